@@ -1,0 +1,17 @@
+"""What the engine raises. Every message is written for the user: the cause, then the remedy."""
+
+
+class EngineError(ValueError):
+    """The arguments, though well formed, cannot be used."""
+
+
+class UnsupportedError(EngineError):
+    """The operation is not defined for this kind of model or data."""
+
+
+class DivergedError(EngineError):
+    """Training blew up."""
+
+
+class ModelFileError(EngineError):
+    """A model file is damaged, foreign or from a newer release."""

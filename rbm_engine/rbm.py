@@ -1,0 +1,100 @@
+"""The restricted Boltzmann machine.
+
+With binary units, goodness(v, h) = hᵀWv + aᵀv + bᵀh and p(v, h) = exp(goodness) / Z. A Gaussian unit
+has unit variance, and adds −x²/2 to the goodness.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import UnsupportedError
+from rbm_engine.units import UnitType, activate, log_softmax, softplus
+
+
+@dataclass(frozen=True)
+class RBM:
+    """`weights` is hidden × visible. The last `label_units` visible units are one softmax group."""
+
+    weights: Floats
+    visible_bias: Floats
+    hidden_bias: Floats
+    visible_type: UnitType = "binary"
+    hidden_type: UnitType = "binary"
+    label_units: int = 0
+
+    @classmethod
+    def from_weights(
+        cls, weights: Floats, visible_bias: Floats | None = None, hidden_bias: Floats | None = None
+    ) -> "RBM":
+        """A binary RBM in which a missing bias is zero."""
+        hidden, visible = weights.shape
+        return cls(
+            weights,
+            np.zeros(visible, weights.dtype) if visible_bias is None else visible_bias,
+            np.zeros(hidden, weights.dtype) if hidden_bias is None else hidden_bias,
+        )
+
+    @property
+    def hidden_units(self) -> int:
+        return len(self.hidden_bias)
+
+    @property
+    def visible_units(self) -> int:
+        return len(self.visible_bias)
+
+    @property
+    def input_units(self) -> int:
+        """The visible units that are not labels."""
+        return self.visible_units - self.label_units
+
+
+def hidden_input(rbm: RBM, visible: Floats, out: Floats | None = None) -> Floats:
+    """Wv + b: cases × visible → cases × hidden."""
+    total: Floats = np.matmul(visible, rbm.weights.T, out=out)
+    total += rbm.hidden_bias
+    return total
+
+
+def mean_hidden_from_visible(rbm: RBM, visible: Floats, out: Floats | None = None) -> Floats:
+    """E[h | v]: cases × visible → cases × hidden."""
+    return activate(rbm.hidden_type, hidden_input(rbm, visible, out))
+
+
+def mean_visible_from_hidden(rbm: RBM, hidden: Floats, out: Floats | None = None) -> Floats:
+    """E[v | h]: cases × hidden → cases × visible."""
+    total: Floats = np.matmul(hidden, rbm.weights, out=out)
+    total += rbm.visible_bias
+    activate(rbm.visible_type, total[:, : rbm.input_units])
+    if rbm.label_units:
+        labels = total[:, rbm.input_units :]
+        np.exp(log_softmax(labels), out=labels)
+    return total
+
+
+def free_energy(rbm: RBM, visible: Floats) -> Floats:
+    """−log Σₕ exp(goodness(v, h)) for each case, so that log p(v) = −free energy − log Z."""
+    energy: Floats = -(visible @ rbm.visible_bias) - _log_sum_over_hidden(rbm, hidden_input(rbm, visible))
+    if rbm.visible_type == "gaussian":
+        energy += np.square(visible[:, : rbm.input_units]).sum(axis=1) / 2
+    return energy
+
+
+def label_log_probabilities(rbm: RBM, inputs: Floats) -> Floats:
+    """log p(label | inputs), exactly, from each label's free energy: cases × inputs → cases × labels."""
+    shared = inputs @ rbm.weights[:, : rbm.input_units].T + rbm.hidden_bias
+    label_weights = np.ascontiguousarray(rbm.weights[:, rbm.input_units :].T)
+    goodness = np.column_stack([_log_sum_over_hidden(rbm, shared + weights) for weights in label_weights])
+    return log_softmax(goodness + rbm.visible_bias[rbm.input_units :])
+
+
+def _log_sum_over_hidden(rbm: RBM, total_input: Floats) -> Floats:
+    if rbm.hidden_type == "rectified":
+        raise UnsupportedError("Rectified hidden units have no free energy; train with binary ones.")
+    if rbm.hidden_type == "binary":
+        each_unit = softplus(total_input)
+    else:
+        each_unit = (np.square(total_input) + float(np.log(2 * np.pi))) / 2
+    total: Floats = each_unit.sum(axis=1)
+    return total

@@ -1,0 +1,35 @@
+"""The kinds of unit, each as a function of its total input."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+
+UnitType: TypeAlias = Literal["binary", "gaussian", "rectified"]
+
+
+def activate(unit_type: UnitType, total_input: Floats) -> Floats:
+    """Overwrite `total_input` with the units' mean activity, and return it."""
+    if unit_type == "binary":
+        # σ(x) = (1 + tanh(x / 2)) / 2 cannot overflow, and NumPy vectorises tanh.
+        total_input *= 0.5
+        np.tanh(total_input, out=total_input)
+        total_input *= 0.5
+        total_input += 0.5
+    elif unit_type == "rectified":
+        np.maximum(total_input, 0, out=total_input)
+    return total_input
+
+
+def softplus(x: Floats) -> Floats:
+    """log(1 + eˣ) for any finite x, several times faster than `logaddexp`."""
+    result: Floats = np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    return result
+
+
+def log_softmax(logits: Floats) -> Floats:
+    """Each row of cases × classes, normalised to log-probabilities."""
+    shifted: Floats = logits - logits.max(axis=1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted

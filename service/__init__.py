@@ -1,0 +1,1 @@
+"""The HTTP service, its worker and its clients."""

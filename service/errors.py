@@ -1,0 +1,41 @@
+"""What can go wrong with a request. Every message names the cause and the remedy."""
+
+
+class ServiceError(Exception):
+    """A failure that the caller is told about in full."""
+
+
+class InvalidInputError(ServiceError):
+    """The input is malformed or ambiguous."""
+
+
+class UnsupportedMediaError(ServiceError):
+    """The route does not take this content type."""
+
+
+class LimitError(ServiceError):
+    """The input is past a configured limit."""
+
+
+class NotFoundError(ServiceError):
+    """Nothing has this id or name."""
+
+
+class ConflictError(ServiceError):
+    """The request clashes with what is stored."""
+
+
+class UnauthorizedError(ServiceError):
+    """The API key is missing or wrong."""
+
+
+class ForbiddenError(ServiceError):
+    """The request comes from a site or host name that is not allowed."""
+
+
+class BusyError(ServiceError):
+    """There is too much work already; the same request can succeed later."""
+
+
+class UnavailableError(ServiceError):
+    """Something that the service depends on is out of reach."""

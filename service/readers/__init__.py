@@ -1,0 +1,1 @@
+"""Users' bytes in, checked arrays out."""
