@@ -1,0 +1,67 @@
+"""Where random numbers come from: a fast generator, or the course's fixed source."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rbm_engine.arrays import Floats
+
+_THRESHOLDS_AT_ONCE = 2**15
+
+
+class Randomness:
+    """A seeded stream. Each `stream` of a seed is independent of the others; no seed means a fresh one."""
+
+    def __init__(self, seed: int | None = None, *stream: int) -> None:
+        self.generator = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=stream)))
+        self._unused: Floats = np.empty(0, np.float32)
+
+    def bernoulli(self, probabilities: Floats, out: Floats | None = None) -> Floats:
+        """Ones and zeros of the same type as `probabilities`, which `out` may overwrite."""
+        out = np.empty_like(probabilities) if out is None else out
+        np.greater(probabilities, self._thresholds(probabilities), out=out)
+        return out
+
+    def normal(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Floats:
+        return self.generator.standard_normal(shape, np.float32).astype(dtype, copy=False)
+
+    def initial_weights(self, outputs: int, inputs: int) -> Floats:
+        return 0.01 * self.normal((outputs, inputs))
+
+    def _thresholds(self, probabilities: Floats) -> Floats:
+        """Uniform on a grid of 2¹⁶ midpoints: four from each 64-bit draw, and right to within 2⁻¹⁷."""
+        count = probabilities.size
+        if count > len(self._unused):
+            bits = self.generator.bit_generator.random_raw(max(count, _THRESHOLDS_AT_ONCE) // 4 + 1)
+            self._unused = bits.view(np.uint16).astype(np.float32)
+            self._unused += 0.5
+            self._unused *= 2.0**-16
+        thresholds, self._unused = self._unused[:count], self._unused[count:]
+        return thresholds.reshape(probabilities.shape)
+
+
+class CourseRandomness(Randomness):
+    """The source of Hinton's course, where a draw depends only on its arguments.
+
+    That makes the course's results exact. It is no use for long chains, which soon repeat themselves.
+    """
+
+    def initial_weights(self, outputs: int, inputs: int) -> Floats:
+        return (2 * course_draw((inputs, outputs), key=inputs * outputs).T - 1) * 0.1
+
+    def _thresholds(self, probabilities: Floats) -> Floats:
+        return course_draw(probabilities.shape, key=float(probabilities.sum()))
+
+
+def course_draw(shape: tuple[int, ...], key: float) -> Floats:
+    """Consecutive values of the fixed source, row by row, from a place that `key` decides."""
+    source = _course_source()
+    start = math.floor(key + 0.5) % (len(source) // 10) if math.isfinite(key) else 0
+    return source.take(np.arange(start, start + math.prod(shape)), mode="wrap").reshape(shape)
+
+
+@cache
+def _course_source() -> Floats:
+    return np.random.RandomState(0).rand(350_381)

@@ -1,0 +1,1 @@
+"""Training: `run.train` is the way in, and `options.TrainingOptions` says what it can be asked."""

@@ -1,0 +1,158 @@
+"""Every training option, declared once with its range and meaning.
+
+The values here are only the base that `presets.resolve` builds on. What a request leaves out is told apart
+from what it sets, so write an unresolved request with `exclude_unset=True`.
+"""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rbm_engine.units import UnitType
+
+Preset: TypeAlias = Literal["default", "accurate", "generative", "course"]
+Order: TypeAlias = Literal["shuffled", "balanced", "file"]
+Schedule: TypeAlias = Literal["constant", "cosine"]
+
+Epochs = Annotated[int, Field(ge=0, le=100_000, description="Passes through the training cases")]
+BatchSize = Annotated[int, Field(ge=1, le=100_000, description="Cases in each update")]
+Rate = Annotated[float, Field(ge=0, le=1e6)]
+WeightDecay = Annotated[float, Field(ge=0, le=1, description="Pull of each weight towards zero")]
+BatchOrder = Annotated[
+    Order, Field(description="`shuffled` each epoch, `balanced` to spread each class evenly, or `file` order")
+]
+RateSchedule = Annotated[
+    Schedule, Field(description="A `constant` rate, or a short warm-up and then a `cosine` fall to zero")
+]
+LayerSizes = Annotated[list[Annotated[int, Field(ge=1, le=100_000)]], Field(min_length=1, max_length=64)]
+
+
+def _hide_defaults(schema: dict[str, Any]) -> None:
+    """A client that sent back the schema's defaults would override the preset with them."""
+    for name in schema["properties"].keys() - {"preset", "seed"}:
+        schema["properties"][name].pop("default", None)
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=_hide_defaults)
+
+
+class PretrainOptions(_Options):
+    """How each RBM is trained."""
+
+    method: Literal["cd", "pcd"] = Field(
+        "pcd", description="Chains start at the data (`cd`) or persist between updates (`pcd`)"
+    )
+    gibbs_steps: int = Field(1, ge=1, le=10_000, description="Gibbs sweeps for each update")
+    epochs: Epochs = 10
+    batch_size: BatchSize = 100
+    learning_rate: Rate = Field(0.05, description="Step size, on the gradient's mean over a batch")
+    schedule: RateSchedule = "cosine"
+    momentum: float = Field(0.5, ge=0, lt=1, description="Share of each update carried into the next")
+    initial_momentum: float = Field(0.5, ge=0, lt=1, description="Momentum during `initial_epochs`")
+    initial_epochs: int = Field(0, ge=0, le=100_000, description="Epochs before `momentum` takes over")
+    weight_decay: WeightDecay = 1e-4
+    sparsity_target: float | None = Field(
+        None, gt=0, lt=1, description="Mean activity wanted of binary hidden units; null for no target"
+    )
+    sparsity_cost: float = Field(1.0, ge=0, le=100, description="Strength of the pull to `sparsity_target`")
+    order: BatchOrder = "shuffled"
+    sample_input: bool = Field(False, description="Sample grey inputs to binary, not use them as they are")
+    sample_first_hidden: bool = Field(False, description="Learn from the data's hidden states, not means")
+    sample_reconstruction: bool = Field(True, description="Sample the chains' visible units, not use means")
+    sample_last_hidden: bool = Field(False, description="Learn from the chains' hidden states, not means")
+
+
+class ClassifierOptions(_Options):
+    """How labels are learnt."""
+
+    method: Literal["fine_tune", "frozen", "wake_sleep"] = Field(
+        "fine_tune",
+        description="Backpropagate through a copy of the stack (`fine_tune`), fit a softmax to its features "
+        "(`frozen`), or give the top RBM label units and tune the belief net (`wake_sleep`)",
+    )
+    epochs: Epochs = 40
+    batch_size: BatchSize = 128
+    learning_rate: Rate | Annotated[list[Rate], Field(min_length=1, max_length=32)] = Field(
+        0.002, description="Step size; a list is searched, and the lowest validation loss wins"
+    )
+    schedule: RateSchedule = "cosine"
+    optimiser: Literal["adam", "momentum"] = Field("adam", description="Wake-sleep always uses `momentum`")
+    momentum: float = Field(0.9, ge=0, lt=1, description="Momentum, or Adam's β₁")
+    weight_decay: WeightDecay = 0.05
+    label_smoothing: float = Field(
+        0.1, ge=0, lt=1, description="Share of each target spread over all classes"
+    )
+    rectify: bool = Field(True, description="Fine-tune binary units as rectified ones, which learn faster")
+    gibbs_steps: int = Field(
+        10, ge=1, le=10_000, description="Wake-sleep's sweeps of the top RBM grow to this many"
+    )
+    order: BatchOrder = "shuffled"
+    keep_best: bool = Field(True, description="Keep the epoch with the lowest validation loss, not the last")
+    patience: int | None = Field(
+        None, ge=1, le=100_000, description="Stop after this many epochs with no better validation loss"
+    )
+
+    @property
+    def rates(self) -> list[float]:
+        return self.learning_rate if isinstance(self.learning_rate, list) else [self.learning_rate]
+
+
+class DistortionOptions(_Options):
+    """How far `augment` distorts a picture. Each is the standard deviation of a random amount."""
+
+    rotation: float = Field(7.0, ge=0, le=180, description="Turn, in degrees")
+    scale: float = Field(0.08, ge=0, le=1, description="Log of the stretch along each axis")
+    shear: float = Field(0.12, ge=0, le=1, description="Slant")
+    shift: float = Field(0.035, ge=0, le=1, description="Move, as a share of the picture's side")
+    elastic: float = Field(0.035, ge=0, le=1, description="Smooth warp, as a share of the picture's side")
+    stroke: float = Field(0.4, ge=0, le=2, description="Thickening or thinning of the strokes")
+
+
+class TrainingOptions(_Options):
+    """What to train and how. The preset and the data decide whatever is left out."""
+
+    preset: Preset = Field("default", description="The recipe that supplies every other option")
+    seed: int = Field(0, ge=0, le=2**53, description="The same seed gives the same model")
+    hidden_units: LayerSizes | Literal["auto"] = Field(
+        [500, 500], description="Size of each RBM's hidden layer, or `auto` for one layer sized to the data"
+    )
+    visible_type: Literal["binary", "gaussian"] = Field(
+        "binary", description="Input units; Gaussian ones standardise the data"
+    )
+    hidden_type: UnitType | Annotated[list[UnitType], Field(min_length=1, max_length=64)] = Field(
+        "binary", description="Hidden units of every layer, or a list with a type for each"
+    )
+    biases: bool = Field(True, description="Learn biases, not hold them at zero")
+    validation_fraction: float = Field(
+        0.1, ge=0, le=0.9, description="Share of training cases held out if there is no validation split"
+    )
+    augment: bool = Field(True, description="Show the classifier freshly distorted pictures each epoch")
+    precision: Literal["float32", "float64"] = Field("float32", description="Type of the weights")
+    randomness: Literal["fast", "course"] = Field(
+        "fast", description="The seeded generator, or the course's fixed source"
+    )
+    distortion: DistortionOptions = Field(
+        default_factory=DistortionOptions, description="How far `augment` distorts"
+    )
+    pretrain: PretrainOptions = Field(default_factory=PretrainOptions, description="How each RBM is trained")
+    classifier: ClassifierOptions | None = Field(
+        default_factory=ClassifierOptions, description="How labels are learnt; null trains the RBMs alone"
+    )
+
+    @property
+    def layer_sizes(self) -> list[int]:
+        """`hidden_units`, once resolved."""
+        assert self.hidden_units != "auto", "resolve the options first"
+        return self.hidden_units
+
+    @property
+    def unit_types(self) -> list[UnitType]:
+        """The type of each layer, from the inputs up."""
+        if isinstance(self.hidden_type, list):
+            return [self.visible_type, *self.hidden_type]
+        return [self.visible_type, *(self.hidden_type for _ in self.layer_sizes)]
+
+    @property
+    def has_label_units(self) -> bool:
+        return self.classifier is not None and self.classifier.method == "wake_sleep"
