@@ -1,0 +1,45 @@
+"""Threads that do the work while the caller's own thread reports progress and may cancel."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+REPORT_SECONDS = 0.1
+
+
+class Crew:
+    def __init__(self, threads: int, on_progress: Callable[[float], object] | None = None) -> None:
+        self.threads = threads
+        self._on_progress = on_progress or (lambda fraction: None)
+        self._fraction = 0.0
+        self._lock = threading.Lock()
+        self._cancelled = False
+
+    def advance(self, fraction: float) -> None:
+        """Tasks call this as they finish each small share of the whole job. It raises once cancelled."""
+        if self._cancelled:
+            raise CancelledError
+        with self._lock:
+            self._fraction += fraction
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Each item's result, in order. Overflow is silent in a task: the final result is checked instead."""
+        with ThreadPoolExecutor(self.threads, "log-z", initializer=np.seterr, initargs=("ignore",)) as pool:
+            futures = [pool.submit(task, item) for item in items]
+            try:
+                self._report()
+                while wait(futures, REPORT_SECONDS).not_done:
+                    self._report()
+            except BaseException:
+                self._cancelled = True
+                raise
+        return [future.result() for future in futures]
+
+    def _report(self) -> None:
+        self._on_progress(min(self._fraction, 1.0))
