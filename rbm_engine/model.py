@@ -1,0 +1,200 @@
+"""A trained model: a stack of RBMs, usually a classifier, and the record of how they were made."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial, wraps
+from typing import Any, NamedTuple, ParamSpec
+
+import numpy as np
+
+from rbm_engine.arrays import Booleans, Floats, Integers
+from rbm_engine.classifiers import Classifier
+from rbm_engine.dataset import Classes
+from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.familiarity import Familiarity
+from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.units import UnitType
+
+LARGEST_ACTIVITY = 1e6
+"""How far from zero a real-valued unit may be set; for an input, in standard deviations."""
+
+BLOCK_ROWS = 512
+"""Cases worked on at a time, which keeps the hidden activities in cache and their memory bounded."""
+
+_ROUNDING = 1e-4
+
+P = ParamSpec("P")
+
+
+def blocks(cases: Floats) -> Iterator[Floats]:
+    """The rows of `cases`, BLOCK_ROWS at a time."""
+    return (cases[start : start + BLOCK_ROWS] for start in range(0, len(cases), BLOCK_ROWS))
+
+
+def refusing_overflow(compute: Callable[P, Floats]) -> Callable[P, Floats]:
+    """Guard a computation that goes through unbounded units, where no check of the weights can."""
+
+    @wraps(compute)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Floats:
+        with np.errstate(all="ignore"):
+            result = compute(*args, **kwargs)
+        if not np.isfinite(result).all():
+            raise EngineError("The model's activities overflowed; retrain it with a lower learning rate.")
+        return result
+
+    return guarded
+
+
+class Prediction(NamedTuple):
+    """One entry or row for each case."""
+
+    indices: Integers
+    """Positions in `Model.classes`."""
+    confidence: Floats
+    probabilities: Floats
+    unfamiliar: Booleans
+    """False throughout for a model with no `familiarity`."""
+
+
+class Reconstruction(NamedTuple):
+    images: Floats
+    error: Floats
+    """Each image's mean squared difference per pixel from its input."""
+
+
+@dataclass(frozen=True)
+class Standardisation:
+    """Real-valued inputs reach the first RBM as (input − mean) / scale."""
+
+    mean: Floats
+    scale: Floats
+
+
+@dataclass(frozen=True)
+class Model:
+    """Inputs and images are cases × width, on the training data's scale. Layers count from 1."""
+
+    rbms: tuple[RBM, ...]
+    classifier: Classifier | None = None
+    classes: Classes = ()
+    image_shape: tuple[int, int] | None = None
+    input_mean: Floats | None = None
+    """The mean training case, as the first RBM sees it."""
+    standardisation: Standardisation | None = None
+    familiarity: Familiarity | None = None
+    request: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return self.rbms[0].input_units
+
+    @property
+    def dtype(self) -> np.dtype[np.floating[Any]]:
+        return self.rbms[0].weights.dtype
+
+    def to_visible(self, inputs: Floats) -> Floats:
+        """Inputs, checked, as the first RBM and the classifier take them."""
+        check_shape(inputs, self.width, "inputs")
+        if self.standardisation:
+            with np.errstate(over="ignore"):
+                inputs = (inputs - self.standardisation.mean) / self.standardisation.scale
+        _check_range(
+            inputs, self.rbms[0].visible_type, "Standardised inputs" if self.standardisation else "Inputs"
+        )
+        return inputs.astype(self.dtype, copy=False)
+
+    def from_visible(self, visible: Floats) -> Floats:
+        """The inverse of `to_visible`."""
+        if self.standardisation:
+            return visible * self.standardisation.scale + self.standardisation.mean
+        return visible
+
+    def stack(self, layer: int | None = None) -> tuple[RBM, ...]:
+        """The RBMs up to `layer`; by default, all of them."""
+        if layer is not None and not 1 <= layer <= len(self.rbms):
+            raise EngineError(f"There is no layer {layer}; choose one from 1 to {len(self.rbms)}.")
+        return self.rbms[:layer]
+
+    def log_probabilities(self, inputs: Floats) -> Floats:
+        """log p(class | input): cases × classes."""
+        classify = self._require_classifier().log_probabilities
+        return np.concatenate([classify(block) for block in blocks(self.to_visible(inputs))])
+
+    def predict(self, inputs: Floats) -> Prediction:
+        """The likeliest class of each case, and whether the case is like the training data at all."""
+        visible = self.to_visible(inputs)
+        if len(visible) <= BLOCK_ROWS:
+            return self._predict_block(visible)
+        parts = map(self._predict_block, blocks(visible))
+        return Prediction._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def encode(self, inputs: Floats, layer: int | None = None) -> Floats:
+        """Mean hidden activities at `layer`. Label units take their posterior probabilities."""
+        up = partial(pass_up, self.stack(layer))
+        return np.concatenate([up(block) for block in blocks(self.to_visible(inputs))])
+
+    @refusing_overflow
+    def decode(self, features: Floats, layer: int | None = None) -> Floats:
+        """The mean image for hidden activities at `layer`."""
+        stack = self.stack(layer)
+        check_shape(features, stack[-1].hidden_units, "features")
+        _check_range(features, stack[-1].hidden_type, "Features")
+        images = [pass_down(stack, block.astype(self.dtype, copy=False)) for block in blocks(features)]
+        return self.from_visible(np.concatenate(images))
+
+    def reconstruct(self, inputs: Floats, layer: int | None = None) -> Reconstruction:
+        """Each input encoded at `layer` and decoded again."""
+        images = self._round_trip(inputs, layer)
+        return Reconstruction(images, np.square(images - inputs, dtype=np.float64).mean(axis=1))
+
+    @refusing_overflow
+    def _round_trip(self, inputs: Floats, layer: int | None) -> Floats:
+        stack = self.stack(layer)
+        images = [pass_down(stack, pass_up(stack, block)) for block in blocks(self.to_visible(inputs))]
+        return self.from_visible(np.concatenate(images))
+
+    def _predict_block(self, visible: Floats) -> Prediction:
+        probabilities = np.exp(self._require_classifier().log_probabilities(visible))
+        unfamiliar = (
+            self.familiarity.unfamiliar(visible) if self.familiarity else np.zeros(len(visible), bool)
+        )
+        return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
+
+    def _require_classifier(self) -> Classifier:
+        if self.classifier is None:
+            raise UnsupportedError("This model has no classifier; use encode, or train one with labels.")
+        return self.classifier
+
+
+def pass_up(stack: tuple[RBM, ...], activity: Floats) -> Floats:
+    """Mean activities, from the bottom of `stack` to its top."""
+    for rbm in stack:
+        if rbm.label_units:
+            activity = np.hstack([activity, np.exp(label_log_probabilities(rbm, activity))])
+        activity = mean_hidden_from_visible(rbm, activity)
+    return activity
+
+
+def pass_down(stack: tuple[RBM, ...], activity: Floats) -> Floats:
+    """Mean activities, from the top of `stack` to its bottom."""
+    for rbm in reversed(stack):
+        activity = mean_visible_from_hidden(rbm, activity)[:, : rbm.input_units]
+    return activity
+
+
+def check_shape(cases: Floats, width: int, name: str) -> None:
+    """Refuse anything but one or more rows of `width` values."""
+    if cases.ndim != 2 or cases.shape[1] != width or not len(cases):
+        raise EngineError(f"The {name} have shape {cases.shape}; give one or more rows of {width} values.")
+
+
+def _check_range(activity: Floats, unit_type: UnitType, name: str) -> None:
+    low, high = (0, 1) if unit_type == "binary" else (-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
+    least, most = float(activity.min()), float(activity.max())
+    if not (low - _ROUNDING <= least and most <= high + _ROUNDING):  # NaN fails too
+        raise EngineError(
+            f"{name} run from {least:g} to {most:g}; give finite values from {low:g} to {high:g}, "
+            "on the scale that the model was trained on."
+        )
