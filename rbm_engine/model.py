@@ -13,7 +13,7 @@ from rbm_engine.dataset import Classes
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
 from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
-from rbm_engine.units import UnitType
+from rbm_engine.units import UnitType, activate
 
 LARGEST_ACTIVITY = 1e6
 """How far from zero a real-valued unit may be set; for an input, in standard deviations."""
@@ -93,6 +93,13 @@ class Model:
     @property
     def dtype(self) -> np.dtype[np.floating[Any]]:
         return self.rbms[0].weights.dtype
+
+    @property
+    def mean_visible(self) -> Floats:
+        """`input_mean`; failing that, what the first RBM's biases alone would give."""
+        if self.input_mean is not None:
+            return self.input_mean.astype(self.dtype, copy=False)
+        return activate(self.rbms[0].visible_type, self.rbms[0].visible_bias[: self.width].copy())
 
     def to_visible(self, inputs: Floats) -> Floats:
         """Inputs, checked, as the first RBM and the classifier take them."""

@@ -228,12 +228,8 @@ def _read_standardisation(archive: _Archive, width: int) -> Standardisation | No
 def _read_familiarity(archive: _Archive, width: int) -> Familiarity | None:
     if not archive.has("familiarity_directions"):
         return None
-    directions = archive.weights("familiarity_directions", None, width)
-    offsets = archive.weights("familiarity_offsets", len(directions))
-    tests = archive.weights("familiarity_tests", None, len(directions))
-    return Familiarity(
-        directions,
-        offsets,
-        tests,
-        archive.weights("familiarity_limits", len(tests), largest=_LARGEST_STATISTIC),
-    )
+    directions = archive.weights("familiarity_directions", None, width, largest=2)
+    weights = archive.weights("familiarity_projection_weights", None, len(directions))
+    length_weights = archive.weights("familiarity_length_weights", len(weights))
+    limits = archive.weights("familiarity_limits", len(weights), largest=_LARGEST_STATISTIC)
+    return Familiarity(directions, weights, length_weights, limits)

@@ -1,0 +1,44 @@
+"""The weight picture: a tile for each hidden unit, white for positive weights and black for negative."""
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.drawing import tiles
+from rbm_engine.drawing.canvas import MAX_PIXELS, png
+from rbm_engine.drawing.tiles import ImageShape
+from rbm_engine.model import Model
+from rbm_engine.rbm import RBM
+
+_GAP = 4
+_BACKGROUND = 24
+_DEFAULT_SCALE = 2
+
+
+def weight_mosaic(model: Model, layer: int = 1, scale: int = _DEFAULT_SCALE) -> bytes:
+    """An upper unit is drawn as the sum of the tiles below it, weighted by its connections to them."""
+    return _mosaic(model.stack(layer), model.image_shape, scale)
+
+
+def rbm_mosaic(rbm: RBM, image_shape: ImageShape = None, scale: int = _DEFAULT_SCALE) -> bytes:
+    """With no `image_shape`, each tile is a bar chart of the unit's weights."""
+    return _mosaic((rbm,), image_shape, scale)
+
+
+def _mosaic(stack: tuple[RBM, ...], image_shape: ImageShape, scale: int) -> bytes:
+    height, width = tiles.tile_shape(stack[0].input_units, image_shape)
+    # A huge layer shows its first units: as many as leave room for the default scale.
+    room = MAX_PIXELS // (2 * _DEFAULT_SCALE**2 * (height + _GAP) * (width + _GAP))
+    weights = _project(stack, units=max(room, 1))
+    drawn = tiles.shade((weights + 1) / 2, image_shape) if image_shape else tiles.bar_charts(weights)
+    columns = tiles.squarish_columns(len(drawn), (height, width))
+    return png(tiles.sheet(drawn, columns, _GAP, _BACKGROUND, scale))
+
+
+def _project(stack: tuple[RBM, ...], units: int) -> Floats:
+    """The top's first `units` as units × pixels in −1..1. Rescaling at each layer prevents overflow."""
+    *lower, top = stack
+    weights: Floats = top.weights[:units, : top.input_units].astype(np.float64)
+    tiles.check_finite(weights)
+    for rbm in reversed(lower):
+        weights = tiles.symmetric(weights) @ rbm.weights[:, : rbm.input_units]
+    return tiles.symmetric(weights)

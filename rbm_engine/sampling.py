@@ -1,0 +1,138 @@
+"""Drawing new cases from a model: Gibbs sampling in the top RBM, then one pass down to the pixels.
+
+A label is imposed in one of two ways. Label units are clamped to it (Hinton, Osindero and Teh, 2006). An
+ordinary classifier steers the chains: each Gibbs sweep is a Metropolis proposal, so that they settle on
+p(state) × p(label | the state's image)^_STEERING. Either way, short chains only approximate their target.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate
+from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.gibbs import gibbs_chain, sample_units
+from rbm_engine.model import BLOCK_ROWS, Model, refusing_overflow
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
+
+DEFAULT_STEPS = 200
+_STEERING = 8
+
+
+@dataclass(frozen=True)
+class _Generator:
+    """An undirected top, with the directed layers that lead up to it and down from it, in those orders."""
+
+    up: tuple[Layer, ...]
+    top: RBM
+    down: tuple[Layer, ...]
+
+    def start(self, mean_visible: Floats, chains: int, randomness: Randomness) -> Floats:
+        """States of the top's visible units, above independent noise that has the data's mean."""
+        input_type = self.down[-1].unit_type if self.down else self.top.visible_type
+        noise = sample_units(input_type, np.tile(mean_visible, (chains, 1)), randomness)
+        return np.pad(propagate(self.up, noise), ((0, 0), (0, self.top.label_units)))
+
+    def images(self, states: Floats) -> Floats:
+        """Mean activities, not states, come down: they make grey images without the speckle."""
+        means = mean_visible_from_hidden(self.top, mean_hidden_from_visible(self.top, states))
+        return propagate(self.down, means[:, : self.top.input_units])
+
+
+@refusing_overflow
+def sample(
+    model: Model,
+    count: int,
+    steps: int = DEFAULT_STEPS,
+    label: int | str | None = None,
+    seed: int | None = None,
+    on_progress: Callable[[float], None] | None = None,
+) -> Floats:
+    """count × width images, each from a chain of its own that makes `steps` sweeps.
+
+    `label` is one of `model.classes`. `on_progress` gets the fraction done, and may raise to cancel.
+    """
+    if count < 1 or steps < 1:
+        raise EngineError(f"count is {count} and steps is {steps}; make both at least 1.")
+    if seed is not None and seed < 0:
+        raise EngineError(f"The seed is {seed}; give one of 0 or more.")
+    index = None if label is None else _class_index(model, label)
+    generator, randomness = _generator(model), Randomness(seed)
+    if index is not None and isinstance(model.classifier, BeliefNet):
+        generator = replace(generator, top=_clamp_label(generator.top, index))
+    images = np.empty((count, model.width), model.dtype)
+    for done in range(0, count, BLOCK_ROWS):
+        chains = min(BLOCK_ROWS, count - done)
+        states = generator.start(model.mean_visible, chains, randomness)
+        if index is not None and isinstance(model.classifier, Network):
+            sweeps = _steered_sweeps(generator, states, model.classifier, index, randomness)
+        else:
+            sweeps = _free_sweeps(generator.top, states, randomness)
+        for step in range(1, steps + 1):
+            states = next(sweeps)
+            if on_progress:
+                on_progress((done + chains * step / steps) / count)
+        images[done : done + chains] = generator.images(states)
+    return model.from_visible(images)
+
+
+def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str | None = None) -> int:
+    """Roughly the multiply-adds that `sample` takes."""
+    generator = _generator(model)
+    sweep = 2 * generator.top.weights.size
+    if label is not None and isinstance(model.classifier, Network):
+        sweep += sweep + sum(layer.weights.size for layer in (*generator.down, *model.classifier.layers))
+    return count * steps * sweep
+
+
+def _generator(model: Model) -> _Generator:
+    if isinstance(net := model.classifier, BeliefNet):
+        return _Generator(net.recognition, net.top, net.generative[::-1])
+    *lower, top = model.rbms
+    up = tuple(Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type) for rbm in lower)
+    down = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible_type) for rbm in reversed(lower))
+    return _Generator(up, top, down)
+
+
+def _class_index(model: Model, label: int | str) -> int:
+    """Labels match as text, since that is how they arrive in a URL or on a command line."""
+    if model.classifier is None:
+        raise UnsupportedError("This model has no classifier, so it cannot sample a label; leave it out.")
+    names = [str(name) for name in model.classes]
+    if str(label) not in names:
+        listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+        raise EngineError(f"The model has no class {label!r}; choose one of {listed}.")
+    return names.index(str(label))
+
+
+def _clamp_label(rbm: RBM, index: int) -> RBM:
+    """The RBM over the inputs alone, given the label, whose weights become a bias."""
+    return replace(
+        rbm,
+        weights=rbm.weights[:, : rbm.input_units],
+        visible_bias=rbm.visible_bias[: rbm.input_units],
+        hidden_bias=rbm.hidden_bias + rbm.weights[:, rbm.input_units + index],
+        label_units=0,
+    )
+
+
+def _free_sweeps(rbm: RBM, states: Floats, randomness: Randomness) -> Iterator[Floats]:
+    while True:
+        states = gibbs_chain(rbm, states, 1, randomness)
+        yield states
+
+
+def _steered_sweeps(
+    generator: _Generator, states: Floats, classifier: Network, index: int, randomness: Randomness
+) -> Iterator[Floats]:
+    """A Gibbs sweep is reversible, so only the classifier's factor enters the Metropolis ratio."""
+    fit = np.full(len(states), -np.inf)
+    while True:
+        proposed = gibbs_chain(generator.top, states, 1, randomness)
+        proposed_fit = _STEERING * classifier.log_probabilities(generator.images(proposed))[:, index]
+        accepted = proposed_fit + randomness.generator.exponential(size=len(states)) > fit
+        states[accepted], fit[accepted] = proposed[accepted], proposed_fit[accepted]
+        yield states
