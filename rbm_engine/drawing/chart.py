@@ -77,7 +77,7 @@ def line_chart(title: str, lines: list[Line], scale: int, logarithmic: bool = Fa
     lines = lines[: len(_COLOURS)]
     if not lines:
         return pen.picture.reduce(_SMOOTHING)
-    logarithmic = logarithmic and all(line.values.min() > 0 for line in lines)
+    logarithmic = logarithmic and all(line.values.min() > 1e-30 for line in lines)
     if logarithmic:
         lines = [Line(line.name, line.epochs, np.log10(line.values)) for line in lines]
     x = _Axis(*_range(np.concatenate([line.epochs for line in lines]), margin=0), _LEFT, _RIGHT)
