@@ -73,10 +73,25 @@ def mean_visible_from_hidden(rbm: RBM, hidden: Floats, out: Floats | None = None
     return total
 
 
+def goodness(rbm: RBM, visible: Floats, hidden: Floats) -> Floats:
+    """The negative energy of each case's joint state."""
+    total: Floats = (hidden * hidden_input(rbm, visible)).sum(axis=1) + visible @ rbm.visible_bias
+    if rbm.visible_type != "binary":
+        total -= np.square(visible[:, : rbm.input_units]).sum(axis=1) / 2
+    if rbm.hidden_type != "binary":
+        total -= np.square(hidden).sum(axis=1) / 2
+    return total
+
+
+def goodness_gradient(visible: Floats, hidden: Floats) -> Floats:
+    """The gradient of the mean goodness with respect to the weights: hidden × visible."""
+    return hidden.T @ visible / len(visible)
+
+
 def free_energy(rbm: RBM, visible: Floats) -> Floats:
     """−log Σₕ exp(goodness(v, h)) for each case, so that log p(v) = −free energy − log Z."""
     energy: Floats = -(visible @ rbm.visible_bias) - _log_sum_over_hidden(rbm, hidden_input(rbm, visible))
-    if rbm.visible_type == "gaussian":
+    if rbm.visible_type != "binary":
         energy += np.square(visible[:, : rbm.input_units]).sum(axis=1) / 2
     return energy
 

@@ -1,0 +1,80 @@
+"""How well a classifier does on labelled cases."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbm_engine.arrays import Floats, Integers
+from rbm_engine.dataset import Split
+from rbm_engine.errors import EngineError
+from rbm_engine.model import Model
+
+CASES_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: float
+    """Mean cross-entropy, in nats."""
+    confusion_matrix: Integers
+    """Counts of cases: true class × predicted class."""
+
+    @property
+    def cases(self) -> int:
+        return int(self.confusion_matrix.sum())
+
+    @property
+    def error_rate(self) -> float:
+        return (self.cases - int(self.confusion_matrix.trace())) / self.cases
+
+    @property
+    def class_error_rates(self) -> list[float | None]:
+        """The error rate on each true class; None for a class with no cases."""
+        counts = zip(self.confusion_matrix.sum(axis=1), self.confusion_matrix.diagonal(), strict=True)
+        return [float((cases - right) / cases) if cases else None for cases, right in counts]
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {"loss": self.loss, "error_rate": self.error_rate}
+
+
+def evaluate(model: Model, split: Split, on_chunk: Callable[[float], None] | None = None) -> Evaluation:
+    """Score the labelled cases of `split`, whose labels index `model.classes` (see `Dataset.with_classes`).
+
+    `on_chunk` hears the fraction done, and may raise to stop.
+    """
+    if split.inputs.shape[1] != model.width:
+        raise EngineError(
+            f"The data has {split.inputs.shape[1]} values a case, but the model takes {model.width}. "
+            "Use data of the width it was trained on."
+        )
+    return evaluate_predictor(model.log_probabilities, len(model.classes), split, on_chunk)
+
+
+def evaluate_predictor(
+    log_probabilities: Callable[[Floats], Floats],
+    classes: int,
+    split: Split,
+    on_chunk: Callable[[float], None] | None = None,
+) -> Evaluation:
+    """`evaluate`, for any function from cases × width to cases × classes."""
+    split = split.labelled()
+    if not len(split):
+        raise EngineError("The split has no labelled cases; evaluate on one that has.")
+    loss, confusion = 0.0, np.zeros((classes, classes), np.int64)
+    for cases in chunks(len(split), on_chunk):
+        predicted, labels = log_probabilities(split.inputs[cases]), split.labels[cases]
+        if labels.max() >= classes:
+            raise EngineError(f"The data has more classes than the model's {classes}; use the same labels.")
+        loss -= float(predicted[np.arange(len(labels)), labels].sum(dtype=np.float64))
+        np.add.at(confusion, (labels, predicted.argmax(axis=1)), 1)
+    return Evaluation(loss / len(split), confusion)
+
+
+def chunks(count: int, on_chunk: Callable[[float], None] | None = None) -> Iterator[slice]:
+    """Slices that cover `count` cases a few at a time, so that memory stays flat."""
+    for start in range(0, count, CASES_AT_ONCE):
+        if on_chunk:
+            on_chunk(start / count)
+        yield slice(start, start + CASES_AT_ONCE)

@@ -1,0 +1,109 @@
+"""Refusing, before any work is done, the requests that cannot be trained."""
+
+import numpy as np
+
+from rbm_engine.classifiers import BeliefNet
+from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.model import Model
+from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+
+LARGEST_INPUT = 1e30
+
+
+def check_data(dataset: Dataset) -> None:
+    if dataset.train.inputs.ndim != 2 or not dataset.train.inputs.size:
+        raise EngineError("The training split must be a matrix with at least one case, one case to a row.")
+    if dataset.image_shape and np.prod(dataset.image_shape) != dataset.width:
+        raise EngineError(
+            f"image_shape {dataset.image_shape} must cover the {dataset.width} values of a case."
+        )
+    for name, split in dataset.splits.items():
+        if split.inputs.shape[1:] != (dataset.width,) or split.labels.shape != (len(split),):
+            raise EngineError(
+                f"Each case of the {name} split must have {dataset.width} values and one label."
+            )
+        if len(split):
+            _check_values(name, split, dataset)
+
+
+def _check_values(name: str, split: Split, dataset: Dataset) -> None:
+    labels = split.labels
+    if labels.dtype.kind not in "iu" or labels.min() < UNLABELLED or labels.max() >= len(dataset.classes):
+        raise EngineError(
+            f"Each label of the {name} split must be an index into the {len(dataset.classes)} classes, "
+            f"or {UNLABELLED} for none."
+        )
+    low, high = float(split.inputs.min()), float(split.inputs.max())
+    if not -LARGEST_INPUT < low <= high < LARGEST_INPUT:
+        raise EngineError(f"The {name} split has values that are NaN, infinite or vast; remove those cases.")
+    if not dataset.real_valued and (low < -1e-6 or high > 1 + 1e-6):
+        raise EngineError(
+            f"The {name} split's values run from {low:g} to {high:g}. "
+            "Scale them to 0..1, or mark the data as real-valued."
+        )
+
+
+def check_options(options: TrainingOptions, dataset: Dataset) -> None:
+    if len(options.unit_types) != len(options.layer_sizes) + 1:
+        raise EngineError(
+            f"hidden_type must be one type, or a list of {len(options.layer_sizes)}, one a layer."
+        )
+    if dataset.real_valued and options.visible_type == "binary":
+        raise UnsupportedError('Binary units cannot model real-valued data; set visible_type to "gaussian".')
+    if options.pretrain.sparsity_target is not None and "binary" not in options.unit_types[1:]:
+        raise UnsupportedError("pretrain.sparsity_target applies only to binary hidden units; leave it out.")
+    if options.classifier:
+        _check_classifier(options.classifier, options, dataset)
+    if options.augment and (dataset.image_shape is None or options.visible_type != "binary"):
+        raise UnsupportedError("augment needs pictures in 0..1 and binary visible units; set it to false.")
+
+
+def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Dataset) -> None:
+    counts = count_cases(dataset, options.validation_fraction)
+    if not counts.labelled:
+        raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
+    needs_validation = {
+        "A list of classifier.learning_rate values": len(classifier.rates) > 1,
+        "classifier.keep_best": classifier.keep_best,
+        "classifier.patience": classifier.patience is not None,
+    }
+    for what, is_asked in needs_validation.items():
+        if is_asked and not counts.labelled_validation:
+            raise EngineError(
+                f"{what} needs labelled validation cases, and there are none. "
+                "Raise validation_fraction, add a validation split, or do without it."
+            )
+    if classifier.method == "frozen" and options.augment:
+        raise UnsupportedError(
+            'Frozen features are computed once, so augment must be false; or use "fine_tune".'
+        )
+    if classifier.method == "wake_sleep":
+        if set(options.unit_types[1:]) != {"binary"}:
+            raise UnsupportedError('wake_sleep needs binary hidden units; set hidden_type to "binary".')
+        if classifier.optimiser != "momentum":
+            raise UnsupportedError('wake_sleep cannot use Adam; set classifier.optimiser to "momentum".')
+
+
+def check_start(options: TrainingOptions, dataset: Dataset, model: Model) -> None:
+    if model.width != dataset.width:
+        raise EngineError(
+            f"start_from takes {model.width} values a case, but the data has {dataset.width}. "
+            "Use data of the same width, or train afresh."
+        )
+    sizes = [rbm.hidden_units for rbm in model.rbms]
+    types = [model.rbms[0].visible_type, *(rbm.hidden_type for rbm in model.rbms)]
+    if (sizes, types) != (options.layer_sizes, options.unit_types):
+        raise EngineError(
+            f"start_from has hidden_units {sizes} and unit types {types}, which cannot change. "
+            "Leave out hidden_units, visible_type and hidden_type."
+        )
+    is_belief_net = isinstance(model.classifier, BeliefNet)
+    if is_belief_net != options.has_label_units:
+        raise UnsupportedError(
+            f"start_from has {'' if is_belief_net else 'no '}label units, so classifier.method "
+            f'{"must" if is_belief_net else "cannot"} be "wake_sleep". Change it, or train afresh.'
+        )
+    if is_belief_net and not set(dataset.classes) <= set(model.classes):
+        raise UnsupportedError("start_from has no label units for some of the data's classes; train afresh.")

@@ -1,0 +1,54 @@
+"""Setting training cases aside for validation, class by class."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbm_engine.arrays import Integers
+from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.randomness import Randomness
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many cases training will have, once some are held out."""
+
+    train: int
+    labelled: int
+    validation: int
+    labelled_validation: int
+
+
+def count_cases(dataset: Dataset, fraction: float) -> Counts:
+    if dataset.validation is not None:
+        train, validation = _class_sizes(dataset.train.labels), _class_sizes(dataset.validation.labels)
+    else:
+        sizes = _class_sizes(dataset.train.labels)
+        validation = _held_out(sizes, fraction)
+        train = sizes - validation
+    return Counts(int(train.sum()), int(train[1:].sum()), int(validation.sum()), int(validation[1:].sum()))
+
+
+def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Dataset:
+    """Move `fraction` of each class into a validation split, unless there is one already."""
+    labels = dataset.train.labels
+    sizes = _class_sizes(labels)
+    quotas = _held_out(sizes, fraction)
+    if dataset.validation is not None or not quotas.any():
+        return dataset
+    shuffled = randomness.generator.permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    held = np.empty(len(labels), bool)
+    held[by_class] = np.arange(len(labels)) < (sizes.cumsum() - sizes + quotas).repeat(sizes)
+    return replace(dataset, train=dataset.train.select(~held), validation=dataset.train.select(held))
+
+
+def _class_sizes(labels: Integers) -> Integers:
+    """The unlabelled cases come first, as a class of their own."""
+    return np.bincount(labels.astype(np.intp) - UNLABELLED, minlength=1)
+
+
+def _held_out(sizes: Integers, fraction: float) -> Integers:
+    """Rounding carries from class to class, so that small ones add up. Each keeps a case to train on."""
+    quotas = np.diff(np.round(sizes.cumsum() * fraction).astype(np.intp), prepend=0)
+    return quotas.clip(0, np.maximum(sizes - 1, 0))

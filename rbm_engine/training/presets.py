@@ -1,0 +1,199 @@
+"""Filling in a request: the preset, then what suits the data, then the user's own choices on top."""
+
+import math
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from rbm_engine.classifiers import BeliefNet
+from rbm_engine.dataset import Dataset
+from rbm_engine.model import Model
+from rbm_engine.training.checks import check_data, check_options, check_start
+from rbm_engine.training.costs import cost
+from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.options import Preset, TrainingOptions
+
+__all__ = ["PRESETS", "cost", "resolve"]
+
+Fields: TypeAlias = dict[str, Any]
+Options = TypeVar("Options", bound=TrainingOptions)
+
+# Each preset is its differences from the values in options.py.
+PRESETS: dict[Preset, Fields] = {
+    "default": {},
+    "accurate": {
+        "hidden_units": [800, 800],
+        "validation_fraction": 0.05,
+        "classifier": {"epochs": 300},
+    },
+    "generative": {
+        "hidden_units": [500, 500, 1000],
+        "pretrain": {"epochs": 40},
+        "classifier": {"method": "wake_sleep"},
+    },
+    "course": {
+        "hidden_units": [300],
+        "biases": False,
+        "augment": False,
+        "precision": "float64",
+        "randomness": "course",
+        "pretrain": {
+            "method": "cd",
+            "epochs": 100,
+            "batch_size": 100,
+            "learning_rate": 0.02,
+            "schedule": "constant",
+            "momentum": 0.9,
+            "weight_decay": 0,
+            "order": "file",
+            "sample_input": True,
+            "sample_first_hidden": True,
+        },
+        "classifier": {
+            "method": "frozen",
+            "epochs": 100,
+            "batch_size": 100,
+            "learning_rate": 0.09,
+            "schedule": "constant",
+            "optimiser": "momentum",
+            "weight_decay": 0,
+            "label_smoothing": 0,
+            "order": "file",
+            "keep_best": False,
+        },
+    },
+}
+
+# What each way of learning labels needs, whichever preset asked for it.
+_METHODS: dict[str, Fields] = {
+    "fine_tune": {},
+    "frozen": {
+        "augment": False,
+        "classifier": {"learning_rate": 0.02, "weight_decay": 0.01, "label_smoothing": 0, "rectify": False},
+    },
+    "wake_sleep": {
+        "augment": False,
+        "classifier": {
+            "optimiser": "momentum",
+            "epochs": 20,
+            "batch_size": 100,
+            "learning_rate": 0.003,
+            "label_smoothing": 0,
+            "rectify": False,
+        },
+    },
+}
+_MOMENTUM: Fields = {"classifier": {"learning_rate": 0.05, "weight_decay": 1e-4}}
+_UNBOUNDED_UNITS: Fields = {
+    "pretrain": {"method": "cd", "learning_rate": 0.005, "sample_reconstruction": False}
+}
+
+# The presets' epochs are for this many training cases.
+USUAL_CASES = 6500
+FEWEST_TO_CHOOSE_AN_EPOCH = 100
+
+
+def resolve(options: Options, dataset: Dataset, start_from: Model | None = None) -> Options:
+    """The options with nothing left out. Raises EngineError if they cannot work on this data."""
+    check_data(dataset)
+    given = options.model_dump(exclude_unset=True)
+    fixed = merge(_suit_data(dataset), _suit_model(start_from) if start_from else {})
+    asked = TrainingOptions.model_validate(
+        merge(
+            PRESETS[options.preset],
+            fixed,
+            {k: v for k, v in given.items() if k in TrainingOptions.model_fields},
+        )
+    )
+    recipe = merge(TrainingOptions().model_dump(), _suit_choices(asked), PRESETS[options.preset], fixed)
+    if options.preset != "course":
+        recipe = merge(recipe, _suit_size(recipe, asked, dataset))
+    fields = merge(options.model_dump(), recipe, given)
+    if "classifier" not in given and not count_cases(dataset, 0).labelled:
+        fields["classifier"] = None
+    if fields["classifier"] is None and "augment" not in given:
+        fields["augment"] = False
+    if fields["hidden_units"] == "auto":
+        fields["hidden_units"] = (
+            _suit_model(start_from)["hidden_units"] if start_from else [auto_units(dataset)]
+        )
+    resolved = type(options).model_validate(fields)
+    check_options(resolved, dataset)
+    if start_from:
+        check_start(resolved, dataset, start_from)
+    return resolved
+
+
+def merge(*layers: Fields) -> Fields:
+    """Later fields override earlier ones, nested ones too."""
+    merged: Fields = {}
+    for layer in layers:
+        for name, value in layer.items():
+            both_nested = isinstance(value, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merge(merged[name], value) if both_nested else value
+    return merged
+
+
+def auto_units(dataset: Dataset) -> int:
+    """Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set.
+
+    A case's bits are taken as its inputs' separate entropies, or one bit for each real value.
+    """
+    bits = float(dataset.width)
+    if not dataset.real_valued:
+        on = dataset.train.inputs.mean(axis=0, dtype=np.float64).clip(1e-9, 1 - 1e-9)
+        bits = float(-(on * np.log2(on) + (1 - on) * np.log2(1 - on)).sum())
+    return int(np.clip(round(bits * len(dataset.train) / 10 / dataset.width), 8, 2000))
+
+
+def _suit_data(dataset: Dataset) -> Fields:
+    fields: Fields = {"visible_type": "gaussian"} if dataset.real_valued else {}
+    if dataset.real_valued or dataset.image_shape is None:
+        fields["augment"] = False
+    if dataset.validation is not None:
+        fields["validation_fraction"] = 0
+    return fields
+
+
+def _suit_model(model: Model) -> Fields:
+    """Training goes on from a model only in its own shape."""
+    fields: Fields = {
+        "hidden_units": [rbm.hidden_units for rbm in model.rbms],
+        "visible_type": model.rbms[0].visible_type,
+        "hidden_type": [rbm.hidden_type for rbm in model.rbms],
+    }
+    if isinstance(model.classifier, BeliefNet):
+        fields["classifier"] = {"method": "wake_sleep"}
+    return fields
+
+
+def _suit_choices(asked: TrainingOptions) -> Fields:
+    """Defaults that follow from the kinds of unit, classifier and optimiser."""
+    hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
+    fields = _UNBOUNDED_UNITS if {asked.visible_type, *hidden_types} != {"binary"} else {}
+    if asked.visible_type == "gaussian":
+        fields = merge(fields, {"augment": False})
+    if classifier := asked.classifier:
+        method = _METHODS[classifier.method]
+        if classifier.method == "wake_sleep":
+            fields = merge(fields, _MOMENTUM, method)
+        else:
+            fields = merge(fields, method, _MOMENTUM if classifier.optimiser == "momentum" else {})
+    return fields
+
+
+def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Dataset) -> Fields:
+    """Fewer cases get more epochs of smaller batches, and more cases fewer epochs."""
+    counts = count_cases(dataset, asked.validation_fraction)
+    classifier = _scaled(recipe["classifier"], counts.labelled)
+    if counts.labelled_validation < FEWEST_TO_CHOOSE_AN_EPOCH:
+        classifier["keep_best"] = False
+    return {"pretrain": _scaled(recipe["pretrain"], counts.train), "classifier": classifier}
+
+
+def _scaled(stage: Fields, cases: int) -> Fields:
+    factor = 2 ** round(math.log2(USUAL_CASES / max(cases, 1))) if cases else 1
+    return {
+        "epochs": math.ceil(stage["epochs"] * min(factor**0.6, 6)),
+        "batch_size": round(stage["batch_size"] / min(max(factor**0.4, 1), 4)),
+    }

@@ -1,0 +1,132 @@
+"""Greedy stacking: each RBM learns to model the mean activities of the one below (Hinton et al. 2006)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.classifiers import Layer, propagate
+from rbm_engine.dataset import Dataset, Split
+from rbm_engine.evaluation import chunks
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM
+from rbm_engine.training.batches import Batches
+from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
+from rbm_engine.training.costs import rbm_stage
+from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
+from rbm_engine.training.monitoring import RbmMonitor
+from rbm_engine.training.optimisers import Momentum
+from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.state import Record
+
+
+def pretrain(trainer: Trainer, data: Dataset, first: RBM, upper: Sequence[RBM]) -> tuple[RBM, ...]:
+    """Train the stack, starting from `first`, and from `upper` for the other layers if it has them."""
+    options, pulse = trainer.options, trainer.reporter.pulse
+    train, validation = data.train, data.validation
+    rbms: list[RBM] = []
+    for layer in range(1, len(options.layer_sizes) + 1):
+        done = len(trainer.state.records(rbm_stage(layer))) / max(options.pretrain.epochs, 1)
+        trainer.reporter.begin(rbm_stage(layer), done)
+        if rbms:
+            below = [upward_layer(rbms[-1])]
+            train, validation = (
+                features(below, train, pulse),
+                validation and features(below, validation, pulse),
+            )
+            start = (
+                upper[layer - 2] if upper else initial_rbm(options, layer, train.inputs, len(data.classes))
+            )
+        else:
+            start = first
+        if start.label_units:
+            train = with_label_units(train.labelled(), start.label_units)
+            validation = validation and with_label_units(validation.labelled(), start.label_units)
+        rbms.append(_train_rbm(trainer, layer, start, train, validation))
+    return tuple(rbms)
+
+
+def initial_rbm(options: TrainingOptions, layer: int, inputs: Floats, classes: int) -> RBM:
+    """Small random weights, and visible biases at which the RBM already has the data's mean."""
+    hidden_units = options.layer_sizes[layer - 1]
+    visible_type, hidden_type = options.unit_types[layer - 1 : layer + 1]
+    label_units = classes if options.has_label_units and layer == len(options.layer_sizes) else 0
+    visible_bias = np.zeros(inputs.shape[1] + label_units, options.precision)
+    if options.biases:
+        means = mean_case(inputs)
+        if visible_type == "binary":
+            means = means.clip(1e-3, 1 - 1e-3)
+            means = np.log(means / (1 - means))
+        visible_bias[: len(means)] = means
+    weights = random_stream(options, Purpose.WEIGHTS, layer).initial_weights(hidden_units, len(visible_bias))
+    hidden_bias = np.zeros(hidden_units, options.precision)
+    return RBM(
+        weights.astype(options.precision), visible_bias, hidden_bias, visible_type, hidden_type, label_units
+    )
+
+
+def mean_case(inputs: Floats) -> Floats:
+    mean: Floats = np.full(len(inputs), 1 / len(inputs), inputs.dtype) @ inputs
+    return mean
+
+
+def upward_layer(rbm: RBM) -> Layer:
+    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type)
+
+
+def features(layers: Sequence[Layer], split: Split, pulse: Callable[[float], None]) -> Split:
+    """The same cases, as the last of `layers` sees them."""
+    activities = np.empty((len(split), len(layers[-1].bias)), split.inputs.dtype)
+    for cases in chunks(len(split), pulse):
+        activities[cases] = propagate(layers, split.inputs[cases])
+    return Split(activities, split.labels)
+
+
+def with_label_units(split: Split, classes: int) -> Split:
+    """Each case followed by its label, one-hot."""
+    return Split(np.hstack([split.inputs, split.labels[:, None] == np.arange(classes)]), split.labels)
+
+
+class RbmLearner:
+    def __init__(self, trainer: Trainer, stage: Stage, start: RBM, validation: Split | None) -> None:
+        options, state = trainer.options, trainer.state
+        self._options = pretrain = options.pretrain
+        initial = [start.weights, start.visible_bias, start.hidden_bias]
+        self.parameters = state.keep(stage.name, [array.astype(options.precision) for array in initial])
+        weights, visible_bias, hidden_bias = self.parameters.arrays
+        self.rbm = replace(start, weights=weights, visible_bias=visible_bias, hidden_bias=hidden_bias)
+        has_momentum = pretrain.momentum or (pretrain.initial_momentum and pretrain.initial_epochs)
+        speed = state.keep_zeros(f"{stage.name}/speed", self.parameters) if has_momentum else None
+        self._optimiser = Momentum(self.parameters, speed, pretrain.weight_decay, options.biases)
+        no_states = np.zeros((stage.batches.size, start.hidden_units), options.precision)
+        (chains,) = state.keep(f"{stage.name}/chains", [no_states]).arrays
+        self._divergence = ContrastiveDivergence(self.rbm, pretrain, chains, trainer.reporter.pulse)
+        self._monitor = RbmMonitor(
+            self.rbm,
+            stage.batches.cases.inputs,
+            validation.inputs if validation else None,
+            random_stream(options, Purpose.MONITORING, stage.layer),
+        )
+
+    def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
+        options = self._options
+        momentum = options.initial_momentum if epoch < options.initial_epochs else options.momentum
+        self._optimiser.begin(rate, momentum, len(batch))
+        self._divergence.add_gradient(self._optimiser, batch.inputs, options.gibbs_steps, randomness)
+        self._optimiser.finish()
+
+    def measure(self) -> Record:
+        return self._monitor.measure()
+
+
+def _train_rbm(trainer: Trainer, layer: int, start: RBM, train: Split, validation: Split | None) -> RBM:
+    options = trainer.options.pretrain
+    batches = Batches(train, options.batch_size, options.order)
+    stage = Stage(rbm_stage(layer), layer, batches, options.epochs, options.learning_rate, options.schedule)
+    learner = RbmLearner(trainer, stage, start, validation)
+    if layer == 1:
+        trainer.reporter.first_layer = learner.rbm
+    trainer.run(stage, learner)
+    trainer.state.forget(f"{stage.name}/")
+    return learner.rbm

@@ -1,0 +1,91 @@
+"""Contrastive wake-sleep: the "up-down" algorithm of Hinton, Osindero and Teh (2006).
+
+Wake states, sampled upwards from the data, teach the generative weights to predict the layer below. The top
+RBM learns by contrastive divergence from the highest of them. Sleep states, sampled downwards from where its
+chains end, teach the recognition weights to predict the layer above.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.classifiers import BeliefNet, Layer, propagate
+from rbm_engine.dataset import Split
+from rbm_engine.gibbs import sample_units
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM
+from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
+from rbm_engine.training.epochs import Stage, Trainer
+from rbm_engine.training.fine_tuning import RunningScore, layer_arrays, layers_over
+from rbm_engine.training.optimisers import Momentum
+from rbm_engine.training.options import ClassifierOptions, PretrainOptions
+from rbm_engine.training.pretraining import upward_layer, with_label_units
+from rbm_engine.training.state import Record
+
+TOP_ARRAYS = 3
+SCORED_A_BATCH = 4
+
+
+def untied(rbms: Sequence[RBM]) -> BeliefNet:
+    """The greedy stack as a belief net: each lower RBM gives one layer up and one layer down."""
+    recognition = tuple(upward_layer(rbm) for rbm in rbms[:-1])
+    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible_type) for rbm in rbms[:-1])
+    return BeliefNet(recognition, generative, rbms[-1])
+
+
+class WakeSleepLearner:
+    def __init__(self, trainer: Trainer, stage: Stage, options: ClassifierOptions, start: BeliefNet) -> None:
+        self._options, self._epochs = options, stage.epochs
+        precision, depth = trainer.options.precision, len(start.recognition)
+        directed = [*start.recognition, *start.generative]
+        initial = [start.top.weights, start.top.visible_bias, start.top.hidden_bias, *layer_arrays(directed)]
+        self.parameters = trainer.state.keep(stage.name, [array.astype(precision) for array in initial])
+        weights, visible_bias, hidden_bias, *rest = self.parameters.arrays
+        top = replace(start.top, weights=weights, visible_bias=visible_bias, hidden_bias=hidden_bias)
+        layers = layers_over(rest, directed)
+        self.classifier = BeliefNet(layers[:depth], layers[depth:], top)
+        speed = trainer.state.keep_zeros(f"{stage.name}/speed", self.parameters)
+        self._optimiser = Momentum(self.parameters, speed, options.weight_decay, trainer.options.biases)
+        chains = np.empty((stage.batches.size, top.hidden_units), precision)
+        self._top = ContrastiveDivergence(top, PretrainOptions(method="cd"), chains, trainer.reporter.pulse)
+        self._ones = np.ones(stage.batches.size, precision)
+        self._score = RunningScore()
+
+    def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
+        net, depth = self.classifier, len(self.classifier.recognition)
+        scored = batch.select(slice(SCORED_A_BATCH))
+        self._score.add(net.log_probabilities(scored.inputs), scored)
+        self._optimiser.begin(rate, self._options.momentum, len(batch))
+        wake = _sample_through(net.recognition, batch.inputs, randomness)
+        labelled = with_label_units(Split(wake[-1], batch.labels), net.top.label_units)
+        sweeps = -(-self._options.gibbs_steps * (epoch + 1) // self._epochs)
+        self._top.add_gradient(self._optimiser, labelled.inputs, sweeps, randomness)
+        dream = self._top.fantasies[:, : net.top.input_units]
+        sleep = _sample_through(net.generative[:0:-1], dream, randomness)[::-1]
+        if depth:
+            # Recognition will be given grey inputs, so it dreams grey ones too.
+            sleep.insert(0, propagate(net.generative[:1], sleep[0]))
+        for i in range(depth):
+            self._teach(i, net.recognition[i], given=sleep[i], wanted=sleep[i + 1])
+            self._teach(depth + i, net.generative[i], given=wake[i + 1], wanted=wake[i])
+        self._optimiser.finish()
+
+    def measure(self) -> Record:
+        return self._score.take()
+
+    def _teach(self, index: int, layer: Layer, given: Floats, wanted: Floats) -> None:
+        """The delta rule, which is the gradient of log p(wanted | given)."""
+        error = wanted - propagate([layer], given)
+        self._optimiser.add_gradient(TOP_ARRAYS + 2 * index, error, given)
+        self._optimiser.add_gradient(TOP_ARRAYS + 2 * index + 1, self._ones, error)
+
+
+def _sample_through(layers: Sequence[Layer], start: Floats, randomness: Randomness) -> list[Floats]:
+    """`start`, and then a sampled state of each layer in turn."""
+    states = [start]
+    for layer in layers:
+        means = propagate([layer], states[-1])
+        states.append(sample_units(layer.unit_type, means, randomness, out=means))
+    return states
