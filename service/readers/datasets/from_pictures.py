@@ -1,0 +1,86 @@
+"""Cases from a zip of pictures, with a folder for each class."""
+
+import math
+import zipfile
+from typing import TypeAlias
+
+import numpy as np
+
+from service.errors import InvalidInputError
+from service.readers.datasets.cases import Cases, Context
+from service.readers.failures import blaming, damage_reported, listed, quoted
+from service.readers.formats.archives import visible_members
+from service.readers.formats.opening import PICTURE_SUFFIXES
+
+_Members: TypeAlias = dict[tuple[str, ...], zipfile.ZipInfo]
+
+_DEFAULT_SHAPE = (16, 16)
+_SPLIT_FOLDERS = {
+    "train": ("train", "training"),
+    "validation": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+}
+_UNLABELLED_FOLDERS = ("unlabelled", "unlabeled")
+
+
+def from_pictures(archive: zipfile.ZipFile, context: Context) -> dict[str, Cases]:
+    members = visible_members(archive)
+    pictures = {
+        path: member for path, member in members.items() if path[-1].lower().endswith(PICTURE_SUFFIXES)
+    }
+    if others := ["/".join(path) for path in members if path not in pictures]:
+        context.note(f"These files are not pictures, and were left out: {listed(others)}.")
+    training_shape = context.training.image_shape if context.training else None
+    shape = training_shape or context.options.height_and_width or _DEFAULT_SHAPE
+    context.limits.check("max_array_values", len(pictures) * math.prod(shape), "The number of pixels to keep")
+    context.note(f"Each picture was cropped to its ink and scaled to {shape[0]} × {shape[1]}.")
+    splits = _by_split(_without_outer_folders(pictures))
+    return {split: _read_split(archive, members, shape, context) for split, members in splits.items()}
+
+
+def _without_outer_folders(members: _Members) -> _Members:
+    """A folder around everything names no class, unless it is the last one and a digit."""
+    paths = list(members)
+    depth = 0
+    while all(len(path) > depth + 1 and path[depth] == paths[0][depth] for path in paths):
+        depth += 1
+    if depth and all(len(path) == depth + 1 for path in paths) and paths[0][depth - 1].isdecimal():
+        depth -= 1
+    return {path[depth:]: member for path, member in members.items()}
+
+
+def _by_split(members: _Members) -> dict[str, _Members]:
+    splits = {
+        split: {path[1:]: member for path, member in members.items() if path[0].lower() in folders}
+        for split, folders in _SPLIT_FOLDERS.items()
+    }
+    placed = sum(map(len, splits.values()))
+    if not placed:
+        return {"train": members}
+    if placed < len(members):
+        raise InvalidInputError(
+            "Some pictures are in train, validation or test folders and others are not. Move the others in."
+        )
+    return {split: found for split, found in splits.items() if found}
+
+
+def _read_split(
+    archive: zipfile.ZipFile, members: _Members, shape: tuple[int, int], context: Context
+) -> Cases:
+    from service.readers.pictures import read_picture
+
+    paths = sorted(members)
+    inputs = np.empty((len(paths), math.prod(shape)), np.float32)
+    for row, path in zip(inputs, paths, strict=True):
+        member = members[path]
+        with blaming(quoted(member.filename)):
+            context.limits.check("max_body_bytes", member.file_size, "The picture's size in bytes")
+            with damage_reported("zip"), archive.open(member) as file:
+                data = file.read(member.file_size)  # without a length, zipfile inflates all before it counts
+            row[:] = read_picture(data, shape, context.limits).ravel()
+    folders = [
+        path[0] if len(path) > 1 and path[0].lower() not in _UNLABELLED_FOLDERS else "" for path in paths
+    ]
+    if not any(folders):
+        return Cases(inputs, "pictures", image_shape=shape)
+    return Cases(inputs, "pictures", np.array(folders, object), "folder names", shape)

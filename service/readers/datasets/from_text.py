@@ -1,0 +1,181 @@
+"""Cases from delimited text and from LIBSVM files."""
+
+import math
+from collections.abc import Collection
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.errors import InvalidInputError
+from service.readers.datasets import label_columns
+from service.readers.datasets.cases import DIGIT_SIZES, Cases, Context
+from service.readers.datasets.from_matrix import (
+    describe_columns,
+    from_matrix,
+    ignored_columns,
+    implied_labels,
+    input_columns,
+    orient,
+    stated_labels,
+)
+from service.readers.datasets.label_columns import LABEL_HEADINGS
+from service.readers.datasets.labels import as_vector
+from service.readers.failures import listed
+from service.readers.formats import libsvm
+from service.readers.formats import table as tables
+from service.readers.formats.dialect import DELIMITERS, Dialect, TableOptions
+from service.readers.formats.table import Table
+
+
+def from_table(file: IO[bytes], labels: NDArray[Any] | None, context: Context) -> Cases:
+    table = tables.read(file, context.options, context.limits, keep_text=lambda d: _may_be_text(d, context))
+    _note_dialect(table.dialect, context)
+    names, padding = tuple(table.dialect.names), set(table.padding_columns())
+    columns = [column for column in range(table.dialect.width) if column not in padding]
+    may_turn = context.options.orientation or not (names or table.word_columns())
+    if may_turn and orient((len(table.values), len(columns)), labels, context, matlab=False) == "columns":
+        return from_matrix(table.numbers(input_columns(columns, set())), "table", labels, context)
+
+    ignored = set(ignored_columns(names, columns, context))
+    row_names = set(table.row_name_columns()) - ignored
+    chosen = _find_labels(table, columns, ignored | row_names, labels is not None, context)
+    for column in sorted(row_names - set(chosen)):
+        context.note(f"The row names in {describe_columns([column], names)} were left out.")
+    inputs = _in_training_order(input_columns(columns, ignored | row_names | set(chosen)), names, context)
+    _refuse_words(table, inputs)
+    return Cases(
+        table.numbers(inputs),
+        "table",
+        _labels_in(table, chosen),
+        describe_columns(chosen, names),
+        label_columns=tuple(chosen),
+        column_count=table.dialect.width,
+        names=tuple(names[column] for column in inputs) if names else (),
+    )
+
+
+def labels_from_table(file: IO[bytes], context: Context) -> NDArray[Any]:
+    """A labels file: one column, one row, or one-hot rows. The table options are the data file's."""
+    table = tables.read(file, TableOptions(), context.limits)
+    spare = {*table.padding_columns()}
+    if table.dialect.width - len(spare) > 1 and len(table.values) > 1:
+        spare |= {*table.row_name_columns()}
+    columns = input_columns(list(range(table.dialect.width)), spare)
+    if len(columns) == 1:
+        cells = table.texts[columns[0]]
+        has_heading = not table.dialect.names and cells[0].lower() in LABEL_HEADINGS[:-1]
+        return np.array(cells[has_heading:], object)
+    return table.numbers(columns)
+
+
+def from_libsvm(file: IO[bytes], context: Context) -> Cases:
+    values, labels, has_index_zero = libsvm.read(file, context.limits)
+    if context.first_index is None:
+        context.first_index = 0 if has_index_zero else 1
+    if has_index_zero and context.first_index:
+        raise InvalidInputError(
+            "The file uses index 0, but indices were to start at 1. Set first_index to 0."
+        )
+    values = values[:, context.first_index :]
+    # Zeros are not written, so the last pixels may never appear.
+    found = values.shape[1]
+    near = [size for size in (64, *DIGIT_SIZES) if size - 2 * math.isqrt(size) < found <= size]
+    may_pad = context.options.image_shape != "none" and not context.options.real_valued
+    width = context.known_width() or (near[0] if near and may_pad else found)
+    if not width:
+        raise InvalidInputError("The LIBSVM file has labels but no values. Add index:value pairs.")
+    if width > found:
+        context.limits.check("max_array_values", len(values) * width, "The number of values in the data set")
+        context.note(
+            f"Indices were read as starting at {context.first_index} (see first_index), and rows were "
+            f"filled out with zeros from {found} values to {width}."
+        )
+        values = np.pad(values, ((0, 0), (0, width - found)))
+    return Cases(values, "LIBSVM rows", labels, "the start of each line")
+
+
+def _may_be_text(dialect: Dialect, context: Context) -> Collection[int]:
+    names, columns = tuple(dialect.names), list(range(dialect.width))
+    kept = [column for column, name in enumerate(names) if name.lower() in LABEL_HEADINGS]
+    if context.training:
+        kept += [column for column in context.training.label_columns if column < dialect.width]
+    elif context.options.label_column and context.options.orientation != "columns":
+        kept += label_columns.select(context.options.label_column, names, columns, "label_column")
+    return kept + ignored_columns(names, columns, context)
+
+
+def _note_dialect(dialect: Dialect, context: Context) -> None:
+    delimiter = next(name for name, character in DELIMITERS.items() if character == dialect.delimiter)
+    decimals = ", decimal commas" if dialect.decimal_comma else ""
+    header = "a header" if dialect.names else "no header"
+    context.note(
+        f"The table has {delimiter}s{decimals} and {header}; data starts on line {dialect.first_line}."
+    )
+
+
+def _find_labels(
+    table: Table, columns: list[int], spare: set[int], labelled: bool, context: Context
+) -> list[int]:
+    usable = [column for column in columns if column not in spare]
+    if (stated := stated_labels(usable, tuple(table.dialect.names), context)) is not None:
+        return stated
+    words = [column for column in table.word_columns() if column not in spare]
+    if named := _named_as_labels(table, usable, words):
+        return named
+    if len(words) == 1:
+        return words
+    return [] if words else implied_labels(table.values, usable, labelled, context)
+
+
+def _named_as_labels(table: Table, columns: list[int], words: list[int]) -> list[int]:
+    headed = {table.name(column).lower(): column for column in columns}
+    found = [headed[heading] for heading in LABEL_HEADINGS if heading in headed]
+    # "target" and "y" also head quantities to predict, and coordinates.
+    found = [c for c in found if c in words or not (np.nan_to_num(table.values[:, c]) % 1).any()]
+    if "x" in headed:
+        found = [column for column in found if column != headed.get("y")]
+    if len(found) > 1:
+        raise InvalidInputError(
+            f"The columns {listed(map(table.name, found))} could each hold the labels. "
+            "Set label_column to one, and ignore_columns to the others."
+        )
+    prefixes = tuple(f"{heading}_" for heading in LABEL_HEADINGS)
+    one_hot = [column for column in columns if table.name(column).lower().startswith(prefixes)]
+    is_one_hot = len(one_hot) > 1 and np.isin(table.values[:, one_hot], (0, 1)).all()
+    return found or (one_hot if is_one_hot else [])
+
+
+def _labels_in(table: Table, columns: list[int]) -> NDArray[Any] | None:
+    if not columns:
+        return None
+    if len(columns) == 1:
+        return (
+            np.array(table.texts[columns[0]], object)
+            if columns[0] in table.texts
+            else table.numbers(columns)[:, 0]
+        )
+    positions = as_vector(table.numbers(columns), len(table.values))
+    # pandas.get_dummies puts each class after an underscore in its column's name.
+    parts = [table.name(column).partition("_") for column in columns]
+    if len({prefix for prefix, _, _ in parts}) > 1 or not all(name for _, _, name in parts):
+        return positions
+    classes = np.array([*(name for _, _, name in parts), ""], object)
+    return classes.take(np.nan_to_num(positions, nan=-1).astype(int))
+
+
+def _in_training_order(columns: list[int], names: tuple[str, ...], context: Context) -> list[int]:
+    wanted = context.training.names if context.training else ()
+    by_name = {names[column]: column for column in columns} if names else {}
+    if len(by_name) == len(columns) and sorted(by_name) == sorted(wanted):
+        return [by_name[name] for name in wanted]
+    return columns
+
+
+def _refuse_words(table: Table, inputs: list[int]) -> None:
+    if words := sorted(set(table.word_columns()) & set(inputs)):
+        named = listed(table.name(column) or column + 1 for column in words)
+        raise InvalidInputError(
+            f"From line {table.dialect.first_line}, the columns {named} hold text, not numbers. "
+            "Set label_column to the labels and ignore_columns to the rest, or check the delimiter."
+        )
