@@ -5,8 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from rbm_engine.arrays import Booleans, Floats
-from service.readers.pictures.geometry import border, bounds, extent, rescale, stroke_width
-from service.readers.pictures.paper import luminance
+from service.readers.pictures.geometry import border, bounds, extent, luminance, rescale, stroke_width
 
 FINE_SIDE = 64
 THINNEST_STROKE = 0.115

@@ -5,8 +5,15 @@ from PIL import Image
 
 from rbm_engine.arrays import Booleans, Floats
 
+LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 SOLID = 0.36
 """Stroke width over extent. It is 0.5 for a disc or a square, and under 0.3 for the boldest digits."""
+
+
+def luminance(channels: Floats) -> Floats:
+    """Channels × height × width → height × width."""
+    grey: Floats = channels[0] if len(channels) == 1 else np.einsum("c,chw->hw", LUMA, channels)
+    return grey
 
 
 def bounds(mask: Booleans) -> tuple[slice, slice]:

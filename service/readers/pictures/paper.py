@@ -5,13 +5,12 @@ from PIL import Image
 from scipy import ndimage
 
 from rbm_engine.arrays import Floats
-from service.readers.pictures.geometry import border, edge_strength, rescale
+from service.readers.pictures.geometry import border, edge_strength, luminance, rescale
 
-LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 SURVEY_SIDE = 192
 WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 DIMMEST_PAPER = 0.15
-NOISE_DEVIATIONS = 3.0
+NOISE_DEVIATIONS = 2.0
 
 
 def darkness_of(channels: Floats) -> Floats:
@@ -21,15 +20,12 @@ def darkness_of(channels: Floats) -> Floats:
         channels, grey = 1 - channels, 1 - grey
     grey = (grey + channels.min(axis=0)) / 2  # a yellow pen is dark in one channel only
     grey = ndimage.gaussian_filter(grey, min(max(grey.shape) / 300, 1.0))
-    paper = _bare_paper(grey, _window(_survey(grey)))
-    darkness: Floats = (paper - grey) / np.maximum(paper, DIMMEST_PAPER)
-    return (darkness - _noise_floor(darkness)).clip(min=0)
-
-
-def luminance(channels: Floats) -> Floats:
-    """Channels × height × width → height × width."""
-    grey: Floats = channels[0] if len(channels) == 1 else np.einsum("c,chw->hw", LUMA, channels)
-    return grey
+    window = _window(_survey(grey))
+    darkness = _share_lost(grey, _bare_paper(grey, window))
+    floor = _noise_floor(darkness)
+    # Shade that runs off the picture looks like a stroke along its border. Only ink shows up enclosed too.
+    enclosed = _share_lost(grey, _bare_paper_carried_outwards(grey, window)).max() - floor
+    return (darkness - floor).clip(0, 2 * max(enclosed, 0))
 
 
 def _survey(grey: Floats) -> Floats:
@@ -42,17 +38,25 @@ def _ink_is_light(grey: Floats) -> bool:
     beyond = float(np.median(border(grey)))
     surroundings = ndimage.uniform_filter(grey, _odd(max(grey.shape) / 2), mode="constant", cval=beyond)
     nearby = ndimage.uniform_filter(grey, 3, mode="nearest")
-    edges = ndimage.gaussian_gradient_magnitude(grey, 0.7, mode="nearest")
-    return bool(np.sum(edges**2 * (nearby - surroundings)) > 0)
+    votes = _central_edges(nearby) * (nearby - surroundings)
+    # Dark ink is far commoner, so the brighter the picture, the larger the majority that light ink needs.
+    majority = np.clip(2 * (beyond - 0.25), 0, 0.7)
+    return bool(votes.sum() > majority * np.abs(votes).sum())
+
+
+def _central_edges(grey: Floats) -> Floats:
+    """Weights that pick out the digit's outline: strong edges, away from the picture's border."""
+    down, across = (np.hanning(side + 2)[1:-1] for side in grey.shape)
+    return edge_strength(grey) ** 3 * np.outer(down, across)
 
 
 def _window(grey: Floats) -> float:
     """A share of the picture's side that is wider than the strokes, yet narrow enough to follow shadows."""
-    weights = edge_strength(grey) ** 3
-    depths = [ndimage.maximum_filter(_bare_paper(grey, window) - grey, 3) for window in WINDOWS]
-    explained = np.array([np.sum(weights * depth) for depth in depths])  # the ink found at strong edges
+    weights, edges = _central_edges(grey), edge_strength(grey)
+    outlines = [edge_strength(_bare_paper(grey, window) - grey) for window in WINDOWS]
+    explained = np.array([np.sum(weights * np.minimum(outline, edges)) for outline in outlines])
     narrowest = WINDOWS[int(np.argmax(explained >= 0.85 * explained[-1]))]
-    return min(2 * narrowest, WINDOWS[-1])
+    return min(3 * narrowest, WINDOWS[-1])  # room for junctions, and for strokes mirrored at the border
 
 
 def _bare_paper(grey: Floats, window: float) -> Floats:
@@ -61,11 +65,29 @@ def _bare_paper(grey: Floats, window: float) -> Floats:
     return ndimage.grey_closing(grey, size=(side, side))
 
 
+def _bare_paper_carried_outwards(grey: Floats, window: float) -> Floats:
+    """As `_bare_paper`, supposing that whatever touches the border goes on beyond it."""
+    margin = _odd(window * max(grey.shape))
+    extended = np.pad(grey, margin // 2, mode="edge")
+    inside = slice(margin // 2, -(margin // 2))
+    return ndimage.grey_closing(extended, size=(margin, margin))[inside, inside]
+
+
+def _share_lost(grey: Floats, paper: Floats) -> Floats:
+    lost: Floats = (paper - grey) / np.maximum(paper, DIMMEST_PAPER)
+    return lost
+
+
 def _noise_floor(darkness: Floats) -> float:
-    """Judged from the lightest pixels, which are paper even when a bold digit fills the picture."""
+    """How dark bare paper gets. Each pair of quantiles is one standard deviation apart for a Gaussian."""
     stride = 1 + max(darkness.shape) // SURVEY_SIDE
-    low, high = np.quantile(darkness[::stride, ::stride], [0.05, 0.25])  # a Gaussian's are 0.97σ apart
-    return float(high + NOISE_DEVIATIONS * (high - low))
+    sample = darkness[::stride, ::stride]
+    bare = ndimage.maximum_filter(sample, 5) < sample.max() / 2
+    if bare.mean() > 0.4:
+        middle, high = np.quantile(sample[bare], [0.5, 0.84])
+        return float(middle + NOISE_DEVIATIONS * (high - middle))
+    lowest, low = np.quantile(sample, [0.03, 0.18])  # in a tight crop, only the lightest pixels are paper
+    return float(low + (NOISE_DEVIATIONS + 1) * (low - lowest))
 
 
 def _odd(size: float) -> int:

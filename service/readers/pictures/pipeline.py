@@ -9,6 +9,7 @@ from service.readers.pictures.decoding import decode
 from service.readers.pictures.framing import already_framed, frame
 from service.readers.pictures.paper import darkness_of
 from service.readers.pictures.segmentation import isolate_digit
+from service.readers.pictures.sheet import crop_to_sheet
 
 
 def read_picture(data: bytes, shape: tuple[int, int], limits: Limits) -> Floats:
@@ -21,7 +22,7 @@ def normalise(pixels: Floats, shape: tuple[int, int]) -> Floats:
     channels = pixels.reshape(-1, *pixels.shape[-2:]).astype(np.float32, copy=False)
     if (ink := already_framed(channels, shape)) is not None:
         return ink
-    digit = isolate_digit(darkness_of(channels))
+    digit = isolate_digit(darkness_of(crop_to_sheet(channels)))
     if digit is None:
         raise InvalidInputError(
             "No digit was found in the picture. Send one digit that stands out from its background."

@@ -6,7 +6,9 @@ from scipy import ndimage
 from rbm_engine.arrays import Booleans, Floats
 
 MAX_SLOPE = 0.2
-MIN_COVERAGE = 0.85
+MIN_COVERAGE = 0.93
+SHORTEST_RULE = 20
+MAX_THICKNESS = 0.15
 VISIBLE = 0.12
 """Lines fainter than this share of the darkest ink do no harm."""
 
@@ -19,13 +21,15 @@ def erase_rules(darkness: Floats) -> Floats:
 
 def _erase_across(darkness: Floats, visible: float) -> Floats:
     marked = darkness > visible
-    if not (marked[:, :2].any() and marked[:, -2:].any()):
+    if darkness.shape[1] < SHORTEST_RULE or not (marked[:, :2].any() and marked[:, -2:].any()):
         return darkness
     band = _lines_across(marked)
     if not band.any():
         return darkness
     thickness = int(np.median(_run_lengths(band & marked)))
-    crossing = ndimage.grey_opening(darkness, size=(thickness + 2, 1))
+    if thickness > MAX_THICKNESS * darkness.shape[1]:
+        return darkness
+    crossing = ndimage.grey_opening(darkness, size=(thickness + 2, 1), mode="constant")
     line_darkness = np.median(ndimage.maximum_filter1d(darkness, 2 * thickness + 3, axis=0)[band])
     darker_than_line = np.where(darkness > 1.4 * line_darkness, darkness - line_darkness / 2, 0)
     return np.where(band, np.maximum(crossing, darker_than_line), darkness)
