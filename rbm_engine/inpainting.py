@@ -1,31 +1,46 @@
-"""Filling in unknown pixels, by mean-field inference in the first RBM with the known ones clamped."""
+"""Filling in unknown pixels, by Gibbs sampling in the first RBM with the known ones clamped."""
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.model import BLOCK_ROWS, Model, check_shape, pass_down, pass_up, refusing_overflow
+from rbm_engine.arrays import Booleans, Floats
+from rbm_engine.gibbs import sample_hidden_from_visible, sample_visible
+from rbm_engine.model import Model, blocks, check_shape, refusing_overflow
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM, mean_visible_from_hidden
 
-_SWEEPS = 20
+_WARM_UP_SWEEPS = 20
+_AVERAGED_SWEEPS = 180
 
 
 def cost(model: Model, count: int) -> int:
     """Roughly the multiply-adds that inpainting `count` images takes."""
-    return 2 * _SWEEPS * count * model.rbms[0].weights.size
+    return 2 * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * model.rbms[0].weights.size
 
 
 @refusing_overflow
 def inpaint(model: Model, images: Floats) -> Floats:
-    """Replace each NaN with the pixel's expected value. Known pixels come back exactly as they were."""
+    """Replace each NaN with an estimate of its expected value. Known pixels come back exactly as they were.
+
+    The random numbers are fixed, so the same call always gives the same result.
+    """
     check_shape(images, model.width, "images")
-    filled = images.astype(np.result_type(images, model.dtype))
-    for start in range(0, len(filled), BLOCK_ROWS):
-        _fill(model, filled[start : start + BLOCK_ROWS])
+    filled, randomness = images.astype(np.result_type(images, model.dtype)), Randomness(0)
+    for block in blocks(filled):
+        unknown = np.isnan(block)
+        start = model.to_visible(np.where(unknown, model.from_visible(model.mean_visible), block))
+        means = _conditional_means(model.rbms[0], start, unknown, randomness)
+        np.copyto(block, model.from_visible(means), where=unknown)
     return filled
 
 
-def _fill(model: Model, images: Floats) -> None:
-    unknown = np.isnan(images)
-    visible = model.to_visible(np.where(unknown, model.from_visible(model.mean_visible), images))
-    for _ in range(_SWEEPS):
-        np.copyto(visible, pass_down(model.stack(1), pass_up(model.stack(1), visible)), where=unknown)
-    np.copyto(images, model.from_visible(visible), where=unknown)
+def _conditional_means(rbm: RBM, start: Floats, unknown: Booleans, randomness: Randomness) -> Floats:
+    """Averages p(v | h), not sampled states, which has the same mean and less noise."""
+    labels = ((0, 0), (0, rbm.label_units))
+    visible, free = np.pad(start, labels), np.pad(unknown, labels, constant_values=True)
+    total = np.zeros_like(visible)
+    for sweep in range(_WARM_UP_SWEEPS + _AVERAGED_SWEEPS):
+        means = mean_visible_from_hidden(rbm, sample_hidden_from_visible(rbm, visible, randomness))
+        if sweep >= _WARM_UP_SWEEPS:
+            total += means
+        visible = np.where(free, sample_visible(rbm, means, randomness), visible)
+    return total[:, : rbm.input_units] / _AVERAGED_SWEEPS

@@ -21,7 +21,8 @@ LARGEST_ACTIVITY = 1e6
 BLOCK_ROWS = 512
 """Cases worked on at a time, which keeps the hidden activities in cache and their memory bounded."""
 
-_ROUNDING = 1e-4
+ROUNDING = 1e-4
+"""How far outside 0..1 arithmetic may have left a binary unit's activity."""
 
 P = ParamSpec("P")
 
@@ -85,6 +86,8 @@ class Model:
     request: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
+    class_means: Floats | None = None
+    """classes × width: each class's `input_mean`. Sampling starts its chains near these."""
 
     @property
     def width(self) -> int:
@@ -154,7 +157,7 @@ class Model:
     def reconstruct(self, inputs: Floats, layer: int | None = None) -> Reconstruction:
         """Each input encoded at `layer` and decoded again."""
         images = self._round_trip(inputs, layer)
-        return Reconstruction(images, np.square(images - inputs, dtype=np.float64).mean(axis=1))
+        return Reconstruction(images, _mean_squared_error(images, inputs))
 
     @refusing_overflow
     def _round_trip(self, inputs: Floats, layer: int | None) -> Floats:
@@ -197,10 +200,16 @@ def check_shape(cases: Floats, width: int, name: str) -> None:
         raise EngineError(f"The {name} have shape {cases.shape}; give one or more rows of {width} values.")
 
 
+@refusing_overflow
+def _mean_squared_error(images: Floats, inputs: Floats) -> Floats:
+    error: Floats = np.square(images - inputs, dtype=np.float64).mean(axis=1)
+    return error
+
+
 def _check_range(activity: Floats, unit_type: UnitType, name: str) -> None:
     low, high = (0, 1) if unit_type == "binary" else (-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
     least, most = float(activity.min()), float(activity.max())
-    if not (low - _ROUNDING <= least and most <= high + _ROUNDING):  # NaN fails too
+    if not (low - ROUNDING <= least and most <= high + ROUNDING):  # NaN fails too
         raise EngineError(
             f"{name} run from {least:g} to {most:g}; give finite values from {low:g} to {high:g}, "
             "on the scale that the model was trained on."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbm_engine.classifiers import BeliefNet, Layer, Network
-from rbm_engine.model import LARGEST_ACTIVITY, Model
+from rbm_engine.model import LARGEST_ACTIVITY, ROUNDING, Model
 from rbm_engine.model_meta import invalid
 from rbm_engine.rbm import RBM
 
@@ -25,6 +25,9 @@ def check_model(model: Model) -> None:
         _require(bool((model.standardisation.scale > 0).all()), "standardisation_scale is not positive")
     _require(not any(rbm.label_units for rbm in model.rbms[:-1]), "an RBM below the top has label units")
     _require(model.rbms[0].visible_type != "rectified", "the first RBM's visible units are rectified")
+    for name, means in (("input_mean", model.input_mean), ("class_means", model.class_means)):
+        if means is not None and model.rbms[0].visible_type == "binary":
+            _require(bool((np.abs(means - 0.5) <= 0.5 + ROUNDING).all()), f"{name} is not within 0..1")
     largest_input = 2.0 if model.rbms[0].visible_type == "binary" else LARGEST_ACTIVITY
     _check_upward([_upward(rbm) for rbm in model.rbms[:-1]], model.rbms[-1], model, largest_input)
     if isinstance(model.classifier, Network):

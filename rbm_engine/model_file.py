@@ -68,6 +68,9 @@ def loads(data: bytes) -> Model:
         request=document["request"],
         metrics=document["metrics"],
         history=document["history"],
+        class_means=archive.weights("class_means", len(meta.classes), width)
+        if archive.has("class_means")
+        else None,
     )
     check_model(model)
     return model
@@ -111,7 +114,7 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
         if record
         for field in fields(record)
     }
-    values["input_mean"] = model.input_mean
+    values |= {"input_mean": model.input_mean, "class_means": model.class_means}
     return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 

@@ -19,7 +19,7 @@ from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 
 DEFAULT_STEPS = 200
-_STEERING = 8
+_STEERING = 4
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class _Generator:
     top: RBM
     down: tuple[Layer, ...]
 
-    def start(self, mean_visible: Floats, chains: int, randomness: Randomness) -> Floats:
-        """States of the top's visible units, above independent noise that has the data's mean."""
+    def start(self, means: Floats, randomness: Randomness) -> Floats:
+        """States of the top's visible units, above independent noise that has the given means."""
         input_type = self.down[-1].unit_type if self.down else self.top.visible_type
-        noise = sample_units(input_type, np.tile(mean_visible, (chains, 1)), randomness)
+        noise = sample_units(input_type, means, randomness)
         return np.pad(propagate(self.up, noise), ((0, 0), (0, self.top.label_units)))
 
     def images(self, states: Floats) -> Floats:
@@ -66,7 +66,7 @@ def sample(
     images = np.empty((count, model.width), model.dtype)
     for done in range(0, count, BLOCK_ROWS):
         chains = min(BLOCK_ROWS, count - done)
-        states = generator.start(model.mean_visible, chains, randomness)
+        states = generator.start(_starting_means(model, index, chains, randomness), randomness)
         if index is not None and isinstance(model.classifier, Network):
             sweeps = _steered_sweeps(generator, states, model.classifier, index, randomness)
         else:
@@ -106,6 +106,14 @@ def _class_index(model: Model, label: int | str) -> int:
         listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
         raise EngineError(f"The model has no class {label!r}; choose one of {listed}.")
     return names.index(str(label))
+
+
+def _starting_means(model: Model, index: int | None, chains: int, randomness: Randomness) -> Floats:
+    """Chains are slow to cross between classes, so each starts near the one asked for, or a random one."""
+    means = model.mean_visible[None] if model.class_means is None else model.class_means
+    if index is not None and model.class_means is not None:
+        means = means[[index]]
+    return randomness.generator.choice(means, chains).astype(model.dtype)
 
 
 def _clamp_label(rbm: RBM, index: int) -> RBM:

@@ -42,6 +42,7 @@ def network():
         CLASSES,
         image_shape=(2, 3),
         input_mean=np.full(WIDTH, 0.5, np.float32),
+        class_means=inputs(3).astype(np.float32),
         familiarity=calibrate(rbms[0], inputs(50)),
         request={"seed": 0},
         metrics={"test": {"loss": 0.5, "error_rate": 0.25}},

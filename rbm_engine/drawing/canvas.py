@@ -1,6 +1,7 @@
 """What every drawing shares: its size limit, its lettering and its encoding."""
 
 import io
+import unicodedata
 
 from PIL import Image, ImageFont
 
@@ -25,11 +26,11 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def caption(label: object) -> str:
-    """Anyone's text as one short line."""
-    text = str(label)
-    if len(text) > _LONGEST_CAPTION:
-        text = text[: _LONGEST_CAPTION - 3] + "..."
-    return "".join(character if character.isprintable() else " " for character in text)
+    """Anyone's text as one short line. The font is ASCII, so accents go and the rest is escaped."""
+    letters = unicodedata.normalize("NFKD", str(label)[: 2 * _LONGEST_CAPTION])
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    text = plain.encode("unicode_escape").decode()
+    return text if len(text) <= _LONGEST_CAPTION else text[: _LONGEST_CAPTION - 3] + "..."
 
 
 def png(picture: Image.Image) -> bytes:

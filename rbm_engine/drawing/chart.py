@@ -12,7 +12,7 @@ from rbm_engine.drawing.canvas import font
 WIDTH, HEIGHT = 380, 250
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, WIDTH - 18, 56, HEIGHT - 40
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
 _TEXT, _FAINT_TEXT, _GRID = "#1f2933", "#66717d", "#e4e7eb"
 _MOST_POINTS = 1000
 _SMOOTHING = 2  # Pillow's lines are jagged, so draw large and reduce.

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,53 +17,70 @@ _LARGEST_VALUE = 1e30
 
 class _Panel(NamedTuple):
     title: str
-    fields: dict[str, str]
-    """Each of the history's fields, with its word in the legend."""
+    field: str
+    training_field: str | None = None
+    logarithmic: bool = False
+
+
+class _Chart(NamedTuple):
+    title: str
+    lines: list[Line]
     logarithmic: bool = False
 
 
 _PANELS = (
-    _Panel("Reconstruction error (squared, per unit)", {"reconstruction_squared": ""}),
-    _Panel("Pseudo-log-likelihood", {"pseudo_likelihood": ""}),
-    _Panel("Free-energy gap", {"free_energy_gap": ""}),
-    _Panel("Loss", {"train_loss": "train", "validation_loss": "validation"}, logarithmic=True),
-    _Panel(
-        "Error rate", {"train_error_rate": "train", "validation_error_rate": "validation"}, logarithmic=True
-    ),
-    _Panel("Update / weight (0.001 is healthy)", {"update_ratio": ""}, logarithmic=True),
+    _Panel("Reconstruction error (squared, per unit)", "reconstruction_squared"),
+    _Panel("Pseudo-log-likelihood", "pseudo_likelihood"),
+    _Panel("Free-energy gap (validation - train)", "free_energy_gap"),
+    _Panel("Loss", "validation_loss", "train_loss", logarithmic=True),
+    _Panel("Error rate", "validation_error_rate", "train_error_rate", logarithmic=True),
+    _Panel("Update / weight (0.001 is healthy)", "update_ratio", logarithmic=True),
 )
 
 
 def training_curves(history: list[dict[str, Any]], scale: int = 1) -> bytes:
     """Quantities that were not recorded get no chart."""
-    found = [(panel, lines) for panel in _PANELS if (lines := _lines(panel, history))]
-    found = found or [(_Panel("No training history", {}), [])]
+    found = [chart for panel in _PANELS if (chart := _chart(panel, history)).lines]
+    found = found or [_Chart("No training history", [])]
     rows = math.ceil(len(found) / _COLUMNS)
     columns = math.ceil(len(found) / rows)
     check_size(columns * WIDTH, rows * HEIGHT, scale)
     picture = Image.new("RGB", (columns * WIDTH * scale, rows * HEIGHT * scale), "white")
-    for index, (panel, lines) in enumerate(found):
+    for index, chart in enumerate(found):
         row, column = divmod(index, columns)
-        chart = line_chart(panel.title, lines, scale, panel.logarithmic)
-        picture.paste(chart, (column * chart.width, row * chart.height))
+        drawn = line_chart(chart.title, chart.lines, scale, chart.logarithmic)
+        picture.paste(drawn, (column * drawn.width, row * drawn.height))
     return png(picture)
 
 
-def _lines(panel: _Panel, history: list[dict[str, Any]]) -> list[Line]:
+def _chart(panel: _Panel, history: list[dict[str, Any]]) -> _Chart:
+    """A line for each stage. A lone stage shows its training and validation values together."""
+    stages = _by_stage(history, panel.field)
+    if not panel.training_field:
+        return _Chart(panel.title, _lines(stages), panel.logarithmic)
+    if len(stages) > 1:
+        return _Chart(f"{panel.title} on validation, by learning rate", _lines(stages), panel.logarithmic)
+    both = {"train": _by_stage(history, panel.training_field), "validation": stages}
+    lines = [replace(line, name=name) for name, found in both.items() for line in _lines(found)]
+    return _Chart(panel.title, lines, panel.logarithmic)
+
+
+def _by_stage(history: list[dict[str, Any]], field: str) -> dict[str, list[tuple[float, float]]]:
     points = defaultdict(list)
     for record in history:
-        for field, word in panel.fields.items():
-            if _plottable(record.get(field)) and _plottable(record.get("epoch")):
-                points[_run_name(record), word].append((record["epoch"], record[field]))
-    one_run = len({run for run, _ in points}) == 1
-    return [
-        Line(caption(word if one_run and word else f"{run} {word}".strip()), *np.array(pairs, float).T)
-        for (run, word), pairs in points.items()
-    ]
+        if _plottable(record.get(field)) and _plottable(record.get("epoch")):
+            points[_stage_name(record)].append((record["epoch"], record[field]))
+    return points
 
 
-def _run_name(record: dict[str, Any]) -> str:
-    return f"RBM {record['layer']}" if record.get("layer") else str(record.get("stage", ""))
+def _lines(stages: dict[str, list[tuple[float, float]]]) -> list[Line]:
+    return [Line(caption(name), *np.array(points, float).T) for name, points in stages.items()]
+
+
+def _stage_name(record: dict[str, Any]) -> str:
+    """The stages of a learning-rate search are numbered, and are better known by their rates."""
+    stage, rate = str(record.get("stage", "")), record.get("learning_rate")
+    return f"{rate:g}" if stage.startswith("classifier ") and _plottable(rate) else stage
 
 
 def _plottable(value: object) -> bool:

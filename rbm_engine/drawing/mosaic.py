@@ -12,6 +12,7 @@ from rbm_engine.rbm import RBM
 _GAP = 4
 _BACKGROUND = 24
 _DEFAULT_SCALE = 2
+_SATURATED = 0.005
 
 
 def weight_mosaic(model: Model, layer: int = 1, scale: int = _DEFAULT_SCALE) -> bytes:
@@ -29,9 +30,17 @@ def _mosaic(stack: tuple[RBM, ...], image_shape: ImageShape, scale: int) -> byte
     # A huge layer shows its first units: as many as leave room for the default scale.
     room = MAX_PIXELS // (2 * _DEFAULT_SCALE**2 * (height + _GAP) * (width + _GAP))
     weights = _project(stack, units=max(room, 1))
-    drawn = tiles.shade((weights + 1) / 2, image_shape) if image_shape else tiles.bar_charts(weights)
+    drawn = tiles.shade(_brightness(weights), image_shape) if image_shape else tiles.bar_charts(weights)
     columns = tiles.squarish_columns(len(drawn), (height, width))
     return png(tiles.sheet(drawn, columns, _GAP, _BACKGROUND, scale))
+
+
+def _brightness(weights: Floats) -> Floats:
+    """Zero is mid-grey. The few largest weights saturate, or they would wash out all the others."""
+    sizes = np.abs(weights[weights != 0])
+    limit = np.quantile(sizes, 1 - _SATURATED, method="higher") if sizes.size else 1
+    brightness: Floats = 0.5 + weights.clip(-limit, limit) / limit / 2
+    return brightness
 
 
 def _project(stack: tuple[RBM, ...], units: int) -> Floats:

@@ -33,7 +33,7 @@ def npz(arrays):
 
 def with_meta(model, **changes):
     arrays = arrays_of(model)
-    return npz(arrays | {"meta": json.dumps(json.loads(str(arrays["meta"])) | changes)})
+    return npz(arrays | {"class_means": None, "meta": json.dumps(json.loads(str(arrays["meta"])) | changes)})
 
 
 def use_in_every_way(model):
@@ -123,6 +123,7 @@ def test_a_pickle_is_refused_and_not_run(tmp_path):
         ("rbm0_hidden_bias", np.zeros(5, int), "int64"),
         ("rbm0_hidden_bias", np.full(5, np.nan), "not finite"),
         ("classifier0_weights", np.full((5, 6), 1e30), "beyond"),
+        ("input_mean", np.full(6, 2.0), "within 0..1"),
         ("familiarity_limits", np.zeros(2), "shape"),
         ("standardisation_mean", np.zeros(6), "no standardisation_scale"),
     ],

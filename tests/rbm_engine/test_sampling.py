@@ -3,8 +3,10 @@ import pytest
 from scipy.special import expit
 
 from rbm_engine import sampling
+from rbm_engine.classifiers import Layer, Network
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import BLOCK_ROWS, Model, pass_down, pass_up
+from rbm_engine.rbm import RBM
 from rbm_engine.sampling import cost, sample
 from tests import small_models as small
 
@@ -51,6 +53,15 @@ def test_the_seed_decides_the_samples(make):
     assert first.shape == (20, small.WIDTH)
     np.testing.assert_array_equal(first, again)
     assert (first != other).any()
+
+
+def test_chains_start_near_their_class():
+    # Two modes, all off and all on, with no way between them.
+    rbm = RBM(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
+    indifferent = Network((Layer(np.zeros((2, 6)), np.zeros(2), "gaussian"),))
+    model = Model((rbm,), indifferent, ("off", "on"), class_means=np.array([[0.0] * 6, [1.0] * 6]))
+    means = [sample(model, 400, steps=5, label=label, seed=0).mean() for label in ("off", "on", None)]
+    np.testing.assert_allclose(means, [0, 1, 0.5], atol=0.1)
 
 
 def test_a_label_may_be_given_as_text():
