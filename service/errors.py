@@ -39,3 +39,7 @@ class BusyError(ServiceError):
 
 class UnavailableError(ServiceError):
     """Something that the service depends on is out of reach."""
+
+
+class DatabaseUnavailableError(UnavailableError):
+    """The database is out of reach or out of space."""

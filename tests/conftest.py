@@ -1,8 +1,16 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.calls import train  # noqa: E402
+from tests.support.processes import Service, running  # noqa: E402
+
+SHARED_DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -11,8 +19,34 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public test data, which is not part of the project."""
-    folder = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    if not SHARED_DATA.is_dir():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"no test data at {folder}; set RBM_TEST_DATA")
-    return folder.resolve()
+        give_up(f"no test data at {SHARED_DATA}; set RBM_TEST_DATA")
+    return SHARED_DATA.resolve()
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One `rbm serve` with default settings, shared by the tests that need nothing special."""
+    mirror = {"dataset_mirror": SHARED_DATA.resolve() / "usps"}
+    with running(Service(tmp_path_factory.mktemp("service"), **mirror)) as service:
+        yield service
+        assert "crashed" not in service.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def api(service):
+    return service.api
+
+
+@pytest.fixture(scope="session")
+def small_model(api):
+    """The id of a classifier whose one RBM has 16 hidden units."""
+    return train(api)["model"]
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts processes of a test's own, which share one data folder."""
+    with ExitStack() as stack:
+        yield lambda kind=Service, **settings: stack.enter_context(running(kind(tmp_path, **settings)))

@@ -1,0 +1,76 @@
+"""The commands that run the service. They import it late, so that `--help` stays quick."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def serve(
+    *,
+    host: str | None = None,
+    port: int | None = None,
+    data_dir: Path | None = None,
+    workers: int | None = None,
+    api_processes: int | None = None,
+) -> None:
+    """Start the API and its workers. Every option is also an RBM_* variable.
+
+    Parameters
+    ----------
+    host
+        Address to listen on; 127.0.0.1 by default. Any other needs RBM_API_KEY.
+    port
+        Port to listen on; 8000 by default.
+    data_dir
+        Folder of the embedded database and files; ./data by default.
+    workers
+        Worker processes; 1 by default, and 0 for the API alone.
+    api_processes
+        API processes; 1 by default.
+    """
+    with _configured(host=host, port=port, data_dir=data_dir, workers=workers, api_processes=api_processes):
+        from service import server
+        from service.settings import Settings
+
+        server.serve(Settings())
+
+
+def worker(*, data_dir: Path | None = None) -> None:
+    """Start a worker alone, for an API that has the same database and storage.
+
+    Parameters
+    ----------
+    data_dir
+        Folder of the embedded database and files; ./data by default.
+    """
+    with _configured(data_dir=data_dir):
+        from service.jobs.worker import work
+        from service.names import new_id
+        from service.settings import Settings
+
+        work(Settings(), new_id("worker"), threading.Event())
+
+
+@contextmanager
+def _configured(**options: object) -> Iterator[None]:
+    """Put the options in the environment, where child processes find them too."""
+    os.environ.update(
+        {f"RBM_{name.upper()}": str(value) for name, value in options.items() if value is not None}
+    )
+    # Cores are shared out among requests and jobs. BLAS's own threads ignore a container's CPU quota,
+    # and spin while they wait. It reads these as NumPy is first imported.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    from pydantic import ValidationError
+
+    from service.errors import ServiceError
+
+    try:
+        yield
+    except ValidationError as error:
+        faults = (f"RBM_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors())
+        raise SystemExit("\n".join(faults)) from None
+    except ServiceError as error:
+        raise SystemExit(str(error)) from None

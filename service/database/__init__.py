@@ -1,0 +1,1 @@
+"""Names and metadata, in SQLite or PostgreSQL."""

@@ -1,0 +1,63 @@
+"""The standard split of the USPS digits, which has no licence to redistribute and so is downloaded."""
+
+import gzip
+import hashlib
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+from rbm_engine.dataset import Dataset, Split
+from service.errors import UnavailableError
+
+PUBLISHER = "https://web.stanford.edu/~hastie/ElemStatLearn/datasets"
+SHA_256 = {
+    "zip.train.gz": "66ebf231ab51f2cf6ac1a892d0f98ccffee1079d7a5db638c1f11f366046ca16",
+    "zip.test.gz": "8dacc3c6e136af6c3488de9e5113a7daf140c8c2f1f0b61c54ee02f03f1a962f",
+}
+
+
+def fetch_usps(mirror: str | None) -> Dataset:
+    train, test = (_parse(_fetch(mirror, name)) for name in SHA_256)
+    return Dataset(train, test=test, classes=tuple(range(10)), image_shape=(16, 16))
+
+
+def _fetch(mirror: str | None, name: str) -> bytes:
+    source = mirror or PUBLISHER
+    try:
+        is_url = source.startswith(("http://", "https://"))
+        data = (
+            _download(f"{source.rstrip('/')}/{name}")
+            if is_url
+            else Path(source, name).expanduser().read_bytes()
+        )
+    except httpx.HTTPStatusError as error:
+        raise _unavailable(mirror, name, f"the server answered {error.response.status_code}") from error
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        raise _unavailable(mirror, name, str(error)) from error
+    if hashlib.sha256(data).hexdigest() != SHA_256[name]:
+        raise _unavailable(mirror, name, "its checksum is wrong")
+    return data
+
+
+def _download(url: str) -> bytes:
+    with httpx.stream(
+        "GET", url, headers={"Accept-Encoding": "identity"}, follow_redirects=True, timeout=15
+    ) as reply:
+        # Raw, because some servers label a .gz file as an encoding for the client to undo.
+        return b"".join(reply.raise_for_status().iter_raw())
+
+
+def _parse(data: bytes) -> Split:
+    """Each line is a digit and then 256 values from −1 to 1."""
+    table = np.loadtxt(gzip.decompress(data).splitlines(), dtype=np.float32)
+    return Split((table[:, 1:] + 1) / 2, table[:, 0].astype(np.int64))
+
+
+def _unavailable(mirror: str | None, name: str, cause: str) -> UnavailableError:
+    # The mirror is not quoted, since its URL may hold a password.
+    return UnavailableError(
+        f"Could not get {name} from {'RBM_DATASET_MIRROR' if mirror else 'its publisher'}: {cause}. "
+        f"Put {' and '.join(SHA_256)} from {PUBLISHER}/ in a folder and set RBM_DATASET_MIRROR to it, "
+        "or train on the bundled `mnist-5k`."
+    )

@@ -1,0 +1,100 @@
+"""Sample and inpaint."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Body, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from rbm_engine import inpainting, sampling
+from rbm_engine.drawing.grid import image_grid
+from service.backend import Backend
+from service.errors import LimitError
+from service.generation.schemas import SampleRequest, SamplesQuery
+from service.generation.tasks import run_inpaint, run_sample
+from service.http.replies import PNG_REPLY, png_reply
+from service.http.routing import BackendDependency, CheckedRoute, backend_of
+from service.inference.bodies import model_of, parse_array
+from service.inference.documentation import EXAMPLE_IMAGE, NPY_REPLY, array_schema, takes_array
+from service.inference.schemas import ImageOptions, Images
+from service.jobs.dispatch import JOB_REPLY, answer_or_queue
+from service.jobs.work import MULTIPLY_ADDS_A_SECOND, Runner, Work
+from service.readers.images import as_inputs, as_rows
+from service.registry.cache import LoadedModel
+from service.registry.schemas import ModelReference
+
+router = APIRouter(prefix="/v1/models/{model}", tags=["generation"], route_class=CheckedRoute)
+
+LONGEST_PICTURE_SECONDS = 10
+
+
+@router.post("/sample", response_model=Images, responses=NPY_REPLY | JOB_REPLY)
+def sample(
+    request: Request,
+    backend: BackendDependency,
+    reference: ModelReference,
+    body: Annotated[SampleRequest | None, Body(examples=[{"count": 2, "seed": 0}])] = None,
+) -> Response:
+    """Draw new images from the model."""
+    work, cost = _plan_sampling(backend, backend.models.get(reference), body or SampleRequest())
+    return answer_or_queue(request, run_sample, work, cost, "images")
+
+
+@router.get("/samples.png", response_class=Response, responses=PNG_REPLY)
+def draw_samples(
+    request: Request,
+    backend: BackendDependency,
+    reference: ModelReference,
+    query: Annotated[SamplesQuery, Query()],
+) -> Response:
+    """A grid of new images."""
+    loaded = backend.models.get(reference)
+    work, cost = _plan_sampling(backend, loaded, query)
+    if cost > LONGEST_PICTURE_SECONDS * MULTIPLY_ADDS_A_SECOND:
+        raise LimitError(
+            f"The picture would take over the limit of {LONGEST_PICTURE_SECONDS} s. "
+            "Lower count or steps, or use POST …/sample, which runs as a job."
+        )
+
+    def draw() -> bytes:
+        return image_grid(
+            run_sample(work, backend, Runner())["images"], loaded.model.image_shape, query.scale
+        )
+
+    return png_reply(request, loaded.id, draw)
+
+
+@router.post(
+    "/inpaint",
+    response_model=Images,
+    responses=NPY_REPLY | JOB_REPLY,
+    openapi_extra=takes_array(
+        ImageOptions,
+        "images",
+        array_schema("Images with null (NaN in .npy) for each unknown pixel", nulls=True),
+        [EXAMPLE_IMAGE[:128] + [None] * 128],
+    ),
+)
+async def inpaint(request: Request) -> Response:
+    """Fill in unknown pixels. Known ones come back unchanged."""
+    loaded, body, limits = await model_of(request), await request.body(), backend_of(request).settings
+    model = loaded.model
+
+    def reply() -> Response:
+        array, options = parse_array(request, body, "images", ImageOptions, gaps=True)
+        images = as_rows(array, "images", model.width, model.image_shape, limits).astype(np.float64)
+        limits.check("max_generated_images", len(images), "The number of images")
+        # Bad pixels are refused now, and not by a job later.
+        as_inputs(images, model, options.pixel_range, limits, gaps=True)
+        work = Work("inpaint", options.model_dump(), loaded.id, arrays={"images": images})
+        return answer_or_queue(request, run_inpaint, work, inpainting.cost(model, len(images)), "images")
+
+    return await run_in_threadpool(reply)
+
+
+def _plan_sampling(backend: Backend, loaded: LoadedModel, asked: SampleRequest) -> tuple[Work, float]:
+    backend.settings.check("max_generated_images", asked.count, "count")
+    arguments = asked.model_dump(include=set(SampleRequest.model_fields))
+    return Work("sample", arguments, loaded.id), sampling.cost(
+        loaded.model, asked.count, asked.steps, asked.label
+    )

@@ -1,0 +1,1 @@
+"""What every route shares: guards, error documents, parsing and replies."""

@@ -1,0 +1,88 @@
+"""Errors as HTTP replies: RFC 9457 problem documents, or the V2 protocol's own form under /v2."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from rbm_engine.errors import EngineError
+from service import errors
+
+PROBLEM_MEDIA_TYPE = "application/problem+json"
+MOST_COMPLAINTS = 5
+
+STATUSES: dict[type[Exception], int] = {
+    errors.UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.LimitError: 413,
+    errors.UnsupportedMediaError: 415,
+    errors.InvalidInputError: 422,
+    EngineError: 422,
+    errors.BusyError: 429,
+    errors.UnavailableError: 503,
+}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the remedy")
+
+
+def problem(path: str, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    # A message may quote input, and that need not be valid Unicode.
+    detail = detail.encode(errors="replace").decode()
+    headers = headers or HEADERS.get(status)
+    if path.startswith("/v2"):
+        status = 400 if status == 422 else status
+        return Response(orjson.dumps({"error": detail}), status, headers, "application/json")
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return Response(document.model_dump_json(), status, headers, PROBLEM_MEDIA_TYPE)
+
+
+def problem_for(path: str, error: BaseException) -> Response:
+    status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
+    return problem(path, status, str(error))
+
+
+def describe_complaints(complaints: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's errors as one sentence each. The input is left out: it may be huge or secret."""
+    return " ".join(map(_describe, complaints[:MOST_COMPLAINTS]))
+
+
+def _describe(complaint: Mapping[str, Any]) -> str:
+    place = ".".join(str(part)[:64] for part in complaint["loc"]).removeprefix("body.") or "body"
+    if complaint["type"] == "extra_forbidden":
+        return f"{place}: no such field; /docs lists them."
+    return f"{place}: {complaint['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    async def known(request: Request, error: Exception) -> Response:
+        return problem_for(request.scope["path"], error)
+
+    for kind in STATUSES:
+        app.add_exception_handler(kind, known)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return problem(request.scope["path"], 422, describe_complaints(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def from_framework(request: Request, error: HTTPException) -> Response:
+        path = request.scope["path"]
+        # FastAPI wraps whatever is raised while it reads a body.
+        if isinstance(error.__cause__, errors.ServiceError):
+            return problem_for(path, error.__cause__)
+        unrouted = f"There is no route {request.method} {path[:200]}; /docs lists them."
+        detail = unrouted if error.status_code in (404, 405) else error.detail
+        return problem(path, error.status_code, detail, error.headers)

@@ -1,0 +1,42 @@
+"""Replies that hold arrays or pictures."""
+
+import hashlib
+import io
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+from fastapi import Request, Response
+
+NPY_MEDIA_TYPE = "application/x-npy"
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+PNG_REPLY: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"image/png": BINARY}},
+    304: {"description": "The picture still has the ETag sent in `If-None-Match`"},
+}
+
+
+def to_json(fields: Mapping[str, Any]) -> bytes:
+    # orjson hands over the arrays that it cannot write as they lie in memory.
+    return orjson.dumps(fields, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
+    """`fields` as JSON, or only the `main_array` if the caller asks for .npy."""
+    if main_array is None or NPY_MEDIA_TYPE not in request.headers.get("accept", ""):
+        return Response(to_json(fields), media_type="application/json")
+    buffer = io.BytesIO()
+    np.save(buffer, fields[main_array], allow_pickle=False)
+    return Response(buffer.getbuffer(), headers={"RBM-Model": fields["model"]}, media_type=NPY_MEDIA_TYPE)
+
+
+def png_reply(request: Request, subject: str, draw: Callable[[], bytes]) -> Response:
+    """A picture of the unchanging `subject`, drawn only if the caller does not have it already."""
+    identity = f"{request.app.version} {subject} {request.scope['route'].name} {request.url.query}"
+    tag = f'"{hashlib.sha256(identity.encode()).hexdigest()[:32]}"'
+    # A name may move to another model, so caches must ask each time.
+    headers = {"ETag": tag, "Cache-Control": "no-cache"}
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    return Response(draw(), headers=headers, media_type="image/png")

@@ -1,0 +1,74 @@
+"""The two kinds of route, and how a route reaches the backend."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request, Response, params
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.types import Receive, Scope, Send
+
+from service.backend import Backend
+from service.errors import InvalidInputError
+from service.http.problems import describe_complaints
+from service.readers.json_body import read_json
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+def backend_of(request: Request) -> Backend:
+    backend: Backend = request.scope["state"]["backend"]
+    return backend
+
+
+async def _provide_backend(request: Request) -> Backend:
+    return backend_of(request)
+
+
+BackendDependency = Annotated[Backend, Depends(_provide_backend)]
+
+
+def validated(schema: type[Options], fields: dict[str, Any]) -> Options:
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidInputError(describe_complaints(error.errors())) from error
+
+
+class _CheckedJsonRequest(Request):
+    async def json(self) -> dict[str, Any]:
+        return await run_in_threadpool(read_json, await self.body(), backend_of(self).settings)
+
+
+class CheckedRoute(APIRoute):
+    """An ordinary route. A JSON body is held to the limits, and needs no `Content-Type`."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        if self.body_field is None or isinstance(self.body_field.field_info, params.Form):
+            return handler
+
+        async def handle_json(request: Request) -> Response:
+            # `curl -d` calls its body a form.
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handler(_CheckedJsonRequest(request.scope, request.receive))
+
+        return handle_json
+
+
+class DirectRoute(APIRoute):
+    """A route whose endpoint takes the bare request, since its body may be JSON, an array or pictures.
+
+    Skipping FastAPI's dependency and validation passes also halves the cost of a small request.
+    """
+
+    endpoint: Callable[[Request], Awaitable[Response]]
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "POST" and "POST" in self.methods:
+            response = await self.endpoint(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await super().handle(scope, receive, send)

@@ -1,0 +1,1 @@
+"""Routes that answer at once for a batch of images."""

@@ -1,0 +1,1 @@
+"""Work that runs in a worker process and outlives a crash."""

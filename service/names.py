@@ -1,0 +1,32 @@
+"""Ids, which the service makes, and names, which users choose."""
+
+import re
+import secrets
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+ID_PATTERN = r"(model|dataset|job|worker)_[0-9a-f]{16}"
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(8)}"
+
+
+def is_reference(text: str) -> bool:
+    """Whether `text` could be an id or a name. Nothing else needs looking up."""
+    return re.fullmatch(NAME_PATTERN, text) is not None
+
+
+def _check_name(name: str) -> str:
+    if not is_reference(name):
+        raise ValueError(
+            "a name is 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
+        )
+    if re.fullmatch(ID_PATTERN, name):
+        raise ValueError("a name cannot have the form of an id")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": NAME_PATTERN})]

@@ -1,0 +1,128 @@
+"""The V2 routes. A name's one version is the id of the model that it points at."""
+
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+
+from service.errors import NotFoundError, UnsupportedMediaError
+from service.http.routing import DirectRoute, backend_of
+from service.inference.bodies import model_of
+from service.inference.brevity import (
+    BRIEF_BINARY_BYTES,
+    BRIEF_JSON_BYTES,
+    BRIEF_REPLY_NUMBERS,
+    brief_batch,
+    off_loop_unless,
+)
+from service.inference.documentation import EXAMPLE_IMAGE, MODEL_PARAMETER
+from service.open_inference import messages
+from service.open_inference.schemas import (
+    InferenceResponse,
+    ModelMetadata,
+    ModelReady,
+    ServerMetadata,
+    TensorMetadata,
+)
+from service.open_inference.tensors import datatype_of
+from service.registry.cache import LoadedModel
+
+router = APIRouter(prefix="/v2", tags=["open inference"], route_class=DirectRoute)
+
+_REQUEST = {"$ref": "#/components/schemas/InferenceRequest"}
+_EXAMPLE = {"inputs": [{"name": "images", "shape": [1, 256], "datatype": "FP32", "data": EXAMPLE_IMAGE}]}
+_NAMED: dict[str, Any] = {"parameters": [MODEL_PARAMETER]}
+_VERSIONED: dict[str, Any] = {"parameters": [MODEL_PARAMETER, MODEL_PARAMETER | {"name": "version"}]}
+_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": _REQUEST, "example": _EXAMPLE}},
+    }
+}
+_BINARY_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
+
+
+@router.post(
+    "/models/{model}/versions/{version}/infer",
+    response_model=InferenceResponse,
+    responses=_BINARY_REPLY,
+    openapi_extra=_VERSIONED | _BODY,
+)
+@router.post(
+    "/models/{model}/infer",
+    response_model=InferenceResponse,
+    responses=_BINARY_REPLY,
+    openapi_extra=_NAMED | _BODY,
+)
+async def infer(request: Request) -> Response:
+    """Classify or encode the tensor `images`, sent as JSON or in the binary extension's form."""
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise UnsupportedMediaError(
+            "Compressed requests are not accepted; turn the client's compression off."
+        )
+    loaded, body, limits = await _version_of(request), await request.body(), backend_of(request).settings
+    json_end = messages.json_length(request.headers.get(messages.JSON_LENGTH_HEADER), body)
+    asked = await off_loop_unless(
+        json_end <= BRIEF_JSON_BYTES and len(body) <= BRIEF_BINARY_BYTES,
+        lambda: messages.read_request(body, json_end, loaded.model, limits),
+    )
+    arrays = {}
+    if asked.outputs.keys() - {"features"}:
+        prediction = await request.state.predictor.predict(loaded, asked.inputs)
+        arrays = {"labels": np.array(loaded.model.classes)[prediction.indices], **prediction._asdict()}
+    if "features" in asked.outputs:
+        limits.check_reply(len(asked.inputs) * loaded.model.rbms[-1].hidden_units)
+        is_brief = len(asked.inputs) <= brief_batch(loaded)
+        arrays["features"] = await off_loop_unless(is_brief, lambda: loaded.model.encode(asked.inputs))
+    return await off_loop_unless(
+        sum(arrays[name].size for name in asked.outputs) <= BRIEF_REPLY_NUMBERS,
+        lambda: messages.write_reply(request.path_params["model"], loaded.id, asked, arrays),
+    )
+
+
+@router.get("")
+async def describe_server(request: Request) -> ServerMetadata:
+    """The server's name and the extensions that it supports."""
+    return ServerMetadata(name="rbm-service", version=request.app.version, extensions=["binary_tensor_data"])
+
+
+@router.get("/models/{model}/versions/{version}", openapi_extra=_VERSIONED)
+@router.get("/models/{model}", openapi_extra=_NAMED)
+async def describe_model(request: Request) -> ModelMetadata:
+    """A model's input and outputs."""
+    loaded = await _version_of(request)
+    model, real = loaded.model, datatype_of(loaded.model.dtype)
+    forms = {
+        "images": (real, [-1, model.width]),
+        "labels": (datatype_of(np.array(model.classes).dtype), [-1]),
+        "confidence": (real, [-1]),
+        "probabilities": (real, [-1, len(model.classes)]),
+        "unfamiliar": ("BOOL", [-1]),
+        "features": (real, [-1, model.rbms[-1].hidden_units]),
+    }
+    tensors = {
+        name: TensorMetadata(name=name, datatype=kind, shape=shape) for name, (kind, shape) in forms.items()
+    }
+    return ModelMetadata(
+        name=request.path_params["model"],
+        versions=[loaded.id],
+        platform="rbm_engine",
+        inputs=[tensors["images"]],
+        outputs=[tensors[name] for name in messages.outputs_of(model)],
+    )
+
+
+@router.get("/models/{model}/versions/{version}/ready", openapi_extra=_VERSIONED)
+@router.get("/models/{model}/ready", openapi_extra=_NAMED)
+async def check_model_ready(request: Request) -> ModelReady:
+    """200 once the model is loaded."""
+    await _version_of(request)
+    return ModelReady(name=request.path_params["model"], ready=True)
+
+
+async def _version_of(request: Request) -> LoadedModel:
+    loaded = await model_of(request)
+    version = request.path_params.get("version")
+    if version and (await backend_of(request).models.get_async(version)).id != loaded.id:
+        raise NotFoundError(f"This name's only version is {loaded.id}.")
+    return loaded

@@ -1,0 +1,92 @@
+"""`rbm serve`: the API under uvicorn, with its workers beside it."""
+
+import ipaddress
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
+from contextlib import ExitStack
+from functools import partial
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import structlog
+import uvicorn
+
+from service.errors import ServiceError
+from service.jobs.supervisor import supervised_worker
+from service.logs import configure_logging
+from service.settings import Settings
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+log = structlog.get_logger()
+
+
+def serve(settings: Settings) -> None:
+    """Run until Ctrl-C or SIGTERM. Child processes read the same settings from the environment."""
+    _refuse_open_door(settings)
+    configure_logging(settings)
+    # uvicorn raises the signal again once it has stopped, and the workers still need stopping then.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as running:
+        for _ in range(settings.workers):
+            running.enter_context(supervised_worker())
+        if settings.api_processes > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = running.enter_context(tempfile.TemporaryDirectory())
+        uvicorn.run(
+            "service.server:start_api_process",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.api_processes,
+            timeout_graceful_shutdown=settings.shutdown_seconds,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+        )
+
+
+def start_api_process() -> "FastAPI":
+    """uvicorn calls this in each API process, after it has set its signal handlers."""
+    from service.app import create_app  # only now, so that the workers start up meanwhile
+
+    settings, stopping = Settings(), threading.Event()
+    configure_logging(settings)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, partial(_note_then_handle, stopping, signal.getsignal(number)))
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
+    log.info("starting", url=f"http://{settings.host}:{settings.port}")
+    return create_app(settings, stopping)
+
+
+def _note_then_handle(stopping: threading.Event, handler: Any, number: int, frame: FrameType | None) -> None:
+    stopping.set()
+    handler(number, frame)
+
+
+def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
+    """An orphan would keep the port from the next start."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _refuse_open_door(settings: Settings) -> None:
+    if not (settings.api_key or settings.allow_unauthenticated or _is_loopback(settings.host)):
+        raise ServiceError(
+            f"Anyone who can reach {settings.host} could use the service and delete its models. "
+            "Set RBM_API_KEY, or set RBM_ALLOW_UNAUTHENTICATED=true if the network is yours alone."
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

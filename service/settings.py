@@ -1,0 +1,43 @@
+"""Every setting. Each is read from an environment variable: `RBM_` and its name in capitals."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from service.limits import Limits
+
+
+def _split_at_commas(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="RBM_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", description="Address to listen on")
+    port: int = Field(8000, ge=0, le=65535, description="Port to listen on")
+    api_processes: int = Field(1, ge=1, description="API processes that `rbm serve` starts")
+    workers: int = Field(1, ge=0, description="Worker processes that `rbm serve` starts")
+
+    data_dir: Path = Field(Path("data"), description="Folder of the embedded database and files")
+    database_url: SecretStr | None = Field(None, description="`postgresql://…`, in place of SQLite")
+    storage_url: str | None = Field(None, description="`s3://…` or `file://…`, in place of the data folder")
+    dataset_mirror: str | None = Field(None, description="Folder or URL that has the two USPS files")
+
+    api_key: SecretStr | None = Field(None, description="Required as `Authorization: Bearer …` once set")
+    allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no key")
+    allowed_hosts: CommaSeparated = Field((), description="`Host` names accepted with no key")
+    cors_origins: CommaSeparated = Field((), description="Web origins that may call the API")
+
+    cached_models: int = Field(16, ge=1, description="Models that each API process keeps loaded")
+    checkpoint_seconds: float = Field(5, gt=0, description="Least time between a job's checkpoints")
+    worker_timeout_seconds: float = Field(15, ge=1, description="Silence after which a worker counts as dead")
+    shutdown_seconds: int = Field(20, ge=1, description="Time that requests get to finish at shutdown")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="`debug` logs every request"
+    )

@@ -1,0 +1,34 @@
+"""Turns a request into a job. Whatever can be refused is refused here, before it is queued."""
+
+import hashlib
+
+from rbm_engine.dataset import Dataset, pool
+from rbm_engine.model import Model
+from rbm_engine.training.presets import cost, resolve
+from service.backend import Backend
+from service.jobs.ledger import Idempotency
+from service.jobs.schemas import Job
+from service.jobs.work import Work
+from service.training.schemas import TrainingRequest
+
+
+def submit_training(backend: Backend, request: TrainingRequest, idempotency_key: str | None) -> Job:
+    idempotency = None
+    if idempotency_key:
+        fingerprint = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).hexdigest()
+        idempotency = Idempotency(idempotency_key, fingerprint)
+        if repeat := backend.jobs.find_repeat(idempotency):
+            return repeat
+    dataset_ids = tuple(backend.datasets.describe(reference).id for reference in request.datasets)
+    model_id = None if request.start_from is None else backend.registry.resolve(request.start_from)
+    dataset, start_from = load_inputs(backend, dataset_ids, model_id)
+    resolved = resolve(request, dataset, start_from)
+    work = Work("training", resolved.model_dump(mode="json"), model_id, dataset_ids)
+    return backend.jobs.submit(work, cost(resolved, dataset), idempotency)
+
+
+def load_inputs(
+    backend: Backend, dataset_ids: tuple[str, ...], model_id: str | None
+) -> tuple[Dataset, Model | None]:
+    dataset = pool([backend.datasets.load(dataset_id) for dataset_id in dataset_ids])
+    return dataset, backend.registry.load(model_id) if model_id else None

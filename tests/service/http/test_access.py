@@ -1,0 +1,81 @@
+import subprocess
+
+import httpx
+import pytest
+
+from tests.support.calls import QUICK, ok, refused
+from tests.support.processes import RBM, environment
+
+KEY = "correct-horse-battery"
+
+
+def test_with_a_key_only_health_docs_and_the_page_are_open(launch):
+    service = launch(workers=0, api_key=KEY, log_level="debug")
+    with httpx.Client(base_url=service.url) as stranger:
+        opened = {
+            path
+            for path, operations in ok(stranger.get("/openapi.json"))["paths"].items()
+            for method in operations
+            if stranger.request(method, path).status_code != 401
+        }
+        assert opened == {"/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+        assert stranger.get("/").status_code == stranger.get("/docs").status_code == 200
+        for wrong in ("Bearer wrong", f"Basic {KEY}", KEY, b"Bearer \xff"):
+            reply = stranger.get("/v1/models", headers={"Authorization": wrong})
+            refused(reply, 401, "Authorization: Bearer")
+            assert reply.headers["www-authenticate"] == "Bearer"
+        stranger.get(f"/v1/models/{KEY}")
+    ok(service.api.get("/v1/models", headers={"Host": "rbm.example"}))
+    assert "/v1/models/***" in service.log.read_text()
+    assert KEY not in service.log.read_text()
+
+
+def test_with_no_key_it_will_not_listen_beyond_loopback(tmp_path):
+    command = [RBM, "serve", "--host", "0.0.0.0", "--data-dir", tmp_path]
+    ended = subprocess.run(command, env=environment(api_key=""), capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 1
+    assert "RBM_API_KEY" in ended.stderr
+    assert "RBM_ALLOW_UNAUTHENTICATED" in ended.stderr
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9", "127.0.0.1:8000", "[::1]:8000"])
+def test_local_host_names_are_accepted(api, host):
+    ok(api.get("/v1/models", headers={"Host": host}))
+
+
+@pytest.mark.parametrize("host", ["evil.example", "localhost.evil.example", "127.0.0.1.evil.example:80", "["])
+def test_foreign_host_names_are_refused(api, host):
+    refused(api.get("/v1/models", headers={"Host": host}), 403, "RBM_ALLOWED_HOSTS")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "https://evil.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_cannot_use_a_visitors_browser(api, headers):
+    refused(api.post("/v1/jobs", json=QUICK, headers=headers), 403, "RBM_CORS_ORIGINS")
+    assert api.get("/", headers=headers).status_code == 200, "links to the page work"
+
+
+def test_the_services_own_page_may_call(service):
+    ok(service.api.get("/v1/models", headers={"Origin": service.url, "Sec-Fetch-Site": "same-origin"}))
+
+
+def test_settings_admit_other_hosts_and_origins(launch):
+    api = launch(workers=0, allowed_hosts="rbm, other", cors_origins="https://app.example").api
+    ok(api.get("/v1/models", headers={"Host": "rbm:8000"}))
+    origin = {"Origin": "https://app.example"}
+    for reply in (
+        api.options("/v1/jobs", headers=origin | {"Access-Control-Request-Method": "POST"}),
+        api.get("/v1/models", headers=origin),
+    ):
+        assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (
+            200,
+            "https://app.example",
+        )
+    refused(api.get("/v1/models", headers={"Origin": "https://evil.example"}), 403)

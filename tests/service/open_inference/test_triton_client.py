@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from tritonclient.http import InferenceServerClient, InferInput, InferRequestedOutput
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+from tests.support.calls import digits, npz, ok, train, upload
+
+IMAGES, LABELS = digits(100)
+
+
+@pytest.fixture
+def triton(service):
+    with InferenceServerClient(service.url.removeprefix("http://")) as client:
+        yield client
+
+
+def tensor(array, binary=True, name="images"):
+    return [InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array, binary)]
+
+
+def test_health_and_metadata(triton, api):
+    assert triton.is_server_live()
+    assert triton.is_server_ready()
+    assert (ok(api.get("/v2/health/live")), ok(api.get("/v2/health/ready"))) == (
+        {"live": True},
+        {"ready": True},
+    )
+    assert triton.get_server_metadata()["extensions"] == ["binary_tensor_data"]
+    metadata = triton.get_model_metadata("default")
+    assert metadata["inputs"] == [{"name": "images", "datatype": "FP32", "shape": [-1, 256]}]
+    assert triton.is_model_ready("default", metadata["versions"][0])
+    assert not triton.is_model_ready("default", "7")
+    assert not triton.is_model_ready("nothing")
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_inference_equals_v1(triton, api, binary):
+    outputs = [InferRequestedOutput(name, binary) for name in ("labels", "probabilities", "features")]
+    result = triton.infer("default", tensor(IMAGES, binary), outputs=outputs, request_id="mine")
+    body = {"images": IMAGES.tolist()}
+    v1 = ok(api.post("/v1/models/default/predict", json=body)) | ok(
+        api.post("/v1/models/default/encode", json=body)
+    )
+    for output in outputs:
+        np.testing.assert_allclose(result.as_numpy(output.name()), v1[output.name()], atol=1e-6)
+    assert result.get_response()["id"] == "mine"
+
+
+def test_with_no_outputs_named_all_come_as_the_metadata_says(triton):
+    pixels = np.rint(255 * IMAGES[:2]).astype(np.uint8).reshape(2, 16, 16)
+    result = triton.infer("default", tensor(pixels), parameters={"pixel_range": "0,255"})
+    for output in triton.get_model_metadata("default")["outputs"]:
+        array = result.as_numpy(output["name"])
+        assert (np_to_triton_dtype(array.dtype), [-1, *array.shape[1:]]) == (
+            output["datatype"],
+            output["shape"],
+        )
+    assert result.as_numpy("labels").tolist() == LABELS[:2].tolist()
+
+
+def test_named_classes_come_as_bytes(triton, api):
+    dataset = upload(api, npz(x=IMAGES, y=np.where(LABELS % 2, "odd", "évén")))["id"]
+    model = train(api, dataset=dataset)["model"]
+    expected = ok(api.post(f"/v1/models/{model}/predict", json={"images": IMAGES.tolist()}))["labels"]
+    assert [label.decode() for label in triton.infer(model, tensor(IMAGES)).as_numpy("labels")] == expected
+    as_json = triton.infer(model, tensor(IMAGES), outputs=[InferRequestedOutput("labels", False)])
+    assert as_json.as_numpy("labels").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs", "phrase"),
+    [
+        ("nothing", tensor(IMAGES), "no model"),
+        ("default", tensor(IMAGES[:, :255].copy()), "256"),
+        ("default", tensor(IMAGES * 255), "pixel_range"),
+        ("default", tensor(IMAGES, name="pixels"), "images"),
+        ("default", tensor(IMAGES) * 2, "at most 1"),
+    ],
+)
+def test_errors_reach_the_client_as_messages(triton, model, inputs, phrase):
+    with pytest.raises(InferenceServerException, match=phrase):
+        triton.infer(model, inputs)
+
+
+def test_lengths_that_disagree_are_refused(api):
+    infer, image = "/v2/models/default/infer", {"name": "images", "shape": [1, 256], "datatype": "FP32"}
+    for reply, phrase in [
+        (api.post(infer, json={"inputs": [image | {"data": [0]}]}), "256 numbers"),
+        (
+            api.post(infer, json={"inputs": [image | {"parameters": {"binary_data_size": 1024}}]}),
+            "1024 bytes",
+        ),
+        (api.post(infer, json={}, headers={"Inference-Header-Content-Length": "99"}), "length"),
+    ]:
+        assert phrase in ok(reply, 400)["error"]

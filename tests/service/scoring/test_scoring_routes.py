@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from tests.support.calls import answer, digits, npz, ok, refused, train, upload
+
+IMAGES, LABELS = digits(1000)
+
+
+def test_a_binary_images_likelihood_is_its_free_energy_and_log_z(api, small_model):
+    scores = ok(api.post(f"/v1/models/{small_model}/score", json={"images": IMAGES[:5].round().tolist()}))
+    log_z = ok(api.post(f"/v1/models/{small_model}/log-z"))
+    assert scores["log_z"] == log_z
+    np.testing.assert_allclose(
+        scores["log_likelihood"], -np.array(scores["free_energy"]) - log_z["log_z"], rtol=1e-5
+    )
+
+
+@pytest.mark.slow
+def test_a_large_models_log_z_is_worked_out_once(api):
+    path, body = (
+        f"/v1/models/{train(api, hidden_units=[300])['model']}/score",
+        {"images": IMAGES[:2].tolist()},
+    )
+    first = api.post(path, json=body)
+    assert first.status_code == 202
+    assert answer(api, first) == ok(api.post(path, json=body))
+
+
+def test_evaluate_agrees_with_training_predict_and_score(api, small_model):
+    model = f"/v1/models/{small_model}"
+    found = ok(api.post(f"{model}/evaluate", json={"dataset": "mnist-5k"}))
+    assert (found["split"], found["count"]) == ("test", 1000)
+    assert {name: found[name] for name in ("loss", "error_rate")} == pytest.approx(
+        ok(api.get(model))["metrics"]["test"]
+    )
+    confusion = np.zeros((10, 10), int)
+    np.add.at(
+        confusion, (LABELS, ok(api.post(f"{model}/predict", json={"images": IMAGES.tolist()}))["labels"]), 1
+    )
+    assert found["confusion_matrix"] == confusion.tolist()
+    assert found["class_error_rates"] == pytest.approx(1 - confusion.diagonal() / confusion.sum(axis=1))
+    scores = ok(api.post(f"{model}/score", json={"images": IMAGES.tolist()}))
+    assert found["log_likelihood"] == pytest.approx(np.mean(scores["log_likelihood"]))
+
+
+def test_a_data_set_with_fewer_classes_is_matched_by_name(api):
+    chosen = np.isin(LABELS, [3, 7])
+    dataset = upload(api, npz(x=IMAGES[chosen], y=LABELS[chosen]))["id"]
+    found = ok(api.post("/v1/models/default/evaluate", json={"dataset": dataset, "log_likelihood": False}))
+    assert found["error_rate"] < 0.1
+    assert [rate is not None for rate in found["class_error_rates"]] == [
+        digit in (3, 7) for digit in range(10)
+    ]
+
+
+def test_a_model_gives_what_it_can(api):
+    unlabelled, rectified = train(api, classifier=None)["model"], train(api, hidden_type="rectified")["model"]
+    found = ok(api.post(f"/v1/models/{unlabelled}/evaluate", json={"dataset": "mnist-5k"}))
+    assert found["loss"] is None
+    assert found["log_likelihood"] < 0
+    found = ok(api.post(f"/v1/models/{rectified}/evaluate", json={"dataset": "mnist-5k"}))
+    assert found["log_likelihood"] is None
+    assert found["loss"] > 0
+    refused(api.post(f"/v1/models/{rectified}/score", json={"images": [0] * 256}), 422, "ectified")
+
+
+def test_a_missing_split_or_another_width_is_refused(api):
+    evaluate = "/v1/models/default/evaluate"
+    refused(api.post(evaluate, json={"dataset": "mnist-5k", "split": "validation"}), 422, "train or test")
+    narrow = upload(api, npz(x=IMAGES[:50, :64], y=LABELS[:50]))["id"]
+    refused(api.post(evaluate, json={"dataset": narrow}), 422, "64", "256")
