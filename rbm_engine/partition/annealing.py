@@ -1,97 +1,158 @@
-"""Annealed importance sampling (Neal 2001; Salakhutdinov and Murray 2008) from a mixture.
+"""Annealed importance sampling (Neal 2001; Salakhutdinov and Murray 2008), starting from a mixture.
 
 The start is a mixture of distributions qₖ whose units are independent. At inverse temperature β,
 
     f(v, h, k) = πₖ · qₖ(v, h)^(1 − β) · exp(β goodness(v, h)),
 
 which sums to 1 at β = 0 and to Z at β = 1. The component k is sampled like any other unit, so distant
-modes that start in different components add up, and components that share a mode count it once.
+modes that start in different components add up, while components that share a mode count it once.
 The weights have h summed out. Their mean is unbiased for Z, so its logarithm is biased low.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
+from rbm_engine.partition.draws import draw_binary, draw_category, draw_evenly, draw_visible, flip_binary
 from rbm_engine.partition.layers import log_sum_over_visible
 from rbm_engine.rbm import RBM
 from rbm_engine.units import softplus
 
-SWEEPS = 3  # Gibbs sweeps at each temperature, which share the cost of one weight update
-NOISE_LEVELS = 2**16
+STRETCHES = 20
+SWEEPS_PER_STEP = 3  # odd, because a unit with no input flips every time
 
 
 @dataclass(frozen=True)
-class Start:
-    """A mixture. Each row has one component's biases, and `shares` sums to 1."""
+class Path:
+    """A start, with a row of biases and a share π for each component, and a schedule.
+
+    The STRETCHES + 1 `knots` rise from β = 0 to 1, and every stretch between two gets as many steps.
+    """
 
     visible_bias: Floats
     hidden_bias: Floats
     shares: Floats
+    knots: Floats
+
+    def temperatures(self, steps: int) -> Floats:
+        return np.interp(np.linspace(0, STRETCHES, steps + 1), np.arange(STRETCHES + 1), self.knots)
 
 
 @dataclass(frozen=True)
 class Run:
-    log_weights: Floats  # chains
-    visible: Floats  # chains × visible, at the last temperature
-    spread: Floats  # steps: the standard deviation over chains of d log f / dβ
+    """A row for each chain."""
+
+    gains: Floats  # what each stretch of the schedule added to the log-weight
+    origin: Integers  # the component that the chain began in
+    visible: Floats  # the state that it ended in
+
+    @property
+    def log_weights(self) -> Floats:
+        total: Floats = self.gains.sum(axis=1)
+        return total
 
 
-def anneal(
-    rbm: RBM,
-    start: Start,
-    betas: Floats,
-    visible: Floats,
-    component: Integers,
-    rng: np.random.Generator,
-    on_step: Callable[[], None],
-) -> Run:
-    dtype = rbm.weights.dtype
-    W = rbm.weights
-    A, B = start.visible_bias.astype(dtype), start.hidden_bias.astype(dtype)
-    log_norm = log_sum_over_visible(rbm, A.astype(float)) + softplus(B.astype(float)).sum(axis=1)
-    log_weights = np.zeros(len(visible))
-    spread = []
-    drive = visible @ W.T
-    for old, new in zip(betas[:-1].tolist(), betas[1:].tolist(), strict=True):
-        a, b = A[component], B[component]
-        slope = drive + rbm.hidden_bias - b
-        gain = (softplus(b + new * slope) - softplus(b + old * slope)).sum(axis=1) + (new - old) * (
-            np.einsum("ij,ij->i", visible, rbm.visible_bias - a) + log_norm[component]
+class _Chains(NamedTuple):
+    visible: Floats
+    drive: Floats  # Wv, which both the weight and the next move need
+    component: Integers
+
+
+class Annealer:
+    """Runs chains along one path. `on_sweeps` hears how many sweeps each step took, over all chains."""
+
+    def __init__(
+        self, rbm: RBM, path: Path, steps: int, rng: np.random.Generator, on_sweeps: Callable[[int], None]
+    ) -> None:
+        self._rbm, self._rng, self._on_sweeps = rbm, rng, on_sweeps
+        self._transposed = np.ascontiguousarray(rbm.weights.T)
+        self._betas, self._shares = path.temperatures(steps), path.shares
+        self._visible_bias = path.visible_bias.astype(rbm.weights.dtype)
+        self._hidden_bias = path.hidden_bias.astype(rbm.weights.dtype)
+        self._log_norm = log_sum_over_visible(rbm, path.visible_bias) + softplus(path.hidden_bias).sum(axis=1)
+
+    def forward(self, chains: int) -> Run:
+        component = draw_evenly(self._shares, chains, self._rng)
+        visible = draw_visible(self._rbm, self._visible_bias[component], self._rng)
+        return self._run(self._betas, self._chains(visible, component))
+
+    def reverse(self, visible: Floats) -> Floats:
+        """Go from states of the RBM back to the start. Gives the log-weights of the same trips forwards."""
+        return -self._run(self._betas[::-1], self._chains(visible)).log_weights
+
+    def settle(self, visible: Floats, steps: int) -> Floats:
+        """Carry on sampling at β = 1, where the start no longer matters."""
+        chains = self._chains(visible)
+        for _ in range(steps):
+            chains = self._move(1.0, chains)
+        return chains.visible
+
+    def _run(self, betas: Floats, chains: _Chains) -> Run:
+        origin, gains = chains.component, np.zeros((len(chains.visible), STRETCHES))
+        for step, (old, new) in enumerate(pairwise(betas.tolist())):
+            if max(old, new) < 1:
+                gain = self._gain(old, new, chains)
+            else:
+                gain, chains = self._end_gain(old, new, chains)
+            gains[:, step * STRETCHES // (len(betas) - 1)] += gain
+            chains = self._move(new, chains)
+        return Run(gains, origin, chains.visible)
+
+    def _gain(self, old: float, new: float, chains: _Chains) -> Floats:
+        """log Σₕ f at the new temperature, less that at the old."""
+        hidden_part = softplus(self._hidden_input(new, chains)) - softplus(self._hidden_input(old, chains))
+        visible_part = np.vecdot(
+            chains.visible, (self._rbm.visible_bias - self._visible_bias)[chains.component]
         )
-        log_weights += gain
-        spread.append(gain.std() / abs(new - old))
-        for sweep in range(SWEEPS):
-            if sweep == 0:
-                b = new * rbm.hidden_bias + (1 - new) * b
-            hidden = sample_binary(new * drive + b, rng)
-            if sweep == 0:
-                logits = np.log(start.shares) + (1 - new) * (visible @ A.T + hidden @ B.T - log_norm)
-                component = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-                a = (new * rbm.visible_bias + (1 - new) * A)[component]
-                b = (new * rbm.hidden_bias + (1 - new) * B)[component]
-            visible = sample_visible(rbm, (new * hidden) @ W + a, rng)
-            drive = visible @ W.T
-        on_step()
-    return Run(log_weights, visible, np.array(spread))
+        gain: Floats = hidden_part.sum(axis=1) + (new - old) * (
+            visible_part + self._log_norm[chains.component]
+        )
+        return gain
 
+    def _end_gain(self, old: float, new: float, chains: _Chains) -> tuple[Floats, _Chains]:
+        """The gain of the step to or from β = 1, and the chains with k drawn afresh.
 
-def sample_binary(total_input: Floats, rng: np.random.Generator) -> Floats:
-    result: Floats = (np.tanh(total_input / 2) > 2 * rng.random(total_input.shape, np.float32) - 1).astype(
-        total_input.dtype
-    )
-    return result
+        Here k is summed out too: at β = 1 it comes free of v, more suddenly than a schedule can follow.
+        """
+        each = [
+            chains._replace(component=np.full_like(chains.component, k)) for k in range(len(self._shares))
+        ]
+        log_ratios = np.log(self._shares) + np.column_stack(
+            [self._gain(1, min(old, new), one) for one in each]
+        )
+        gain = np.sign(old - new) * np.logaddexp.reduce(log_ratios, axis=1)
+        return gain, chains._replace(component=draw_category(log_ratios, self._rng))
 
+    def _move(self, beta: float, chains: _Chains) -> _Chains:
+        """Update h, k, v, h, …, v, k. That reads the same backwards, so reverse runs mirror forward ones."""
+        hidden = draw_binary(self._hidden_input(beta, chains), self._rng)
+        chains = self._redraw_component(beta, chains, hidden)
+        visible_bias = (beta * self._rbm.visible_bias + (1 - beta) * self._visible_bias)[chains.component]
+        for sweep in range(SWEEPS_PER_STEP):
+            if sweep:
+                hidden = flip_binary(self._hidden_input(beta, chains), hidden, self._rng)
+            total_input = (beta * hidden) @ self._rbm.weights
+            total_input += visible_bias
+            visible = draw_visible(self._rbm, total_input, self._rng, chains.visible)
+            chains = self._chains(visible, chains.component)
+        self._on_sweeps(SWEEPS_PER_STEP * len(hidden))
+        return self._redraw_component(beta, chains, hidden)
 
-def sample_visible(rbm: RBM, total_input: Floats, rng: np.random.Generator) -> Floats:
-    if rbm.visible_type == "binary":
-        states = sample_binary(total_input, rng)
-    else:
-        states = total_input + rng.standard_normal(total_input.shape, np.float32)
-    if rbm.label_units:
-        logits = total_input[:, rbm.input_units :]
-        chosen = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-        states[:, rbm.input_units :] = np.eye(rbm.label_units)[chosen]
-    return states
+    def _redraw_component(self, beta: float, chains: _Chains, hidden: Floats) -> _Chains:
+        if len(self._shares) == 1:
+            return chains
+        log_q = chains.visible @ self._visible_bias.T + hidden @ self._hidden_bias.T - self._log_norm
+        return chains._replace(component=draw_category(np.log(self._shares) + (1 - beta) * log_q, self._rng))
+
+    def _hidden_input(self, beta: float, chains: _Chains) -> Floats:
+        total: Floats = (beta * self._rbm.hidden_bias + (1 - beta) * self._hidden_bias)[chains.component]
+        total += beta * chains.drive
+        return total
+
+    def _chains(self, visible: Floats, component: Integers | None = None) -> _Chains:
+        component = np.zeros(len(visible), int) if component is None else component
+        return _Chains(visible, visible @ self._transposed, component)

@@ -1,41 +1,44 @@
-"""Estimated log Z."""
+"""Estimated log Z: two independent trials, each of which then checks the other."""
 
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.partition.annealing import Start, anneal, sample_visible
 from rbm_engine.partition.crew import Crew
 from rbm_engine.partition.layers import with_layers_swapped, with_precision
 from rbm_engine.partition.result import LogZ
+from rbm_engine.partition.trial import MAX_FINAL_STEPS, Trial, cross_examine, run_trial, trial_sweeps
+from rbm_engine.partition.verdict import judge
 from rbm_engine.rbm import RBM
 
-CHAINS = 100
-STEPS = 2000
-
-
-def annealed_seconds(rbm: RBM, effort: float) -> float:
-    return effort * 1e-3 * (300 + 3 * (rbm.visible_units + rbm.hidden_units) + 0.025 * rbm.weights.size)
+TYPICAL_FINAL_STEPS = MAX_FINAL_STEPS // 2
+MAX_SINGLE_PRECISION_INPUT = 1000.0
 
 
 def annealed_log_z(rbm: RBM, visible_mean: Floats | None, effort: float, seed: int, crew: Crew) -> LogZ:
     if rbm.hidden_type == "gaussian":
         rbm, visible_mean = with_layers_swapped(rbm), None
-    rbm, rng = with_precision(rbm, np.float32), np.random.default_rng(seed)
-    bias = rbm.visible_bias.copy()
-    if visible_mean is not None and rbm.visible_type == "binary":
-        mean = visible_mean.clip(0.01, 0.99)
-        bias[: rbm.input_units] = np.log(mean / (1 - mean))
-    start = Start(bias[None], np.zeros((1, rbm.hidden_units)), np.ones(1))
-    betas = np.linspace(0, 1, int(STEPS * effort) + 2)
-    visible = sample_visible(rbm, np.tile(bias, (CHAINS, 1)), rng)
-    (run,) = crew.map(
-        lambda _: anneal(
-            rbm, start, betas, visible, np.zeros(CHAINS, int), rng, lambda: crew.advance(1 / len(betas))
-        ),
-        [0],
+    rbm = with_precision(rbm, _precision(rbm))
+    total_sweeps = 2 * trial_sweeps(effort, MAX_FINAL_STEPS)
+
+    def trial(rng: np.random.Generator) -> Trial:
+        return run_trial(rbm, visible_mean, effort, rng, lambda sweeps: crew.advance(sweeps / total_sweeps))
+
+    first, second = crew.map(trial, np.random.default_rng(seed).spawn(2))
+    return judge(*crew.map(lambda pair: cross_examine(*pair), [(first, second), (second, first)]))
+
+
+def annealed_seconds(rbm: RBM, effort: float) -> float:
+    """Rough time on one core, from the nanoseconds that one chain's sweep takes."""
+    each_sweep = 300 + 2 * (rbm.visible_units + rbm.hidden_units) + 0.022 * rbm.weights.size
+    slowdown = 1 if _precision(rbm) is np.float32 else 2
+    return 2 * trial_sweeps(effort, TYPICAL_FINAL_STEPS) * each_sweep * slowdown * 1e-9
+
+
+def _precision(rbm: RBM) -> type[np.floating]:
+    """float32 is twice as fast, and its rounding is harmless while no unit's input can be large."""
+    sizes = np.abs(rbm.weights)
+    inputs = np.append(
+        sizes.sum(axis=0) + np.abs(rbm.visible_bias), sizes.sum(axis=1) + np.abs(rbm.hidden_bias)
     )
-    weights = np.exp(run.log_weights - run.log_weights.max())
-    log_z = float(run.log_weights.max() + np.log(weights.mean()))
-    margin = float(3 * weights.std() / weights.mean() / np.sqrt(CHAINS))
-    size = float(weights.sum() ** 2 / np.square(weights).sum())
-    return LogZ(log_z, "ais", (log_z - margin, log_z + margin), False, size, ("No independent check ran.",))
+    binary = rbm.visible_type == rbm.hidden_type == "binary"
+    return np.float32 if binary and inputs.max() <= MAX_SINGLE_PRECISION_INPUT else np.float64

@@ -8,9 +8,10 @@ from rbm_engine.arrays import Floats
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.partition.crew import Crew
 from rbm_engine.partition.estimate import annealed_log_z, annealed_seconds
-from rbm_engine.partition.exact import enumerated_units, exact_log_z, exact_seconds
+from rbm_engine.partition.exact import enumerated_units, exact_seconds
 from rbm_engine.partition.layers import with_precision
 from rbm_engine.partition.result import LogZ, Method
+from rbm_engine.partition.rounding import checked_exact_log_z
 from rbm_engine.rbm import RBM
 
 MAX_COUNTABLE_UNITS = 62  # states are numbered in int64
@@ -40,8 +41,7 @@ def log_partition(
     rbm, crew = with_precision(rbm, np.float64), Crew(threads, on_progress)
     with np.errstate(all="ignore"):
         if method == "exact":
-            log_z = exact_log_z(rbm, crew)
-            result = LogZ(log_z, "exact", (log_z, log_z))
+            result = checked_exact_log_z(rbm, crew)
         else:
             result = annealed_log_z(rbm, visible_mean, effort, seed, crew)
     if not np.isfinite([result.log_z, *result.interval]).all():
@@ -65,6 +65,8 @@ def choose_method(rbm: RBM, method: Method | None = None, max_exact_units: int =
 
 def estimated_seconds(rbm: RBM, method: Method, effort: float = 1) -> float:
     """Rough time on one core, once the exact method's kernel has been loaded."""
+    choose_method(rbm, method, MAX_COUNTABLE_UNITS)
+    _check_arrays(rbm, None)
     with np.errstate(all="ignore"):
         return exact_seconds(rbm) if method == "exact" else annealed_seconds(rbm, effort)
 

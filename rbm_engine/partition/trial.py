@@ -1,0 +1,119 @@
+"""One self-contained attempt at log Z: scout, choose a path, and anneal along it at length.
+
+A broad start suits an RBM whose mass is spread widely, and a start on its modes suits one whose mass lies
+where cooling does not lead, so both get a pilot run. Only the final run's weights enter the estimate,
+which keeps the tuning from biasing it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.partition import modes, paths
+from rbm_engine.partition.annealing import STRETCHES, SWEEPS_PER_STEP, Annealer, Path, Run
+from rbm_engine.partition.draws import draw_evenly
+from rbm_engine.partition.verdict import Evidence
+from rbm_engine.partition.weights import effective_size, log_mean, normalise
+from rbm_engine.rbm import RBM
+
+CHAINS = 128
+REVERSE_CHAINS = 24
+AUDITION_CHAINS = 32
+
+# Numbers of temperatures, at effort 1.
+SCOUT_STEPS = 60
+PILOT_STEPS = 140
+MIN_FINAL_STEPS = 240
+MAX_FINAL_STEPS = 1200
+
+
+@dataclass(frozen=True)
+class Trial:
+    annealer: Annealer
+    final: Run
+    rival: Run  # the pilot of the path that was passed over
+    lower_bound: float
+    rng: np.random.Generator
+
+
+def run_trial(
+    rbm: RBM,
+    visible_mean: Floats | None,
+    effort: float,
+    rng: np.random.Generator,
+    on_sweeps: Callable[[float], None],
+) -> Trial:
+    def along(path: Path, steps: int) -> Annealer:
+        return Annealer(rbm, path, _scaled(steps, effort), rng, on_sweeps)
+
+    def pilot(path: Path, steps: int) -> tuple[Path, Run]:
+        run = along(path, steps).forward(CHAINS)
+        return paths.refined(path, run), run
+
+    textbook = along(paths.textbook_path(rbm, visible_mean), SCOUT_STEPS)
+
+    def samples(runs: list[Run], count: int) -> Floats:
+        return textbook.settle(_resample(runs, count, rng, power=0.5), _scaled(SCOUT_STEPS, effort))
+
+    scout = textbook.forward(CHAINS)
+    found = modes.find_modes(rbm, scout.visible, rng, on_sweeps)
+    modal, _ = pilot(paths.modal_path(found), SCOUT_STEPS)
+    modal, modal_run = pilot(modal, PILOT_STEPS)
+    broad, broad_run = pilot(paths.broad_path(rbm, samples([scout, modal_run], CHAINS)), PILOT_STEPS)
+
+    # Up to a constant, the mean reverse log-weight is the log of the number of chains that a path needs.
+    audition = samples([broad_run, modal_run], AUDITION_CHAINS)
+    broad_cost, modal_cost = (along(path, PILOT_STEPS).reverse(audition).mean() for path in (broad, modal))
+    path, run, rival = (
+        (broad, broad_run, modal_run) if broad_cost < modal_cost else (modal, modal_run, broad_run)
+    )
+
+    steps = _scaled(_final_steps(run), effort)
+    pace = _scaled(MAX_FINAL_STEPS, effort) / steps  # progress was budgeted for the longest run
+    annealer = Annealer(rbm, path, steps, rng, lambda sweeps: on_sweeps(pace * sweeps))
+    return Trial(annealer, annealer.forward(CHAINS), rival, float(found.lower_bounds[0]), rng)
+
+
+def cross_examine(trial: Trial, other: Trial) -> Evidence:
+    """Run back along the trial's path from states that the other trial and the rival pilot found.
+
+    A state that weighs more than all the forward chains together is one that none of them was likely to
+    reach. The soft threshold is that of Bennett's acceptance ratio.
+    """
+    states = np.vstack([_resample([run], REVERSE_CHAINS, trial.rng) for run in (other.final, trial.rival)])
+    excess = trial.annealer.reverse(states) - np.logaddexp.reduce(trial.final.log_weights)
+    of_other, of_rival = (1 / (1 + np.exp(-excess))).reshape(2, REVERSE_CHAINS).mean(axis=1)
+    return Evidence(
+        trial.final.log_weights,
+        trial.lower_bound,
+        unreached_share=min(float(of_other), 1 - 1 / REVERSE_CHAINS),  # so few chains cannot show "all"
+        log_rival_mass=log_mean(trial.rival.log_weights) + float(np.log(of_rival)),
+    )
+
+
+def trial_sweeps(effort: float, final_steps: int) -> int:
+    """The sweeps that a trial and its cross-examination take, over all chains."""
+    scout, pilot, final = (_scaled(steps, effort) for steps in (SCOUT_STEPS, PILOT_STEPS, final_steps))
+    forward = CHAINS * (3 * scout + 2 * pilot + final)
+    backward = AUDITION_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
+    search = (CHAINS + modes.SEARCH_CHAINS) * (modes.GIBBS_STEPS + modes.MEAN_FIELD_STEPS)
+    return SWEEPS_PER_STEP * (forward + backward) + search
+
+
+def _resample(runs: list[Run], count: int, rng: np.random.Generator, power: float = 1) -> Floats:
+    """Final states, chosen by weight. A `power` below 1 keeps one lucky chain from taking over."""
+    shares = normalise(power * np.concatenate([run.log_weights for run in runs]))
+    return np.vstack([run.visible for run in runs])[draw_evenly(shares, count, rng)]
+
+
+def _final_steps(pilot: Run) -> float:
+    """More for uneven weights, and the most once only a third of the pilot's chains count."""
+    relative_variance = CHAINS / effective_size(pilot.log_weights) - 1
+    return float(np.fmin(MIN_FINAL_STEPS * (1 + 2 * relative_variance), MAX_FINAL_STEPS))
+
+
+def _scaled(steps: float, effort: float) -> int:
+    """A whole number of steps for each stretch."""
+    return STRETCHES * max(round(steps * effort / STRETCHES), 1)
