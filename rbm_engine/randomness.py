@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -30,14 +31,24 @@ class Randomness:
     def initial_weights(self, outputs: int, inputs: int) -> Floats:
         return 0.01 * self.normal((outputs, inputs))
 
+    def draw_ahead(self, count: int) -> None:
+        """Make ready for `count` Bernoulli samples, so that another thread can do the drawing.
+
+        Thresholds are uniform on 2¹⁶ midpoints: four from each 64-bit draw, and right to within 2⁻¹⁷.
+        """
+        bits = self.generator.bit_generator.random_raw(-(-count // 4))
+        self._unused = bits.view(np.uint16).astype(np.float32)
+        self._unused += 0.5
+        self._unused *= 2.0**-16
+
+    def branch(self) -> Self:
+        """A new stream, seeded from this one."""
+        return type(self)(int(self.generator.integers(2**63)))
+
     def _thresholds(self, probabilities: Floats) -> Floats:
-        """Uniform on a grid of 2¹⁶ midpoints: four from each 64-bit draw, and right to within 2⁻¹⁷."""
         count = probabilities.size
         if count > len(self._unused):
-            bits = self.generator.bit_generator.random_raw(max(count, _THRESHOLDS_AT_ONCE) // 4 + 1)
-            self._unused = bits.view(np.uint16).astype(np.float32)
-            self._unused += 0.5
-            self._unused *= 2.0**-16
+            self.draw_ahead(max(count, _THRESHOLDS_AT_ONCE))
         thresholds, self._unused = self._unused[:count], self._unused[count:]
         return thresholds.reshape(probabilities.shape)
 

@@ -12,6 +12,8 @@ from rbm_engine.arrays import Floats
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.units import UnitType, activate, log_softmax, softplus
 
+_FEW_CASES = 64
+
 
 @dataclass(frozen=True)
 class RBM:
@@ -52,8 +54,10 @@ class RBM:
 
 def hidden_input(rbm: RBM, visible: Floats, out: Floats | None = None) -> Floats:
     """Wv + b: cases × visible → cases × hidden."""
-    total: Floats = np.matmul(visible, rbm.weights.T, out=out)
-    total += rbm.hidden_bias
+    # With few cases most of the time goes on BLAS packing the weights, which is quicker untransposed.
+    is_few = len(visible) <= _FEW_CASES
+    product = (rbm.weights @ visible.T).T if is_few else np.matmul(visible, rbm.weights.T, out=out)
+    total: Floats = np.add(product, rbm.hidden_bias, out=out if is_few else product, order="C")
     return total
 
 

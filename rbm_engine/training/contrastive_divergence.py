@@ -5,6 +5,8 @@ from short Gibbs chains, which biases it; the bias fades as the chains grow long
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.training.optimisers import Optimiser
 from rbm_engine.training.options import PretrainOptions
+
+# Below this many multiply-adds, handing a product to another thread takes longer than doing it.
+WORTH_A_THREAD = 5e6
 
 
 class ContrastiveDivergence:
@@ -29,6 +34,8 @@ class ContrastiveDivergence:
         self._data_hidden, self._fantasy_hidden = self._hidden[:cases], self._hidden[cases:]
         self._ones = np.ones(2 * cases, chains.dtype)
         self._signs = np.repeat(np.array([1, -1], chains.dtype), cases)
+        self._thread = ThreadPoolExecutor(1, "data phase")
+        self._is_large = cases >= 50 and cases * rbm.weights.size >= WORTH_A_THREAD
 
     def add_gradient(self, optimiser: Optimiser, inputs: Floats, sweeps: int, randomness: Randomness) -> None:
         """Give the gradients of weights, visible bias and hidden bias as the optimiser's first three."""
@@ -60,8 +67,17 @@ class ContrastiveDivergence:
         mean_hidden_from_visible(self._rbm, self.fantasies, out=self._fantasy_hidden)
 
     def _run_on(self, sweeps: int, randomness: Randomness) -> None:
-        self._sweep(sweeps, randomness)
-        mean_hidden_from_visible(self._rbm, self._visible, out=self._hidden)
+        """Persistent chains do not wait on the data, so both go up at once: on two threads, or stacked."""
+        if self._is_large:
+            data_phase = self._thread.submit(
+                copy_context().run, mean_hidden_from_visible, self._rbm, self._data, self._data_hidden
+            )
+            self._sweep(sweeps, randomness)
+            mean_hidden_from_visible(self._rbm, self.fantasies, out=self._fantasy_hidden)
+            data_phase.result()
+        else:
+            self._sweep(sweeps, randomness)
+            mean_hidden_from_visible(self._rbm, self._visible, out=self._hidden)
         self._sample_hidden(self._fantasy_hidden, randomness, out=self._chains)
         if self._options.sample_first_hidden:
             self._sample_hidden(self._data_hidden, randomness, out=self._data_hidden)

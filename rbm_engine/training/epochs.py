@@ -10,7 +10,7 @@ from typing import Protocol
 from rbm_engine.dataset import Split
 from rbm_engine.errors import DivergedError
 from rbm_engine.randomness import CourseRandomness, Randomness
-from rbm_engine.training.batches import Batches
+from rbm_engine.training.batches import Batches, Block
 from rbm_engine.training.monitoring import UpdateMonitor
 from rbm_engine.training.optimisers import scheduled_rate
 from rbm_engine.training.options import Schedule, TrainingOptions
@@ -27,8 +27,7 @@ class Purpose(IntEnum):
     HOLD_OUT = 0
     WEIGHTS = 1
     BATCHES = 2
-    SAMPLING = 3
-    MONITORING = 4
+    MONITORING = 3
 
 
 def random_stream(options: TrainingOptions, purpose: Purpose, layer: int = 0, epoch: int = 0) -> Randomness:
@@ -80,12 +79,11 @@ class Trainer:
                     break
                 record = self._run_epoch(stage, learner, epoch, batches, monitor)
                 self.state.history.append(record)
-                self.reporter.report(record, self.state.to_bytes)
+                self.reporter.report(epoch_ended=True)
 
     def _run_epoch(
-        self, stage: Stage, learner: Learner, epoch: int, batches: Iterator[Split], monitor: UpdateMonitor
+        self, stage: Stage, learner: Learner, epoch: int, batches: Iterator[Block], monitor: UpdateMonitor
     ) -> Record:
-        randomness = random_stream(self.options, Purpose.SAMPLING, stage.layer, epoch)
         per_epoch, total = stage.batches.per_epoch, stage.updates
         updates = range(epoch * per_epoch, (epoch + 1) * per_epoch)
         watched = updates[per_epoch // 2]
@@ -93,7 +91,8 @@ class Trainer:
             rate = scheduled_rate(stage.rate, stage.schedule, (update + 0.5) / total)
             if update == watched:
                 before = monitor.weights()
-            learner.update(next(batches), rate, epoch, randomness)
+            batch, randomness = next(batches)
+            learner.update(batch, rate, epoch, randomness)
             if update == watched:
                 change = monitor.weights() - before
             self.reporter.advance((update + 1) / total)

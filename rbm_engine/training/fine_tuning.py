@@ -14,23 +14,22 @@ from rbm_engine.training.optimisers import Adam, Momentum, Optimiser
 from rbm_engine.training.options import ClassifierOptions
 from rbm_engine.training.state import Parameters, Record
 
-RECTIFIED_SPREAD = 0.5
+RECTIFIED_SPREAD = 0.3
 
 
-def rectified(layers: Sequence[Layer], inputs: Floats) -> list[Layer]:
-    """The same features in rectified units, each layer scaled to suit the spread of `inputs`.
+def rectified(layers: Sequence[Layer], inputs: Floats, biases: bool) -> list[Layer]:
+    """The same features in rectified units, rescaled, and each on for about half of `inputs`.
 
     A rectified unit acts like a set of binary ones that share their weights (Nair and Hinton 2010).
     """
-    converted, original = [], inputs
+    converted = []
     for layer in layers:
-        usual_input = layer.weights @ original.mean(axis=0) + layer.bias
         totals = inputs @ layer.weights.T
         scale = RECTIFIED_SPREAD / max(float(np.sqrt(totals.var(axis=0).mean())), 0.02)
-        bias = scale * (usual_input - totals.mean(axis=0)) if layer.bias.any() else layer.bias
+        bias = -scale * totals.mean(axis=0) if biases else layer.bias
         unit_type = "rectified" if layer.unit_type == "binary" else layer.unit_type
         converted.append(Layer(scale * layer.weights, bias, unit_type))
-        original, inputs = propagate([layer], original), propagate(converted[-1:], inputs)
+        inputs = propagate(converted[-1:], inputs)
     return converted
 
 

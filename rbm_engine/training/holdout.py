@@ -51,4 +51,4 @@ def _class_sizes(labels: Integers) -> Integers:
 def _held_out(sizes: Integers, fraction: float) -> Integers:
     """Rounding carries from class to class, so that small ones add up. Each keeps a case to train on."""
     quotas = np.diff(np.round(sizes.cumsum() * fraction).astype(np.intp), prepend=0)
-    return quotas.clip(0, np.maximum(sizes - 1, 0))
+    return np.where(quotas < sizes, quotas, np.maximum(sizes - 1, 0))

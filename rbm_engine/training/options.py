@@ -41,14 +41,14 @@ class PretrainOptions(_Options):
     """How each RBM is trained."""
 
     method: Literal["cd", "pcd"] = Field(
-        "pcd", description="Chains start at the data (`cd`) or persist between updates (`pcd`)"
+        "cd", description="Chains start at the data (`cd`) or persist between updates (`pcd`)"
     )
     gibbs_steps: int = Field(1, ge=1, le=10_000, description="Gibbs sweeps for each update")
     epochs: Epochs = 10
     batch_size: BatchSize = 100
-    learning_rate: Rate = Field(0.05, description="Step size, on the gradient's mean over a batch")
+    learning_rate: Rate = Field(0.2, description="Step size, on the gradient's mean over a batch")
     schedule: RateSchedule = "cosine"
-    momentum: float = Field(0.5, ge=0, lt=1, description="Share of each update carried into the next")
+    momentum: float = Field(0.8, ge=0, lt=1, description="Share of each update carried into the next")
     initial_momentum: float = Field(0.5, ge=0, lt=1, description="Momentum during `initial_epochs`")
     initial_epochs: int = Field(0, ge=0, le=100_000, description="Epochs before `momentum` takes over")
     weight_decay: WeightDecay = 1e-4
@@ -74,12 +74,12 @@ class ClassifierOptions(_Options):
     epochs: Epochs = 40
     batch_size: BatchSize = 128
     learning_rate: Rate | Annotated[list[Rate], Field(min_length=1, max_length=32)] = Field(
-        0.002, description="Step size; a list is searched, and the lowest validation loss wins"
+        0.004, description="Step size; a list is searched, and the lowest validation loss wins"
     )
     schedule: RateSchedule = "cosine"
     optimiser: Literal["adam", "momentum"] = Field("adam", description="Wake-sleep always uses `momentum`")
     momentum: float = Field(0.9, ge=0, lt=1, description="Momentum, or Adam's β₁")
-    weight_decay: WeightDecay = 0.05
+    weight_decay: WeightDecay = 0.1
     label_smoothing: float = Field(
         0.1, ge=0, lt=1, description="Share of each target spread over all classes"
     )
@@ -101,12 +101,12 @@ class ClassifierOptions(_Options):
 class DistortionOptions(_Options):
     """How far `augment` distorts a picture. Each is the standard deviation of a random amount."""
 
-    rotation: float = Field(7.0, ge=0, le=180, description="Turn, in degrees")
-    scale: float = Field(0.08, ge=0, le=1, description="Log of the stretch along each axis")
-    shear: float = Field(0.12, ge=0, le=1, description="Slant")
-    shift: float = Field(0.035, ge=0, le=1, description="Move, as a share of the picture's side")
-    elastic: float = Field(0.035, ge=0, le=1, description="Smooth warp, as a share of the picture's side")
-    stroke: float = Field(0.4, ge=0, le=2, description="Thickening or thinning of the strokes")
+    rotation: float = Field(8.0, ge=0, le=180, description="Turn, in degrees")
+    scale: float = Field(0.1, ge=0, le=1, description="Log of the stretch along each axis")
+    shear: float = Field(0.15, ge=0, le=1, description="Slant")
+    shift: float = Field(0.04, ge=0, le=1, description="Move, as a share of the picture's side")
+    elastic: float = Field(0.045, ge=0, le=1, description="Smooth warp, as a share of the picture's side")
+    stroke: float = Field(0.8, ge=0, le=2, description="Thickening or thinning of the strokes")
 
 
 class TrainingOptions(_Options):

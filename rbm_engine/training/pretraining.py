@@ -122,7 +122,9 @@ class RbmLearner:
 
 def _train_rbm(trainer: Trainer, layer: int, start: RBM, train: Split, validation: Split | None) -> RBM:
     options = trainer.options.pretrain
-    batches = Batches(train, options.batch_size, options.order)
+    batches = Batches(
+        train, options.batch_size, options.order, draws_a_case=start.visible_units + start.hidden_units
+    )
     stage = Stage(rbm_stage(layer), layer, batches, options.epochs, options.learning_rate, options.schedule)
     learner = RbmLearner(trainer, stage, start, validation)
     if layer == 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from rbm_engine.rbm import RBM
-from rbm_engine.training.state import Record
+from rbm_engine.training.state import Record, TrainingState
 
 SECONDS_BETWEEN_REPORTS = 0.1
 
@@ -20,6 +20,8 @@ class Progress:
     """Of the whole job's work."""
     epoch: Record | None
     """The history's new record, when an epoch has just ended."""
+    epochs_done: int
+    """The length of the history, over all stages."""
     first_layer: RBM
     checkpoint: Callable[[], bytes] | None
 
@@ -28,15 +30,21 @@ class Reporter:
     """Turns each stage's own fraction into the job's, and keeps reports frequent but not constant."""
 
     def __init__(
-        self, on_progress: Callable[[Progress], None] | None, work: dict[str, float], first_layer: RBM
+        self,
+        on_progress: Callable[[Progress], None] | None,
+        work: dict[str, float],
+        state: TrainingState,
+        first_layer: RBM,
     ) -> None:
         self.first_layer = first_layer
+        self._state = state
         self._on_progress = on_progress
         self._work = work
         self._work_before = dict(zip(work, accumulate(work.values(), initial=0.0), strict=False))
-        self._total = sum(work.values())
+        self._total = list(accumulate(work.values()))[-1]
         self._stage = next(iter(work))
         self._done = 0.0
+        self._fraction = 0.0
         self._due = 0.0
 
     def begin(self, stage: str, done: float = 0.0) -> None:
@@ -54,9 +62,13 @@ class Reporter:
         if time.monotonic() >= self._due:
             self.report()
 
-    def report(self, epoch: Record | None = None, checkpoint: Callable[[], bytes] | None = None) -> None:
+    def report(self, epoch_ended: bool = False) -> None:
         if self._on_progress:
+            history = self._state.history
             work = self._work_before[self._stage] + self._done * self._work[self._stage]
-            fraction = min(work / self._total, 1.0)
-            self._on_progress(Progress(self._stage, fraction, epoch, self.first_layer, checkpoint))
+            self._fraction = min(max(self._fraction, work / self._total), 1.0)
+            epoch, checkpoint = (history[-1], self._state.to_bytes) if epoch_ended else (None, None)
+            self._on_progress(
+                Progress(self._stage, self._fraction, epoch, len(history), self.first_layer, checkpoint)
+            )
         self._due = time.monotonic() + SECONDS_BETWEEN_REPORTS

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import BeliefNet, Classifier, Layer, Network
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
@@ -75,7 +76,7 @@ def _train(
         if start_from
         else [initial_rbm(options, 1, visible.train.inputs, len(dataset.classes))]
     )
-    trainer = Trainer(options, state, Reporter(on_progress, work, first))
+    trainer = Trainer(options, state, Reporter(on_progress, work, state, first))
     model = Model(
         pretrain(trainer, visible, first, upper),
         image_shape=dataset.image_shape,
@@ -85,7 +86,7 @@ def _train(
         history=state.history,
     )
     if options.classifier:
-        model = replace(model, classes=dataset.classes)
+        model = replace(model, classes=dataset.classes, class_means=_class_means(visible))
         start = _initial_classifier(options, options.classifier, model, visible, start_from)
         best, trials = train_classifier(trainer, options.classifier, start, visible)
         metrics: Record = {
@@ -116,6 +117,13 @@ def _as_visible(split: Split, standardisation: Standardisation | None, options: 
     return Split(np.ascontiguousarray(inputs, options.precision), split.labels)
 
 
+def _class_means(data: Dataset) -> Floats:
+    """The mean training case of each class; for a class with no cases, of them all."""
+    inputs, labels = data.train.inputs, data.train.labels
+    members = (inputs[labels == label] for label in range(len(data.classes)))
+    return np.array([mean_case(cases if len(cases) else inputs) for cases in members])
+
+
 def _initial_classifier(
     options: TrainingOptions,
     classifier: ClassifierOptions,
@@ -133,7 +141,7 @@ def _initial_classifier(
             return earlier
         layers = list(earlier.layers[:-1])
     elif classifier.rectify and classifier.method == "fine_tune":
-        layers = rectified(layers, sample_cases(data.train.inputs, CASES_SAMPLED))
+        layers = rectified(layers, sample_cases(data.train.inputs, CASES_SAMPLED), options.biases)
     classes = len(model.classes)
     weights = random_stream(options, Purpose.WEIGHTS).initial_weights(classes, len(layers[-1].bias))
     output = Layer(weights.astype(options.precision), np.zeros(classes, options.precision), "gaussian")
