@@ -66,7 +66,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[State]:
-        backend = open_backend(settings)
+        backend = await run_in_threadpool(open_backend, settings)
         # With a damaged default model the service still starts, so that the name can be moved.
         with suppress(UnavailableError):
             backend.models.get(DEFAULT_NAME)
