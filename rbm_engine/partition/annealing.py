@@ -30,7 +30,8 @@ SWEEPS_PER_STEP = 3  # odd, because a unit with no input flips every time
 class Path:
     """A start, with a row of biases and a share π for each component, and a schedule.
 
-    The STRETCHES + 1 `knots` rise from β = 0 to 1, and every stretch between two gets as many steps.
+    The STRETCHES + 1 `knots` rise from x = 0 to 1, and every stretch between two gets as many steps.
+    β = sin²(πx / 2), which is slow at both ends, where strong weights and strong biases take hold.
     """
 
     visible_bias: Floats
@@ -39,7 +40,9 @@ class Path:
     knots: Floats
 
     def temperatures(self, steps: int) -> Floats:
-        return np.interp(np.linspace(0, STRETCHES, steps + 1), np.arange(STRETCHES + 1), self.knots)
+        positions = np.interp(np.linspace(0, STRETCHES, steps + 1), np.arange(STRETCHES + 1), self.knots)
+        betas: Floats = np.sin(np.pi / 2 * positions) ** 2
+        return betas
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,8 @@ def _check_arrays(rbm: RBM, visible_mean: Floats | None) -> None:
             f"The weights have shape {rbm.weights.shape}, with {rbm.hidden_units} hidden and "
             f"{rbm.visible_units} visible biases; give a hidden × visible matrix that is not empty."
         )
+    if not 0 <= rbm.label_units < rbm.visible_units:
+        raise EngineError(f"label_units must be fewer than the {rbm.visible_units} visible units.")
     if not all(np.isfinite(array).all() for array in (rbm.weights, rbm.visible_bias, rbm.hidden_bias)):
         raise EngineError("The weights or biases hold NaN or infinity; give finite numbers.")
     if visible_mean is not None and not (

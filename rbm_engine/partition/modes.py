@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Booleans, Floats
 from rbm_engine.partition.draws import draw_binary, draw_visible
-from rbm_engine.partition.layers import log_sum_over_visible
+from rbm_engine.partition.layers import log_sum_over_visible, with_layers_swapped
 from rbm_engine.rbm import RBM, hidden_input, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.units import activate, softplus
 
 SEARCH_CHAINS = 512
 GIBBS_STEPS = 30
+SINGLE_FLIPS = 64
 MEAN_FIELD_STEPS = 30
+SWEEPS_PER_CHAIN = GIBBS_STEPS + 2 * MEAN_FIELD_STEPS
 MAX_MODES = 32
 SAME_MODE = 0.25  # two modes are one if no unit's mean differs by this much
 
@@ -45,11 +47,10 @@ def _scatter(rbm: RBM, rng: np.random.Generator) -> Floats:
     def of_any_density(units: int) -> Floats:
         return draw_binary(rng.normal(0, 3, (count, 1)) + np.zeros(units), rng)
 
-    def templates(weights: Floats) -> Floats:
-        """The pattern that most excites or inhibits one unit."""
-        pattern: Floats = (
-            weights[rng.integers(len(weights), size=count)] * rng.choice([-1, 1], (count, 1)) > 0
-        )
+    def templates(weights: Floats) -> Booleans:
+        """The patterns that most excite or inhibit one unit: all of them, if there is room."""
+        chosen = np.resize(rng.permutation(2 * len(weights)), count)
+        pattern: Booleans = weights[chosen // 2] * np.where(chosen % 2, 1, -1)[:, None] > 0
         return pattern
 
     hidden = np.vstack([of_any_density(rbm.hidden_units), templates(rbm.weights.T)])
@@ -67,10 +68,33 @@ def _climb(rbm: RBM, visible: Floats, rng: np.random.Generator, on_sweeps: Calla
         hidden = draw_binary(hidden_input(rbm, visible), rng)
         visible = draw_visible(rbm, hidden @ rbm.weights + rbm.visible_bias, rng)
         on_sweeps(len(visible))
+    if rbm.visible_units < rbm.hidden_units and rbm.visible_type == "binary" and not rbm.label_units:
+        improved = _flip_uphill(with_layers_swapped(rbm), visible, rng)
+    else:
+        improved = mean_visible_from_hidden(rbm, _flip_uphill(rbm, hidden, rng))
+    # Single flips can lead every chain to the best mode, so those that they left must be kept too.
+    visible = np.vstack([visible, improved])
     for _ in range(MEAN_FIELD_STEPS):
         visible = mean_visible_from_hidden(rbm, mean_hidden_from_visible(rbm, visible))
         on_sweeps(len(visible))
     return hidden_input(rbm, visible)
+
+
+def _flip_uphill(rbm: RBM, hidden: Floats, rng: np.random.Generator) -> Floats:
+    """Flip one hidden unit at a time wherever that raises p(h), with the visible layer summed out.
+
+    A wide layer holds a narrow one in place, so that sampling each given the other would barely move.
+    """
+    hidden, total_input = hidden.copy(), hidden @ rbm.weights + rbm.visible_bias
+    log_sum = log_sum_over_visible(rbm, total_input)
+    for unit in np.resize(rng.permutation(rbm.hidden_units), SINGLE_FLIPS):
+        change = 1 - 2 * hidden[:, unit]
+        new_input = total_input + change[:, None] * rbm.weights[unit]
+        new_log_sum = log_sum_over_visible(rbm, new_input)
+        better = new_log_sum + change * rbm.hidden_bias[unit] > log_sum
+        hidden[better, unit] += change[better]
+        total_input[better], log_sum[better] = new_input[better], new_log_sum[better]
+    return hidden
 
 
 def _best_distinct(hidden: Floats, bounds: Floats) -> list[int]:

@@ -12,11 +12,9 @@ from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidd
 
 SMALLEST_MEAN = 0.002  # no unit is quite frozen in a broad start
 EVEN_SHARE = 0.1  # of the chains, spread over every component whatever the pilot found
-EVEN_STEPS = 0.2  # likewise of the steps, over every stretch
+EVEN_STEPS = 0.2  # likewise of the steps, over the whole schedule
 WASTED_NATS = 10  # a chain this far behind the best says nothing about the schedule
-
-# Slow at both ends, where strong biases and strong weights take hold.
-FIRST_KNOTS = (1 - np.cos(np.linspace(0, np.pi, STRETCHES + 1))) / 2
+EVEN_KNOTS = np.linspace(0, 1, STRETCHES + 1)
 
 
 def textbook_path(rbm: RBM, visible_mean: Floats | None) -> Path:
@@ -24,7 +22,7 @@ def textbook_path(rbm: RBM, visible_mean: Floats | None) -> Path:
     bias: Floats = rbm.visible_bias.astype(np.float64)
     if visible_mean is not None:
         bias = _visible_bias_for(rbm, np.append(visible_mean, np.ones(rbm.label_units)))
-    return Path(bias[None], np.zeros((1, rbm.hidden_units)), np.ones(1), FIRST_KNOTS)
+    return Path(bias[None], np.zeros((1, rbm.hidden_units)), np.ones(1), EVEN_KNOTS)
 
 
 def broad_path(rbm: RBM, samples: Floats) -> Path:
@@ -34,7 +32,7 @@ def broad_path(rbm: RBM, samples: Floats) -> Path:
         rbm, mean_visible_from_hidden(rbm, hidden).mean(axis=0, dtype=np.float64)
     )
     return Path(
-        visible_bias[None], _logit(hidden.mean(axis=0, dtype=np.float64))[None], np.ones(1), FIRST_KNOTS
+        visible_bias[None], _logit(hidden.mean(axis=0, dtype=np.float64))[None], np.ones(1), EVEN_KNOTS
     )
 
 
@@ -42,7 +40,7 @@ def modal_path(modes: Modes) -> Path:
     """From a mixture that has a component on each mode."""
     count = len(modes.lower_bounds)
     shares = (normalise(modes.lower_bounds) + 3 / count) / 4
-    return Path(modes.visible_input, modes.hidden_input, shares, FIRST_KNOTS)
+    return Path(modes.visible_input, modes.hidden_input, shares, EVEN_KNOTS)
 
 
 def refined(path: Path, pilot: Run) -> Path:
@@ -52,7 +50,7 @@ def refined(path: Path, pilot: Run) -> Path:
 def _refined_shares(shares: Floats, pilot: Run) -> Floats:
     """The division of the chains that would have given the pilot's weights the least variance."""
     need = np.sqrt(shares * np.bincount(pilot.origin, np.square(normalise(pilot.log_weights)), len(shares)))
-    return _blend_with_even(need, EVEN_SHARE)
+    return _blend(need, np.full(len(need), 1 / len(need)), EVEN_SHARE)
 
 
 def _refined_knots(knots: Floats, pilot: Run) -> Floats:
@@ -62,16 +60,16 @@ def _refined_knots(knots: Floats, pilot: Run) -> Floats:
     gains = gains - gains.mean(axis=0)
     # Where chains mix slowly, a stretch's gain also goes with its neighbours', which variance alone misses.
     spread = np.sqrt(np.maximum(np.square(gains).sum(axis=0), gains.sum(axis=1) @ gains))
-    distance = np.append(0, _blend_with_even(spread, EVEN_STEPS).cumsum())
+    distance = np.append(0, _blend(spread, np.diff(knots), EVEN_STEPS).cumsum())
     return np.interp(np.linspace(0, distance[-1], len(knots)), distance, knots)
 
 
-def _blend_with_even(amounts: Floats, even_part: float) -> Floats:
+def _blend(amounts: Floats, even_shares: Floats, even_part: float) -> Floats:
     """Shares in proportion to `amounts`, but for a part that is divided evenly."""
     total = amounts.sum()
     if not 0 < total < np.inf:
-        return np.full(len(amounts), 1 / len(amounts))
-    shares: Floats = (1 - even_part) * amounts / total + even_part / len(amounts)
+        return even_shares
+    shares: Floats = (1 - even_part) * amounts / total + even_part * even_shares
     return shares
 
 

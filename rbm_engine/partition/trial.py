@@ -21,6 +21,7 @@ from rbm_engine.rbm import RBM
 CHAINS = 128
 REVERSE_CHAINS = 24
 AUDITION_CHAINS = 32
+OUT_OF_REACH_NATS = 12  # caps a chain's say in the audition
 
 # Numbers of temperatures, at effort 1.
 SCOUT_STEPS = 60
@@ -63,12 +64,12 @@ def run_trial(
     modal, modal_run = pilot(modal, PILOT_STEPS)
     broad, broad_run = pilot(paths.broad_path(rbm, samples([scout, modal_run], CHAINS)), PILOT_STEPS)
 
-    # Up to a constant, the mean reverse log-weight is the log of the number of chains that a path needs.
     audition = samples([broad_run, modal_run], AUDITION_CHAINS)
-    broad_cost, modal_cost = (along(path, PILOT_STEPS).reverse(audition).mean() for path in (broad, modal))
-    path, run, rival = (
-        (broad, broad_run, modal_run) if broad_cost < modal_cost else (modal, modal_run, broad_run)
-    )
+    broad_reverse, modal_reverse = (along(path, PILOT_STEPS).reverse(audition) for path in (broad, modal))
+    if _modal_is_better(modal_run, modal_reverse, broad_run, broad_reverse):
+        path, run, rival = modal, modal_run, broad_run
+    else:
+        path, run, rival = broad, broad_run, modal_run
 
     steps = _scaled(_final_steps(run), effort)
     pace = _scaled(MAX_FINAL_STEPS, effort) / steps  # progress was budgeted for the longest run
@@ -98,7 +99,7 @@ def trial_sweeps(effort: float, final_steps: int) -> int:
     scout, pilot, final = (_scaled(steps, effort) for steps in (SCOUT_STEPS, PILOT_STEPS, final_steps))
     forward = CHAINS * (3 * scout + 2 * pilot + final)
     backward = AUDITION_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
-    search = (CHAINS + modes.SEARCH_CHAINS) * (modes.GIBBS_STEPS + modes.MEAN_FIELD_STEPS)
+    search = (CHAINS + modes.SEARCH_CHAINS) * modes.SWEEPS_PER_CHAIN
     return SWEEPS_PER_STEP * (forward + backward) + search
 
 
@@ -106,6 +107,14 @@ def _resample(runs: list[Run], count: int, rng: np.random.Generator, power: floa
     """Final states, chosen by weight. A `power` below 1 keeps one lucky chain from taking over."""
     shares = normalise(power * np.concatenate([run.log_weights for run in runs]))
     return np.vstack([run.visible for run in runs])[draw_evenly(shares, count, rng)]
+
+
+def _modal_is_better(modal: Run, modal_reverse: Floats, broad: Run, broad_reverse: Floats) -> bool:
+    """A path's mean reverse log-weight, less log Z, is about the log of the number of chains it needs."""
+    ceiling = max(log_mean(modal.log_weights), log_mean(broad.log_weights)) + OUT_OF_REACH_NATS
+    advantage = (broad_reverse.clip(max=ceiling) - modal_reverse.clip(max=ceiling)).mean()
+    # Uneven weights from the modes mean that mass lies between them, where the broad start is safer.
+    return bool(advantage > np.log(CHAINS / effective_size(modal.log_weights)))
 
 
 def _final_steps(pilot: Run) -> float:

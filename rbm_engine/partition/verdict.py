@@ -41,8 +41,9 @@ def judge(first: Evidence, second: Evidence) -> LogZ:
     margin = noise + STANDARD_ERRORS * standard_error(log_weights)
 
     log_z = max(estimate, floor)
-    low, high = max(estimate - margin, floor - noise), log_z + margin + missed
-    gap = abs(log_mean(first.log_weights) - log_mean(second.log_weights))
+    lesser, greater = sorted([log_mean(first.log_weights), log_mean(second.log_weights)])
+    gap = greater - lesser
+    low, high = max(estimate - margin, floor - noise), max(log_z + margin + missed, greater + noise)
     chance_gap = STANDARD_ERRORS * np.hypot(
         standard_error(first.log_weights), standard_error(second.log_weights)
     )
