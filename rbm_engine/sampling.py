@@ -1,8 +1,8 @@
 """Drawing new cases from a model: Gibbs sampling in the top RBM, then one pass down to the pixels.
 
-A label is imposed in one of two ways. Label units are clamped to it (Hinton, Osindero and Teh, 2006). An
-ordinary classifier steers the chains: each Gibbs sweep is a Metropolis proposal, so that they settle on
-p(state) × p(label | the state's image)^_STEERING. Either way, short chains only approximate their target.
+A label is imposed in one of two ways. Label units are clamped to it (Hinton, Osindero and Teh, 2006), with
+some emphasis. An ordinary classifier steers the chains: each Gibbs sweep is a Metropolis proposal, so that
+they settle on p(state) × p(label | the state's image)^_STEERING. Short chains only approximate either.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,8 +18,11 @@ from rbm_engine.model import BLOCK_ROWS, Model, refusing_overflow
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 
-DEFAULT_STEPS = 200
+# Longer chains of a briefly trained RBM drift into its one or two favourite classes.
+DEFAULT_STEPS = 50
+
 _STEERING = 4
+_EMPHASIS = 0.5
 
 
 @dataclass(frozen=True)
@@ -117,12 +120,18 @@ def _starting_means(model: Model, index: int | None, chains: int, randomness: Ra
 
 
 def _clamp_label(rbm: RBM, index: int) -> RBM:
-    """The RBM over the inputs alone, given the label, whose weights become a bias."""
+    """The RBM over the inputs alone, given the label, whose weights become a bias.
+
+    A plain clamp lets about one chain in ten stray to another class, so whatever sets the label's weights
+    apart from the average label's is exaggerated.
+    """
+    label_weights = rbm.weights[:, rbm.input_units :]
+    emphasis = _EMPHASIS * (label_weights[:, index] - label_weights.mean(axis=1))
     return replace(
         rbm,
         weights=rbm.weights[:, : rbm.input_units],
         visible_bias=rbm.visible_bias[: rbm.input_units],
-        hidden_bias=rbm.hidden_bias + rbm.weights[:, rbm.input_units + index],
+        hidden_bias=rbm.hidden_bias + label_weights[:, index] + emphasis,
         label_units=0,
     )
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -41,6 +43,9 @@ def test_a_classifier_tilts_the_distribution_as_documented():
 def test_label_units_are_clamped_and_the_generative_weights_used():
     model = small.belief_net()
     top, (down,) = model.classifier.top, model.classifier.generative
+    labels = top.weights[:, 5:]
+    labels = labels + sampling._EMPHASIS * (labels - labels.mean(axis=1, keepdims=True))
+    top = replace(top, weights=np.hstack([top.weights[:, :5], labels]))
     states, probabilities, _ = small.enumerate_rbm(top)
     means = expit(expit(states @ top.weights.T + top.hidden_bias) @ top.weights + top.visible_bias)
     images = expit(means[:, :5] @ down.weights.T + down.bias)
