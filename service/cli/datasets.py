@@ -1,0 +1,105 @@
+"""`rbm datasets`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from service.cli.client import Client, given, route
+from service.cli.errors import RefusedError, UsageError
+from service.cli.options import split_pairs
+from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table, tell
+from service.cli.parameters import AsJson, Limit, Name
+
+app = App(name="datasets", help="List, show, upload and delete data sets.")
+
+DatasetArgument = Annotated[str, Parameter(help="A data set's id or name.")]
+
+
+@Parameter(name="*", group="Reading a file")
+@dataclass(frozen=True, kw_only=True)
+class UploadExtras:
+    test: Annotated[Path | None, Parameter(help="A file of test cases, in the same form.")] = None
+    labels: Annotated[Path | None, Parameter(help="A file of labels, if the cases have none.")] = None
+    test_labels: Annotated[Path | None, Parameter(help="The same, for the test cases.")] = None
+    read: Annotated[
+        list[str] | None,
+        Parameter(help="KEY=VALUE, to settle what a file leaves open; `rbm options datasets` lists them."),
+    ] = None
+
+    def files(self) -> dict[str, Path]:
+        return given(test=self.test, labels=self.labels, test_labels=self.test_labels)
+
+
+NO_EXTRAS = UploadExtras()
+
+
+@app.default
+@app.command(name="list")
+def list_datasets(*, limit: Limit = None, as_json: AsJson = False) -> None:
+    """List data sets, newest first."""
+    found = Client().items("datasets", limit)
+    if as_json:
+        print_json(found)
+    else:
+        heading = ("ID", "NAME", "TRAIN", "VALIDATION", "TEST", "CLASSES", "SHAPE", "CREATED")
+        print_table([heading, *map(_row, found)])
+
+
+@app.command
+def show(dataset: DatasetArgument, /, *, as_json: AsJson = False) -> None:
+    """Show a data set's size and classes, and how its file was read."""
+    print_record(Client().call("GET", route("datasets", dataset)), as_json)
+
+
+@app.command
+def upload(
+    file: Path, /, *, name: Name = None, as_json: AsJson = False, extras: UploadExtras = NO_EXTRAS
+) -> None:
+    """Store a data set. Its format is told from its content.
+
+    Parameters
+    ----------
+    file
+        A table, a file of arrays, or a zip of pictures.
+    """
+    dataset = upload_file(Client(), file, extras, name)
+    print_outcome(dataset, describe_upload(file, dataset), as_json)
+
+
+@app.command
+def delete(dataset: DatasetArgument, /, *, as_json: AsJson = False) -> None:
+    """Delete an uploaded data set."""
+    Client().send("DELETE", route("datasets", dataset))
+    print_outcome({"deleted": dataset}, f"Deleted {dataset}.", as_json)
+
+
+def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | None = None) -> Record:
+    if file.is_dir():
+        raise UsageError(f"{file} is a folder. Zip it, and give the zip.")
+    fields = dict(split_pairs(extras.read or ())) | given(name=name)
+    try:
+        dataset = client.upload("/v1/datasets", {"file": file} | extras.files(), fields)
+    except RefusedError as error:
+        hint = " Reading options go in --read KEY=VALUE." if error.status == 422 else ""
+        raise RefusedError(f"{file}: {error}{hint}", error.status) from None
+    for note in dataset["reading"]["notes"]:
+        tell(f"{file}: {note}")
+    return dataset
+
+
+def describe_upload(file: Path, dataset: Record) -> str:
+    counts = ", ".join(f"{count:,} {split}" for split, count in dataset["counts"].items() if count)
+    return (
+        f"Stored {file} as {dataset['id']}: {counts}; {len(dataset['classes'])} classes; {_shape(dataset)}."
+    )
+
+
+def _shape(dataset: Record) -> str:
+    return "{}x{}".format(*dataset["image_shape"]) if dataset["image_shape"] else f"{dataset['width']} wide"
+
+
+def _row(dataset: Record) -> tuple[object, ...]:
+    sizes = (*dataset["counts"].values(), len(dataset["classes"]), _shape(dataset))
+    return dataset["id"], dataset["name"], *sizes, local_time(dataset["created_at"])

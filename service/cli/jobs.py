@@ -1,0 +1,66 @@
+"""`rbm jobs`."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from service.cli import following
+from service.cli.client import Client, route
+from service.cli.errors import InterruptedCommandError
+from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table
+from service.cli.parameters import AsJson, Limit
+from service.cli.results import print_ended_job
+
+app = App(name="jobs", help="List, show, follow and cancel jobs.")
+
+JobArgument = Annotated[str, Parameter(help="A job's id.")]
+
+
+@app.default
+@app.command(name="list")
+def list_jobs(
+    *, status: str | None = None, kind: str | None = None, limit: Limit = None, as_json: AsJson = False
+) -> None:
+    """List jobs, newest first.
+
+    Parameters
+    ----------
+    status
+        Only jobs in this state, such as running or failed.
+    kind
+        Only jobs of this kind, such as training or log_z.
+    """
+    found = Client().items("jobs", limit, status=status, kind=kind)
+    if as_json:
+        print_json(found)
+    else:
+        print_table([("ID", "KIND", "STATUS", "DONE", "CREATED", "OUTCOME"), *map(_row, found)])
+
+
+@app.command
+def show(job: JobArgument, /, *, as_json: AsJson = False) -> None:
+    """Show a job's status, request and result."""
+    print_record(Client().call("GET", route("jobs", job)), as_json)
+
+
+@app.command
+def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
+    """Show a job's progress, and then its result. Ctrl-C leaves it running."""
+    client = Client()
+    try:
+        print_ended_job(following.follow(client, client.call("GET", route("jobs", job))), as_json)
+    except KeyboardInterrupt:
+        raise InterruptedCommandError(f"The job goes on; `rbm jobs cancel {job}` stops it.") from None
+
+
+@app.command
+def cancel(job: JobArgument, /, *, as_json: AsJson = False) -> None:
+    """Stop a queued or running job."""
+    print_outcome(Client().call("POST", route("jobs", job, "cancel")), f"Cancelled {job}.", as_json)
+
+
+def _row(job: Record) -> tuple[object, ...]:
+    result = job["result"] or {}
+    outcome = job["error"] or result.get("log_z", result.get("model"))
+    done = f"{job['progress']['fraction']:.0%}"
+    return job["id"], job["kind"], job["status"], done, local_time(job["created_at"]), outcome

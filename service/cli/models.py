@@ -1,0 +1,138 @@
+"""`rbm models` and `rbm weights`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from service.cli.client import Client, given, route
+from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table
+from service.cli.parameters import AsJson, Limit, ModelArgument, ModelOption, Name
+from service.cli.results import format_metric
+
+app = App(name="models", help="List, show, export, import, name and delete models.")
+
+AliasArgument = Annotated[str, Parameter(help="A name, such as default or production.")]
+
+
+def weights(
+    model: ModelOption = "default",
+    *,
+    output: Annotated[Path, Parameter(alias="-o")] = Path("weights.png"),
+    layer: int | None = None,
+    scale: int | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save a picture of what each hidden unit responds to.
+
+    Parameters
+    ----------
+    output
+        The PNG file to write.
+    layer
+        Which RBM of the stack; the first by default.
+    scale
+        Screen pixels for each pixel of an image.
+    """
+    query = given(layer=layer, scale=scale)
+    _save(Client().send("GET", route("models", model, "weights.png"), params=query), output, as_json)
+
+
+@app.default
+@app.command(name="list")
+def list_models(*, limit: Limit = None, as_json: AsJson = False) -> None:
+    """List models, newest first, with their error rates."""
+    found = Client().items("models", limit)
+    if as_json:
+        print_json(found)
+    else:
+        print_table(
+            [("ID", "NAMES", "LAYERS", "CLASSES", "VALIDATION", "TEST", "CREATED"), *map(_row, found)]
+        )
+
+
+@app.command
+def show(model: ModelArgument, /, *, as_json: AsJson = False) -> None:
+    """Show a model's shape, request and errors."""
+    print_record(Client().call("GET", route("models", model)), as_json)
+
+
+@app.command
+def export(
+    model: ModelArgument,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save a model's file.
+
+    Parameters
+    ----------
+    output
+        The file to write; by default, the model's id and .npz.
+    """
+    client = Client()
+    model_id = client.call("GET", route("models", model))["id"]
+    content = client.send("GET", route("models", model_id, "model.npz"))
+    _save(content, output or Path(f"{model_id}.npz"), as_json)
+
+
+@app.command(name="import")
+def import_model(file: Path, /, *, name: Name = None, as_json: AsJson = False) -> None:
+    """Store a model's file in the service.
+
+    Parameters
+    ----------
+    file
+        A model file, as exported.
+    """
+    model = Client().upload("/v1/models", {"file": file}, given(name=name))
+    print_outcome(model, f"Stored {file} as {model['id']}.", as_json)
+
+
+@app.command
+def alias(name: AliasArgument, model: ModelArgument, /, *, as_json: AsJson = False) -> None:
+    """Point a name at a model, to promote it or to roll back."""
+    moved = Client().call("PUT", route("aliases", name), {"model": model})
+    print_outcome(moved, f"{name} is now {moved['model']}.", as_json)
+
+
+@app.command
+def unalias(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
+    """Remove a name. Its model stays."""
+    Client().send("DELETE", route("aliases", name))
+    print_outcome({"deleted": name}, f"Removed the name {name}.", as_json)
+
+
+@app.command
+def delete(model: ModelArgument, /, *, as_json: AsJson = False) -> None:
+    """Delete a model, and the name used here."""
+    Client().send("DELETE", route("models", model))
+    print_outcome({"deleted": model}, f"Deleted {model}.", as_json)
+
+
+def _save(content: bytes, file: Path, as_json: bool) -> None:
+    file.write_bytes(content)
+    print_outcome({"file": str(file), "bytes": len(content)}, f"Wrote {file}.", as_json)
+
+
+def _row(model: Record) -> tuple[object, ...]:
+    layers = "-".join(map(str, [model["width"], *model["hidden_units"]]))
+    errors = (_error_rate(model["metrics"].get(split)) for split in ("validation", "test"))
+    return (
+        model["id"],
+        model["names"],
+        layers,
+        len(model["classes"]),
+        *errors,
+        local_time(model["created_at"]),
+    )
+
+
+def _error_rate(metrics: object) -> str | None:
+    """An imported file's metrics can hold anything."""
+    match metrics:
+        case {"error_rate": float(rate) | int(rate)}:
+            return format_metric("error_rate", rate)
+    return None

@@ -1,0 +1,117 @@
+"""The service's options, learnt from its OpenAPI document, and `KEY=VALUE` as a way to set them."""
+
+import difflib
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, TypeAlias
+
+from service.cli.client import Client
+from service.cli.errors import UsageError
+from service.cli.output import Record, print_json, print_table
+from service.cli.parameters import AsJson
+
+Topic: TypeAlias = Literal["train", "datasets", "log-z"]
+
+BODIES: dict[Topic, tuple[str, str]] = {
+    "train": ("/v1/jobs", "application/json"),
+    "datasets": ("/v1/datasets", "multipart/form-data"),
+    "log-z": ("/v1/log-z", "multipart/form-data"),
+}
+BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+
+
+def options(topic: Topic = "train", /, *, as_json: AsJson = False) -> None:
+    """List what --set and --read can set.
+
+    Parameters
+    ----------
+    topic
+        Options of training, of reading a data set, or of reading a weight file.
+    """
+    known = known_options(Client(), topic)
+    if as_json:
+        print_json(known)
+    else:
+        print_table(
+            (key, " | ".join(map(_describe, option["forms"])), option["description"])
+            for key, option in known.items()
+        )
+
+
+def known_options(client: Client, topic: Topic) -> dict[str, Record]:
+    """Each option's dotted key, with its description and the JSON schemas of the forms it can take."""
+    document = client.call("GET", "/openapi.json")
+    path, media_type = BODIES[topic]
+    body = document["paths"][path]["post"]["requestBody"]["content"][media_type]["schema"]
+    schemas = document["components"]["schemas"]
+    return dict(_walk(_forms(body, schemas)[0], schemas, prefix=""))
+
+
+def split_pairs(pairs: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not (key.isascii() and key and equals):
+            raise UsageError(f"Expected KEY=VALUE, not {pair!r}. `rbm options` lists the keys.")
+        yield key, text
+
+
+def set_option(request: Record, key: str, text: str, known: dict[str, Record]) -> None:
+    """Put a value in the request, at a key such as `pretrain.epochs`. The service judges the value."""
+    if key not in known:
+        alike = [other for other in known if other.endswith(f".{key}")] or difflib.get_close_matches(
+            key, known
+        )
+        hint = f" Did you mean {' or '.join(alike)}?" if alike else ""
+        raise UsageError(f"There is no option {key!r}.{hint} `rbm options` lists them.")
+    *groups, name = key.split(".")
+    for group in groups:
+        if not isinstance(request.get(group), dict):
+            request[group] = {}
+        request = request[group]
+    request[name] = _parse(text, {form["type"] for form in known[key]["forms"]})
+
+
+def _parse(text: str, types: set[str]) -> Any:
+    """JSON, where a string needs no quotes and a list no brackets."""
+    if types <= {"string", "null"} and text != "null":
+        return text
+    value = _json_or_text(text)
+    if "array" in types and isinstance(value, str) and "," in text:
+        return [_json_or_text(item.strip()) for item in text.strip("[]").split(",")]
+    if "array" in types and isinstance(value, int | float) and not types & {"integer", "number"}:
+        return [value]
+    return value
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _walk(group: Record, schemas: Record, prefix: str) -> Iterator[tuple[str, Record]]:
+    for name, field in group["properties"].items():
+        forms = _forms(field, schemas)
+        if forms[0].get("format") == "binary":
+            continue
+        plain = [{"type": "object"} if "properties" in form else form for form in forms]
+        yield prefix + name, {"description": field.get("description", ""), "forms": plain}
+        if "properties" in forms[0]:
+            yield from _walk(forms[0], schemas, f"{prefix}{name}.")
+
+
+def _forms(field: Record, schemas: Record) -> list[Record]:
+    return [
+        schemas[form["$ref"].rpartition("/")[2]] if "$ref" in form else form
+        for form in field.get("anyOf", [field])
+    ]
+
+
+def _describe(form: Record) -> str:
+    if choices := form.get("enum") or form.get("const"):
+        return " | ".join(choices) if isinstance(choices, list) else str(choices)
+    if form["type"] == "array":
+        return "list"
+    bounds = (f"{sign}{form[bound]:g}" for bound, sign in BOUNDS.items() if bound in form)
+    return " ".join([form["type"], *bounds])
