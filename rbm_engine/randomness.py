@@ -70,7 +70,8 @@ def course_draw(shape: tuple[int, ...], key: float) -> Floats:
     """Consecutive values of the fixed source, row by row, from a place that `key` decides."""
     source = _course_source()
     start = math.floor(key + 0.5) % (len(source) // 10) if math.isfinite(key) else 0
-    return source.take(np.arange(start, start + math.prod(shape)), mode="wrap").reshape(shape)
+    end = start + math.prod(shape)
+    return (source if end <= len(source) else np.resize(source, end))[start:end].reshape(shape).copy()
 
 
 @cache

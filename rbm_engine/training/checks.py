@@ -46,10 +46,11 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
 
 
 def check_options(options: TrainingOptions, dataset: Dataset) -> None:
-    if len(options.unit_types) != len(options.layer_sizes) + 1:
-        raise EngineError(
-            f"hidden_type must be one type, or a list of {len(options.layer_sizes)}, one a layer."
-        )
+    layers = len(options.layer_sizes)
+    lengths = {"hidden_type": len(options.unit_types) - 1, "pretrain.learning_rate": len(options.layer_rates)}
+    for name, length in lengths.items():
+        if length != layers:
+            raise EngineError(f"{name} must be one value, or a list of {layers}: one for each layer.")
     if dataset.real_valued and options.visible_type == "binary":
         raise UnsupportedError('Binary units cannot model real-valued data; set visible_type to "gaussian".')
     if options.pretrain.sparsity_target is not None and "binary" not in options.unit_types[1:]:
@@ -58,6 +59,10 @@ def check_options(options: TrainingOptions, dataset: Dataset) -> None:
         _check_classifier(options.classifier, options, dataset)
     if options.augment and (dataset.image_shape is None or options.visible_type != "binary"):
         raise UnsupportedError("augment needs pictures in 0..1 and binary visible units; set it to false.")
+    if options.augment and (options.classifier is None or options.classifier.method == "frozen"):
+        raise UnsupportedError(
+            'augment needs classifier.method "fine_tune" or "wake_sleep"; set it to false.'
+        )
 
 
 def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Dataset) -> None:
@@ -75,10 +80,6 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
                 f"{what} needs labelled validation cases, and there are none. "
                 "Raise validation_fraction, add a validation split, or do without it."
             )
-    if classifier.method == "frozen" and options.augment:
-        raise UnsupportedError(
-            'Frozen features are computed once, so augment must be false; or use "fine_tune".'
-        )
     if classifier.method == "wake_sleep":
         if set(options.unit_types[1:]) != {"binary"}:
             raise UnsupportedError('wake_sleep needs binary hidden units; set hidden_type to "binary".')

@@ -15,20 +15,24 @@ from rbm_engine.training.options import ClassifierOptions
 from rbm_engine.training.state import Parameters, Record
 
 RECTIFIED_SPREAD = 0.3
+RECTIFIED_JITTER = 0.5
 
 
-def rectified(layers: Sequence[Layer], inputs: Floats, biases: bool) -> list[Layer]:
+def rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness: Randomness) -> list[Layer]:
     """The same features in rectified units, rescaled, and each on for about half of `inputs`.
 
-    A rectified unit acts like a set of binary ones that share their weights (Nair and Hinton 2010).
+    A rectified unit acts like a set of binary ones that share their weights (Nair and Hinton 2010). A young
+    RBM's features are near copies of one another, so a little noise is added to set them apart.
     """
     converted = []
     for layer in layers:
-        totals = inputs @ layer.weights.T
+        jitter = RECTIFIED_JITTER * layer.weights.std() * randomness.normal(layer.weights.shape)
+        weights = layer.weights + jitter
+        totals = inputs @ weights.T
         scale = RECTIFIED_SPREAD / max(float(np.sqrt(totals.var(axis=0).mean())), 0.02)
         bias = -scale * totals.mean(axis=0) if biases else layer.bias
         unit_type = "rectified" if layer.unit_type == "binary" else layer.unit_type
-        converted.append(Layer(scale * layer.weights, bias, unit_type))
+        converted.append(Layer(scale * weights, bias, unit_type))
         inputs = propagate(converted[-1:], inputs)
     return converted
 

@@ -41,14 +41,16 @@ class PretrainOptions(_Options):
     """How each RBM is trained."""
 
     method: Literal["cd", "pcd"] = Field(
-        "cd", description="Chains start at the data (`cd`) or persist between updates (`pcd`)"
+        "pcd", description="Chains start at the data (`cd`) or persist between updates (`pcd`)"
     )
     gibbs_steps: int = Field(1, ge=1, le=10_000, description="Gibbs sweeps for each update")
     epochs: Epochs = 10
-    batch_size: BatchSize = 100
-    learning_rate: Rate = Field(0.2, description="Step size, on the gradient's mean over a batch")
+    batch_size: BatchSize = 50
+    learning_rate: Rate | Annotated[list[Rate], Field(min_length=1, max_length=64)] = Field(
+        0.3, description="Step size on the batch's mean gradient, or a list with a rate for each layer"
+    )
     schedule: RateSchedule = "cosine"
-    momentum: float = Field(0.8, ge=0, lt=1, description="Share of each update carried into the next")
+    momentum: float = Field(0.0, ge=0, lt=1, description="Share of each update carried into the next")
     initial_momentum: float = Field(0.5, ge=0, lt=1, description="Momentum during `initial_epochs`")
     initial_epochs: int = Field(0, ge=0, le=100_000, description="Epochs before `momentum` takes over")
     weight_decay: WeightDecay = 1e-4
@@ -57,7 +59,7 @@ class PretrainOptions(_Options):
     )
     sparsity_cost: float = Field(1.0, ge=0, le=100, description="Strength of the pull to `sparsity_target`")
     order: BatchOrder = "shuffled"
-    sample_input: bool = Field(False, description="Sample grey inputs to binary, not use them as they are")
+    sample_input: bool = Field(True, description="Sample grey inputs to binary, not use them as they are")
     sample_first_hidden: bool = Field(False, description="Learn from the data's hidden states, not means")
     sample_reconstruction: bool = Field(True, description="Sample the chains' visible units, not use means")
     sample_last_hidden: bool = Field(False, description="Learn from the chains' hidden states, not means")
@@ -152,6 +154,11 @@ class TrainingOptions(_Options):
         if isinstance(self.hidden_type, list):
             return [self.visible_type, *self.hidden_type]
         return [self.visible_type, *(self.hidden_type for _ in self.layer_sizes)]
+
+    @property
+    def layer_rates(self) -> list[float]:
+        rate = self.pretrain.learning_rate
+        return rate if isinstance(rate, list) else [rate] * len(self.layer_sizes)
 
     @property
     def has_label_units(self) -> bool:

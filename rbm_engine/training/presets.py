@@ -1,6 +1,7 @@
 """Filling in a request: the preset, then what suits the data, then the user's own choices on top."""
 
 import math
+from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from rbm_engine.model import Model
 from rbm_engine.training.checks import check_data, check_options, check_start
 from rbm_engine.training.costs import cost
 from rbm_engine.training.holdout import count_cases
-from rbm_engine.training.options import Preset, TrainingOptions
+from rbm_engine.training.options import Preset, PretrainOptions, TrainingOptions
 
 __all__ = ["PRESETS", "cost", "resolve"]
 
@@ -23,13 +24,16 @@ PRESETS: dict[Preset, Fields] = {
     "default": {},
     "accurate": {
         "hidden_units": [800, 800],
-        "validation_fraction": 0.05,
-        "classifier": {"epochs": 300},
+        "validation_fraction": 0.03,
+        "pretrain": {"epochs": 20},
+        # So few validation cases cannot rank the epochs; under a falling rate the last is the best bet.
+        "classifier": {"epochs": 300, "learning_rate": 0.003, "keep_best": False},
     },
     "generative": {
-        "hidden_units": [500, 500, 1000],
-        "pretrain": {"epochs": 40},
-        "classifier": {"method": "wake_sleep"},
+        "hidden_units": [500, 1000],
+        "validation_fraction": 0.05,
+        "pretrain": {"method": "cd", "epochs": 60, "batch_size": 40, "momentum": 0.8, "learning_rate": 0.3},
+        "classifier": {"method": "wake_sleep", "epochs": 40},
     },
     "course": {
         "hidden_units": [300],
@@ -46,7 +50,6 @@ PRESETS: dict[Preset, Fields] = {
             "momentum": 0.9,
             "weight_decay": 0,
             "order": "file",
-            "sample_input": True,
             "sample_first_hidden": True,
         },
         "classifier": {
@@ -77,20 +80,18 @@ _METHODS: dict[str, Fields] = {
             "optimiser": "momentum",
             "epochs": 20,
             "batch_size": 100,
-            "learning_rate": 0.003,
+            "learning_rate": 0.1,
             "label_smoothing": 0,
             "rectify": False,
         },
     },
 }
 _MOMENTUM: Fields = {"classifier": {"learning_rate": 0.05, "weight_decay": 1e-4}}
-_UNBOUNDED_UNITS: Fields = {
-    "pretrain": {"method": "cd", "learning_rate": 0.005, "sample_reconstruction": False}
-}
 
 # The presets' epochs are for this many training cases.
 USUAL_CASES = 6500
 FEWEST_TO_CHOOSE_AN_EPOCH = 100
+MOST_UNITS_AN_INPUT = 8
 
 
 def resolve(options: Options, dataset: Dataset, start_from: Model | None = None) -> Options:
@@ -105,10 +106,10 @@ def resolve(options: Options, dataset: Dataset, start_from: Model | None = None)
             {k: v for k, v in given.items() if k in TrainingOptions.model_fields},
         )
     )
-    recipe = merge(TrainingOptions().model_dump(), _suit_choices(asked), PRESETS[options.preset], fixed)
+    recipe = merge(TrainingOptions().model_dump(), _suit_choices(asked), PRESETS[options.preset])
     if options.preset != "course":
         recipe = merge(recipe, _suit_size(recipe, asked, dataset))
-    fields = merge(options.model_dump(), recipe, given)
+    fields = merge(options.model_dump(), recipe, fixed, given)
     if "classifier" not in given and not count_cases(dataset, 0).labelled:
         fields["classifier"] = None
     if fields["classifier"] is None and "augment" not in given:
@@ -118,9 +119,11 @@ def resolve(options: Options, dataset: Dataset, start_from: Model | None = None)
             _suit_model(start_from)["hidden_units"] if start_from else [auto_units(dataset)]
         )
     resolved = type(options).model_validate(fields)
-    check_options(resolved, dataset)
     if start_from:
         check_start(resolved, dataset, start_from)
+    check_options(resolved, dataset)
+    if "learning_rate" not in given.get("pretrain", {}):
+        resolved.pretrain.learning_rate = _pretraining_rates(resolved, dataset.width)
     return resolved
 
 
@@ -169,26 +172,53 @@ def _suit_model(model: Model) -> Fields:
 
 def _suit_choices(asked: TrainingOptions) -> Fields:
     """Defaults that follow from the kinds of unit, classifier and optimiser."""
+    fields: Fields = {"augment": False} if asked.visible_type == "gaussian" else {}
     hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
-    fields = _UNBOUNDED_UNITS if {asked.visible_type, *hidden_types} != {"binary"} else {}
-    if asked.visible_type == "gaussian":
-        fields = merge(fields, {"augment": False})
+    if {asked.visible_type, *hidden_types} != {"binary"}:
+        # A persistent chain of unbounded units can run away.
+        fields["pretrain"] = {"method": "cd"}
     if classifier := asked.classifier:
         method = _METHODS[classifier.method]
         if classifier.method == "wake_sleep":
             fields = merge(fields, _MOMENTUM, method)
+            if asked.visible_type == "gaussian":
+                fields["classifier"]["learning_rate"] = 0.002
         else:
             fields = merge(fields, method, _MOMENTUM if classifier.optimiser == "momentum" else {})
     return fields
 
 
+def _pretraining_rates(options: TrainingOptions, width: int) -> float | list[float]:
+    """The preset's rate, lowered for more momentum, smaller batches or unbounded units."""
+    actual, usual = options.pretrain, PretrainOptions(**PRESETS[options.preset].get("pretrain", {}))
+    caution = min((1 - actual.momentum) / (1 - usual.momentum), 1)
+    if options.preset != "course":
+        caution *= min(math.sqrt(actual.batch_size / usual.batch_size), 1)
+    rates = []
+    for types, sizes in zip(
+        pairwise(options.unit_types), pairwise([width, *options.layer_sizes]), strict=True
+    ):
+        rate = caution * options.layer_rates[0]
+        if types != ("binary", "binary"):
+            # Nothing limits these units, so the steps must be small, and smaller still in a wide layer.
+            rate = min(rate, (1 - actual.momentum) * min(0.02, 2 / max(sizes)))
+        rates.append(float(f"{rate:.2g}"))
+    return rates[0] if len(set(rates)) == 1 else rates
+
+
 def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Dataset) -> Fields:
-    """Fewer cases get more epochs of smaller batches, and more cases fewer epochs."""
+    """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
     counts = count_cases(dataset, asked.validation_fraction)
     classifier = _scaled(recipe["classifier"], counts.labelled)
     if counts.labelled_validation < FEWEST_TO_CHOOSE_AN_EPOCH:
         classifier["keep_best"] = False
-    return {"pretrain": _scaled(recipe["pretrain"], counts.train), "classifier": classifier}
+    return {
+        "hidden_units": [
+            min(size, max(MOST_UNITS_AN_INPUT * dataset.width, 32)) for size in recipe["hidden_units"]
+        ],
+        "pretrain": _scaled(recipe["pretrain"], counts.train),
+        "classifier": classifier,
+    }
 
 
 def _scaled(stage: Fields, cases: int) -> Fields:

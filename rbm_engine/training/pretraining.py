@@ -125,7 +125,14 @@ def _train_rbm(trainer: Trainer, layer: int, start: RBM, train: Split, validatio
     batches = Batches(
         train, options.batch_size, options.order, draws_a_case=start.visible_units + start.hidden_units
     )
-    stage = Stage(rbm_stage(layer), layer, batches, options.epochs, options.learning_rate, options.schedule)
+    stage = Stage(
+        rbm_stage(layer),
+        layer,
+        batches,
+        options.epochs,
+        trainer.options.layer_rates[layer - 1],
+        options.schedule,
+    )
     learner = RbmLearner(trainer, stage, start, validation)
     if layer == 1:
         trainer.reporter.first_layer = learner.rbm

@@ -135,15 +135,15 @@ def _initial_classifier(
     earlier = start_from.classifier if start_from else None
     if classifier.method == "wake_sleep":
         return earlier if isinstance(earlier, BeliefNet) else untied(model.rbms)
-    layers = [upward_layer(rbm) for rbm in model.rbms]
+    layers, randomness = [upward_layer(rbm) for rbm in model.rbms], random_stream(options, Purpose.WEIGHTS)
     if start_from and isinstance(earlier, Network):
         if start_from.classes == model.classes:
             return earlier
         layers = list(earlier.layers[:-1])
     elif classifier.rectify and classifier.method == "fine_tune":
-        layers = rectified(layers, sample_cases(data.train.inputs, CASES_SAMPLED), options.biases)
+        layers = rectified(layers, sample_cases(data.train.inputs, CASES_SAMPLED), options.biases, randomness)
     classes = len(model.classes)
-    weights = random_stream(options, Purpose.WEIGHTS).initial_weights(classes, len(layers[-1].bias))
+    weights = randomness.initial_weights(classes, len(layers[-1].bias))
     output = Layer(weights.astype(options.precision), np.zeros(classes, options.precision), "gaussian")
     return Network((*layers, output))
 

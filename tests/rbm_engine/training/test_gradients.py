@@ -1,0 +1,157 @@
+"""Each learning rule against finite differences or enumeration."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import log_expit, logsumexp
+
+from rbm_engine.classifiers import Network
+from rbm_engine.dataset import Dataset, Split
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM, free_energy
+from rbm_engine.training import contrastive_divergence
+from rbm_engine.training.backpropagation import backpropagate
+from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
+from rbm_engine.training.fine_tuning import layer_arrays, layers_over
+from rbm_engine.training.optimisers import Adam, Momentum
+from rbm_engine.training.options import PretrainOptions
+from rbm_engine.training.run import train
+from rbm_engine.training.state import Parameters
+from rbm_engine.training.wake_sleep import untied
+from tests.small_models import random_layer, random_rbm
+from tests.toy_data import quick
+
+
+def packed(arrays):
+    return Parameters.over(np.concatenate([array.ravel() for array in arrays]).astype(float), arrays)
+
+
+def zeros(like):
+    return Parameters.over(np.zeros_like(like.vector), like.arrays)
+
+
+def recorder(like, cases):
+    """An optimiser whose parameters end up as the gradient."""
+    optimiser = Momentum(zeros(like), None, weight_decay=0, biases=True)
+    optimiser.begin(rate=1, momentum=0, cases=cases)
+    return optimiser
+
+
+def states(units, label_units=0):
+    labels = np.eye(label_units) if label_units else [[]]
+    return np.array(
+        [[*bits, *label] for bits in itertools.product([0.0, 1], repeat=units) for label in labels]
+    )
+
+
+@pytest.mark.parametrize("unit_type", ["binary", "rectified", "gaussian"])
+@pytest.mark.parametrize("smoothing", [0, 0.2])
+def test_backpropagation_matches_finite_differences(unit_type, smoothing):
+    layers = [
+        random_layer(4, 5, unit_type),
+        random_layer(4, 4, unit_type, 1),
+        random_layer(3, 4, "gaussian", 2),
+    ]
+    parameters = packed(layer_arrays(layers))
+    batch = Split(np.random.default_rng(0).random((7, 5)), np.arange(7) % 3)
+    targets = np.eye(3)[batch.labels] * (1 - smoothing) + smoothing / 3
+
+    def objective(vector):
+        network = Network(layers_over(Parameters.over(vector, parameters.arrays).arrays, layers))
+        return (targets * network.log_probabilities(batch.inputs)).sum(axis=1).mean()
+
+    optimiser = recorder(parameters, len(batch))
+    backpropagate(optimiser, layers_over(parameters.arrays, layers), batch, smoothing)
+    assert optimiser.parameters.vector == pytest.approx(approx_fprime(parameters.vector, objective), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "label_units", "worth_a_thread"),
+    [
+        ({"method": "cd"}, 0, 0),
+        (
+            {"method": "cd", "sample_first_hidden": True, "sample_last_hidden": True, "sample_input": True},
+            2,
+            0,
+        ),
+        ({"method": "pcd"}, 2, 0),
+        ({"method": "pcd", "sample_first_hidden": True}, 0, np.inf),
+    ],
+)
+def test_long_chains_give_the_enumerated_gradient(options, label_units, worth_a_thread, monkeypatch):
+    monkeypatch.setattr(contrastive_divergence, "WORTH_A_THREAD", worth_a_thread)
+    rbm = random_rbm(3, 3 + label_units, spread=0.7, dtype=np.float64, label_units=label_units)
+    parameters, everything = packed([rbm.weights, rbm.visible_bias, rbm.hidden_bias]), states(3, label_units)
+    data = everything[[1, 2, 5, 5]]
+
+    def log_likelihood(vector):
+        moved = RBM(*Parameters.over(vector, parameters.arrays).arrays)
+        return -free_energy(moved, data).mean() - logsumexp(-free_energy(moved, everything))
+
+    cases = 20_000
+    optimiser = recorder(parameters, cases)
+    divergence = ContrastiveDivergence(rbm, PretrainOptions(**options), np.zeros((cases, 3)), lambda: None)
+    divergence.add_gradient(optimiser, np.tile(data, (cases // 4, 1)), 25, Randomness(0))
+    four_standard_errors = 4 * np.sqrt(0.5 / cases)
+    exact = approx_fprime(parameters.vector, log_likelihood)
+    assert optimiser.parameters.vector == pytest.approx(exact, abs=four_standard_errors)
+
+
+@pytest.mark.parametrize("kind", ["plain", "momentum", "adam"])
+def test_optimisers_follow_their_formulas(kind):
+    generator = np.random.default_rng(0)
+    parameters = packed([generator.normal(size=(2, 3)), generator.normal(size=2)])
+    momentum, decay = 0 if kind == "plain" else 0.8, np.repeat([0.1, 0], [6, 2])
+    if kind == "adam":
+        optimiser = Adam(parameters, zeros(parameters), zeros(parameters), np.zeros(1), 0.1, biases=True)
+    else:
+        optimiser = Momentum(parameters, zeros(parameters) if momentum else None, 0.1, biases=True)
+    expected, speed, squares = parameters.vector.copy(), 0, 0
+    for step in range(1, 5):
+        slopes, inputs = generator.normal(size=(4, 2)), generator.normal(size=(4, 3))
+        optimiser.begin(0.3, momentum, cases=4)
+        optimiser.add_gradient(0, slopes, inputs)
+        optimiser.add_gradient(1, np.ones(4), slopes)
+        optimiser.finish()
+        gradient = np.r_[(slopes.T @ inputs).ravel() / 4, slopes.mean(axis=0)]
+        if kind == "adam":
+            speed, squares = 0.8 * speed + 0.2 * gradient, 0.99 * squares + 0.01 * gradient**2
+            expected += 0.3 * (
+                speed / (1 - 0.8**step) / np.sqrt(squares / (1 - 0.99**step)) - decay * expected
+            )
+        else:
+            speed = momentum * speed + gradient - decay * expected
+            expected += 0.3 * speed
+    assert parameters.vector == pytest.approx(expected, abs=1e-4)
+
+
+def belief_net_log_likelihood(net, split):
+    """Mean log p(input, label), summed over every state of every hidden layer."""
+    top = states(net.top.input_units, net.top.label_units)
+    log_p = -free_energy(net.top, top)
+    log_p = (log_p - logsumexp(log_p)).reshape(-1, net.top.label_units)
+    for layer in reversed(net.generative):
+        below, above = (states(units) for units in layer.weights.shape)
+        totals = above @ layer.weights.T + layer.bias
+        given_above = below @ log_expit(totals).T + (1 - below) @ log_expit(-totals).T
+        log_p = logsumexp(given_above[:, :, None] + log_p, axis=1)
+    rows = split.inputs @ 2 ** np.arange(split.inputs.shape[1])[::-1]
+    return log_p[rows.astype(int), split.labels].mean()
+
+
+@pytest.mark.parametrize("hidden_units", [[5, 8], [5, 5, 8]])
+def test_wake_sleep_raises_the_enumerated_likelihood(hidden_units):
+    labels = np.arange(300) % 3
+    flips = np.random.default_rng(0).random((300, 6)) < 0.03
+    split = Split((np.eye(3, dtype=int).repeat(2, axis=1)[labels] ^ flips).astype(float), labels)
+    tuning = {"method": "wake_sleep", "epochs": 20, "learning_rate": 0.05, "gibbs_steps": 3}
+    options = quick(hidden_units=hidden_units, validation_fraction=0, classifier=tuning)
+    model = train(Dataset(split, classes=(0, 1, 2)), options)
+    net, greedy = model.classifier, untied(model.rbms)
+    before, after = (belief_net_log_likelihood(each, split) for each in (greedy, net))
+    assert after > before + 0.1
+    assert after > belief_net_log_likelihood(replace(net, generative=greedy.generative), split)
+    assert not np.allclose(net.recognition[0].weights, net.generative[0].weights.T, atol=0.01)
