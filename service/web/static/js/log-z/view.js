@@ -1,0 +1,82 @@
+// log Z: the partition function of a weight matrix, or of a stored model.
+
+import { listAll, multipart, request } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { modelName } from "../core/format.js";
+import { followJob, resultOf } from "../core/jobs.js";
+import { recall, recallFile, remember, rememberFile } from "../core/memory.js";
+import { bodySchema } from "../core/schema.js";
+import { button, dropZone, heading, panel, picker } from "../parts/controls.js";
+import { disclosure, fields } from "../parts/fields.js";
+import { jobProgress } from "../parts/progress.js";
+import { empty, slot } from "../parts/slot.js";
+import { logZResult } from "./result.js";
+
+const LEAD = "The number that turns an RBM's energies into probabilities: exact if a layer is small, and estimated if not.";
+const ADVICE = "Drop a hidden × visible weight matrix: .npy, .npz, .mat, CSV or JSON.";
+
+function exampleFile() {
+  const weight = (hidden, visible) => (Math.sin((hidden + 1) * (visible + 1)) / 2).toFixed(4);
+  const row = (_, hidden) => Array.from({ length: 256 }, (_, visible) => weight(hidden, visible)).join(",");
+  return new File([Array.from({ length: 12 }, row).join("\n")], "example-12x256.csv");
+}
+
+export async function logZView(signal) {
+  const schema = await bodySchema("/v1/log-z", "multipart/form-data", signal);
+  const models = await listAll("v1/models", signal);
+  const options = fields(schema, { path: "log-z", blank: "automatic", keep: (name) => name !== "file" });
+  const place = slot(signal);
+  let file = await recallFile("matrix");
+
+  /** `last` holds a subject, and either its result or the job that will give it. */
+  async function show(last, runSignal) {
+    if (last.result) return logZResult(last.subject, last.result);
+    const progress = jobProgress(last.job, runSignal);
+    fill(place.element, panel(last.subject, progress.element));
+    const job = await followJob(last.job, runSignal, progress.handlers);
+    if (job.status === "cancelled") return empty("Cancelled", "Drop a matrix to start again.");
+    return logZResult(last.subject, resultOf(job));
+  }
+
+  function compute(subject, path, body) {
+    remember("log-z.last", null);
+    place.load(async (runSignal) => {
+      const reply = await request(path, { body, signal: runSignal });
+      const content = await reply.json();
+      const last = reply.status === 202 ? { subject, job: content.id } : { subject, result: content };
+      remember("log-z.last", last);
+      return show(last, runSignal);
+    }, "Working it out");
+    place.reveal();
+  }
+
+  function ofFile(chosen) {
+    rememberFile("matrix", (file = chosen));
+    again.disabled = false;
+    compute(file.name, "v1/log-z", multipart({ file, ...options.values() }));
+  }
+
+  function ofModel() {
+    const model = models.find(({ id }) => id === chooser.control.value);
+    compute(`${modelName(model)}, first RBM`, `v1/models/${model.id}/log-z`, {});
+  }
+
+  const again = button("Work it out again", () => ofFile(file), { disabled: !file });
+  const names = models.map((model) => [model.id, modelName(model)]);
+  const chooser = picker("Model", names, recall("log-z.model"), (id) => remember("log-z.model", id));
+  const last = recall("log-z.last");
+  if (last) place.load((runSignal) => show(last, runSignal));
+  else place.show(empty("No matrix yet", "Its log Z will appear here, with the interval."));
+
+  const matrixPanel = panel("Of a matrix",
+    dropZone(ADVICE, "Choose a matrix", ofFile),
+    button("Use an example", () => ofFile(exampleFile())),
+    disclosure("Method, and how to read the file", "log-z.options", options.element, again));
+  const modelPanel = models.length > 0 && panel("Of a model", h("div", { class: "spread" }, chooser, button("Work it out", ofModel)));
+  return {
+    element: [
+      heading(["Find ", h("em", {}, "log Z"), "."], LEAD),
+      h("div", { class: "columns" }, h("div", { class: "stack" }, matrixPanel, modelPanel), place.element),
+    ],
+  };
+}

@@ -1,0 +1,48 @@
+// A place on the page that is empty, loading, failed or filled.
+
+import { fill, h, prose } from "../core/dom.js";
+
+export const loading = (text = "Loading") => h("p", { class: "loading", role: "status" }, text);
+
+export function empty(title, ...advice) {
+  return h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice));
+}
+
+export function failure(error, retry) {
+  return h("div", { class: "notice error", role: "alert" },
+    h("p", {}, prose(error.message)),
+    retry && h("button", { type: "button", onclick: retry }, "Try again"));
+}
+
+/** Repeating a request that was refused for what it says would only be refused again. */
+export const mayPass = (error) => ![404, 409, 413, 415, 422].includes(error.status);
+
+export function slot(parentSignal = new AbortController().signal) {
+  const element = h("div", { class: "slot" });
+  let running = null;
+
+  function show(...content) {
+    running?.abort();
+    fill(element, content);
+  }
+
+  /** Shows what `make(signal)` resolves to. The signal is aborted when something else takes the place. */
+  async function load(make, waiting) {
+    show(loading(waiting));
+    running = new AbortController();
+    const signal = AbortSignal.any([parentSignal, running.signal]);
+    const retry = () => load(make, waiting);
+    const content = await make(signal).catch((error) => failure(error, mayPass(error) && retry));
+    if (!signal.aborted) fill(element, content);
+  }
+
+  /** Brings the place into view, for the eye and for the keyboard. */
+  function reveal() {
+    element.tabIndex = -1;
+    element.focus({ preventScroll: true });
+    const { top } = element.getBoundingClientRect();
+    if (top < 0 || top > 0.7 * innerHeight) element.scrollIntoView();
+  }
+
+  return { element, show, load, reveal };
+}

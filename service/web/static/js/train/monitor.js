@@ -1,0 +1,69 @@
+// One training run, live: its progress, curves and weights, and then its result.
+
+import { call } from "../core/api.js";
+import { fill, h, prose } from "../core/dom.js";
+import { duration } from "../core/format.js";
+import { followJob, isFinished, pause } from "../core/jobs.js";
+import { fetchPicture, picture } from "../parts/picture.js";
+import { jobProgress } from "../parts/progress.js";
+import { curves, scores } from "../parts/results.js";
+import { failure } from "../parts/slot.js";
+
+const REDRAW_MS = 500;
+const WEIGHTS = "The first layer's weights, a tile for each hidden unit";
+
+export const runTitle = ({ request }) => `${request.name ?? request.preset} on ${[request.dataset].flat().join(" + ")}`;
+export const statusBadge = (job) => h("span", { class: `badge ${job.status}` }, job.status);
+
+function ending({ status, result, error, request }) {
+  if (status === "cancelled") return h("p", { class: "notice" }, "Cancelled. No model was stored.");
+  if (status === "failed") return h("p", { class: "notice error", role: "alert" }, prose(error));
+  return [
+    scores(result.metrics),
+    h("div", { class: "actions" },
+      request.classifier && h("a", { class: "button primary", href: `#try/${result.model}` }, "Try it"),
+      h("a", { class: "button", href: `#models/${result.model}` }, "Inspect it"),
+      h("span", { class: "hint" }, `Trained in ${duration(result.seconds)}`)),
+  ];
+}
+
+export async function monitor(id, onStatus, signal) {
+  let job = await call(`v1/jobs/${id}`, { signal });
+  const epochs = [];
+  const progress = jobProgress(id, signal);
+  const badge = h("span", { role: "status" }, statusBadge(job));
+  const state = h("div", { class: "stack" }, !isFinished(job) && progress.element);
+  const charts = h("div");
+  const weights = h("figure", { class: "weights" });
+  const showWeights = (plate) => fill(weights, plate, h("figcaption", { class: "hint" }, WEIGHTS));
+
+  async function keepDrawing() {
+    for (; !isFinished(job) && !signal.aborted; await pause(REDRAW_MS)) {
+      fill(charts, curves(epochs));
+      // A frame that fails is skipped: the event stream reports any lasting trouble.
+      const plate = await fetchPicture(`v1/jobs/${id}/weights.png`, WEIGHTS, signal).catch(() => null);
+      if (plate && !isFinished(job)) showWeights(plate);
+    }
+  }
+
+  function status(news) {
+    job = news;
+    progress.handlers.status(job);
+    fill(badge, statusBadge(job));
+    onStatus(job);
+  }
+
+  function finish() {
+    fill(state, ending(job));
+    fill(charts, curves(epochs));
+    if (job.result) showWeights(picture(`v1/models/${job.result.model}/weights.png`, WEIGHTS, signal));
+  }
+
+  followJob(id, signal, { ...progress.handlers, status, epoch: (record) => epochs.push(record) })
+    .then(finish, (error) => fill(state, failure(error)));
+  keepDrawing();
+  return h("section", { class: "panel stack monitor" },
+    h("header", { class: "spread" }, h("h2", {}, runTitle(job)), badge),
+    state,
+    h("div", { class: "live" }, charts, weights));
+}
