@@ -18,8 +18,7 @@ from service.limits import Limits
 from service.partition.schemas import LogZOptions, LogZReply, ModelLogZOptions
 from service.partition.tasks import log_z_cost, run_log_z
 from service.readers.json_body import read_json
-from service.readers.weights import WeightOptions, read_rbm
-from service.readers.weights import _assemble as assemble_rbm
+from service.readers.weights import WeightOptions, assemble_rbm, read_rbm
 from service.registry.schemas import ModelReference
 
 router = APIRouter(prefix="/v1", tags=["log Z"], route_class=CheckedRoute, responses=JOB_REPLY)

@@ -52,7 +52,7 @@ def read_rbm(path: Path, options: WeightOptions, limits: Limits) -> RBM:
             arrays = {"data": table.numbers([c for c in range(table.dialect.width) if c not in spare])}
         else:
             arrays = read_arrays(opened, limits)
-    return _assemble(arrays, options)
+    return assemble_rbm(arrays, options)
 
 
 def _is_model_file(opened: Opened) -> bool:
@@ -78,7 +78,8 @@ def _first_rbm(opened: Opened, limits: Limits) -> RBM:
     return RBM(weights, visible, hidden, label_units=rbm.label_units)
 
 
-def _assemble(arrays: Arrays, options: WeightOptions) -> RBM:
+def assemble_rbm(arrays: Arrays, options: WeightOptions) -> RBM:
+    """The RBM that these named arrays describe."""
     name = _find_weights(arrays, options.array)
     weights = _finite(name, arrays[name])
     if weights.ndim != 2:

@@ -108,7 +108,7 @@ def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context
     names = [name for name in others if _word(name) in _LABEL_WORDS]
     if not names:  # under any other name, labels are a list as long as the cases
         shape = arrays[inputs].shape
-        counts = (shape[0], shape[-1]) if arrays[inputs].flags.f_contiguous else shape[:1]
+        counts = shape[:1] + shape[-1:] if arrays[inputs].flags.f_contiguous else shape[:1]  # MATLAB's order
         lists = [name for name in others if not _is_matrix(arrays[name]) and "name" not in name.lower()]
         names = [name for name in lists if arrays[name].size in counts and arrays[name].size > 1]
     return _only(names, arrays, "the labels", "labels_array") if names else None

@@ -10,6 +10,7 @@ from service.errors import InvalidInputError
 from service.readers.datasets.cases import Cases, Context
 from service.readers.failures import blaming, damage_reported, listed, quoted
 from service.readers.formats.archives import visible_members
+from service.readers.formats.budget import TEXT
 from service.readers.formats.opening import PICTURE_SUFFIXES
 
 _Members: TypeAlias = dict[tuple[str, ...], zipfile.ZipInfo]
@@ -83,4 +84,4 @@ def _read_split(
     ]
     if not any(folders):
         return Cases(inputs, "pictures", image_shape=shape)
-    return Cases(inputs, "pictures", np.array(folders, object), "folder names", shape)
+    return Cases(inputs, "pictures", np.array(folders, TEXT), "folder names", shape)

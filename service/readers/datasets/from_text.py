@@ -21,15 +21,21 @@ from service.readers.datasets.from_matrix import (
 )
 from service.readers.datasets.label_columns import LABEL_HEADINGS
 from service.readers.datasets.labels import as_vector
-from service.readers.failures import listed
+from service.readers.failures import listed, quoted
 from service.readers.formats import libsvm
 from service.readers.formats import table as tables
+from service.readers.formats.budget import TEXT
 from service.readers.formats.dialect import DELIMITERS, Dialect, TableOptions
 from service.readers.formats.table import Table
 
 
 def from_table(file: IO[bytes], labels: NDArray[Any] | None, context: Context) -> Cases:
     table = tables.read(file, context.options, context.limits, keep_text=lambda d: _may_be_text(d, context))
+    if not np.isfinite(table.values).any() and table.word_columns():
+        raise InvalidInputError(
+            f"The file has no rows of numbers; line {table.dialect.first_line} starts with "
+            f"{quoted(table.dialect.sample[0][0])}. Put one case on each line, or set delimiter."
+        )
     _note_dialect(table.dialect, context)
     names, padding = tuple(table.dialect.names), set(table.padding_columns())
     columns = [column for column in range(table.dialect.width) if column not in padding]
@@ -42,12 +48,13 @@ def from_table(file: IO[bytes], labels: NDArray[Any] | None, context: Context) -
     chosen = _find_labels(table, columns, ignored | row_names, labels is not None, context)
     for column in sorted(row_names - set(chosen)):
         context.note(f"The row names in {describe_columns([column], names)} were left out.")
-    inputs = _in_training_order(input_columns(columns, ignored | row_names | set(chosen)), names, context)
-    _refuse_words(table, inputs)
+    taken = ignored | row_names | set(chosen)
+    remarks = _remark_columns(table, taken, bool(chosen) or labels is not None, context)
+    inputs = _in_training_order(input_columns(columns, taken | remarks), names, context)
     return Cases(
         table.numbers(inputs),
         "table",
-        _labels_in(table, chosen),
+        _labels_in(table, chosen) if chosen else None,
         describe_columns(chosen, names),
         label_columns=tuple(chosen),
         column_count=table.dialect.width,
@@ -62,11 +69,13 @@ def labels_from_table(file: IO[bytes], context: Context) -> NDArray[Any]:
     if table.dialect.width - len(spare) > 1 and len(table.values) > 1:
         spare |= {*table.row_name_columns()}
     columns = input_columns(list(range(table.dialect.width)), spare)
-    if len(columns) == 1:
+    columns = _named_as_labels(table, columns, table.word_columns()) or columns
+    if (
+        len(columns) == 1 and not table.dialect.names
+    ):  # nothing set a heading apart from labels that are words
         cells = table.texts[columns[0]]
-        has_heading = not table.dialect.names and cells[0].lower() in LABEL_HEADINGS[:-1]
-        return np.array(cells[has_heading:], object)
-    return table.numbers(columns)
+        return cells[1:] if cells[0].lower() in LABEL_HEADINGS[:-1] else cells
+    return _labels_in(table, columns) if len(columns) == 1 else table.numbers(columns)
 
 
 def from_libsvm(file: IO[bytes], context: Context) -> Cases:
@@ -118,14 +127,16 @@ def _find_labels(
     table: Table, columns: list[int], spare: set[int], labelled: bool, context: Context
 ) -> list[int]:
     usable = [column for column in columns if column not in spare]
+    words = [column for column in table.word_columns() if column not in spare]
     if (stated := stated_labels(usable, tuple(table.dialect.names), context)) is not None:
         return stated
-    words = [column for column in table.word_columns() if column not in spare]
     if named := _named_as_labels(table, usable, words):
         return named
-    if len(words) == 1:
-        return words
-    return [] if words else implied_labels(table.values, usable, labelled, context)
+    numeric = [column for column in usable if column not in words]
+    # Beside a picture and a number, a column of text is a remark. Anywhere else it is the label.
+    if not words or context.fits_inputs(len(numeric) - 1):
+        return implied_labels(table.values, numeric, labelled, context)
+    return words if len(words) == 1 and not labelled else []
 
 
 def _named_as_labels(table: Table, columns: list[int], words: list[int]) -> list[int]:
@@ -146,22 +157,17 @@ def _named_as_labels(table: Table, columns: list[int], words: list[int]) -> list
     return found or (one_hot if is_one_hot else [])
 
 
-def _labels_in(table: Table, columns: list[int]) -> NDArray[Any] | None:
-    if not columns:
-        return None
+def _labels_in(table: Table, columns: list[int]) -> NDArray[Any]:
     if len(columns) == 1:
-        return (
-            np.array(table.texts[columns[0]], object)
-            if columns[0] in table.texts
-            else table.numbers(columns)[:, 0]
-        )
+        return table.texts[columns[0]] if columns[0] in table.texts else table.numbers(columns).ravel()
     positions = as_vector(table.numbers(columns), len(table.values))
     # pandas.get_dummies puts each class after an underscore in its column's name.
     parts = [table.name(column).partition("_") for column in columns]
     if len({prefix for prefix, _, _ in parts}) > 1 or not all(name for _, _, name in parts):
         return positions
-    classes = np.array([*(name for _, _, name in parts), ""], object)
-    return classes.take(np.nan_to_num(positions, nan=-1).astype(int))
+    classes = np.array([*(name for _, _, name in parts), ""], TEXT)
+    labels: NDArray[Any] = classes[np.nan_to_num(positions, nan=-1).astype(int)]
+    return labels
 
 
 def _in_training_order(columns: list[int], names: tuple[str, ...], context: Context) -> list[int]:
@@ -172,10 +178,14 @@ def _in_training_order(columns: list[int], names: tuple[str, ...], context: Cont
     return columns
 
 
-def _refuse_words(table: Table, inputs: list[int]) -> None:
-    if words := sorted(set(table.word_columns()) & set(inputs)):
-        named = listed(table.name(column) or column + 1 for column in words)
+def _remark_columns(table: Table, taken: set[int], labelled: bool, context: Context) -> set[int]:
+    """Columns of text besides the labels. They cannot be inputs, so they are left out."""
+    words = [column for column in table.word_columns() if column not in taken]
+    named = listed(table.name(column) or column + 1 for column in words)
+    if words and not (labelled or context.options.label_column or context.training):
         raise InvalidInputError(
-            f"From line {table.dialect.first_line}, the columns {named} hold text, not numbers. "
-            "Set label_column to the labels and ignore_columns to the rest, or check the delimiter."
+            f"The columns {named} all hold text. Set label_column to one of them, or none."
         )
+    if words:
+        context.note(f"These columns hold text, and were left out: {named}.")
+    return set(words)

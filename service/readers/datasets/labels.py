@@ -1,6 +1,7 @@
 """From labels as they were written to classes and their indices."""
 
 import math
+import unicodedata
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -20,9 +21,7 @@ _LONGEST_LABEL = 200
 
 def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
     """One label a case, from a vector or a one-hot matrix. `count` is the number of cases, if known."""
-    if array.dtype.kind == "O" and array.size:  # a column of text
-        return array
-    if array.dtype.kind not in "biufUS" or not array.size:
+    if array.dtype.kind not in "biufUST" or not array.size:
         raise InvalidInputError("The labels are not a list of numbers or text. Save them as a plain array.")
     if array.dtype.kind == "S":
         array = np.char.decode(array, "utf-8", "replace")
@@ -30,7 +29,7 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
         raise InvalidInputError("The labels are not valid text. Save them again.")
     if array.size == max(array.shape, default=1) and (count != 1 or array.size == 1):
         return array.ravel()
-    if array.ndim == 2 and array.dtype.kind != "U" and (np.isin(array, (0, 1)).all() or _is_signed(array)):
+    if array.ndim == 2 and array.dtype.kind in "biuf" and (np.isin(array, (0, 1)).all() or _is_signed(array)):
         by_length = sorted((array, array.T), key=lambda rows: (len(rows) != count, -len(rows)))
         for rows in by_length:
             ones = (rows == 1).sum(axis=1)
@@ -56,7 +55,7 @@ def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Class
         indices = [position[meaning[text]] if text in meaning else UNLABELLED for text in texts]
         encoded.append(np.array(indices, np.int64)[inverse])
     if classes and (unlabelled := sum(int((labels == UNLABELLED).sum()) for labels in encoded)):
-        context.note(f"{unlabelled:,} of the cases have no label.")
+        context.note(f"Cases with no label: {unlabelled:,}.")
     return classes, encoded
 
 
@@ -69,21 +68,21 @@ def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
     if cases.labels is None:
         return [""], np.zeros(len(cases.inputs), np.int64)
     labels = cases.labels.astype(np.uint8) if cases.labels.dtype.kind == "b" else cases.labels
-    if labels.dtype.kind == "O":  # sorting Python strings would be slow
-        seen: dict[Any, int] = {}
-        inverse = np.array([seen.setdefault(label, len(seen)) for label in labels])
-        values: Any = seen
-    else:
-        values, inverse = np.unique(labels, return_inverse=True)
+    values, inverse = np.unique(labels, return_inverse=True)
     if len(values) > 10 * context.limits.max_classes:  # too many to be spellings of the same few
         context.limits.check("max_classes", len(values), "The number of different labels")
-    texts = ["" if isinstance(v, np.floating) and math.isnan(v) else str(v).strip() for v in values]
+    texts = ["" if isinstance(v, np.floating) and math.isnan(v) else _tidy(str(v)) for v in values]
     for text in texts:
         if len(text) > _LONGEST_LABEL or any("\ud800" <= character <= "\udfff" for character in text):
             raise InvalidInputError(
                 f"The label {quoted(text)} is not text of at most {_LONGEST_LABEL} characters. Shorten it."
             )
     return texts, inverse
+
+
+def _tidy(text: str) -> str:
+    """Labels that look the same are the same, although macOS and web pages encode them differently."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def _interpret(texts: set[str], pictures: bool, context: Context) -> dict[str, int] | dict[str, str]:
@@ -113,7 +112,7 @@ def _whole_number(text: str) -> int | None:
     if text.lower() in _DIGIT_WORDS:
         return _DIGIT_WORDS.index(text.lower())
     try:
-        number = Decimal(text if text.isascii() and "_" not in text else "NaN")
+        number = Decimal(text if "_" not in text else "NaN")
     except InvalidOperation:
         return None
     is_whole = number.is_finite() and number.copy_abs() < 2**53 and number == int(number)

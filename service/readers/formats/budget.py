@@ -16,6 +16,8 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 # Stands for a variable that is neither numbers nor text, so that choosing it is an error.
 UNREADABLE: NDArray[Any] = np.empty(0, object)
 
+TEXT: np.dtype[Any] = np.dtypes.StringDType()  # a quarter of the memory of Python strings
+
 _DEEPEST_NESTING = 16
 
 

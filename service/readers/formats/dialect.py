@@ -16,6 +16,7 @@ MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_DRESSED_NUMBER = re.compile(r"[-+($€£]{0,3}\d[\d.,'\s]{0,40}[-%)€]?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 200_000
@@ -58,7 +59,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    return not is_number(cell) and cell.lower() not in MISSING
+    """A number that is dressed up, such as 1,234.5 or 12%, is a faulty number rather than a word."""
+    return not (is_number(cell) or cell.lower() in MISSING or _DRESSED_NUMBER.fullmatch(cell))
 
 
 def is_filler(line: str, delimiter: str) -> bool:
@@ -77,10 +79,13 @@ def sniff(lines: list[Line], options: TableOptions) -> Dialect:
         raise no_rows()
     data = {number: cells for number, cells in rows.items() if _is_data(cells)} or rows
     width = _usual_length(list(data.values()))
-    first_line = _find_first_line(rows, data, width, options.header)
+    first_line = _find_first_line(rows, data, width, may_have_header=options.header is not False)
     above = [split(text.lstrip("# "), delimiter) for number, text in sample if number < first_line]
     body = [cells for number, cells in rows.items() if number >= first_line]
-    names = _find_names(above, width, delimiter) if options.header is not False else []
+    names = _find_names(above, body, width) if options.header is not False else []
+    if options.header and not names:
+        names = _find_names([body.pop(0)], body, width)
+        first_line += 1
     comma = options.decimal == "comma" if options.decimal else _has_decimal_commas(rows, first_line)
     return Dialect(delimiter, comma, width, names, first_line, body)
 
@@ -120,43 +125,43 @@ def _usual_length(rows: list[list[str]]) -> int:
 
 
 def _find_first_line(
-    rows: dict[int, list[str]], data: dict[int, list[str]], width: int, header: bool | None
+    rows: dict[int, list[str]], data: dict[int, list[str]], width: int, may_have_header: bool
 ) -> int:
     """Step over titles and the header, but never over a row of data that is merely faulty."""
-    last = next(cells for cells in reversed(data.values()) if len(cells) == width)
-    numeric = [column for column, cell in enumerate(last) if not is_word(cell)]
-    header_due = header is True
+    typical = next(cells for cells in reversed(data.values()) if len(cells) == width)
     for number, cells in rows.items():
         filled = [cell for cell in cells if cell]
-        is_title = len(filled) <= width / 2 and 2 * sum(map(is_word, filled)) >= len(filled) > 0
-        is_title |= len(cells) != width and number not in data
-        if is_title and not _is_data(cells[1:]):
-            header_due &= len(cells) != width - 1
-            continue
-        if header_due:
-            header_due = False
-        elif header is False or not _is_header(cells, numeric, guess=header is None):
+        is_short = len(filled) <= width / 2 and 2 * sum(map(is_word, filled)) >= len(filled) > 0
+        is_title = is_short or (len(cells) != width and number not in data)
+        if not is_title and not (may_have_header and _is_header(cells, typical)):
             return number
     raise no_rows()
 
 
-def _is_header(cells: list[str], numeric_columns: list[int], guess: bool) -> bool:
-    above_numbers = [cells[column] for column in numeric_columns if column < len(cells)]
-    numbers = [cell for cell in above_numbers if is_number(cell)]
-    if sum(map(is_word, above_numbers)) > len(numbers):
+def _is_header(cells: list[str], typical: list[str]) -> bool:
+    """Words over columns of numbers, or the 0, 1, 2, ... by which pandas names columns."""
+    pairs = [(cell, below) for cell, below in zip(cells, typical, strict=False) if not is_word(below)]
+    numbers = [cell for cell, _ in pairs if is_number(cell)]
+    words = sum(is_word(cell) for cell, _ in pairs)
+    if words > len(numbers):
         return True
-    # pandas names columns 0, 1, 2, ... unless told otherwise.
     counts_up = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
-    return guess and counts_up and len(numbers) >= (8 if len(numbers) == len(cells) else 3)
+    # A short count can be data, unless something else sets it apart.
+    over_decimals = numbers[:1] == ["0"] and not any(below.lstrip("-").isdecimal() for _, below in pairs)
+    return counts_up and len(numbers) >= (3 if words or not cells[0] or over_decimals else 8)
 
 
-def _find_names(above: list[list[str]], width: int, delimiter: str) -> list[str]:
+def _find_names(above: list[list[str]], body: list[list[str]], width: int) -> list[str]:
     """The first line that names most columns: a second would give their units."""
-    for cells in above:
-        if len(cells) == width - 1 and delimiter == " " and width > 2:
-            continue  # a title of several words
-        if abs(len(cells) - width) <= 1 and sum(map(bool, cells)) >= max(width - 2, width // 2 + 1):
-            return [*cells, ""][:width]
+    for cells in filter(None, above):
+        if 2 * sum(map(bool, cells)) <= width and any(cells[:1]):  # a title, padded out by a spreadsheet
+            continue
+        if len(cells) == width or (len(cells) == width + 1 and not cells[-1]):
+            return cells[:width]
+        if len(cells) == width - 1 and not any(row[-1] for row in body):  # rows close with a delimiter
+            return [*cells, ""]
+        if len(cells) == width - 1 and all(row[0] == str(n) for n, row in enumerate(body, 1)):
+            return ["", *cells]  # R gives its row numbers no heading
     return []
 
 

@@ -23,7 +23,20 @@ from service.readers.formats.budget import Arrays
 Format: TypeAlias = Literal["table", "libsvm", "npy", "npz", "mat", "hdf5", "idx", "json", "pictures"]
 Compression: TypeAlias = Literal["gzip", "bzip2", "zip"]
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".pbm", ".ppm")
+PICTURE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".pgm",
+    ".pbm",
+    ".ppm",
+)
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _SIGNATURES: dict[bytes, Format | Compression] = {
@@ -95,7 +108,7 @@ def read_arrays(opened: Opened, limits: Limits) -> Arrays:
         case "hdf5":
             return hdf5.read(opened.file, limits)
         case "json":
-            return json_arrays.read(opened.file, limits)
+            return json_arrays.read(opened.file, size, limits)
     raise InvalidInputError(
         f"The file holds a data set ({opened.format}) where an array is needed. Send .npy, .npz, .mat or CSV."
     )
