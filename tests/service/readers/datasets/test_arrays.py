@@ -3,6 +3,7 @@ import gzip
 import json
 import pickle
 
+import h5py
 import numpy as np
 import pytest
 import scipy.sparse
@@ -160,3 +161,17 @@ def test_libsvm_rows_are_filled_out_to_a_whole_picture(read, saved, sample):
 def test_a_bad_libsvm_line_is_named(read, line):
     with pytest.raises(InvalidInputError, match="Line 4 "):
         read(f"0 1:1 4:1\n\n1 2:1\n{line}\n0 3:1\n")
+
+
+def test_text_in_a_mat_73_file(read, saved, sample):
+    def with_labels(kind, make):
+        def fill(root):
+            root["labels"] = make(root)
+            root["labels"].attrs["MATLAB_class"] = np.bytes_(kind)
+
+        header = saved.mat73()[:128]
+        return header + saved.hdf5(fill, userblock_size=512, X=sample.pixels.T)[128:]
+
+    sample.check(read(with_labels("char", lambda _: (sample.labels[None] + ord("0")).astype(np.uint16)))[0])
+    with pytest.raises(InvalidInputError, match="plain array"):
+        read(with_labels("cell", lambda root: np.array([root["X"].ref] * 30, h5py.ref_dtype)))
