@@ -1,4 +1,7 @@
-"""Filling in unknown pixels, by Gibbs sampling in the first RBM with the known ones clamped."""
+"""Filling in unknown pixels, by Gibbs sampling in the first RBM with the known ones clamped.
+
+Chains seldom cross between classes, so several short ones run, from the class that the known pixels suggest.
+"""
 
 import numpy as np
 
@@ -8,13 +11,14 @@ from rbm_engine.model import Model, blocks, check_shape, refusing_overflow
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_visible_from_hidden
 
-_WARM_UP_SWEEPS = 20
-_AVERAGED_SWEEPS = 180
+_CHAINS = 4
+_WARM_UP_SWEEPS = 10
+_AVERAGED_SWEEPS = 40
 
 
 def cost(model: Model, count: int) -> int:
     """Roughly the multiply-adds that inpainting `count` images takes."""
-    return 2 * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * model.rbms[0].weights.size
+    return 2 * _CHAINS * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * model.rbms[0].weights.size
 
 
 @refusing_overflow
@@ -28,9 +32,20 @@ def inpaint(model: Model, images: Floats) -> Floats:
     for block in blocks(filled):
         unknown = np.isnan(block)
         start = model.to_visible(np.where(unknown, model.from_visible(model.mean_visible), block))
-        means = _conditional_means(model.rbms[0], start, unknown, randomness)
-        np.copyto(block, model.from_visible(means), where=unknown)
+        start = np.where(unknown, _nearest_means(model, start, unknown), start)
+        chains = [_conditional_means(model.rbms[0], start, unknown, randomness) for _ in range(_CHAINS)]
+        np.copyto(block, model.from_visible(np.mean(chains, axis=0)), where=unknown)
     return filled
+
+
+def _nearest_means(model: Model, visible: Floats, unknown: Booleans) -> Floats:
+    """The mean, overall or of a class, that best fits each case's known pixels."""
+    if model.class_means is None:
+        return model.mean_visible
+    means = np.vstack([model.mean_visible, model.class_means], dtype=model.dtype)
+    distances = ~unknown @ np.square(means).T - 2 * (visible * ~unknown) @ means.T
+    nearest: Floats = means[distances.argmin(axis=1)]
+    return nearest
 
 
 def _conditional_means(rbm: RBM, start: Floats, unknown: Booleans, randomness: Randomness) -> Floats:

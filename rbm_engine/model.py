@@ -87,7 +87,7 @@ class Model:
     metrics: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     class_means: Floats | None = None
-    """classes × width: each class's `input_mean`. Sampling starts its chains near these."""
+    """classes × width: each class's `input_mean`. Gibbs chains start near these."""
 
     @property
     def width(self) -> int:

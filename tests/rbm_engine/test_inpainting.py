@@ -4,6 +4,7 @@ import pytest
 from rbm_engine.errors import EngineError
 from rbm_engine.inpainting import inpaint
 from rbm_engine.model import BLOCK_ROWS, Model
+from rbm_engine.rbm import RBM
 from tests import small_models as small
 
 
@@ -26,6 +27,14 @@ def test_filled_pixels_average_to_their_exact_conditional_means():
     images = np.tile(np.hstack([small.all_states(3), np.full((8, 3), np.nan)]), (200, 1))
     filled = inpaint(Model((rbm,)), images)[:, 3:].reshape(200, 8, 3)
     assert (np.abs(filled.mean(axis=0) - exact) < 4 * filled.std(axis=0) / np.sqrt(200)).all()
+
+
+def test_chains_start_from_the_class_that_the_known_pixels_suggest():
+    # Two modes, all off and all on, with no way between them.
+    rbm = RBM(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
+    model = Model((rbm,), input_mean=np.full(6, 0.1), class_means=np.array([[0.0] * 6, [1.0] * 6]))
+    images = np.hstack([[[0], [1]], np.full((2, 5), np.nan)])
+    np.testing.assert_allclose(inpaint(model, images), model.class_means, atol=1e-6)
 
 
 @pytest.mark.parametrize("images", [np.full((1, 5), np.nan), np.array([[np.nan, np.inf, 0, 0, 0, 0]])])
