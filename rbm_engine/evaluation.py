@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
+from rbm_engine.arrays import Integers
 from rbm_engine.dataset import Split
 from rbm_engine.errors import EngineError
 from rbm_engine.model import Model
@@ -49,22 +49,13 @@ def evaluate(model: Model, split: Split, on_chunk: Callable[[float], None] | Non
             f"The data has {split.inputs.shape[1]} values a case, but the model takes {model.width}. "
             "Use data of the width it was trained on."
         )
-    return evaluate_predictor(model.log_probabilities, len(model.classes), split, on_chunk)
-
-
-def evaluate_predictor(
-    log_probabilities: Callable[[Floats], Floats],
-    classes: int,
-    split: Split,
-    on_chunk: Callable[[float], None] | None = None,
-) -> Evaluation:
-    """`evaluate`, for any function from cases × width to cases × classes."""
+    classes = len(model.classes)
     split = split.labelled()
     if not len(split):
         raise EngineError("The split has no labelled cases; evaluate on one that has.")
     loss, confusion = 0.0, np.zeros((classes, classes), np.int64)
     for cases in chunks(len(split), on_chunk):
-        predicted, labels = log_probabilities(split.inputs[cases]), split.labels[cases]
+        predicted, labels = model.log_probabilities(split.inputs[cases]), split.labels[cases]
         if labels.max() >= classes:
             raise EngineError(f"The data has more classes than the model's {classes}; use the same labels.")
         loss -= float(predicted[np.arange(len(labels)), labels].sum(dtype=np.float64))

@@ -90,7 +90,9 @@ class ClassifierOptions(_Options):
         10, ge=1, le=10_000, description="Wake-sleep's sweeps of the top RBM grow to this many"
     )
     order: BatchOrder = "shuffled"
-    keep_best: bool = Field(True, description="Keep the epoch with the lowest validation loss, not the last")
+    keep_best: bool = Field(
+        True, description="Go back to an earlier epoch if its validation loss was clearly lower"
+    )
     patience: int | None = Field(
         None, ge=1, le=100_000, description="Stop after this many epochs with no better validation loss"
     )

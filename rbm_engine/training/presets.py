@@ -26,8 +26,7 @@ PRESETS: dict[Preset, Fields] = {
         "hidden_units": [800, 800],
         "validation_fraction": 0.03,
         "pretrain": {"epochs": 20},
-        # So few validation cases cannot rank the epochs; under a falling rate the last is the best bet.
-        "classifier": {"epochs": 300, "learning_rate": 0.003, "keep_best": False},
+        "classifier": {"epochs": 300, "learning_rate": 0.003},
     },
     "generative": {
         "hidden_units": [500, 1000],

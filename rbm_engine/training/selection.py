@@ -3,10 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
+from rbm_engine.arrays import Floats, Integers
 from rbm_engine.classifiers import Classifier, Network
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
-from rbm_engine.evaluation import evaluate_predictor
+from rbm_engine.evaluation import chunks
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.batches import Batches
 from rbm_engine.training.costs import classifier_stages
@@ -17,6 +20,9 @@ from rbm_engine.training.options import ClassifierOptions
 from rbm_engine.training.pretraining import features
 from rbm_engine.training.state import Record
 from rbm_engine.training.wake_sleep import WakeSleepLearner
+from rbm_engine.units import log_softmax
+
+SHARPNESSES = (1.0, 1.2, 1.4, 1.6, 1.8, 2.0)
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ def train_classifier(
     trials = []
     for name, rate in zip(classifier_stages(options), options.rates, strict=True):
         stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
-        trials.append(_try_rate(trainer, stage, options, start, validation, len(data.classes)))
+        trials.append(_try_rate(trainer, stage, options, start, validation))
     best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))
     if best.failure:
         raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
@@ -65,12 +71,11 @@ def _try_rate(
     options: ClassifierOptions,
     start: Classifier,
     validation: Split | None,
-    classes: int,
 ) -> Trial:
     state = trainer.state
     trainer.reporter.begin(stage.name, len(state.records(stage.name)) / max(stage.epochs, 1))
     if stage.name not in state.failures:
-        learner = _ValidatedLearner(trainer, stage, options, start, validation, classes)
+        learner = _ValidatedLearner(trainer, stage, options, start, validation)
         try:
             trainer.run(stage, learner, learner.is_out_of_patience)
             return learner.conclude()
@@ -91,7 +96,6 @@ class _ValidatedLearner:
         options: ClassifierOptions,
         start: Classifier,
         validation: Split | None,
-        classes: int,
     ) -> None:
         self._learner = (
             NetworkLearner(trainer, stage.name, options, start)
@@ -99,8 +103,8 @@ class _ValidatedLearner:
             else WakeSleepLearner(trainer, stage, options, start)
         )
         self._options, self._rate, self._pulse = options, stage.rate, trainer.reporter.pulse
-        self._validation, self._classes = validation, classes
-        self._losses = [record["validation_loss"] for record in trainer.state.records(stage.name)]
+        self._validation = validation
+        self._scores = trainer.state.records(stage.name)
         self.parameters = self._learner.parameters
         if options.keep_best:
             self._best = trainer.state.keep(f"best {stage.name}", self.parameters.arrays).vector
@@ -109,28 +113,66 @@ class _ValidatedLearner:
         self._learner.update(batch, rate, epoch, randomness)
 
     def measure(self) -> Record:
-        score = self._validate()
-        self._losses.append(score["validation_loss"])
-        if self._options.keep_best and self._best_epoch() == len(self._losses):
+        score, _ = self._validate()
+        self._scores.append(score)
+        if self._options.keep_best and self._best_epoch() == len(self._scores):
             self._best[:] = self.parameters.vector
         return self._learner.measure() | score
 
     def is_out_of_patience(self) -> bool:
         patience = self._options.patience
-        return patience is not None and len(self._losses) - self._best_epoch() >= patience
+        return patience is not None and len(self._scores) - self._best_epoch() >= patience
 
     def conclude(self) -> Trial:
         if self._options.keep_best:
             self.parameters.vector[:] = self._best
-        epoch = self._best_epoch() if self._options.keep_best else len(self._losses)
-        return Trial(self._rate, self._learner.classifier, epoch, **self._validate())
+        epoch = self._best_epoch() if self._options.keep_best else len(self._scores)
+        score, sharpness = self._validate()
+        classifier = self._learner.classifier
+        if isinstance(classifier, Network):
+            *hidden, output = classifier.layers
+            output = replace(output, weights=sharpness * output.weights, bias=sharpness * output.bias)
+            classifier = Network((*hidden, output))
+        return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
 
     def _best_epoch(self) -> int:
-        return self._losses.index(min(self._losses)) + 1 if self._losses else 0
+        """The latest epoch within a standard error of the lowest loss; with `patience`, the lowest itself.
 
-    def _validate(self) -> Record:
+        The lowest of many noisy scores is often mere luck, and a later epoch has had a finer rate.
+        """
+        losses = np.array([score["validation_loss"] for score in self._scores])
+        if not len(losses):
+            return 0
+        if self._options.patience is not None:
+            return int(losses.argmin()) + 1
+        noise = [score["validation_loss_noise"] for score in self._scores]
+        return int(np.flatnonzero(~(losses - noise > losses.min()))[-1]) + 1
+
+    def _validate(self) -> tuple[Record, float]:
+        """The validation score, and the factor on the logits at which it was reached."""
         if not self._validation:
-            return {"validation_loss": None, "validation_error_rate": None}
+            return dict.fromkeys(["validation_loss", "validation_loss_noise", "validation_error_rate"]), 1.0
         predict = self._learner.classifier.log_probabilities
-        score = evaluate_predictor(predict, self._classes, self._validation, self._pulse)
-        return {"validation_loss": score.loss, "validation_error_rate": score.error_rate}
+        inputs, labels = self._validation.inputs, self._validation.labels
+        logits = np.concatenate([predict(inputs[cases]) for cases in chunks(len(inputs), self._pulse)])
+        sharpness = 1.0
+        if isinstance(self._learner, NetworkLearner) and self._options.label_smoothing:
+            sharpness = _best_sharpness(logits, labels)
+        predicted = log_softmax(sharpness * logits)
+        losses = -predicted[np.arange(len(labels)), labels].astype(np.float64)
+        score = {
+            "validation_loss": float(losses.mean()),
+            "validation_loss_noise": float(losses.std() / np.sqrt(len(losses))),
+            "validation_error_rate": float((predicted.argmax(axis=1) != labels).mean()),
+        }
+        return score, sharpness
+
+
+def _best_sharpness(log_probabilities: Floats, labels: Integers) -> float:
+    """Temperature scaling (Guo et al. 2017), to undo the doubt that label smoothing teaches.
+
+    Without it the loss would measure mostly that doubt, and no prediction could be confident.
+    """
+    right = log_probabilities[np.arange(len(labels)), labels].sum()
+    by_class = np.ascontiguousarray(log_probabilities.T)
+    return min(SHARPNESSES, key=lambda s: np.log(np.exp(s * by_class).sum(axis=0)).sum() - s * right)

@@ -124,14 +124,26 @@ def test_a_search_keeps_the_best_rate_and_epoch_and_stops_early():
     diverged, good, idle = model.metrics["learning_rate_search"]
     assert "diverged" in diverged["failure"]
     losses = [record["validation_loss"] for record in model.history if record["stage"] == "classifier 2"]
-    assert (
-        model.metrics["validation"]["loss"]
-        == good["validation_loss"]
-        == min(losses)
-        < idle["validation_loss"]
-    )
+    assert good["validation_loss"] == min(losses) < idle["validation_loss"]
+    assert model.metrics["validation"]["loss"] == pytest.approx(min(losses), abs=1e-6)
     assert (model.metrics["learning_rate"], model.metrics["epoch"]) == (0.01, np.argmin(losses) + 1)
     assert sum(record["stage"] == "classifier 3" for record in model.history) == 3
+
+
+def test_an_earlier_epoch_is_kept_only_if_clearly_better():
+    def kept(validation):
+        classifier = {"keep_best": True, "label_smoothing": 0, "epochs": 20}
+        return train(replace(BARS, validation=validation), quick(classifier=classifier)).metrics["epoch"]
+
+    inputs, labels = BARS.test.inputs, BARS.test.labels
+    assert kept(Split(inputs, (labels + 1) % 3)) < 5
+    assert kept(Split(inputs, np.where(np.arange(90) == 0, 2, labels))) == 20
+
+
+def test_label_smoothing_does_not_cap_confidence_or_decide_the_epoch():
+    model = train(bars(1200), quick(pretrain={"epochs": 4}, classifier={"label_smoothing": 0.2}))
+    assert np.median(model.predict(BARS.test.inputs).confidence) > 0.98
+    assert model.history[-1]["validation_loss"] < -np.log(1 - 0.2) / 2
 
 
 def test_visible_biases_start_at_the_log_odds():
@@ -192,7 +204,7 @@ def test_continuing_starts_where_the_model_was_and_leaves_it_unchanged(recipe):
     start = train(dataset, quick(**fields))
     saved, cases = model_file.dumps(start), dataset.test.inputs
     one_class = replace(dataset, train=Split(cases[-9:], np.zeros(9, int)), test=None, classes=("bottom",))
-    idle = quick(**fields)
+    idle = quick(**fields, validation_fraction=0)
     idle.pretrain.epochs = idle.classifier.epochs = 0
     same = train(one_class, idle, start_from=start)
     assert (same.classes, same.metrics["train"]["error_rate"]) == (start.classes, 0)
