@@ -1,7 +1,7 @@
 """The built-in data set `drawn`: digits in styles that American mail lacks, drawn from stroke templates."""
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 from scipy.interpolate import make_interp_spline
 
 from rbm_engine.arrays import Floats
@@ -10,18 +10,27 @@ from service.datasets.drawn_templates import TEMPLATES
 from service.readers.pictures import normalise
 
 SHAPE = (16, 16)
-COUNT = 4000
+COUNT = 5000
 CANVAS_SIDE = 64
 POINTS_A_CURVE = 24
+PEN_SKIPS = 0.025
 
 
 def drawn_digits(count: int = COUNT, seed: int = 0) -> Dataset:
     """`count` digits, the classes in turn, each in a hand of its own."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % len(TEMPLATES)
-    sketches = (draw(pen_paths(int(digit), rng), CANVAS_SIDE, rng.uniform(0.03, 0.15)) for digit in labels)
-    images = np.stack([normalise(np.asarray(sketch) / 255, SHAPE).ravel() for sketch in sketches])
+    images = np.stack([normalise(_picture(int(digit), rng), SHAPE).ravel() for digit in labels])
     return Dataset(train=Split(images, labels), classes=tuple(TEMPLATES), image_shape=SHAPE)
+
+
+def _picture(digit: int, rng: np.random.Generator) -> Floats:
+    """The digit as a camera might see it: small, a little blurred, and written with a pen that fades and skips."""
+    sharp = draw(pen_paths(digit, rng), CANVAS_SIDE, rng.uniform(0.03, 0.13))
+    side = int(rng.integers(24, 48))
+    ink = np.asarray(sharp.resize((side, side)).filter(ImageFilter.GaussianBlur(rng.uniform(0, 0.8)))) / 255
+    pressure = rng.uniform(0.5, 1, (8, 8)) * (rng.random((8, 8)) > PEN_SKIPS)
+    return ink * np.asarray(Image.fromarray(pressure.astype(np.float32)).resize((side, side))).clip(0, 1)
 
 
 def pen_paths(digit: int, rng: np.random.Generator) -> list[Floats]:
@@ -58,8 +67,21 @@ def _trace(stroke: str, rng: np.random.Generator) -> Floats:
         knots = np.vstack([start, aims + rng.normal(0, unsteadiness, aims.shape)])
         curves.append(_curve_through(knots))
         start = knots[-1:]
-    traced: Floats = (np.concatenate(curves) + rng.normal(0, 0.2, 2)) / 9 - 0.5
+    path = _with_loose_end(_with_loose_end(np.concatenate(curves), rng)[::-1], rng)
+    traced: Floats = (path + rng.normal(0, 0.2, 2)) / 9 - 0.5
     return traced
+
+
+def _with_loose_end(path: Floats, rng: np.random.Generator) -> Floats:
+    """Now and then the pen stops short, runs on, or leaves a small hook."""
+    heading = (path[-1] - path[-3]) / np.linalg.norm(path[-1] - path[-3])
+    endings = [
+        path,
+        path[: -rng.integers(1, 4)],
+        np.vstack([path, path[-1] + heading * rng.uniform(0, 1.5)]),
+        np.vstack([path, path[-1] + rng.normal(0, 0.6, 2)]),
+    ]
+    return endings[rng.choice(len(endings), p=[0.55, 0.15, 0.15, 0.15])]
 
 
 def _curve_through(knots: Floats) -> Floats:
@@ -73,7 +95,7 @@ def _in_a_new_hand(points: Floats, rng: np.random.Generator) -> Floats:
     """Vary the wobble, the height of the waist, the taper, the aspect, the slant and the tilt."""
     waves = np.sin(points @ rng.normal(0, 4, (2, 3)) + rng.uniform(0, 2 * np.pi, 3))
     x, y = (points + waves @ rng.normal(0, 0.025, (3, 2))).T
-    y = y + rng.normal(0, 0.25) * (0.25 - y**2)
-    x = x * (1 + rng.normal(0, 0.25) * y) * rng.uniform(0.45, 1.05) - rng.normal(0.08, 0.15) * y
-    tilt = rng.normal(0, 0.11)
+    y = y + rng.normal(0, 0.35) * (0.25 - y**2)
+    x = x * (1 + rng.normal(0, 0.25) * y) * rng.uniform(0.38, 1.1) - rng.normal(0.08, 0.15) * y
+    tilt = rng.normal(0, 0.14)
     return np.column_stack([x * np.cos(tilt) - y * np.sin(tilt), x * np.sin(tilt) + y * np.cos(tilt)])

@@ -11,8 +11,9 @@ FINE_SIDE = 64
 THINNEST_STROKE = 0.115
 """As a share of the digit's size; nine in ten USPS digits are bolder."""
 MAX_SLANT = 0.7
-INK_EDGE = 0.45
-FAINT_STROKE = 0.45
+INK_EDGE = 0.5
+NEARBY = 0.1
+FAINT_STROKE = 0.18
 
 
 def already_framed(channels: Floats, shape: tuple[int, int]) -> Floats | None:
@@ -29,14 +30,14 @@ def already_framed(channels: Floats, shape: tuple[int, int]) -> Floats | None:
 def frame(digit: Floats, shape: tuple[int, int]) -> Floats:
     """Turn a cropped digit's darkness into a float32 image of `shape`."""
     fine = np.maximum(rescale(digit, max(FINE_SIDE, min(shape)) / max(digit.shape)), 0)
-    strokes = _strokes(_straighten(fine))
+    strokes = _strokes(_sharpen(_straighten(fine)))
     return _fit(_embolden(strokes), shape)
 
 
 def _straighten(ink: Floats) -> Floats:
     """Shear away the slant, which is the regression of the ink's column on its row."""
     rows, columns = np.indices(ink.shape).reshape(2, -1)
-    moments = np.cov(rows, columns, aweights=ink.ravel(), ddof=0)
+    moments = np.cov(rows, columns, aweights=_strokes(ink).ravel(), ddof=0)
     slant = float(np.clip(moments[0, 1] / (moments[0, 0] + 1), -MAX_SLANT, MAX_SLANT))
     height, width = ink.shape
     return ndimage.affine_transform(
@@ -49,9 +50,14 @@ def _straighten(ink: Floats) -> Floats:
     )
 
 
+def _sharpen(ink: Floats) -> Floats:
+    """An unsharp mask reopens the small loops and gaps that blur has half filled."""
+    return (ink - ndimage.gaussian_filter(ink, max(ink.shape) / 16, mode="constant") / 2).clip(min=0)
+
+
 def _strokes(ink: Floats) -> Booleans:
     """Judge each pixel against the darkest nearby, so that strokes survive where the pen pressed lightly."""
-    nearby = ndimage.maximum_filter(ink, len(ink) // 8 | 1)
+    nearby = ndimage.maximum_filter(ink, int(NEARBY * max(ink.shape)) | 1)
     strokes: Booleans = ink >= INK_EDGE * np.maximum(nearby, FAINT_STROKE * ink.max())
     return strokes
 

@@ -10,6 +10,7 @@ from service.readers.pictures.geometry import border, edge_strength, luminance, 
 SURVEY_SIDE = 192
 WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 DIMMEST_PAPER = 0.15
+BRIGHTEST_HALO = 0.1
 NOISE_DEVIATIONS = 2.0
 
 
@@ -21,7 +22,7 @@ def darkness_of(channels: Floats) -> Floats:
     grey = (grey + channels.min(axis=0)) / 2  # a yellow pen is dark in one channel only
     grey = ndimage.gaussian_filter(grey, min(max(grey.shape) / 300, 1.0))
     window = _window(_survey(grey))
-    darkness = _share_lost(grey, _bare_paper(grey, window))
+    darkness = _share_lost(grey, _bare_paper_without_halos(grey, window))
     floor = _noise_floor(darkness)
     # Shade that runs off the picture looks like a stroke along its border. Only ink shows up enclosed too.
     enclosed = _share_lost(grey, _bare_paper_carried_outwards(grey, window)).max() - floor
@@ -39,8 +40,8 @@ def _ink_is_light(grey: Floats) -> bool:
     surroundings = ndimage.uniform_filter(grey, _odd(max(grey.shape) / 2), mode="constant", cval=beyond)
     nearby = ndimage.uniform_filter(grey, 3, mode="nearest")
     votes = _central_edges(nearby) * (nearby - surroundings)
-    # Dark ink is far commoner, so the brighter the picture, the larger the majority that light ink needs.
-    majority = np.clip(2 * (beyond - 0.25), 0, 0.7)
+    # The brighter the border, the larger the majority that light ink needs.
+    majority = min(3 * (beyond - 0.25), 0.7)
     return bool(votes.sum() > majority * np.abs(votes).sum())
 
 
@@ -63,6 +64,13 @@ def _bare_paper(grey: Floats, window: float) -> Floats:
     """A closing wipes out whatever is dark and narrower than the window."""
     side = _odd(window * max(grey.shape))
     return ndimage.grey_closing(grey, size=(side, side))
+
+
+def _bare_paper_without_halos(grey: Floats, window: float) -> Floats:
+    """Cameras sharpen strokes with a bright rim, beside which plain paper would pass for faint ink."""
+    paper = _bare_paper(grey, window)
+    dulled = _bare_paper(ndimage.grey_opening(grey, size=(3, 3)), window)
+    return np.maximum(dulled, paper - BRIGHTEST_HALO * (paper - grey).max())
 
 
 def _bare_paper_carried_outwards(grey: Floats, window: float) -> Floats:

@@ -9,7 +9,7 @@ MAX_SLOPE = 0.2
 MIN_COVERAGE = 0.93
 SHORTEST_RULE = 20
 MAX_THICKNESS = 0.15
-VISIBLE = 0.12
+VISIBLE = 0.05
 """Lines fainter than this share of the darkest ink do no harm."""
 
 

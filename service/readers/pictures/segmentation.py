@@ -10,7 +10,8 @@ from service.readers.pictures.geometry import bounds, edge_strength, extent, is_
 from service.readers.pictures.rules import erase_rules
 
 FAINTEST_INK = 0.04
-FAINTEST_STROKE = 0.2
+FIRST_LOOK = 0.1
+FAINTEST_STROKE = 0.09
 """As a share of the digit's darkest ink."""
 SMALLEST_DIGIT = 5
 FLATTEST_DIGIT = 5
@@ -75,7 +76,7 @@ def _has_margins(digit: Floats) -> bool:
 def _main_strokes(darkness: Floats) -> Floats:
     """Wipe all but the most prominent mark and its companions; wipe that too if it is faint or tiny."""
     # A first look with a low threshold tells how dark the digit is, even if a speck is darker.
-    labels, marks = _marks(darkness, FAINTEST_STROKE / 2 * float(darkness.max()))
+    labels, marks = _marks(darkness, FIRST_LOOK * float(darkness.max()))
     darkest = float(np.quantile(darkness[labels == marks[0].label], 0.95)) if marks else 0.0
     if darkest < FAINTEST_INK:
         return np.zeros_like(darkness)
@@ -136,6 +137,7 @@ def _reach(mark: Mark, main: Mark, size: int) -> float:
     """How far from the digit a mark may lie and still be part of it, as a share of the digit's size."""
     if mark.length > 3 * size or mark.mass < 0.003 * main.mass:
         return 0.0
-    is_stroke = mark.length > 0.25 * size and mark.mass > 0.03 * main.mass
-    is_cut_off = mark.at_border and not main.at_border
-    return 0.35 if is_stroke and not is_cut_off else 0.08
+    if mark.at_border and not main.at_border:  # most likely a neighbour that the crop has cut
+        return 0.04
+    is_stroke = mark.length > 0.25 * size and mark.mass > 0.02 * main.mass
+    return 0.35 if is_stroke else 0.1

@@ -21,8 +21,7 @@ def crop_to_sheet(channels: Floats) -> Floats:
     sheet = _find_sheet(luminance(coarse))
     if sheet is None:
         return channels
-    nearest = np.empty((2, *sheet.shape), dtype=np.int32)
-    ndimage.distance_transform_edt(~sheet, return_indices=True, indices=nearest)
+    _, nearest = ndimage.distance_transform_edt(~sheet, return_indices=True)
     rows, columns = (np.arange(side) // stride for side in channels.shape[1:])
     inside = sheet[rows][:, columns]
     extended = coarse[:, nearest[0], nearest[1]][:, rows][:, :, columns]
@@ -49,7 +48,17 @@ def _find_sheet(grey: Floats) -> Booleans | None:
 
 
 def _is_sheet_shaped(sheet: Booleans, bare: Booleans) -> bool:
-    """Unlike a bold digit it is compact and mostly bare. Unlike a patch of light it is mostly in view."""
+    """Unlike a bold digit it is a mostly bare rectangle. Unlike a patch of light it is mostly in view."""
     compactness = stroke_width(sheet) / np.sqrt(sheet.sum())  # 0.5 for a square
     in_view = border(sheet.astype(np.float32)).mean() < 0.3
-    return bool(compactness > 0.4 and bare.sum() > 0.75 * sheet.sum() and in_view)
+    is_bare = bare.sum() > 0.75 * sheet.sum()
+    return bool(compactness > 0.38 and is_bare and in_view and _rectangularity(sheet) > 0.87)
+
+
+def _rectangularity(mask: Booleans) -> float:
+    """The share that a mask fills of the smallest rectangle round it, at any angle. An oval's is π/4."""
+    turns = np.exp(1j * np.radians(np.arange(0, 90, 2)))
+    rows, columns = np.nonzero(mask & ~ndimage.binary_erosion(mask))
+    turned = np.outer(columns + 1j * rows, turns)
+    areas = (np.ptp(turned.real, axis=0) + 1) * (np.ptp(turned.imag, axis=0) + 1)
+    return float(mask.sum() / areas.min())

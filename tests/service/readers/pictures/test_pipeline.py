@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from service.errors import InvalidInputError
 from service.readers.pictures import normalise
@@ -95,6 +95,12 @@ def test_straight_strokes_in_a_tight_crop_are_not_ruled_lines(studio, strokes, s
     assert studio.likeness(1 - np.pad(ink[bounds(ink > 0)], [(0, 0), (side_margin,) * 2]), ink) > 0.9
 
 
+@pytest.mark.parametrize("hole", [15, 22, 35])
+def test_a_bold_nought_is_not_a_sheet_with_a_dot_on_it(studio, hole):
+    image = studio.read(1.0 * (disc(100, 100, 65) & ~disc(100, 100, hole)))
+    assert image[7:9, 7:9].max() < 0.1 < image[7:9, 1].min()
+
+
 def test_a_detached_stroke_is_kept(studio):
     body = [(0.2, 0), (0.15, 0.45), (0.7, 0.5), (0.7, 0.9), (0.1, 1)]
     without_cap = studio.read(studio.ink(strokes=[body]))
@@ -108,6 +114,11 @@ def test_a_neighbour_cut_by_the_border_is_dropped(studio):
 
 def test_a_lightly_pressed_stroke_is_kept(studio):
     assert studio.likeness(studio.ink() * np.interp(ROWS, [60, 140], [1, 0.35])) > 0.95
+
+
+def test_the_halo_of_a_sharpened_photograph_is_not_the_paper(studio):
+    soft = Image.fromarray(np.uint8(150 - 120 * studio.ink())).resize((50, 50))
+    assert studio.likeness(soft.filter(ImageFilter.UnsharpMask(1.5, 200))) > 0.9
 
 
 def test_slant_is_taken_out(studio):
