@@ -1,22 +1,26 @@
 """Filling in a request: the preset, then what suits the data, then the user's own choices on top."""
 
-import math
-from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeVar
 
-import numpy as np
-
-from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import Dataset
 from rbm_engine.model import Model
+from rbm_engine.training.adaptation import (
+    Fields,
+    auto_units,
+    merge,
+    pretraining_rates,
+    suit_choices,
+    suit_data,
+    suit_model,
+    suit_size,
+)
 from rbm_engine.training.checks import check_data, check_options, check_start
 from rbm_engine.training.costs import cost
 from rbm_engine.training.holdout import count_cases
-from rbm_engine.training.options import Preset, PretrainOptions, TrainingOptions
+from rbm_engine.training.options import Preset, TrainingOptions
 
 __all__ = ["PRESETS", "cost", "resolve"]
 
-Fields: TypeAlias = dict[str, Any]
 Options = TypeVar("Options", bound=TrainingOptions)
 
 # Each preset is its differences from the values in options.py.
@@ -32,7 +36,7 @@ PRESETS: dict[Preset, Fields] = {
         "hidden_units": [500, 1000],
         "validation_fraction": 0.05,
         "pretrain": {"method": "cd", "epochs": 60, "batch_size": 40, "momentum": 0.8, "learning_rate": 0.3},
-        "classifier": {"method": "wake_sleep", "epochs": 40},
+        "classifier": {"method": "wake_sleep"},
     },
     "course": {
         "hidden_units": [300],
@@ -66,163 +70,33 @@ PRESETS: dict[Preset, Fields] = {
     },
 }
 
-# What each way of learning labels needs, whichever preset asked for it.
-_METHODS: dict[str, Fields] = {
-    "fine_tune": {},
-    "frozen": {
-        "augment": False,
-        "classifier": {"learning_rate": 0.02, "weight_decay": 0.01, "label_smoothing": 0, "rectify": False},
-    },
-    "wake_sleep": {
-        "augment": False,
-        "classifier": {
-            "optimiser": "momentum",
-            "epochs": 20,
-            "batch_size": 100,
-            "learning_rate": 0.1,
-            "label_smoothing": 0,
-            "rectify": False,
-        },
-    },
-}
-_MOMENTUM: Fields = {"classifier": {"learning_rate": 0.05, "weight_decay": 1e-4}}
-
-# The presets' epochs are for this many training cases.
-USUAL_CASES = 6500
-FEWEST_TO_CHOOSE_AN_EPOCH = 100
-MOST_UNITS_AN_INPUT = 8
-
 
 def resolve(options: Options, dataset: Dataset, start_from: Model | None = None) -> Options:
     """The options with nothing left out. Raises EngineError if they cannot work on this data."""
     check_data(dataset)
     given = options.model_dump(exclude_unset=True)
-    fixed = merge(_suit_data(dataset), _suit_model(start_from) if start_from else {})
-    asked = TrainingOptions.model_validate(
-        merge(
-            PRESETS[options.preset],
-            fixed,
-            {k: v for k, v in given.items() if k in TrainingOptions.model_fields},
-        )
-    )
-    recipe = merge(TrainingOptions().model_dump(), _suit_choices(asked), PRESETS[options.preset])
-    if options.preset != "course":
-        recipe = merge(recipe, _suit_size(recipe, asked, dataset))
-    fields = merge(options.model_dump(), recipe, fixed, given)
     if "classifier" not in given and not count_cases(dataset, 0).labelled:
-        fields["classifier"] = None
-    if fields["classifier"] is None and "augment" not in given:
-        fields["augment"] = False
-    if fields["hidden_units"] == "auto":
-        fields["hidden_units"] = (
-            _suit_model(start_from)["hidden_units"] if start_from else [auto_units(dataset)]
+        given["classifier"] = None
+    if given.get("hidden_units") == "auto":
+        given["hidden_units"] = (
+            suit_model(start_from)["hidden_units"] if start_from else [auto_units(dataset)]
         )
-    resolved = type(options).model_validate(fields)
+    chosen = merge(suit_data(dataset), suit_model(start_from) if start_from else {}, given)
+    asked = type(options).model_validate(merge(PRESETS[options.preset], chosen))
+    resolved = type(options).model_validate(merge(options.model_dump(), _recipe(asked, dataset), chosen))
     if start_from:
         check_start(resolved, dataset, start_from)
     check_options(resolved, dataset)
     if "learning_rate" not in given.get("pretrain", {}):
-        resolved.pretrain.learning_rate = _pretraining_rates(resolved, dataset.width)
+        usual = TrainingOptions(**PRESETS[options.preset]).pretrain
+        resolved.pretrain.learning_rate = pretraining_rates(resolved, usual, dataset.width)
     return resolved
 
 
-def merge(*layers: Fields) -> Fields:
-    """Later fields override earlier ones, nested ones too."""
-    merged: Fields = {}
-    for layer in layers:
-        for name, value in layer.items():
-            both_nested = isinstance(value, dict) and isinstance(merged.get(name), dict)
-            merged[name] = merge(merged[name], value) if both_nested else value
-    return merged
-
-
-def auto_units(dataset: Dataset) -> int:
-    """Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set.
-
-    A case's bits are taken as its inputs' separate entropies, or one bit for each real value.
-    """
-    bits = float(dataset.width)
-    if not dataset.real_valued:
-        on = dataset.train.inputs.mean(axis=0, dtype=np.float64).clip(1e-9, 1 - 1e-9)
-        bits = float(-(on * np.log2(on) + (1 - on) * np.log2(1 - on)).sum())
-    return int(np.clip(round(bits * len(dataset.train) / 10 / dataset.width), 8, 2000))
-
-
-def _suit_data(dataset: Dataset) -> Fields:
-    fields: Fields = {"visible_type": "gaussian"} if dataset.real_valued else {}
-    if dataset.real_valued or dataset.image_shape is None:
-        fields["augment"] = False
-    if dataset.validation is not None:
-        fields["validation_fraction"] = 0
-    return fields
-
-
-def _suit_model(model: Model) -> Fields:
-    """Training goes on from a model only in its own shape."""
-    fields: Fields = {
-        "hidden_units": [rbm.hidden_units for rbm in model.rbms],
-        "visible_type": model.rbms[0].visible_type,
-        "hidden_type": [rbm.hidden_type for rbm in model.rbms],
-    }
-    if isinstance(model.classifier, BeliefNet):
-        fields["classifier"] = {"method": "wake_sleep"}
-    return fields
-
-
-def _suit_choices(asked: TrainingOptions) -> Fields:
-    """Defaults that follow from the kinds of unit, classifier and optimiser."""
-    fields: Fields = {"augment": False} if asked.visible_type == "gaussian" else {}
-    hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
-    if {asked.visible_type, *hidden_types} != {"binary"}:
-        # A persistent chain of unbounded units can run away.
-        fields["pretrain"] = {"method": "cd"}
-    if classifier := asked.classifier:
-        method = _METHODS[classifier.method]
-        if classifier.method == "wake_sleep":
-            fields = merge(fields, _MOMENTUM, method)
-            if asked.visible_type == "gaussian":
-                fields["classifier"]["learning_rate"] = 0.002
-        else:
-            fields = merge(fields, method, _MOMENTUM if classifier.optimiser == "momentum" else {})
-    return fields
-
-
-def _pretraining_rates(options: TrainingOptions, width: int) -> float | list[float]:
-    """The preset's rate, lowered for more momentum, smaller batches or unbounded units."""
-    actual, usual = options.pretrain, PretrainOptions(**PRESETS[options.preset].get("pretrain", {}))
-    caution = min((1 - actual.momentum) / (1 - usual.momentum), 1)
-    if options.preset != "course":
-        caution *= min(math.sqrt(actual.batch_size / usual.batch_size), 1)
-    rates = []
-    for types, sizes in zip(
-        pairwise(options.unit_types), pairwise([width, *options.layer_sizes]), strict=True
-    ):
-        rate = caution * options.layer_rates[0]
-        if types != ("binary", "binary"):
-            # Nothing limits these units, so the steps must be small, and smaller still in a wide layer.
-            rate = min(rate, (1 - actual.momentum) * min(0.02, 2 / max(sizes)))
-        rates.append(float(f"{rate:.2g}"))
-    return rates[0] if len(set(rates)) == 1 else rates
-
-
-def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Dataset) -> Fields:
-    """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
-    counts = count_cases(dataset, asked.validation_fraction)
-    classifier = _scaled(recipe["classifier"], counts.labelled)
-    if counts.labelled_validation < FEWEST_TO_CHOOSE_AN_EPOCH:
-        classifier["keep_best"] = False
-    return {
-        "hidden_units": [
-            min(size, max(MOST_UNITS_AN_INPUT * dataset.width, 32)) for size in recipe["hidden_units"]
-        ],
-        "pretrain": _scaled(recipe["pretrain"], counts.train),
-        "classifier": classifier,
-    }
-
-
-def _scaled(stage: Fields, cases: int) -> Fields:
-    factor = 2 ** round(math.log2(USUAL_CASES / max(cases, 1))) if cases else 1
-    return {
-        "epochs": math.ceil(stage["epochs"] * min(factor**0.6, 6)),
-        "batch_size": round(stage["batch_size"] / min(max(factor**0.4, 1), 4)),
-    }
+def _recipe(asked: TrainingOptions, dataset: Dataset) -> Fields:
+    """A value for every option, which is used wherever the user gave none."""
+    recipe = merge(TrainingOptions().model_dump(), PRESETS[asked.preset])
+    if asked.preset == "course":
+        return recipe
+    recipe = merge(recipe, suit_choices(asked))
+    return merge(recipe, suit_size(recipe, asked, dataset))

@@ -122,9 +122,8 @@ class RbmLearner:
 
 def _train_rbm(trainer: Trainer, layer: int, start: RBM, train: Split, validation: Split | None) -> RBM:
     options = trainer.options.pretrain
-    batches = Batches(
-        train, options.batch_size, options.order, draws_a_case=start.visible_units + start.hidden_units
-    )
+    draws = start.visible_units * (options.sample_input + options.sample_reconstruction) + start.hidden_units
+    batches = Batches(train, options.batch_size, options.order, draws_a_case=draws)
     stage = Stage(
         rbm_stage(layer),
         layer,

@@ -55,6 +55,14 @@ def test_defaults_suit_the_data():
     assert few.batch_size < many.batch_size
 
 
+def test_rates_follow_the_other_choices():
+    assert resolved(preset="accurate", classifier={"optimiser": "momentum"}).classifier.learning_rate == 0.05
+    usual = resolved().pretrain.learning_rate
+    assert resolved(pretrain={"momentum": 0.9}).pretrain.learning_rate == pytest.approx(usual / 10)
+    gaussian, binary = resolved(measurements()).pretrain.learning_rate
+    assert gaussian < binary == usual
+
+
 def test_auto_gives_a_tenth_as_many_weights_as_the_data_has_bits():
     coins = Dataset(Split(np.tile([[0.0] * 20, [1.0] * 10 + [0] * 10], (1000, 1)), np.full(2000, UNLABELLED)))
     assert resolved(coins, hidden_units="auto").hidden_units == [10 * 2000 // 10 // 20]
