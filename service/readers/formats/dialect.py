@@ -153,8 +153,9 @@ def _is_header(cells: list[str], typical: list[str]) -> bool:
 
 def _find_names(above: list[list[str]], body: list[list[str]], width: int) -> list[str]:
     """The first line that names most columns: a second would give their units."""
-    for cells in filter(None, above):
-        if 2 * sum(map(bool, cells)) <= width and any(cells[:1]):  # a title, padded out by a spreadsheet
+    for cells in filter(any, above):
+        named = cells if cells[0] else cells[1:]  # row names have no heading
+        if 2 * sum(map(bool, named)) <= len(named):  # a title, padded out by a spreadsheet
             continue
         if len(cells) == width or (len(cells) == width + 1 and not cells[-1]):
             return cells[:width]

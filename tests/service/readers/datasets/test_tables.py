@@ -148,6 +148,13 @@ def test_the_header_option_overrules_the_guess(read):
     assert len(read("400,500,600\n" + "0.1,0.2,0.3\n" * 2, header="true")[0].train) == 2
 
 
+@pytest.mark.parametrize("above", ["Trees,,,\n,,,\n", ",Trees,,\n", ",,,\n", "Made,2024,,\n"])
+@pytest.mark.parametrize("header", ["", "a,b,c,kind\n"])
+def test_padded_titles_are_not_taken_for_a_header(read, above, header):
+    dataset, _ = read(above + header + "1.5,2,3,oak\n4.5,5,6,elm\n")
+    assert dataset.train.inputs.tolist() == [[1.5, 2, 3], [4.5, 5, 6]]
+
+
 def test_a_short_count_is_a_header_only_over_decimals(read):
     assert len(read("0,1,2\n0.5,1.5,2.5\n")[0].train) == 1
     assert len(read("cat,1,2,3\ndog,4,5,6\n")[0].train) == 2
