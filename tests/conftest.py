@@ -8,7 +8,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.calls import train  # noqa: E402
-from tests.support.processes import Service, running  # noqa: E402
+from tests.support.processes import Service, require, running  # noqa: E402
 
 SHARED_DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -19,9 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public test data, which is not part of the project."""
-    if not SHARED_DATA.is_dir():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"no test data at {SHARED_DATA}; set RBM_TEST_DATA")
+    require(SHARED_DATA.is_dir(), f"test data at {SHARED_DATA}; set RBM_TEST_DATA")
     return SHARED_DATA.resolve()
 
 

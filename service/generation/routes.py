@@ -94,6 +94,8 @@ async def inpaint(request: Request) -> Response:
 
 def _plan_sampling(backend: Backend, loaded: LoadedModel, asked: SampleRequest) -> tuple[Work, float]:
     backend.settings.check("max_generated_images", asked.count, "count")
+    # A trial of one sweep refuses a wrong label or model now, and not in a job later.
+    sampling.sample(loaded.model, count=1, steps=1, label=asked.label)
     arguments = asked.model_dump(include=set(SampleRequest.model_fields))
     return Work("sample", arguments, loaded.id), sampling.cost(
         loaded.model, asked.count, asked.steps, asked.label

@@ -1,5 +1,6 @@
 """Errors as HTTP replies: RFC 9457 problem documents, or the V2 protocol's own form under /v2."""
 
+import errno
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -77,12 +78,21 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         return problem(request.scope["path"], 422, describe_complaints(error.errors()))
 
+    @app.exception_handler(OSError)
+    async def out_of_space(request: Request, error: OSError) -> Response:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise error
+        detail = "The disk that holds uploads is full. Free some space, then try again."
+        return problem(request.scope["path"], 503, detail)
+
     @app.exception_handler(HTTPException)
     async def from_framework(request: Request, error: HTTPException) -> Response:
         path = request.scope["path"]
         # FastAPI wraps whatever is raised while it reads a body.
         if isinstance(error.__cause__, errors.ServiceError):
             return problem_for(path, error.__cause__)
+        if isinstance(error.__cause__, OSError):
+            return await out_of_space(request, error.__cause__)
         unrouted = f"There is no route {request.method} {path[:200]}; /docs lists them."
         detail = unrouted if error.status_code in (404, 405) else error.detail
         return problem(path, error.status_code, detail, error.headers)

@@ -15,7 +15,7 @@ import anyio.to_process
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from service.errors import InvalidInputError, LimitError, UnavailableError
+from service.errors import InvalidInputError, LimitError
 from service.limits import Limits
 
 Result = TypeVar("Result")
@@ -53,9 +53,6 @@ async def read_apart(
 
 
 def _save(source: BinaryIO, path: Path) -> Path:
-    try:
-        with path.open("wb") as target:
-            shutil.copyfileobj(source, target)
-    except OSError as error:
-        raise UnavailableError(f"Could not hold the upload: {error.strerror}. Try again later.") from error
+    with path.open("wb") as target:
+        shutil.copyfileobj(source, target)
     return path

@@ -56,7 +56,10 @@ class _Conversion:
         self._values += len(value)
         self._limits.check("max_json_values", self._values, "The count of the JSON's options")
         if type(value) is simdjson.Object:
-            return {name: self.plain(value.get(name), depth + 1, name) for name in value}
+            # simdjson would look such a key up by the part before the NUL.
+            if any("\0" in name for name in value):
+                raise InvalidInputError("A key in the JSON has a NUL character; remove it.")
+            return {name: self.plain(value[name], depth + 1, name) for name in value}
         self.lists += 1
         return [self.plain(entry, depth + 1) for entry in value]
 

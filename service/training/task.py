@@ -24,6 +24,7 @@ from service.training.schemas import TrainingRequest
 log = structlog.get_logger()
 
 LIVE_WEIGHTS_SECONDS = 0.5
+STORAGE_RETRY_SECONDS = 0.5
 LARGEST_SHARE_OF_TIME = 0.02
 """What each kind of periodic save may take, however large the model or slow the storage."""
 
@@ -51,10 +52,24 @@ def run_training(work: Work, backend: Backend, attempt: Attempt) -> dict[str, An
         log.info("resuming from a checkpoint")
     model = train(dataset, request, start_from=start_from, resume=resume, on_progress=on_progress)
     model_id = model_made_by(attempt.job_id)
-    attempt.report("saving", 1.0, at_once=True)
-    backend.storage.write(model_key(model_id), model_file.dumps(model))
+    _store(
+        backend, attempt, model_key(model_id), model_file.dumps(model), patience=time.monotonic() - started
+    )
     attempt.on_success = lambda connection: backend.registry.record(connection, model_id, model, request.name)
     return {"model": model_id, "metrics": model.metrics, "seconds": round(time.monotonic() - started, 3)}
+
+
+def _store(backend: Backend, attempt: Attempt, key: str, data: bytes, patience: float) -> None:
+    """Storage that is down is worth waiting for about as long as training again would take."""
+    deadline = time.monotonic() + patience
+    while True:
+        attempt.report("saving", 1.0, at_once=True)
+        try:
+            return backend.storage.write(key, data)
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(STORAGE_RETRY_SECONDS)
 
 
 class _PeriodicSave:

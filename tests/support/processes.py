@@ -11,8 +11,16 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 RBM = str(Path(sys.executable).parent / "rbm")
+
+
+def require(found, what):
+    """Skip without `what`, except in CI, which must have everything."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+    return found
 
 
 def free_port():
@@ -36,7 +44,8 @@ def environment(**settings):
     """This environment with only the given settings. The mirror has no files, so nothing is downloaded."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RBM_")}
     settings = {"dataset_mirror": Path(__file__).parent} | settings
-    return inherited | {f"RBM_{name.upper()}": str(value) for name, value in settings.items()}
+    named = {name if name.isupper() else f"RBM_{name.upper()}": value for name, value in settings.items()}
+    return inherited | {name: str(value) for name, value in named.items()}
 
 
 class Process:

@@ -43,7 +43,8 @@ def test_unlabelled_data_has_a_preview(api):
 
 def test_an_option_settles_an_ambiguous_file(api):
     content = npz(x=IMAGES, y=LABELS + 1)
-    refused(api.post("/v1/datasets", files={"file": content}), 422, "1..10")
+    refused(api.post("/v1/datasets", files={"file": content}), 422, "labels_1_to_10")
+    assert upload(api, content, labels_1_to_10="subtract_one")["classes"] == list(range(10))
     refused(api.post("/v1/datasets", files={"file": content}, data={"colour": "x"}), 422, "colour")
 
 

@@ -74,18 +74,19 @@ def test_a_full_queue_says_when_to_come_back(tight):
 
 
 @pytest.mark.parametrize(
-    ("uploads", "size", "setting"),
-    [(4, 1, "RBM_MAX_CONCURRENT_REQUESTS"), (2, 70_000, "RBM_MAX_PENDING_BYTES")],
+    ("size", "setting"), [(1, "RBM_MAX_CONCURRENT_REQUESTS"), (70_000, "RBM_MAX_PENDING_BYTES")]
 )
-def test_overload_is_refused_until_it_passes(tight, uploads, size, setting):
+def test_overload_is_refused_until_it_passes(tight, size, setting):
     def predict():
         return tight.api.post(PREDICT, content=b'{"images": %a}' % ([0] * 256) + b" " * 20_000)
 
+    def stall_another_and_predict():
+        stalled.enter_context(stalled_upload(tight, size + 1, size))
+        return (reply := predict()).is_error and reply
+
     with ExitStack() as stalled:
-        for _ in range(uploads):
-            stalled.enter_context(stalled_upload(tight, size + 1, size))
+        reply = eventually(stall_another_and_predict, seconds=5)
         ok(tight.api.get("/health/ready"))
-        reply = eventually(lambda: (reply := predict()).is_error and reply)
         refused(reply, 429, setting)
         assert reply.headers["retry-after"]
     eventually(lambda: predict().is_success)

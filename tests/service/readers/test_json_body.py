@@ -37,7 +37,11 @@ def test_anything_is_read_as_numpy_would_or_refused(value):
     np.testing.assert_array_equal(array, np.array(value, float), strict=True)
 
 
-@given(st.dictionaries(st.text(), st.integers(0, 9) | st.lists(st.text())))
+@given(
+    st.dictionaries(
+        st.text(st.characters(codec="utf-8", min_codepoint=1)), st.integers(0, 9) | st.lists(st.text())
+    )
+)
 def test_other_fields_are_plain_values(fields):
     assert read_json(json.dumps(fields).encode(), LIMITS) == fields
 
@@ -57,3 +61,8 @@ def test_nulls_become_nan_only_where_allowed():
 def test_a_large_option_is_refused_before_it_is_converted():
     with pytest.raises(LimitError, match="RBM_MAX_JSON_VALUES"):
         read_json(json.dumps({"x": [0] * 10_000}).encode(), LIMITS)
+
+
+def test_a_key_with_a_nul_is_not_mistaken_for_another():
+    with pytest.raises(InvalidInputError, match="NUL"):
+        read_json(b'{"x": 1, "x\\u0000y": 2}', LIMITS)

@@ -1,0 +1,31 @@
+"""The shipped classifier, as the peers serve it: the engine's own layers, and nothing more."""
+
+import json
+import os
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.classifiers import Layer, Network
+
+
+def load_network() -> Network:
+    with np.load(os.environ["MODEL_FILE"]) as arrays:
+        unit_types = json.loads(arrays["meta"].item())["classifier"]["layers"]
+        return Network(
+            tuple(
+                Layer(
+                    np.asfortranarray(arrays[f"layer{index}_weights"]),
+                    arrays[f"layer{index}_bias"],
+                    unit_type,
+                )
+                for index, unit_type in enumerate(unit_types)
+            )
+        )
+
+
+NETWORK = load_network()
+
+
+def probabilities_of(images: Floats) -> Floats:
+    return np.exp(NETWORK.log_probabilities(images))

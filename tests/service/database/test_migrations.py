@@ -1,0 +1,32 @@
+from multiprocessing import get_context
+
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from service.backend import open_backend
+from service.database.connection import Database
+from service.database.paging import PageQuery
+from service.database.tables import metadata
+from service.settings import Settings
+
+
+def test_the_migrations_make_exactly_the_declared_schema(tmp_path):
+    database = Database(Settings(data_dir=tmp_path / "100% odd? name"))
+    database.migrate()
+    with database.transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    database.engine.dispose()
+
+
+def test_processes_that_start_together_install_one_default_model(tmp_path):
+    settings = Settings(data_dir=tmp_path / "100% odd? name")
+    starting = [get_context("spawn").Process(target=open_backend, args=[settings]) for _ in range(3)]
+    for process in starting:
+        process.start()
+    backend = open_backend(settings)
+    for process in starting:
+        process.join()
+    assert [process.exitcode for process in starting] == [0, 0, 0]
+    assert [model.names for model in backend.registry.page(PageQuery()).items] == [["default"]]
+    assert [path.name for path in tmp_path.iterdir()] == ["100% odd? name"]
+    backend.database.engine.dispose()
