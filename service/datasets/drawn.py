@@ -25,12 +25,13 @@ def drawn_digits(count: int = COUNT, seed: int = 0) -> Dataset:
 
 
 def _picture(digit: int, rng: np.random.Generator) -> Floats:
-    """The digit as a camera might see it: small, a little blurred, and written with a pen that fades and skips."""
+    """The digit as a camera might see it: small, blurred, and from a pen that fades and skips."""
     sharp = draw(pen_paths(digit, rng), CANVAS_SIDE, rng.uniform(0.03, 0.13))
     side = int(rng.integers(24, 48))
     ink = np.asarray(sharp.resize((side, side)).filter(ImageFilter.GaussianBlur(rng.uniform(0, 0.8)))) / 255
     pressure = rng.uniform(0.5, 1, (8, 8)) * (rng.random((8, 8)) > PEN_SKIPS)
-    return ink * np.asarray(Image.fromarray(pressure.astype(np.float32)).resize((side, side))).clip(0, 1)
+    picture: Floats = ink * np.asarray(Image.fromarray(pressure).resize((side, side))).clip(0, 1)
+    return picture
 
 
 def pen_paths(digit: int, rng: np.random.Generator) -> list[Floats]:

@@ -10,7 +10,7 @@ from service.readers.pictures.geometry import border, edge_strength, luminance, 
 SURVEY_SIDE = 192
 WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 DIMMEST_PAPER = 0.15
-BRIGHTEST_HALO = 0.1
+BRIGHTEST_HALO = 0.2
 NOISE_DEVIATIONS = 2.0
 
 
@@ -70,7 +70,9 @@ def _bare_paper_without_halos(grey: Floats, window: float) -> Floats:
     """Cameras sharpen strokes with a bright rim, beside which plain paper would pass for faint ink."""
     paper = _bare_paper(grey, window)
     dulled = _bare_paper(ndimage.grey_opening(grey, size=(3, 3)), window)
-    return np.maximum(dulled, paper - BRIGHTEST_HALO * (paper - grey).max())
+    # The opening also wipes out narrow strips of true paper, so its effect is bounded.
+    lowest = np.maximum(paper - BRIGHTEST_HALO * (paper - grey).max(), np.quantile(_survey(grey), 0.7))
+    return paper.clip(max=np.maximum(dulled, lowest))
 
 
 def _bare_paper_carried_outwards(grey: Floats, window: float) -> Floats:

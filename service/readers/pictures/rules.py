@@ -8,6 +8,7 @@ from rbm_engine.arrays import Booleans, Floats
 MAX_SLOPE = 0.2
 MIN_COVERAGE = 0.93
 SHORTEST_RULE = 20
+VOTING_COLUMNS = 128
 MAX_THICKNESS = 0.15
 VISIBLE = 0.05
 """Lines fainter than this share of the darkest ink do no harm."""
@@ -38,14 +39,16 @@ def _erase_across(darkness: Floats, visible: float) -> Floats:
 def _lines_across(marked: Booleans) -> Booleans:
     """A Hough transform: the pixels on or beside any shallow line that is marked nearly all the way."""
     height, width = marked.shape
-    rows, columns = np.nonzero(ndimage.maximum_filter1d(marked, 3, axis=0))
+    stride = 1 + width // VOTING_COLUMNS
+    voters = ndimage.maximum_filter1d(marked[:, ::stride], 3, axis=0)
+    rows, columns = np.nonzero(voters)
     reach = round(MAX_SLOPE * width)
     along = np.arange(width)
     band = np.zeros((height + 2 * reach, width), dtype=bool)
     for rise in range(-reach, reach + 1, 1 + width // 400):
         drop = np.rint(rise * along / width).astype(np.intp)
-        votes = np.bincount(rows + reach - drop[columns], minlength=len(band))
-        starts = np.flatnonzero(votes >= MIN_COVERAGE * width)
+        votes = np.bincount(rows + reach - drop[stride * columns], minlength=len(band))
+        starts = np.flatnonzero(votes >= MIN_COVERAGE * voters.shape[1])
         band[starts[:, None] + drop, along] = True
     return ndimage.maximum_filter1d(band[reach : reach + height], 3, axis=0)
 
