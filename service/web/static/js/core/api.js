@@ -10,9 +10,18 @@ export class ApiError extends Error {
   }
 }
 
-function encode(body) {
-  if (body === undefined || body instanceof FormData || body instanceof Blob) return body;
-  return new Blob([JSON.stringify(body)], { type: "application/json" });
+function send(path, key, { body, method = body ? "POST" : "GET", headers, signal }) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  return fetch(path, {
+    method,
+    signal,
+    body: isJson ? JSON.stringify(body) : body,
+    headers: {
+      ...headers,
+      ...(isJson && { "Content-Type": "application/json" }),
+      ...(key && { Authorization: `Bearer ${key}` }),
+    },
+  });
 }
 
 async function refusal(reply) {
@@ -21,12 +30,11 @@ async function refusal(reply) {
 }
 
 /** A successful Response. A 401 asks for the key and tries again. */
-export async function request(path, { body, method = body ? "POST" : "GET", headers, signal } = {}) {
+export async function request(path, options = {}) {
   for (;;) {
     const key = currentKey();
-    const allHeaders = { ...headers, ...(key && { Authorization: `Bearer ${key}` }) };
-    const reply = await fetch(path, { method, signal, headers: allHeaders, body: encode(body) }).catch(() => {
-      signal?.throwIfAborted();
+    const reply = await send(path, key, options).catch(() => {
+      options.signal?.throwIfAborted();
       throw new ApiError("The service cannot be reached. Check that it is running.", 0);
     });
     if (reply.ok) return reply;

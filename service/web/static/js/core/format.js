@@ -1,16 +1,14 @@
-// Numbers, times and names as people read them.
+// Numbers, times and words as people read them.
 
 export const count = (value) => value.toLocaleString("en-GB");
 export const percent = (share, digits = 1) => (share == null ? "–" : `${(100 * share).toFixed(digits)}%`);
 export const brief = (value) => String(Number(value.toPrecision(3)));
-export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) =>
+  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 export const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const stageName = (stage) => sentence(stage).replace(/^Rbm/, "RBM");
 
 export function duration(seconds) {
   if (seconds < 90) return `${Math.ceil(seconds)} s`;
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
-
-export const modelName = (model) => model.names.join(", ") || model.id;
-export const datasetName = (dataset) => dataset.name ?? dataset.id;
-export const layers = (model) => [model.width, ...model.hidden_units].join(" → ");

@@ -11,7 +11,7 @@ export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 async function* readEvents(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();
     for (const block of blocks) {
@@ -29,7 +29,10 @@ export async function followJob(id, signal, handlers = {}) {
   let lastEpoch = "0";
   for (;;) {
     try {
-      const reply = await request(`v1/jobs/${id}/events`, { signal, headers: { "Last-Event-ID": lastEpoch } });
+      const reply = await request(`v1/jobs/${id}/events`, {
+        signal,
+        headers: { "Last-Event-ID": lastEpoch },
+      });
       for await (const { event, data, id: epoch } of readEvents(reply)) {
         lastEpoch = epoch ?? lastEpoch;
         handlers[event]?.(data);

@@ -15,12 +15,21 @@ export function askForKey() {
 
 function prompt(wasRefused) {
   const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
-  const form = h("form", { method: "dialog", class: "stack" },
+  const form = h(
+    "form",
+    { method: "dialog", class: "stack" },
     h("h2", { id: "key-title" }, "This service needs its key"),
-    h("p", { class: "hint" }, "It is the value of ", h("code", {}, "RBM_API_KEY"), ". Only this tab keeps it."),
+    h(
+      "p",
+      { class: "hint" },
+      "It is the value of ",
+      h("code", {}, "RBM_API_KEY"),
+      ". Only this tab keeps it.",
+    ),
     wasRefused && h("p", { class: "notice error", role: "alert" }, "That key was refused."),
     h("label", { class: "field" }, h("span", {}, "API key"), input),
-    h("button", { class: "primary", value: "given" }, "Unlock"));
+    h("button", { class: "primary", value: "given" }, "Unlock"),
+  );
   const dialog = h("dialog", { "aria-labelledby": "key-title" }, form);
   document.body.append(dialog);
   dialog.showModal();

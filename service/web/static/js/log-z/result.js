@@ -7,25 +7,41 @@ import { facts } from "../parts/controls.js";
 const METHODS = { exact: "Summed over every state", ais: "Annealed importance sampling" };
 
 function intervalFigure(value, [low, high], show) {
-  return h("figure", { class: "interval", "--share": (value - low) / (high - low) },
+  return h(
+    "figure",
+    { class: "interval", "--share": (value - low) / (high - low) },
     h("div", { class: "span" }),
-    h("figcaption", {}, h("b", {}, show(low)), h("span", {}, "the true value should lie in here"), h("b", {}, show(high))));
+    h(
+      "figcaption",
+      {},
+      h("b", {}, show(low)),
+      h("span", {}, "the true value should lie in here"),
+      h("b", {}, show(high)),
+    ),
+  );
 }
 
 export function logZResult(subject, result) {
   const { log_z: value, interval, method, reliable, doubts, effective_sample_size: chains } = result;
   const show = (number) => number.toFixed(method === "exact" ? 6 : 3);
+  const isRange = interval[1] > interval[0];
   const standing = method === "exact" ? "Exact" : reliable ? "Checks agree" : "Unreliable";
-  return h("section", { class: "panel stack", role: "status" },
-    h("header", { class: "spread" },
+  return h(
+    "section",
+    { class: "panel stack", role: "status" },
+    h(
+      "header",
+      { class: "spread" },
       h("h2", {}, subject),
-      h("span", { class: reliable ? "badge good" : "badge doubt" }, standing)),
+      h("span", { class: reliable ? "badge good" : "badge doubt" }, standing),
+    ),
     h("p", { class: "value" }, h("span", {}, "log ", h("i", {}, "Z"), " ="), h("output", {}, show(value))),
-    interval[1] > interval[0] && method !== "exact" && intervalFigure(value, interval, show),
+    isRange && intervalFigure(value, interval, show),
     doubts.map((doubt) => h("p", { class: "notice" }, prose(doubt))),
     facts([
       ["method", METHODS[method]],
-      ["interval, in nats", interval.map(show).join(" to ")],
+      ["interval", isRange ? `${brief(interval[1] - interval[0])} nats wide` : "this value alone"],
       ["effective chains", chains == null ? null : brief(chains)],
-    ]));
+    ]),
+  );
 }

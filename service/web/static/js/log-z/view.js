@@ -1,8 +1,8 @@
 // log Z: the partition function of a weight matrix, or of a stored model.
 
 import { listAll, multipart, request } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
-import { modelName } from "../core/format.js";
+import { h } from "../core/dom.js";
+import { modelName, usualModel } from "../core/records.js";
 import { followJob, resultOf } from "../core/jobs.js";
 import { recall, recallFile, remember, rememberFile } from "../core/memory.js";
 import { bodySchema } from "../core/schema.js";
@@ -12,7 +12,8 @@ import { jobProgress } from "../parts/progress.js";
 import { empty, slot } from "../parts/slot.js";
 import { logZResult } from "./result.js";
 
-const LEAD = "The number that turns an RBM's energies into probabilities: exact if a layer is small, and estimated if not.";
+const LEAD =
+  "The number that turns an RBM's energies into probabilities: exact if a layer is small, and estimated if not.";
 const ADVICE = "Drop a hidden × visible weight matrix: .npy, .npz, .mat, CSV or JSON.";
 
 function exampleFile() {
@@ -29,10 +30,10 @@ export async function logZView(signal) {
   let file = await recallFile("matrix");
 
   /** `last` holds a subject, and either its result or the job that will give it. */
-  async function show(last, runSignal) {
+  async function show(last, runSignal, showMeanwhile) {
     if (last.result) return logZResult(last.subject, last.result);
     const progress = jobProgress(last.job, runSignal);
-    fill(place.element, panel(last.subject, progress.element));
+    showMeanwhile(panel(last.subject, progress.element));
     const job = await followJob(last.job, runSignal, progress.handlers);
     if (job.status === "cancelled") return empty("Cancelled", "Drop a matrix to start again.");
     return logZResult(last.subject, resultOf(job));
@@ -40,12 +41,12 @@ export async function logZView(signal) {
 
   function compute(subject, path, body) {
     remember("log-z.last", null);
-    place.load(async (runSignal) => {
+    place.load(async (runSignal, showMeanwhile) => {
       const reply = await request(path, { body, signal: runSignal });
       const content = await reply.json();
       const last = reply.status === 202 ? { subject, job: content.id } : { subject, result: content };
       remember("log-z.last", last);
-      return show(last, runSignal);
+      return show(last, runSignal, showMeanwhile);
     }, "Working it out");
     place.reveal();
   }
@@ -63,16 +64,22 @@ export async function logZView(signal) {
 
   const again = button("Work it out again", () => ofFile(file), { disabled: !file });
   const names = models.map((model) => [model.id, modelName(model)]);
-  const chooser = picker("Model", names, recall("log-z.model"), (id) => remember("log-z.model", id));
+  const chooser = picker("Model", names, recall("log-z.model", usualModel(models)?.id), (id) =>
+    remember("log-z.model", id),
+  );
   const last = recall("log-z.last");
-  if (last) place.load((runSignal) => show(last, runSignal));
+  if (last) place.load(show.bind(null, last));
   else place.show(empty("No matrix yet", "Its log Z will appear here, with the interval."));
 
-  const matrixPanel = panel("Of a matrix",
+  const matrixPanel = panel(
+    "Of a matrix",
     dropZone(ADVICE, "Choose a matrix", ofFile),
     button("Use an example", () => ofFile(exampleFile())),
-    disclosure("Method, and how to read the file", "log-z.options", options.element, again));
-  const modelPanel = models.length > 0 && panel("Of a model", h("div", { class: "spread" }, chooser, button("Work it out", ofModel)));
+    disclosure("Method, and how to read the file", "log-z.options", options.element, again),
+  );
+  const modelPanel =
+    models.length > 0 &&
+    panel("Of a model", h("div", { class: "spread" }, chooser, button("Work it out", ofModel)));
   return {
     element: [
       heading(["Find ", h("em", {}, "log Z"), "."], LEAD),

@@ -1,7 +1,8 @@
 // Evaluates a model, and shows which classes it takes for which.
 
 import { h } from "../core/dom.js";
-import { count, datasetName, percent } from "../core/format.js";
+import { count, percent } from "../core/format.js";
+import { BUNDLED_DATASET, datasetName } from "../core/records.js";
 import { answer } from "../core/jobs.js";
 import { recall, remember } from "../core/memory.js";
 import { panel, picker } from "../parts/controls.js";
@@ -23,29 +24,70 @@ function matrix({ classes, confusion_matrix: rows }) {
   const worst = Math.max(1, ...rows.flatMap((row, actual) => row.filter((_, guess) => guess !== actual)));
   const label = (index, scope) => h("th", { scope, title: classes[index] }, String(classes[index]));
   const cell = (cases, isRight) =>
-    h("td", isRight ? { class: "right" } : { class: !cases && "none", "--share": cases / worst }, String(cases));
-  return h("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Confusion matrix" },
-    h("table", { class: "confusion" },
+    h(
+      "td",
+      isRight ? { class: "right" } : { class: !cases && "none", "--share": cases / worst },
+      String(cases),
+    );
+  return h(
+    "div",
+    { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Confusion matrix" },
+    h(
+      "table",
+      { class: "confusion" },
       h("caption", { class: "hint" }, "A row for each true class, and a column for each answer"),
-      h("thead", {}, h("tr", {}, h("td"), classes.map((_, index) => label(index, "col")))),
-      h("tbody", {}, rows.map((row, actual) =>
-        h("tr", {}, label(actual, "row"), row.map((cases, guess) => cell(cases, guess === actual)))))));
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          h("td"),
+          classes.map((_, index) => label(index, "col")),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((row, actual) =>
+          h(
+            "tr",
+            {},
+            label(actual, "row"),
+            row.map((cases, guess) => cell(cases, guess === actual)),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 function report(result) {
-  if (!result.confusion_matrix) return empty("No labels", `The ${result.split} split has none to compare with.`);
-  return h("div", { class: "stack" },
-    h("p", {}, h("b", {}, percent(result.error_rate, 2)), ` wrong, of ${count(result.count)} ${result.split} cases`),
-    result.classes.length > MOST_CLASSES ? h("p", { class: "hint" }, "Too many classes to draw.") : matrix(result));
+  if (!result.confusion_matrix)
+    return empty("No labels", `The ${result.split} split has none to compare with.`);
+  return h(
+    "div",
+    { class: "stack" },
+    h(
+      "p",
+      {},
+      h("b", {}, percent(result.error_rate, 2)),
+      ` wrong, of ${count(result.count)} ${result.split} cases`,
+    ),
+    result.classes.length > MOST_CLASSES
+      ? h("p", { class: "hint" }, "Too many classes to draw.")
+      : matrix(result),
+  );
 }
 
 export function confusionPanel(model, datasets, signal) {
   const suitable = datasets.filter((dataset) => canEvaluate(model, dataset));
-  if (!suitable.length) return panel("Confusion matrix", empty("Nothing to test on", "No data set has its width and classes."));
+  if (!suitable.length)
+    return panel("Confusion matrix", empty("Nothing to test on", "No data set has its width and classes."));
   const memory = `models.confusion.${model.id}`;
   const find = (reference) => suitable.find(({ id, name }) => reference === id || reference === name);
-  // The bundled data set needs no download.
-  const first = [recall(memory), model.request.dataset, "mnist-5k"].flat().filter(Boolean).map(find).find(Boolean) ?? suitable[0];
+  const preferred = [recall(memory), model.request.dataset, BUNDLED_DATASET].flat().filter(Boolean);
+  const first = preferred.map(find).find(Boolean) ?? suitable[0];
   const place = slot(signal);
 
   function choose(id) {

@@ -2,7 +2,8 @@
 
 import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, layers, modelName } from "../core/format.js";
+import { count } from "../core/format.js";
+import { layers, modelName } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { button, facts, panel, picker } from "../parts/controls.js";
 import { disclosure } from "../parts/fields.js";
@@ -16,17 +17,23 @@ function weightsPanel(model, signal) {
   const place = h("div");
   function show(layer) {
     remember(memory, layer);
-    fill(place, picture(`v1/models/${model.id}/weights.png?layer=${layer}`, `Weights of layer ${layer}`, signal));
+    fill(
+      place,
+      picture(`v1/models/${model.id}/weights.png?layer=${layer}`, `Weights of layer ${layer}`, signal),
+    );
   }
-  const options = model.hidden_units.map((units, index) => [`${index + 1}`, `${index + 1}, of ${count(units)} units`]);
+  const options = model.hidden_units.map((units, index) => [
+    `${index + 1}`,
+    `${index + 1}, of ${count(units)} units`,
+  ]);
   show(recall(memory, "1"));
   return panel("Weights", picker("Layer", options, recall(memory), show), place);
 }
 
 function samplesPanel(model, signal) {
   const memory = `models.samples.${model.id}`;
-  const query = recall(memory, { count: 49, scale: 3, seed: 0 });
-  const place = h("div");
+  const query = recall(memory, { count: 49, scale: 4, seed: 0 });
+  const place = h("div", { class: "digits" });
   function show(change) {
     remember(memory, Object.assign(query, change));
     const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== ""));
@@ -34,11 +41,16 @@ function samplesPanel(model, signal) {
   }
   const options = [["", "any"], ...model.classes.map((label) => [String(label), String(label)])];
   show();
-  return panel("Samples",
-    h("div", { class: "spread" },
+  return panel(
+    "Samples",
+    h(
+      "div",
+      { class: "spread" },
       model.classes.length > 0 && picker("Class", options, query.label, (label) => show({ label })),
-      button("Draw more", () => show({ seed: query.seed + 1 }))),
-    place);
+      button("Draw more", () => show({ seed: query.seed + 1 })),
+    ),
+    place,
+  );
 }
 
 function historyPanel(model, signal) {
@@ -52,15 +64,31 @@ function historyPanel(model, signal) {
 }
 
 export function modelDetail(model, datasets, actions, signal) {
-  return h("div", { class: "stack detail" },
-    h("section", { class: "panel stack" },
+  return h(
+    "div",
+    { class: "stack detail" },
+    h(
+      "section",
+      { class: "panel stack" },
       h("header", { class: "spread" }, h("h2", {}, modelName(model)), actions),
-      h("div", { class: "spread" },
+      h(
+        "div",
+        { class: "spread" },
         scores(model.metrics),
-        facts([["layers", layers(model)], ["preset", model.request.preset], ["id", model.id]]))),
-    h("div", { class: "gallery" },
+        facts([
+          ["layers", layers(model)],
+          ["preset", model.request.preset],
+          ["id", model.id],
+        ]),
+      ),
+    ),
+    h(
+      "div",
+      { class: "gallery" },
       weightsPanel(model, signal),
       samplesPanel(model, signal),
-      model.classes.length > 0 && confusionPanel(model, datasets, signal)),
-    historyPanel(model, signal));
+      model.classes.length > 0 && confusionPanel(model, datasets, signal),
+    ),
+    historyPanel(model, signal),
+  );
 }

@@ -1,7 +1,8 @@
 // The models side by side: the errors that training measured, or all on one data set.
 
 import { fill, h } from "../core/dom.js";
-import { datasetName, layers, modelName, moment, percent } from "../core/format.js";
+import { moment, percent } from "../core/format.js";
+import { datasetName, layers, modelName } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { picker } from "../parts/controls.js";
 import { failure } from "../parts/slot.js";
@@ -13,12 +14,15 @@ function ownError({ metrics }) {
 }
 
 function row(model, errorCell) {
-  return h("tr", { "data-model": model.id },
+  return h(
+    "tr",
+    { "data-model": model.id },
     h("th", { scope: "row" }, h("a", { href: `#models/${model.id}` }, modelName(model))),
     h("td", { class: "wide" }, layers(model)),
     h("td", { class: "wide" }, [model.request.dataset ?? "–"].flat().join(" + ")),
     h("td", { class: "wide" }, moment(model.created_at)),
-    errorCell);
+    errorCell,
+  );
 }
 
 export function modelTable(models, datasets, signal) {
@@ -29,10 +33,20 @@ export function modelTable(models, datasets, signal) {
 
   function showErrors(results) {
     const worst = Math.max(1e-9, ...results.map((result) => result?.error_rate ?? 0));
-    results.forEach((result, index) => fill(cells[index], result?.error_rate == null ? "–" : h("div", {},
-      h("b", {}, percent(result.error_rate, 2)),
-      h("span", { class: "bar", "--share": result.error_rate / worst }),
-      h("small", {}, result.split))));
+    results.forEach((result, index) =>
+      fill(
+        cells[index],
+        result?.error_rate == null
+          ? "–"
+          : h(
+              "div",
+              {},
+              h("b", {}, percent(result.error_rate, 2)),
+              h("span", { class: "bar", "--share": result.error_rate / worst }),
+              h("small", {}, result.split),
+            ),
+      ),
+    );
   }
 
   async function compareOn(dataset, testSignal) {
@@ -52,19 +66,48 @@ export function modelTable(models, datasets, signal) {
     const dataset = datasets.find((each) => each.id === id);
     if (!dataset) return showErrors(models.map(ownError));
     const testSignal = AbortSignal.any([signal, comparing.signal]);
-    compareOn(dataset, testSignal).catch((error) => testSignal.aborted || fill(problem, failure(error, () => compare(id))));
+    compareOn(dataset, testSignal).catch(
+      (error) =>
+        testSignal.aborted ||
+        fill(
+          problem,
+          failure(error, () => compare(id)),
+        ),
+    );
   }
 
   const chosen = recall("models.compare", "");
-  const options = [["", "each model's own data"], ...datasets.map((dataset) => [dataset.id, datasetName(dataset)])];
+  const options = [
+    ["", "each model's own data"],
+    ...datasets.map((dataset) => [dataset.id, datasetName(dataset)]),
+  ];
   const column = (title, kind) => h("th", { scope: "col", class: kind }, title);
   compare(chosen);
   return {
     picker: picker("Compare on", options, chosen, compare),
-    element: [problem, h("div", { class: "scrolls listing" }, h("table", { class: "model-table" },
-      h("thead", {}, h("tr", {},
-        column("Model"), ["Layers", "Trained on", "Made"].map((title) => column(title, "wide")), column("Error"))),
-      h("tbody", {}, rows)))],
+    element: [
+      problem,
+      h(
+        "div",
+        { class: "scrolls listing" },
+        h(
+          "table",
+          { class: "model-table" },
+          h(
+            "thead",
+            {},
+            h(
+              "tr",
+              {},
+              column("Model"),
+              ["Layers", "Trained on", "Made"].map((title) => column(title, "wide")),
+              column("Error"),
+            ),
+          ),
+          h("tbody", {}, rows),
+        ),
+      ),
+    ],
     mark: (id) => rows.forEach((each) => (each.ariaCurrent = each.dataset.model === id ? "true" : null)),
   };
 }

@@ -2,9 +2,10 @@
 
 import { listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { usualModel } from "../core/records.js";
 import { heading } from "../parts/controls.js";
 import { empty, slot } from "../parts/slot.js";
-import { isDefault, registryActions } from "./actions.js";
+import { registryActions } from "./actions.js";
 import { modelDetail } from "./detail.js";
 import { modelTable } from "./table.js";
 
@@ -30,10 +31,12 @@ export async function modelsView(signal) {
   }
 
   function select(id) {
-    const model = id ? models.find((each) => each.id === id) : (models.find(isDefault) ?? models[0]);
+    const model = id ? models.find((each) => each.id === id) : usualModel(models);
     table.mark(model?.id);
     if (!model) return detail.show(empty("No such model", "Choose one above, import one, or train one."));
-    detail.load(async (modelSignal) => modelDetail(model, datasets, actions.buttonsFor(model, models), modelSignal));
+    detail.load(async (modelSignal) =>
+      modelDetail(model, datasets, actions.buttonsFor(model, models), modelSignal),
+    );
   }
 
   await list();

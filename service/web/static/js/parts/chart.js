@@ -25,12 +25,22 @@ export function chart(title, series, format) {
     svg("path", { class: `line series-${index % 4}`, d: `M${points.map(place).join("L")}h0` });
   const key = ({ name, points }, index) =>
     h("li", { class: `series-${index % 4}` }, `${name} `, h("b", {}, format(points.at(-1)[1])));
-  return h("figure", { class: "chart" },
+  return h(
+    "figure",
+    { class: "chart" },
     h("figcaption", {}, title),
-    h("div", { class: "y-axis", "aria-hidden": "true" }, [top, top / 2, 0].map((tick) => h("span", {}, format(tick)))),
-    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
+    h(
+      "div",
+      { class: "y-axis", "aria-hidden": "true" },
+      [top, top / 2, 0].map((tick) => h("span", {}, format(tick))),
+    ),
+    svg(
+      "svg",
+      { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
       svg("path", { class: "rules", d: "M0 0H100M0 50H100M0 100H100" }),
-      lines.map(line)),
+      lines.map(line),
+    ),
     h("div", { class: "x-axis" }, h("span", {}, "1"), h("span", {}, `epoch ${lastEpoch}`)),
-    h("ul", { class: "legend" }, series.map(key)));
+    h("ul", { class: "legend" }, series.map(key)),
+  );
 }

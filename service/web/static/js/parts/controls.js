@@ -2,7 +2,8 @@
 
 import { h } from "../core/dom.js";
 
-export const button = (text, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, text);
+export const button = (text, onclick, attributes) =>
+  h("button", { type: "button", onclick, ...attributes }, text);
 
 export const heading = (title, lead) => h("header", { class: "intro" }, h("h1", {}, title), h("p", {}, lead));
 
@@ -12,7 +13,11 @@ export function panel(title, ...content) {
 
 /** `options` are [value, text] pairs. */
 export function select(options, chosen, attributes) {
-  return h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 export function picker(label, options, chosen, onChoose) {
@@ -22,9 +27,19 @@ export function picker(label, options, chosen, onChoose) {
 
 /** Radio buttons, drawn as one bar. */
 export function segments(label, options, chosen, onChoose) {
-  const segment = ([value, text]) => h("label", {},
-    h("input", { type: "radio", name: label, value, checked: value === chosen, onchange: () => onChoose(value) }),
-    text);
+  const segment = ([value, text]) =>
+    h(
+      "label",
+      {},
+      h("input", {
+        type: "radio",
+        name: label,
+        value,
+        checked: value === chosen,
+        onchange: () => onChoose(value),
+      }),
+      text,
+    );
   return h("div", { class: "segments", role: "radiogroup", "aria-label": label }, options.map(segment));
 }
 
@@ -51,7 +66,10 @@ export function acceptDrops(element, onFile) {
 }
 
 export function dropZone(advice, chooseText, onFile) {
-  return acceptDrops(h("div", { class: "drop-zone" }, h("p", {}, advice), fileButton(chooseText, onFile)), onFile);
+  return acceptDrops(
+    h("div", { class: "drop-zone" }, h("p", {}, advice), fileButton(chooseText, onFile)),
+    onFile,
+  );
 }
 
 /** A form that runs `send` in the `outcome` slot, and ignores a second press meanwhile. */
@@ -70,5 +88,9 @@ export function actionForm({ outcome, waiting, send }, ...content) {
 /** `entries` are [name, value] pairs. */
 export function facts(entries, kind = "facts") {
   const known = entries.filter(([, value]) => value != null);
-  return h("dl", { class: kind }, known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    { class: kind },
+    known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }

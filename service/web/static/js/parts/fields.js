@@ -8,7 +8,11 @@ import { select } from "./controls.js";
 
 function choices(forms) {
   if (forms.length > 1) return null;
-  if (forms[0].type === "boolean") return [["true", "yes"], ["false", "no"]];
+  if (forms[0].type === "boolean")
+    return [
+      ["true", "yes"],
+      ["false", "no"],
+    ];
   return forms[0].enum?.map((value) => [value, value]);
 }
 
@@ -27,10 +31,13 @@ function field(name, schema, path, blank) {
   const input = control(schema, path, blank);
   Object.assign(input, { id: path, name: path });
   input.setAttribute("aria-describedby", `${path}.hint`);
-  const element = h("div", { class: "field" },
+  const element = h(
+    "div",
+    { class: "field" },
     h("label", { for: path }, sentence(name)),
     input,
-    h("small", { id: `${path}.hint` }, prose(schema.description)));
+    h("small", { id: `${path}.hint` }, prose(schema.description)),
+  );
   const text = () => input.value.trim();
   return { element, value: () => (text() ? (input.files?.[0] ?? parse(text(), schema)) : undefined) };
 }
@@ -44,10 +51,13 @@ function group(name, schema, path, blank) {
     inner.element.hidden = off.checked;
   }
   update();
-  const element = disclosure(sentence(name), path,
+  const element = disclosure(
+    sentence(name),
+    path,
     h("p", { class: "hint" }, prose(schema.description)),
     isNullable(schema) && h("label", { class: "check" }, off, `No ${name}`),
-    inner.element);
+    inner.element,
+  );
   const given = (values) => (Object.keys(values).length ? values : undefined);
   return { element, value: () => (off.checked ? null : given(inner.values())) };
 }
@@ -60,9 +70,12 @@ function clear(input) {
 /** A <details> that is still open after a reload. */
 export function disclosure(title, path, ...content) {
   const ontoggle = (event) => remember(`${path}.open`, event.target.open);
-  return h("details", { open: recall(`${path}.open`, false), ontoggle },
+  return h(
+    "details",
+    { open: recall(`${path}.open`, false), ontoggle },
     h("summary", {}, title),
-    h("div", { class: "stack" }, content));
+    h("div", { class: "stack" }, content),
+  );
 }
 
 /** The fields of an object's schema that pass `keep`. What is typed is remembered under `path`. */
@@ -74,7 +87,11 @@ export function fields(schema, { path, blank, keep = () => true }) {
       return { name, ...make(name, property, `${path}.${name}`, blank) };
     });
   const entries = () => parts.map((part) => [part.name, part.value()]);
-  const element = h("div", { class: "fields" }, parts.map((part) => part.element));
+  const element = h(
+    "div",
+    { class: "fields" },
+    parts.map((part) => part.element),
+  );
   return {
     element,
     reset: () => element.querySelectorAll("input, select").forEach(clear),

@@ -11,11 +11,26 @@ export async function imageOf(blob, alt) {
   return image;
 }
 
+async function enlarge(blob, alt) {
+  const image = await imageOf(blob, alt);
+  const close = () => dialog.close();
+  const dialog = h(
+    "dialog",
+    { class: "enlarged", "aria-label": alt, onclick: close, onclose: () => dialog.remove() },
+    h("button", {}, "Close"),
+    image,
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
 /** Null if the service has nothing to show yet. */
 export async function fetchPicture(path, alt, signal) {
   const reply = await request(path, { signal });
   if (reply.status === 204) return null;
-  return h("div", { class: "plate" }, await imageOf(await reply.blob(), alt));
+  const blob = await reply.blob();
+  const onclick = () => enlarge(blob, alt);
+  return h("button", { type: "button", class: "plate", title: "Enlarge", onclick }, await imageOf(blob, alt));
 }
 
 export function picture(path, alt, parentSignal) {

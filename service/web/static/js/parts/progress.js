@@ -1,7 +1,7 @@
 // A job's progress bar, with its stage, the time left and a way to cancel.
 
 import { fill, h } from "../core/dom.js";
-import { duration, percent, sentence } from "../core/format.js";
+import { duration, percent, stageName } from "../core/format.js";
 import { cancelJob } from "../core/jobs.js";
 import { button } from "./controls.js";
 import { slot } from "./slot.js";
@@ -15,15 +15,20 @@ export function jobProgress(id, signal) {
 
   function progress({ stage, fraction, eta_seconds: eta }) {
     bar.value = fraction;
-    const doing = sentence(stage).replace(/^Rbm/, "RBM");
-    fill(text, h("b", {}, percent(fraction, 0)), ` ${doing}`, eta != null && ` · about ${duration(eta)} left`);
+    fill(
+      text,
+      h("b", {}, percent(fraction, 0)),
+      ` ${stageName(stage)}`,
+      eta != null && ` · about ${duration(eta)} left`,
+    );
   }
 
   return {
     element: h("div", { class: "job-progress" }, text, button("Cancel", cancel), bar, outcome.element),
     handlers: {
       progress,
-      status: (job) => (job.status === "queued" ? fill(text, "Waiting for a worker") : progress(job.progress)),
+      status: (job) =>
+        job.status === "queued" ? fill(text, "Waiting for a worker") : progress(job.progress),
       interrupted: () => fill(text, "The connection was lost. Reconnecting…"),
     },
   };

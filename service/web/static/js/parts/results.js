@@ -1,7 +1,7 @@
 // What training gave: its curves, its errors and its warnings.
 
 import { h, prose } from "../core/dom.js";
-import { brief, percent, sentence } from "../core/format.js";
+import { brief, percent, sentence, stageName } from "../core/format.js";
 import { chart } from "./chart.js";
 import { facts } from "./controls.js";
 
@@ -14,12 +14,16 @@ const CHARTS = [
 
 function seriesOf(epochs, measures) {
   const stages = [...Map.groupBy(epochs, (record) => record.stage)];
-  return stages.flatMap(([stage, records]) =>
-    Object.entries(measures).map(([measure, split]) => ({
-      name: stage === "classifier" ? split : `${stage} ${split}`.trim(),
-      points: records.filter((record) => record[measure] != null).map((record) => [record.epoch, record[measure]]),
-    })),
-  ).filter(({ points }) => points.length);
+  return stages
+    .flatMap(([stage, records]) =>
+      Object.entries(measures).map(([measure, split]) => ({
+        name: stage === "classifier" ? split : `${stageName(stage)} ${split}`.trim(),
+        points: records
+          .filter((record) => record[measure] != null)
+          .map((record) => [record.epoch, record[measure]]),
+      })),
+    )
+    .filter(({ points }) => points.length);
 }
 
 export function curves(epochs) {
@@ -37,7 +41,10 @@ function headline(split, { error_rate: errorRate, reconstruction_squared: square
 
 export function scores(metrics) {
   return [
-    facts(SPLITS.map((split) => headline(split, metrics[split] ?? {})), "scores"),
+    facts(
+      SPLITS.map((split) => headline(split, metrics[split] ?? {})),
+      "scores",
+    ),
     metrics.warnings?.map((warning) => h("p", { class: "notice" }, prose(warning.message))),
   ];
 }

@@ -9,9 +9,12 @@ export function empty(title, ...advice) {
 }
 
 export function failure(error, retry) {
-  return h("div", { class: "notice error", role: "alert" },
+  return h(
+    "div",
+    { class: "notice error", role: "alert" },
     h("p", {}, prose(error.message)),
-    retry && h("button", { type: "button", onclick: retry }, "Try again"));
+    retry && h("button", { type: "button", onclick: retry }, "Try again"),
+  );
 }
 
 /** Repeating a request that was refused for what it says would only be refused again. */
@@ -26,14 +29,14 @@ export function slot(parentSignal = new AbortController().signal) {
     fill(element, content);
   }
 
-  /** Shows what `make(signal)` resolves to. The signal is aborted when something else takes the place. */
+  /** Shows what `make(signal, showMeanwhile)` resolves to. Whatever next takes the place aborts the signal. */
   async function load(make, waiting) {
     show(loading(waiting));
     running = new AbortController();
     const signal = AbortSignal.any([parentSignal, running.signal]);
     const retry = () => load(make, waiting);
-    const content = await make(signal).catch((error) => failure(error, mayPass(error) && retry));
-    if (!signal.aborted) fill(element, content);
+    const put = (content) => signal.aborted || fill(element, content);
+    put(await make(signal, put).catch((error) => failure(error, mayPass(error) && retry)));
   }
 
   /** Brings the place into view, for the eye and for the keyboard. */

@@ -2,15 +2,13 @@
 
 import { listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, datasetName } from "../core/format.js";
+import { count } from "../core/format.js";
+import { BUNDLED_DATASET, datasetName } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { facts, picker } from "../parts/controls.js";
 import { disclosure } from "../parts/fields.js";
 import { picture } from "../parts/picture.js";
 import { uploadForm } from "./upload.js";
-
-// It needs no download.
-const FIRST_CHOICE = "mnist-5k";
 
 function howItWasRead({ format, compression, label_column: labels, pixel_range: range, notes = [] }) {
   const findings = [
@@ -34,7 +32,11 @@ function description(dataset, signal) {
 export async function datasetChooser(signal) {
   let datasets = await listAll("v1/datasets", signal);
   let chosen;
-  const [choice, details, pool] = [h("div"), h("div", { class: "stack" }), h("div", { class: "actions" })];
+  const [choice, details, pool] = [
+    h("div"),
+    h("div", { class: "stack digits" }),
+    h("div", { class: "actions" }),
+  ];
   const pooled = () => [...pool.querySelectorAll(":checked")].map((box) => box.value);
 
   function poolBox(dataset) {
@@ -46,16 +48,27 @@ export async function datasetChooser(signal) {
 
   function choose(id) {
     const find = (wanted) => datasets.find((dataset) => dataset.id === wanted);
-    chosen = find(id) ?? find(FIRST_CHOICE);
+    chosen = find(id) ?? find(BUNDLED_DATASET);
     remember("train.dataset", chosen.id);
     const others = datasets.filter((dataset) => dataset !== chosen && dataset.width === chosen.width);
     fill(details, description(chosen, signal));
-    fill(pool, others.length ? others.map(poolBox) : h("p", { class: "hint" }, "No other data set has this width."));
+    fill(
+      pool,
+      others.length ? others.map(poolBox) : h("p", { class: "hint" }, "No other data set has this width."),
+    );
   }
 
   function list(id) {
     choose(id);
-    fill(choice, picker("Data set", datasets.map((dataset) => [dataset.id, datasetName(dataset)]), chosen.id, choose));
+    fill(
+      choice,
+      picker(
+        "Data set",
+        datasets.map((dataset) => [dataset.id, datasetName(dataset)]),
+        chosen.id,
+        choose,
+      ),
+    );
   }
 
   async function onUpload(dataset) {
@@ -66,9 +79,16 @@ export async function datasetChooser(signal) {
 
   list(recall("train.dataset"));
   return {
-    element: [choice, details, h("div", {},
-      disclosure("Upload your own", "upload", await uploadForm(onUpload, signal)),
-      disclosure("Pool with others", "train.pool", pool))],
+    element: [
+      choice,
+      details,
+      h(
+        "div",
+        {},
+        disclosure("Upload your own", "upload", await uploadForm(onUpload, signal)),
+        disclosure("Pool with others", "train.pool", pool),
+      ),
+    ],
     value: () => (pooled().length ? [datasetName(chosen), ...pooled()] : datasetName(chosen)),
   };
 }

@@ -3,6 +3,7 @@
 import { call } from "../core/api.js";
 import { fill, h, prose } from "../core/dom.js";
 import { duration } from "../core/format.js";
+import { readsPictures } from "../core/records.js";
 import { followJob, isFinished, pause } from "../core/jobs.js";
 import { fetchPicture, picture } from "../parts/picture.js";
 import { jobProgress } from "../parts/progress.js";
@@ -12,18 +13,33 @@ import { failure } from "../parts/slot.js";
 const REDRAW_MS = 500;
 const WEIGHTS = "The first layer's weights, a tile for each hidden unit";
 
-export const runTitle = ({ request }) => `${request.name ?? request.preset} on ${[request.dataset].flat().join(" + ")}`;
+export const runTitle = ({ request }) =>
+  `${request.name ?? request.preset} on ${[request.dataset].flat().join(" + ")}`;
 export const statusBadge = (job) => h("span", { class: `badge ${job.status}` }, job.status);
 
-function ending({ status, result, error, request }) {
+async function modelOf({ result }, signal) {
+  if (!result) return null;
+  return call(`v1/models/${result.model}`, { signal }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+}
+
+function ending({ status, result, error }, model) {
   if (status === "cancelled") return h("p", { class: "notice" }, "Cancelled. No model was stored.");
   if (status === "failed") return h("p", { class: "notice error", role: "alert" }, prose(error));
   return [
     scores(result.metrics),
-    h("div", { class: "actions" },
-      request.classifier && h("a", { class: "button primary", href: `#try/${result.model}` }, "Try it"),
-      h("a", { class: "button", href: `#models/${result.model}` }, "Inspect it"),
-      h("span", { class: "hint" }, `Trained in ${duration(result.seconds)}`)),
+    h(
+      "div",
+      { class: "actions" },
+      model &&
+        readsPictures(model) &&
+        h("a", { class: "button primary", href: `#try/${model.id}` }, "Try it"),
+      model
+        ? h("a", { class: "button", href: `#models/${model.id}` }, "Inspect it")
+        : "The model has since been deleted.",
+      h("span", { class: "hint" }, `Trained in ${duration(result.seconds)}`),
+    ),
   ];
 }
 
@@ -32,7 +48,7 @@ export async function monitor(id, onStatus, signal) {
   const epochs = [];
   const progress = jobProgress(id, signal);
   const badge = h("span", { role: "status" }, statusBadge(job));
-  const state = h("div", { class: "stack" }, !isFinished(job) && progress.element);
+  const state = h("div", { class: "stack", tabindex: -1 }, !isFinished(job) && progress.element);
   const charts = h("div");
   const weights = h("figure", { class: "weights" });
   const showWeights = (plate) => fill(weights, plate, h("figcaption", { class: "hint" }, WEIGHTS));
@@ -42,7 +58,7 @@ export async function monitor(id, onStatus, signal) {
       fill(charts, curves(epochs));
       // A frame that fails is skipped: the event stream reports any lasting trouble.
       const plate = await fetchPicture(`v1/jobs/${id}/weights.png`, WEIGHTS, signal).catch(() => null);
-      if (plate && !isFinished(job)) showWeights(plate);
+      if (plate && !isFinished(job) && !weights.querySelector(":focus-visible, :active")) showWeights(plate);
     }
   }
 
@@ -53,17 +69,24 @@ export async function monitor(id, onStatus, signal) {
     onStatus(job);
   }
 
-  function finish() {
-    fill(state, ending(job));
+  async function finish() {
+    const model = await modelOf(job, signal);
+    // Cancel is about to go, and would take the focus with it.
+    if (state.contains(document.activeElement)) state.focus();
+    fill(state, ending(job, model));
     fill(charts, curves(epochs));
-    if (job.result) showWeights(picture(`v1/models/${job.result.model}/weights.png`, WEIGHTS, signal));
+    if (model) showWeights(picture(`v1/models/${model.id}/weights.png`, WEIGHTS, signal));
   }
 
   followJob(id, signal, { ...progress.handlers, status, epoch: (record) => epochs.push(record) })
-    .then(finish, (error) => fill(state, failure(error)));
+    .then(finish)
+    .catch((error) => fill(state, failure(error)));
   keepDrawing();
-  return h("section", { class: "panel stack monitor" },
+  return h(
+    "section",
+    { class: "panel stack monitor" },
     h("header", { class: "spread" }, h("h2", {}, runTitle(job)), badge),
     state,
-    h("div", { class: "live" }, charts, weights));
+    h("div", { class: "live" }, charts, weights),
+  );
 }

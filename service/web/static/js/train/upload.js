@@ -2,14 +2,15 @@
 
 import { call, multipart } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { datasetName } from "../core/format.js";
+import { datasetName } from "../core/records.js";
 import { recallFile, rememberFile } from "../core/memory.js";
 import { bodySchema } from "../core/schema.js";
 import { actionForm, dropZone } from "../parts/controls.js";
 import { disclosure, fields } from "../parts/fields.js";
 import { slot } from "../parts/slot.js";
 
-const ADVICE = "Drop a table, NumPy, MATLAB, HDF5 or IDX file, or a zip with a folder of pictures for each class.";
+const ADVICE =
+  "Drop a table, NumPy, MATLAB, HDF5 or IDX file, or a zip with a folder of pictures for each class.";
 
 export async function uploadForm(onUpload, signal) {
   const schema = await bodySchema("/v1/datasets", "multipart/form-data", signal);
@@ -33,16 +34,24 @@ export async function uploadForm(onUpload, signal) {
   }
 
   async function send() {
-    const dataset = await call("v1/datasets", { body: multipart({ file, ...naming.values(), ...options.values() }) });
+    const dataset = await call("v1/datasets", {
+      body: multipart({ file, ...naming.values(), ...options.values() }),
+    });
     await onUpload(dataset);
     rememberFile("dataset", null);
-    return h("p", { class: "notice good", role: "status" }, `Stored as ${datasetName(dataset)}, and chosen above.`);
+    return h(
+      "p",
+      { class: "notice good", role: "status" },
+      `Stored as ${datasetName(dataset)}, and chosen above.`,
+    );
   }
 
   choose(await recallFile("dataset"));
-  return actionForm({ outcome, waiting: "Uploading and reading", send },
+  return actionForm(
+    { outcome, waiting: "Uploading and reading", send },
     dropZone(ADVICE, "Choose a data file", keep),
     naming.element,
     disclosure("More files, and how to read them", "upload.options", options.element),
-    submit);
+    submit,
+  );
 }

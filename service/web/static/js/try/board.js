@@ -9,7 +9,10 @@ import { pad } from "./pad.js";
 
 // The first flick of a stroke is not yet a digit.
 const SMALLEST_DIGIT = 25;
-const TOOLS = [["draw", "Draw"], ["erase", "Erase and fill in"]];
+const TOOLS = [
+  ["draw", "Draw"],
+  ["erase", "Erase and fill in"],
+];
 const KEYS = "Arrow keys move, Space lowers or lifts the pen, 0–9 write a digit, and Delete clears.";
 
 /** Calls `onSketch` when the picture changes, and `onErase` when only the erased pixels do. */
@@ -41,8 +44,10 @@ export function board(sketch, eraser, { onSketch, onErase }, signal) {
     toolbar.querySelector(`[value=${tool}]`).checked = true;
     surface.dataset.tool = tool;
     if (tool === "draw") eraser.restore();
-    const example = (_, digit) => button(digit, () => replace({ example: digit }), { "aria-label": `Write a ${digit}` });
-    const half = (name) => button(name, () => erasing(() => eraser.eraseHalf(name)), { "aria-label": `${name} half` });
+    const example = (_, digit) =>
+      button(digit, () => replace({ example: digit }), { "aria-label": `Write a ${digit}` });
+    const half = (name) =>
+      button(name, () => erasing(() => eraser.eraseHalf(name)), { "aria-label": `${name} half` });
     fill(shortcuts, tool === "draw" ? EXAMPLES.map(example) : Object.keys(HALVES).map(half));
   }
 
@@ -67,13 +72,19 @@ export function board(sketch, eraser, { onSketch, onErase }, signal) {
   const surface = pad(pen, { ...labels, onkeydown }, sketch.layers, eraser.element);
   document.addEventListener("paste", (event) => usePhoto(event.clipboardData.files[0]), { signal });
   useTool(tool);
-  return h("section", { class: "board", "aria-label": "Your digit" },
+  return h(
+    "section",
+    { class: "board", "aria-label": "Your digit" },
     toolbar,
     acceptDrops(surface, usePhoto),
     h("p", { id: "pad-keys", class: "hint" }, KEYS),
     shortcuts,
-    h("div", { class: "actions" },
+    h(
+      "div",
+      { class: "actions" },
       button("Clear", () => replace()),
       button("Undo", undo),
-      fileButton("Use a photo", usePhoto, "image/*")));
+      fileButton("Use a photo", usePhoto, "image/*"),
+    ),
+  );
 }

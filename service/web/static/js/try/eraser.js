@@ -34,7 +34,10 @@ export function eraser([rows, columns]) {
 
   function rub([x0, y0], [x1, y1]) {
     const steps = Math.ceil(Math.hypot(x1 - x0, y1 - y0) / 2) || 1;
-    const path = Array.from({ length: steps + 1 }, (_, i) => [x0 + ((x1 - x0) * i) / steps, y0 + ((y1 - y0) * i) / steps]);
+    const path = Array.from({ length: steps + 1 }, (_, i) => [
+      x0 + ((x1 - x0) * i) / steps,
+      y0 + ((y1 - y0) * i) / steps,
+    ]);
     const isTouched = ([x, y]) => path.some(([px, py]) => Math.hypot(x - px, y - py) <= RADIUS);
     set(indices.filter((index) => erased.has(index) || isTouched(centre(index))));
   }

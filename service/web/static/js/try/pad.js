@@ -45,7 +45,8 @@ export function pad(pen, attributes, ...layers) {
   element.addEventListener("pointermove", (event) => {
     if (element.hasPointerCapture(event.pointerId) && event.isPrimary) moveTo(pointAt(event));
   });
-  for (const type of ["pointerup", "pointercancel", "blur"]) element.addEventListener(type, () => setDown(false));
+  for (const type of ["pointerup", "pointercancel", "blur"])
+    element.addEventListener(type, () => setDown(false));
   element.addEventListener("keydown", (event) => {
     const arrow = ARROWS[event.key];
     if (arrow) moveTo(position.map((value, axis) => value + STEP * arrow[axis]));

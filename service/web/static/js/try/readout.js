@@ -8,12 +8,17 @@ const MOST_BARS = 12;
 const MOST_UNITS = 2500;
 
 function verdict(reading) {
-  if (!reading) return [h("output", { class: "label blank" }, "?"), h("p", { class: "hint" }, "Waiting for a digit")];
+  if (!reading)
+    return [h("output", { class: "label blank" }, "?"), h("p", { class: "hint" }, "Waiting for a digit")];
   const label = String(reading.label);
   return [
     h("output", { class: label.length > 2 ? "label long" : "label" }, label),
     h("p", { class: "confidence" }, h("b", {}, percent(reading.confidence)), " sure"),
-    h("p", { class: reading.unfamiliar ? "badge doubt" : "badge good" }, reading.unfamiliar ? "Unfamiliar" : "Familiar"),
+    h(
+      "p",
+      { class: reading.unfamiliar ? "badge doubt" : "badge good" },
+      reading.unfamiliar ? "Unfamiliar" : "Familiar",
+    ),
     reading.unfamiliar && h("p", { class: "hint" }, "Unlike the training data, so doubt this answer."),
   ];
 }
@@ -21,10 +26,15 @@ function verdict(reading) {
 function bars(classes, reading) {
   const rows = classes.map((label, index) => ({ label, share: reading?.probabilities[index] }));
   if (rows.length > MOST_BARS) rows.sort((a, b) => b.share - a.share).length = MOST_BARS;
-  return rows.map(({ label, share }) => h("li", { class: label === reading?.label && "chosen" },
-    h("span", { title: label }, String(label)),
-    h("span", { class: "bar", "--share": share ?? 0 }),
-    h("span", {}, percent(share))));
+  return rows.map(({ label, share }) =>
+    h(
+      "li",
+      { class: label === reading?.label && "chosen" },
+      h("span", { title: label }, String(label)),
+      h("span", { class: "bar", "--share": share ?? 0 }),
+      h("span", {}, percent(share)),
+    ),
+  );
 }
 
 function step(title, grid, kind) {
@@ -67,7 +77,10 @@ export function readout(model) {
   return {
     show,
     answer: h("section", { class: "answer", "aria-label": "The answer" }, answer, list),
-    steps: h("section", { class: "steps", "aria-label": "Inside the model" },
-      [seen, ...hidden, rebuilt].map((each) => each.element)),
+    steps: h(
+      "section",
+      { class: "steps", "aria-label": "Inside the model" },
+      [seen, ...hidden, rebuilt].map((each) => each.element),
+    ),
   };
 }

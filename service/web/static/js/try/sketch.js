@@ -27,7 +27,10 @@ export async function loadSketch() {
 
   function draw() {
     remember("try.sketch", { strokes, isExample });
-    fill(ink, strokes.map((d) => svg("path", { d, pathLength: 1, class: isExample && "example" })));
+    fill(
+      ink,
+      strokes.map((d) => svg("path", { d, pathLength: 1, class: isExample && "example" })),
+    );
   }
 
   async function showPhoto(file) {

@@ -2,7 +2,7 @@
 
 import { listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { modelName } from "../core/format.js";
+import { modelName, readsPictures, usualModel } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { heading, picker } from "../parts/controls.js";
 import { empty, failure, mayPass, slot } from "../parts/slot.js";
@@ -13,8 +13,6 @@ import { readout } from "./readout.js";
 import { loadSketch } from "./sketch.js";
 
 const LEAD = "Or drop in a photo of one. Then rub part of it out, and watch the model imagine the rest.";
-
-export const readsPictures = (model) => model.image_shape !== null && model.classes.length > 0;
 
 /** Runs `task` once more if it was asked for while running, so a fast pen never builds a queue. */
 function coalesced(task, busyElement) {
@@ -58,19 +56,23 @@ async function bench(model, signal) {
   }
 
   update();
-  return fill(element,
+  return fill(
+    element,
     board(sketch, rubber, { onSketch, onErase: update }, signal),
-    h("div", { class: "readout" }, problem, shown.answer, shown.steps));
+    h("div", { class: "readout" }, problem, shown.answer, shown.steps),
+  );
 }
 
 export async function tryView(signal) {
   const models = (await listAll("v1/models", signal)).filter(readsPictures);
   const intro = heading(["Draw a ", h("em", {}, "digit"), "."], LEAD);
   if (!models.length) {
-    return { element: [intro, empty("No model classifies pictures", h("a", { href: "#train" }, "Train one"), ".")] };
+    return {
+      element: [intro, empty("No model classifies pictures", h("a", { href: "#train" }, "Train one"), ".")],
+    };
   }
   const find = (id) => models.find((model) => model.id === id);
-  const usual = models.find((model) => model.names.includes("default")) ?? models[0];
+  const usual = usualModel(models);
   const options = models.map((model) => [model.id, modelName(model)]);
   const chooser = picker("Model", options, null, (id) => (location.hash = `try/${id}`));
   const place = slot(signal);

@@ -1,0 +1,126 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.calls import QUICK, ok, result_of, start
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def free_the_worker(api):
+    """A test that fails must not leave an endless job in the way of the rest."""
+    yield
+    for job in ok(api.get("/v1/jobs?kind=training"))["items"]:
+        if not job["finished_at"]:
+            api.post(f"/v1/jobs/{job['id']}/cancel")
+
+
+def set_options(page, options):
+    for title in ("Change any option", "Pretrain", "Classifier"):
+        page.locator("summary").get_by_text(title, exact=True).click()
+    for name, text in options.items():
+        page.locator(f'[name="train.{name}"]').fill(text)
+
+
+def press_start(page):
+    with page.expect_request(lambda sent: sent.method == "POST") as caught:
+        page.get_by_role("button", name="Start training").click()
+    return caught.value.post_data_json
+
+
+def test_training_runs_to_the_end_with_only_what_was_set(visit, api):
+    page = visit("/#train")
+    expect(page.get_by_alt_text("Cases from mnist-5k")).to_be_visible()
+    page.locator('[name="train.name"]').fill("from-the-page")
+    set_options(page, {"hidden_units": "24, 12", "pretrain.epochs": "2", "classifier.epochs": "3"})
+    page.locator('[name="train.augment"]').select_option("no")
+    page.reload()
+    assert press_start(page) == {
+        "dataset": "mnist-5k",
+        "name": "from-the-page",
+        "hidden_units": [24, 12],
+        "augment": False,
+        "pretrain": {"epochs": 2},
+        "classifier": {"epochs": 3},
+    }
+    monitor = page.locator(".monitor", has_text="from-the-page")
+    expect(monitor.locator(".badge")).to_have_text("succeeded")
+    model = ok(api.get("/v1/models/from-the-page"))
+    expect(monitor.locator(".scores")).to_contain_text(f"{model['metrics']['test']['error_rate']:.2%}")
+    expect(monitor.locator(".line")).to_have_count(6)
+    expect(monitor.locator(".weights img")).to_be_visible()
+    monitor.get_by_role("link", name="Try it").click()
+    expect(page.get_by_label("Model", exact=True)).to_have_value(model["id"])
+
+
+def test_a_run_is_live_outlasts_a_reload_and_can_be_cancelled(visit, api):
+    page = visit("/#train")
+    set_options(page, {"hidden_units": "16", "pretrain.epochs": "100000"})
+    page.get_by_label("No classifier").check()
+    assert press_start(page)["classifier"] is None
+    page.wait_for_url(re.compile("#train/"))
+    job = page.url.rpartition("/")[2]
+    for _ in range(2):
+        expect(page.locator(".monitor .badge")).to_have_text("running")
+        weights = page.locator(".monitor .weights img")
+        expect(weights).not_to_have_attribute("src", weights.get_attribute("src"))
+        expect(page.locator(".monitor .line")).to_have_count(1)
+        page.reload()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator(".monitor")).to_contain_text("No model was stored")
+    assert ok(api.get(f"/v1/jobs/{job}"))["status"] == "cancelled"
+
+
+def test_a_broken_stream_resumes_after_the_last_epoch(visit, api):
+    job = start(api, QUICK)
+    result_of(api, job)
+    two_epochs = "".join(f"{event}\n\n" for event in api.get(f"/v1/jobs/{job}/events").text.split("\n\n")[:2])
+    page = visit()
+    page.route("**/events", lambda route: route.fulfill(body=two_epochs), times=1)
+    with page.expect_request(lambda sent: sent.headers.get("last-event-id") == "2"):
+        page.goto(f"/#train/{job}")
+    expect(page.locator(".monitor .scores")).to_be_visible()
+    expect(page.locator(".monitor .line").last).to_have_attribute("d", re.compile("^M[^L]+L[^L]+L[^L]+$"))
+
+
+def test_the_form_offers_every_preset_and_option_of_the_schema(visit, api):
+    schemas = ok(api.get("/openapi.json"))["components"]["schemas"]
+    page = visit("/#train")
+    presets = schemas["TrainingRequest"]["properties"]["preset"]["enum"]
+    expect(page.get_by_role("radiogroup", name="Preset").locator("label")).to_have_text(presets)
+    names = set(page.locator("[name]").evaluate_all("fields => fields.map((field) => field.name)"))
+    for path, schema, elsewhere in [
+        ("train", "TrainingRequest", {"dataset", "preset", "pretrain", "classifier", "distortion"}),
+        ("train.pretrain", "PretrainOptions", set()),
+        ("train.classifier", "ClassifierOptions", set()),
+        ("upload", "DatasetUpload", {"file"}),
+    ]:
+        assert {f"{path}.{name}" for name in schemas[schema]["properties"].keys() - elsewhere} <= names
+
+
+def test_a_refused_option_is_explained_and_can_be_reset(visit):
+    page = visit("/#train", failures="422")
+    set_options(page, {"hidden_units": "auto", "classifier.learning_rate": "0,5", "pretrain.epochs": "-1"})
+    sent = press_start(page)
+    assert (sent["hidden_units"], sent["classifier"]) == ("auto", {"learning_rate": "0,5"})
+    expect(page.locator("#recipe").get_by_role("alert")).to_contain_text("pretrain.epochs")
+    page.get_by_role("button", name="Reset").click()
+    page.reload()
+    expect(page.locator('[name="train.pretrain.epochs"]')).to_have_value("")
+
+
+def test_an_ambiguous_upload_is_settled_by_an_option(visit, api, drop):
+    rows = [[1 + row % 10, *((row * column) % 7 / 8 for column in range(256))] for row in range(40)]
+    page = visit("/#train", failures="422")
+    page.get_by_text("Upload your own").click()
+    drop(page.locator(".drop-zone"), "ten.csv", "\n".join(",".join(map(str, row)) for row in rows).encode())
+    page.locator('[name="upload.name"]').fill("one-to-ten")
+    page.get_by_role("button", name="Upload ten.csv").click()
+    expect(page.locator("form").get_by_role("alert")).to_contain_text("labels_1_to_10")
+    page.get_by_text("More files, and how to read them").click()
+    page.get_by_label("Labels 1 to 10").select_option("subtract_one")
+    page.get_by_role("button", name="Upload ten.csv").click()
+    expect(page.get_by_alt_text("Cases from one-to-ten")).to_be_visible()
+    assert ok(api.get("/v1/datasets/one-to-ten"))["classes"] == list(range(10))
