@@ -1,4 +1,4 @@
-"""Jobs over HTTP, timed from the POST until the client has the result, beside the same work done by a peer."""
+"""Jobs over HTTP, timed from the POST until the client has the result, beside a peer doing the same."""
 
 import json
 import statistics

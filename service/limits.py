@@ -14,7 +14,7 @@ class Limits(BaseModel):
     max_json_depth: int = Field(32, gt=0, le=64, description="Nesting of JSON")
     max_decompressed_bytes: int = Field(2048 * MEBIBYTE, gt=0, description="Size of a file once unpacked")
     max_compression_ratio: int = Field(500, gt=0, description="How many times a large file may grow unpacked")
-    max_read_seconds: int = Field(600, gt=0, description="Time that reading one upload may take")
+    max_read_seconds: int = Field(120, gt=0, description="Time that reading one upload may take")
     max_array_values: int = Field(200_000_000, gt=0, description="Numbers in an array, sent or returned")
     max_picture_pixels: int = Field(64_000_000, gt=0, description="Pixels in one picture")
     max_archive_files: int = Field(200_000, gt=0, description="Files in a zip, or arrays in one file")

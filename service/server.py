@@ -4,6 +4,7 @@ import ipaddress
 import multiprocessing
 import os
 import signal
+import socket
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -28,6 +29,7 @@ log = structlog.get_logger()
 def serve(settings: Settings) -> None:
     """Run until Ctrl-C or SIGTERM. Child processes read the same settings from the environment."""
     _refuse_open_door(settings)
+    _refuse_busy_port(settings)
     configure_logging(settings)
     # uvicorn raises the signal again once it has stopped, and the workers still need stopping then.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -83,6 +85,15 @@ def _refuse_open_door(settings: Settings) -> None:
             f"Anyone who can reach {settings.host} could use the service and delete its models. "
             "Set RBM_API_KEY, or set RBM_ALLOW_UNAUTHENTICATED=true if the network is yours alone."
         )
+
+
+def _refuse_busy_port(settings: Settings) -> None:
+    """uvicorn finds this out only after everything else has started."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        socket.create_server((settings.host, settings.port), family=family).close()
+    except OSError as error:
+        raise ServiceError(f"Cannot listen: {error.strerror}. Choose another --port or --host.") from error
 
 
 def _is_loopback(host: str) -> bool:

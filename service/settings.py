@@ -13,6 +13,17 @@ def _split_at_commas(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _starts_with(*schemes: str) -> BeforeValidator:
+    def check(url: object) -> object:
+        if not str(url).startswith(schemes):
+            raise ValueError(f"must start with {' or '.join(schemes)}")
+        return url
+
+    return BeforeValidator(check)
+
+
+DatabaseUrl = Annotated[SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")]
+StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
 CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]
 
 
@@ -25,14 +36,36 @@ class Settings(BaseSettings, Limits):
     workers: int = Field(1, ge=0, description="Worker processes that `rbm serve` starts")
 
     data_dir: Path = Field(Path("data"), description="Folder of the embedded database and files")
-    database_url: SecretStr | None = Field(None, description="`postgresql://…`, in place of SQLite")
-    storage_url: str | None = Field(None, description="`s3://…` or `file://…`, in place of the data folder")
+    database_url: DatabaseUrl | None = Field(None, description="`postgresql://…`, in place of SQLite")
+    storage_url: StorageUrl | None = Field(None, description="`s3://…` or `file://…`, in place of the data folder")
     dataset_mirror: str | None = Field(None, description="Folder or URL that has the two USPS files")
 
     api_key: SecretStr | None = Field(None, description="Required as `Authorization: Bearer …` once set")
     allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no key")
-    allowed_hosts: CommaSeparated = Field((), description="`Host` names accepted with no key")
-    cors_origins: CommaSeparated = Field((), description="Web origins that may call the API")
+    allowed_hosts: def _starts_with(*schemes: str) -> BeforeValidator:
+    def check(url: object) -> object:
+        if not str(url).startswith(schemes):
+            raise ValueError(f"must start with {' or '.join(schemes)}")
+        return url
+
+    return BeforeValidator(check)
+
+
+DatabaseUrl = Annotated[SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")]
+StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
+CommaSeparated = Field((), description="`Host` names accepted with no key")
+    cors_origins: def _starts_with(*schemes: str) -> BeforeValidator:
+    def check(url: object) -> object:
+        if not str(url).startswith(schemes):
+            raise ValueError(f"must start with {' or '.join(schemes)}")
+        return url
+
+    return BeforeValidator(check)
+
+
+DatabaseUrl = Annotated[SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")]
+StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
+CommaSeparated = Field((), description="Web origins that may call the API")
 
     cached_models: int = Field(16, ge=1, description="Models that each API process keeps loaded")
     checkpoint_seconds: float = Field(5, gt=0, description="Least time between a job's checkpoints")

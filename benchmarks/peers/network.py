@@ -11,12 +11,12 @@ from rbm_engine.classifiers import Layer, Network
 
 def load_network() -> Network:
     with np.load(os.environ["MODEL_FILE"]) as arrays:
-        unit_types = json.loads(arrays["meta"].item())["classifier"]["layers"]
+        unit_types = json.loads(arrays["meta"].item())["network"]["layers"]
         return Network(
             tuple(
                 Layer(
-                    np.asfortranarray(arrays[f"layer{index}_weights"]),
-                    arrays[f"layer{index}_bias"],
+                    np.asfortranarray(arrays[f"classifier{index}_weights"]),
+                    arrays[f"classifier{index}_bias"],
                     unit_type,
                 )
                 for index, unit_type in enumerate(unit_types)

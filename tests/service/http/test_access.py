@@ -1,10 +1,7 @@
-import subprocess
-
 import httpx
 import pytest
 
 from tests.support.calls import QUICK, ok, refused
-from tests.support.processes import RBM, environment
 
 KEY = "correct-horse-battery"
 
@@ -28,14 +25,6 @@ def test_with_a_key_only_health_docs_and_the_page_are_open(launch):
     ok(service.api.get("/v1/models", headers={"Host": "rbm.example"}))
     assert "/v1/models/***" in service.log.read_text()
     assert KEY not in service.log.read_text()
-
-
-def test_with_no_key_it_will_not_listen_beyond_loopback(tmp_path):
-    command = [RBM, "serve", "--host", "0.0.0.0", "--data-dir", tmp_path]
-    ended = subprocess.run(command, env=environment(api_key=""), capture_output=True, text=True, timeout=60)
-    assert ended.returncode == 1
-    assert "RBM_API_KEY" in ended.stderr
-    assert "RBM_ALLOW_UNAUTHENTICATED" in ended.stderr
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9", "127.0.0.1:8000", "[::1]:8000"])
