@@ -24,6 +24,7 @@ from rbm_engine.units import softplus
 
 STRETCHES = 20
 SWEEPS_PER_STEP = 3  # odd, because a unit with no input flips every time
+ABRUPT_STEP = 0.6  # as a share of the distance left to β = 1
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,10 @@ class Annealer:
     def _run(self, betas: Floats, chains: _Chains) -> Run:
         origin, gains = chains.component, np.zeros((len(chains.visible), STRETCHES))
         for step, (old, new) in enumerate(pairwise(betas.tolist())):
-            if max(old, new) < 1:
+            if abs(new - old) < ABRUPT_STEP * (1 - max(old, new)):
                 gain = self._gain(old, new, chains)
             else:
-                gain, chains = self._end_gain(old, new, chains)
+                gain, chains = self._abrupt_gain(old, new, chains)
             gains[:, step * STRETCHES // (len(betas) - 1)] += gain
             chains = self._move(new, chains)
         return Run(gains, origin, chains.visible)
@@ -116,19 +117,19 @@ class Annealer:
         )
         return gain
 
-    def _end_gain(self, old: float, new: float, chains: _Chains) -> tuple[Floats, _Chains]:
-        """The gain of the step to or from β = 1, and the chains with k drawn afresh.
+    def _abrupt_gain(self, old: float, new: float, chains: _Chains) -> tuple[Floats, _Chains]:
+        """The gain with k summed out too, and the chains with k drawn afresh.
 
-        Here k is summed out too: at β = 1 it comes free of v, more suddenly than a schedule can follow.
+        Near β = 1, k comes free of v more suddenly than a schedule can follow, which would lose mass.
         """
-        each = [
-            chains._replace(component=np.full_like(chains.component, k)) for k in range(len(self._shares))
-        ]
-        log_ratios = np.log(self._shares) + np.column_stack(
-            [self._gain(1, min(old, new), one) for one in each]
+        count = len(self._shares)
+        each = [chains._replace(component=np.full_like(chains.component, k)) for k in range(count)]
+        before, after = (
+            np.log(self._shares) + np.column_stack([self._gain(1, beta, one) for one in each])
+            for beta in (old, new)
         )
-        gain = np.sign(old - new) * np.logaddexp.reduce(log_ratios, axis=1)
-        return gain, chains._replace(component=draw_category(log_ratios, self._rng))
+        gain = np.logaddexp.reduce(after, axis=1) - np.logaddexp.reduce(before, axis=1)
+        return gain, chains._replace(component=draw_category(after, self._rng))
 
     def _move(self, beta: float, chains: _Chains) -> _Chains:
         """Update h, k, v, h, …, v, k. That reads the same backwards, so reverse runs mirror forward ones."""

@@ -51,8 +51,9 @@ def test_settled_chains_follow_the_exact_distribution(random_rbm, visible_distri
     assert np.all(np.abs(found - expected) < 4 * np.sqrt(expected / CHAINS) + 1 / CHAINS)
 
 
+@pytest.mark.parametrize("steps", [20, 60, 160])
 @pytest.mark.parametrize("modes", [[-1, 1], [-1, 1, 1, 1]])
-def test_sharp_modes_add_up_and_a_repeated_one_counts_once(two_modes, modes):
+def test_sharp_modes_add_up_and_a_repeated_one_counts_once(two_modes, modes, steps):
     rbm, signs = two_modes(10, 60, weight=20, tilt=1), np.array(modes)[:, None]
     path = Path(
         signs * np.full(60, 100.0),
@@ -60,14 +61,13 @@ def test_sharp_modes_add_up_and_a_repeated_one_counts_once(two_modes, modes):
         np.full(len(modes), 1 / len(modes)),
         EVEN_KNOTS,
     )
-    assert log_mean(annealer_for(rbm, path).forward(128).log_weights) == pytest.approx(
-        np.log(1 + np.e), abs=0.01
-    )
+    log_weights = annealer_for(rbm, path, steps).forward(1024).log_weights
+    assert log_mean(log_weights) == pytest.approx(np.log(1 + np.e), abs=0.03)
 
 
 def test_a_pilot_moves_the_steps_to_where_the_weights_spread(random_rbm):
-    rbm = replace(random_rbm(50, 10, scale=0.1), hidden_bias=np.full(50, 3000.0))  # freezes at a small β
-    even = textbook_path(rbm, None)
+    rbm = replace(random_rbm(10, 50, scale=0.1), visible_bias=np.full(50, 300.0))  # freezes at a small β
+    even = textbook_path(rbm, visible_mean=np.full(50, 0.5))
     tuned = refined(even, annealer_for(rbm, even, 100).forward(128))
     before, after = (annealer_for(rbm, path, 100).forward(256).log_weights.var() for path in (even, tuned))
     assert after < before / 2

@@ -45,11 +45,11 @@ def test_lesser_modes_next_to_the_best_are_kept():
 
 
 def test_more_hidden_modes_than_a_start_can_hold_are_doubted():
-    """Each of 24 hidden units switches a block between a wide mode and a narrow one of the same mass."""
-    weights = np.kron(np.eye(24), np.full(10, 400.0))
-    rbm = RBM(weights, np.zeros(240), np.full(24, 10 * np.log(2) - 4000))
-    found = log_partition(rbm, method="ais", effort=0.1)
-    assert 24 * 11 * np.log(2) - found.log_z > 1
+    """Twenty separate blocks, each with a wide mode and a narrow one of the same mass: 2²⁰ modes in all."""
+    block = RBM(np.full((3, 20), 4.0), np.zeros(20), np.full(3, 20 * (np.log(2) - 12) / 3))
+    rbm = RBM(np.kron(np.eye(20), block.weights), np.zeros(400), np.tile(block.hidden_bias, 20))
+    found = log_partition(rbm, effort=0.1)
+    assert 20 * log_partition(block).log_z - found.log_z > 1
     assert not found.reliable
 
 
