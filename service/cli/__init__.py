@@ -47,7 +47,7 @@ def main() -> None:
         # A line at a time keeps results in order with messages, and shows a closed pipe at once.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        app()
+        app(sys.argv[1:])
     except CommandError as error:
         tell(f"rbm: {error}")
         sys.exit(error.exit_code)

@@ -3,6 +3,8 @@
 import io
 import json
 import os
+import re
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -23,6 +25,7 @@ SILENT_STREAM_SECONDS = 45
 """An event stream with no news is still pinged every 15 s."""
 LARGEST_PAGE = 500
 TRY_LATER = (429, 502, 503, 504)
+LIST_ROUTE = re.compile(r"GET /v1/(datasets|jobs|models)(?= )")
 
 
 def route(collection: str, reference: str, *rest: str) -> str:
@@ -50,6 +53,7 @@ class Client:
             # A proxy named in the environment cannot reach this machine's loopback.
             mounts=dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),
         )
+        weakref.finalize(self, self._http.close)
 
     def send(self, method: str, path: str, **request: Any) -> bytes:
         with self._reply(method, path, **request) as reply:
@@ -57,7 +61,7 @@ class Client:
 
     def call(self, method: str, path: str, body: Record | None = None, **request: Any) -> Record:
         if body is not None:
-            # httpx's own encoder raises at NaN or broken Unicode, where the service says which field it is.
+            # httpx's own encoder raises at NaN or broken Unicode, which the service refuses with a message.
             request |= {"content": json.dumps(body), "headers": {"Content-Type": "application/json"}}
         try:
             answer: Record = json.loads(self.send(method, path, **request))
@@ -124,7 +128,7 @@ class Client:
             return self._not_ours(f"{status} {reply.reason_phrase}")
         if status == 401:
             return CommandError("The API key is missing or wrong. Set RBM_API_KEY to the service's key.")
-        return RefusedError(detail, status)
+        return RefusedError(LIST_ROUTE.sub(r"`rbm \1`", detail), status)
 
     def _not_ours(self, answer: str) -> CommandError:
         return UnavailableError(f"{self._address} answered {answer}. Is RBM_URL the service's address?")
@@ -140,7 +144,8 @@ def _service_url() -> "httpx.URL":
     try:
         url = httpx.URL(os.environ.get("RBM_URL", "").strip() or DEFAULT_URL)
         url.host.encode("idna")  # as the socket will
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 2**16 and not url.query:
+        port_fits = url.port is None or 0 < url.port < 2**16
+        if url.scheme in ("http", "https") and url.host and port_fits and not url.query:
             return url
     except (httpx.InvalidURL, UnicodeError):
         pass

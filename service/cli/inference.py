@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from service.cli.batches import Answer, Failure, Sender
 from service.cli.client import Client, given, route
-from service.cli.errors import CommandError
+from service.cli.errors import CommandError, UsageError
 from service.cli.output import Record, print_json, print_line, tell
 from service.cli.parameters import AsJson, ModelOption, Switch
 
@@ -66,8 +66,20 @@ def encode(
 def _ask(model: str, action: str, files: list[Path], query: Record) -> Iterator[Answer | Failure]:
     client = Client()
     # By id, so that one model answers for every file even if its name is moved meanwhile.
-    model_id = client.call("GET", route("models", model))["id"]
-    return Sender(client, route("models", model_id, action), query).send(files)
+    found = client.call("GET", route("models", model))
+    path = route("models", found["id"], action)
+    # A blank image tries the model and the options, whose faults would otherwise be blamed on every file.
+    blank = [_paper(query.get("pixel_range", "0,1"))] * found["width"]
+    client.call("POST", path, {"images": blank} | query)
+    return Sender(client, path, query).send(files)
+
+
+def _paper(pixel_range: str) -> float:
+    try:
+        paper, _ = map(float, pixel_range.strip("[] ").split(","))
+    except ValueError:
+        raise UsageError("--pixel-range takes two numbers, for paper and ink, such as 0,255.") from None
+    return paper
 
 
 def _report(

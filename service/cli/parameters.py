@@ -1,6 +1,5 @@
 """Parameters that several commands have."""
 
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -13,8 +12,3 @@ ModelArgument = Annotated[str, Parameter(help="A model's id or name.")]
 ModelOption = Annotated[str, Parameter(alias="-m", help="A model's id or name.")]
 Name = Annotated[str | None, Parameter(help="A name to give it, or to move to it.")]
 Switch = Annotated[bool, Parameter(show_default=False)]
-
-
-def names_a_file(argument: str) -> bool:
-    """Whether an argument is a file, and not the name of something in the service."""
-    return "/" in argument or Path(argument).is_file()

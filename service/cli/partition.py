@@ -8,8 +8,9 @@ from service.cli.errors import UsageError
 from service.cli.following import is_job, result_of, run_to_end
 from service.cli.options import split_pairs
 from service.cli.output import print_json
-from service.cli.parameters import AsJson, names_a_file
+from service.cli.parameters import AsJson
 from service.cli.results import print_log_z
+from service.cli.sources import names_a_file, noting_mistyped_files
 
 
 def log_z(
@@ -50,5 +51,6 @@ def log_z(
         if read:
             raise UsageError(f"--read goes with a file, and there is no file {source!r}.")
         ask = partial(client.call, "POST", route("models", source, "log-z"), asked | given(layer=layer))
-    answer = run_to_end(client, ask)
+    with noting_mistyped_files(source):
+        answer = run_to_end(client, ask)
     (print_json if as_json else print_log_z)(result_of(answer) if is_job(answer) else answer)

@@ -15,8 +15,9 @@ from service.cli.errors import CommandError, RefusedError, UsageError
 from service.cli.following import run_to_end
 from service.cli.options import known_options, set_option, split_pairs
 from service.cli.output import Record, print_outcome, tell
-from service.cli.parameters import AsJson, Switch, names_a_file
+from service.cli.parameters import AsJson, Switch
 from service.cli.results import print_ended_job
+from service.cli.sources import names_a_file, noting_mistyped_files
 
 
 def train(
@@ -56,7 +57,7 @@ def train(
             set_option(body, key, text, known)
     if not data and "dataset" not in body:
         raise UsageError("Name a data set or a file, as in `rbm train mnist-5k`. `rbm datasets` lists them.")
-    with _uploaded(client, data, extras) as datasets:
+    with _uploaded(client, data, extras) as datasets, noting_mistyped_files(*data):
         if datasets:
             body["dataset"] = datasets if len(datasets) > 1 else datasets[0]
         submit = partial(client.call, "POST", "/v1/jobs", body)

@@ -1,0 +1,42 @@
+import subprocess
+from pathlib import Path
+
+from PIL import Image
+
+TABLE = "label,x,y\n[bold]a,0,1\n\x1b[2Jb,1,0\n[bold]a,0,0.5\n\x1b[2Jb,0.5,0\n"
+
+
+def test_a_models_life(rbm, small_model):
+    assert rbm("models", "export", small_model, "--json").json()["file"] == f"{small_model}.npz"
+    copy = rbm("models", "import", f"{small_model}.npz", "--name", "copy", "--json").json()["id"]
+    assert rbm("models", "alias", "twin", "copy").out == f"twin is now {copy}.\n"
+    assert "256-16" in next(line for line in rbm("models").out.splitlines() if "twin" in line)
+    assert "metrics.test.error_rate" in rbm("models", "show", "twin").out
+    assert rbm("models", "delete", "copy").code == 1
+    assert rbm("models", "unalias", "twin").code == 0
+    assert rbm("models", "delete", "copy", "--json").json() == {"deleted": "copy"}
+    assert rbm("models", "show", "copy").code == 1
+
+
+def test_weights(rbm, small_model):
+    rbm("weights", small_model)
+    rbm("weights", "-m", small_model, "--scale", 4, "-o", "large.png")
+    with Image.open("weights.png") as usual, Image.open("large.png") as large:
+        assert large.width > usual.width
+    assert rbm("weights", "-o", "no/folder.png").err == "rbm: no/folder.png: No such file or directory.\n"
+
+
+def test_a_data_sets_life(rbm):
+    Path("odd.csv").write_text(TABLE)
+    assert "4 train; 2 classes" in rbm("datasets", "upload", "odd.csv", "--name", "odd").out
+    assert " odd " in rbm("datasets", "list").out
+    shown = rbm("datasets", "show", "odd").out
+    assert "[bold]a" in shown
+    assert r"\x1b[2Jb" in shown
+    assert rbm("datasets", "delete", "odd").code == 0
+    assert rbm("datasets", "show", "odd").code == 1
+
+
+def test_an_upload_can_come_through_a_pipe(spawn):
+    process = spawn("datasets", "upload", "/dev/stdin", stdin=subprocess.PIPE)
+    assert "4 train" in process.communicate(TABLE)[0]
