@@ -22,7 +22,9 @@ def _starts_with(*schemes: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-DatabaseUrl = Annotated[SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")]
+DatabaseUrl = Annotated[
+    SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")
+]
 StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
 CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]
 
@@ -37,35 +39,15 @@ class Settings(BaseSettings, Limits):
 
     data_dir: Path = Field(Path("data"), description="Folder of the embedded database and files")
     database_url: DatabaseUrl | None = Field(None, description="`postgresql://…`, in place of SQLite")
-    storage_url: StorageUrl | None = Field(None, description="`s3://…` or `file://…`, in place of the data folder")
+    storage_url: StorageUrl | None = Field(
+        None, description="`s3://…` or `file://…`, in place of the data folder"
+    )
     dataset_mirror: str | None = Field(None, description="Folder or URL that has the two USPS files")
 
     api_key: SecretStr | None = Field(None, description="Required as `Authorization: Bearer …` once set")
     allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no key")
-    allowed_hosts: def _starts_with(*schemes: str) -> BeforeValidator:
-    def check(url: object) -> object:
-        if not str(url).startswith(schemes):
-            raise ValueError(f"must start with {' or '.join(schemes)}")
-        return url
-
-    return BeforeValidator(check)
-
-
-DatabaseUrl = Annotated[SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")]
-StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
-CommaSeparated = Field((), description="`Host` names accepted with no key")
-    cors_origins: def _starts_with(*schemes: str) -> BeforeValidator:
-    def check(url: object) -> object:
-        if not str(url).startswith(schemes):
-            raise ValueError(f"must start with {' or '.join(schemes)}")
-        return url
-
-    return BeforeValidator(check)
-
-
-DatabaseUrl = Annotated[SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")]
-StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
-CommaSeparated = Field((), description="Web origins that may call the API")
+    allowed_hosts: CommaSeparated = Field((), description="`Host` names accepted with no key")
+    cors_origins: CommaSeparated = Field((), description="Web origins that may call the API")
 
     cached_models: int = Field(16, ge=1, description="Models that each API process keeps loaded")
     checkpoint_seconds: float = Field(5, gt=0, description="Least time between a job's checkpoints")
