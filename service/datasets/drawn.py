@@ -7,7 +7,8 @@ from scipy.interpolate import make_interp_spline
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset, Split
 from service.datasets.drawn_templates import TEMPLATES
-from service.readers.pictures import normalise
+from service.readers.pictures.framing import frame
+from service.readers.pictures.geometry import bounds
 
 SHAPE = (16, 16)
 COUNT = 5000
@@ -20,7 +21,9 @@ def drawn_digits(count: int = COUNT, seed: int = 0) -> Dataset:
     """`count` digits, the classes in turn, each in a hand of its own."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % len(TEMPLATES)
-    images = np.stack([normalise(_picture(int(digit), rng), SHAPE).ravel() for digit in labels])
+    # There is no paper or clutter to remove, so only the normaliser's last step is needed.
+    inks = (_picture(int(digit), rng) for digit in labels)
+    images = np.stack([frame(ink[bounds(ink > 0.02)], SHAPE).ravel() for ink in inks])
     return Dataset(train=Split(images, labels), classes=tuple(TEMPLATES), image_shape=SHAPE)
 
 
@@ -97,6 +100,6 @@ def _in_a_new_hand(points: Floats, rng: np.random.Generator) -> Floats:
     waves = np.sin(points @ rng.normal(0, 4, (2, 3)) + rng.uniform(0, 2 * np.pi, 3))
     x, y = (points + waves @ rng.normal(0, 0.025, (3, 2))).T
     y = y + rng.normal(0, 0.35) * (0.25 - y**2)
-    x = x * (1 + rng.normal(0, 0.25) * y) * rng.uniform(0.38, 1.1) - rng.normal(0.08, 0.15) * y
+    x = x * (1 + rng.normal(0, 0.25) * y) * rng.triangular(0.3, 0.65, 1.45) - rng.normal(0.08, 0.15) * y
     tilt = rng.normal(0, 0.14)
     return np.column_stack([x * np.cos(tilt) - y * np.sin(tilt), x * np.sin(tilt) + y * np.cos(tilt)])

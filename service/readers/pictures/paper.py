@@ -11,6 +11,8 @@ SURVEY_SIDE = 192
 WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 DIMMEST_PAPER = 0.15
 BRIGHTEST_HALO = 0.2
+TINY_SIDE = 32
+CLEAR_INK = 0.15
 NOISE_DEVIATIONS = 2.0
 
 
@@ -97,7 +99,10 @@ def _noise_floor(darkness: Floats) -> float:
         middle, high = np.quantile(sample[bare], [0.5, 0.84])
         return float(middle + NOISE_DEVIATIONS * (high - middle))
     lowest, low = np.quantile(sample, [0.03, 0.18])  # in a tight crop, only the lightest pixels are paper
-    return float(low + (NOISE_DEVIATIONS + 1) * (low - lowest))
+    floor = float(low + (NOISE_DEVIATIONS + 1) * (low - lowest))
+    # In a tiny one even those are tinged by blurred ink, which must not be discounted as grain.
+    is_tiny_and_inked = min(darkness.shape) < TINY_SIDE and sample.max() > CLEAR_INK
+    return min(floor, float(sample.max()) / 5) if is_tiny_and_inked else floor
 
 
 def _odd(size: float) -> int:
