@@ -1,6 +1,6 @@
 """Test error and training time of the presets, beside scikit-learn. Prints Markdown tables.
 
-python benchmarks/accuracy.py [PART ...] [--seeds 3]
+python -m benchmarks.accuracy [PART ...] [--seeds 3]
 """
 
 import argparse

@@ -10,7 +10,7 @@ from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import Dataset
 from rbm_engine.model import Model
 from rbm_engine.training.holdout import count_cases
-from rbm_engine.training.options import PretrainOptions, TrainingOptions
+from rbm_engine.training.options import DistortionOptions, PretrainOptions, TrainingOptions
 
 Fields: TypeAlias = dict[str, Any]
 
@@ -22,10 +22,11 @@ _METHODS: dict[str, Fields] = {
         "classifier": {"learning_rate": 0.02, "weight_decay": 0.01, "label_smoothing": 0, "rectify": False},
     },
     "wake_sleep": {
-        "augment": False,
+        # A generative model spends its weights on whatever it is shown, so the distortions are mild.
+        "distortion": {name: round(0.3 * amount, 3) for name, amount in DistortionOptions()},
         "classifier": {
             "optimiser": "momentum",
-            "epochs": 40,
+            "epochs": 80,
             "batch_size": 100,
             "learning_rate": 0.1,
             "label_smoothing": 0,

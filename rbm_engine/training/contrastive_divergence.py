@@ -7,6 +7,7 @@ from short Gibbs chains, which biases it; the bias fades as the chains grow long
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 
 import numpy as np
 
@@ -69,12 +70,15 @@ class ContrastiveDivergence:
     def _run_on(self, sweeps: int, randomness: Randomness) -> None:
         """Persistent chains do not wait on the data, so both go up at once: on two threads, or stacked."""
         if self._is_large:
-            data_phase = self._thread.submit(
-                copy_context().run, mean_hidden_from_visible, self._rbm, self._data, self._data_hidden
-            )
+            data_up = partial(mean_hidden_from_visible, self._rbm, self._data, self._data_hidden)
+            data_phase = self._thread.submit(copy_context().run, data_up)
             self._sweep(sweeps, randomness)
             mean_hidden_from_visible(self._rbm, self.fantasies, out=self._fantasy_hidden)
-            data_phase.result()
+            # On a busy machine the thread may not have started, and then it is quicker not to wait.
+            if data_phase.cancel():
+                data_up()
+            else:
+                data_phase.result()
         else:
             self._sweep(sweeps, randomness)
             mean_hidden_from_visible(self._rbm, self._visible, out=self._hidden)

@@ -73,7 +73,7 @@ class ClassifierOptions(_Options):
         description="Backpropagate through a copy of the stack (`fine_tune`), fit a softmax to its features "
         "(`frozen`), or give the top RBM label units and tune the belief net (`wake_sleep`)",
     )
-    epochs: Epochs = 40
+    epochs: Epochs = 50
     batch_size: BatchSize = 128
     learning_rate: Rate | Annotated[list[Rate], Field(min_length=1, max_length=32)] = Field(
         0.004, description="Step size; a list is searched, and the lowest validation loss wins"
@@ -87,7 +87,7 @@ class ClassifierOptions(_Options):
     )
     rectify: bool = Field(True, description="Fine-tune binary units as rectified ones, which learn faster")
     gibbs_steps: int = Field(
-        10, ge=1, le=10_000, description="Wake-sleep's sweeps of the top RBM grow to this many"
+        6, ge=1, le=10_000, description="Wake-sleep's sweeps of the top RBM grow to this many"
     )
     order: BatchOrder = "shuffled"
     keep_best: bool = Field(

@@ -35,7 +35,7 @@ PRESETS: dict[Preset, Fields] = {
     "generative": {
         "hidden_units": [500, 1000],
         "validation_fraction": 0.05,
-        "pretrain": {"method": "cd", "epochs": 60, "batch_size": 40, "momentum": 0.8, "learning_rate": 0.3},
+        "pretrain": {"method": "cd", "epochs": 50, "batch_size": 40, "momentum": 0.8, "learning_rate": 0.3},
         "classifier": {"method": "wake_sleep"},
     },
     "course": {

@@ -1,6 +1,8 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -126,3 +128,15 @@ def test_every_option_is_described():
 def test_resolving_needs_no_heavy_import():
     code = "import sys, rbm_engine.training.presets; sys.exit(bool({'scipy', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_manual_lists_every_option_with_its_value():
+    manual = (Path(__file__).parents[3] / "docs" / "training.md").read_text(encoding="utf-8")
+    for name, value in TrainingOptions().model_dump().items():
+        nested = (
+            {f"{name}.{key}": each for key, each in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+        for option, default in nested.items():
+            assert f"| `{option}` | `{json.dumps(default)}` |" in manual

@@ -73,6 +73,11 @@ def test_the_seed_decides_the_model():
     assert (first != other).any()
 
 
+def test_a_layer_large_enough_for_two_threads_is_repeatable():
+    options = quick(hidden_units=[3200], classifier=None, pretrain={"epochs": 5, "batch_size": 100})
+    assert (train(BARS, options).rbms[0].weights == train(BARS, options).rbms[0].weights).all()
+
+
 def test_fine_tuning_leaves_the_rbms_alone():
     tuned, alone = train(BARS, quick()), train(BARS, quick(classifier=None))
     assert all((a.weights == b.weights).all() for a, b in zip(tuned.rbms, alone.rbms, strict=True))
