@@ -9,7 +9,7 @@ import numpy as np
 from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import Dataset
 from rbm_engine.model import Model
-from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
 from rbm_engine.training.options import DistortionOptions, PretrainOptions, TrainingOptions
 
 Fields: TypeAlias = dict[str, Any]
@@ -38,7 +38,6 @@ _MOMENTUM: Fields = {"classifier": {"learning_rate": 0.05, "weight_decay": 1e-4}
 
 # The presets' epochs are for this many training cases.
 USUAL_CASES = 6500
-FEWEST_TO_CHOOSE_AN_EPOCH = 100
 MOST_UNITS_AN_INPUT = 8
 
 
@@ -125,7 +124,7 @@ def suit_size(recipe: Fields, asked: TrainingOptions, dataset: Dataset) -> Field
     """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
     counts = count_cases(dataset, asked.validation_fraction)
     classifier = _scaled(recipe["classifier"], counts.labelled)
-    if counts.labelled_validation < FEWEST_TO_CHOOSE_AN_EPOCH:
+    if counts.labelled_validation < FEWEST_TO_DECIDE:
         classifier["keep_best"] = False
     return {
         "hidden_units": [

@@ -8,6 +8,9 @@ from rbm_engine.arrays import Integers
 from rbm_engine.dataset import UNLABELLED, Dataset
 from rbm_engine.randomness import Randomness
 
+FEWEST_TO_DECIDE = 100
+"""Fewer labelled validation cases than this say too little to choose an epoch or calibrate confidence."""
+
 
 @dataclass(frozen=True)
 class Counts:

@@ -16,6 +16,7 @@ from rbm_engine.training.costs import classifier_stages
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.fine_tuning import NetworkLearner
+from rbm_engine.training.holdout import FEWEST_TO_DECIDE
 from rbm_engine.training.options import ClassifierOptions
 from rbm_engine.training.pretraining import features
 from rbm_engine.training.state import Record
@@ -156,7 +157,8 @@ class _ValidatedLearner:
         inputs, labels = self._validation.inputs, self._validation.labels
         logits = np.concatenate([predict(inputs[cases]) for cases in chunks(len(inputs), self._pulse)])
         sharpness = 1.0
-        if isinstance(self._learner, NetworkLearner) and self._options.label_smoothing:
+        is_smoothed = isinstance(self._learner, NetworkLearner) and self._options.label_smoothing
+        if is_smoothed and len(labels) >= FEWEST_TO_DECIDE:
             sharpness = _best_sharpness(logits, labels)
         predicted = log_softmax(sharpness * logits)
         losses = -predicted[np.arange(len(labels)), labels].astype(np.float64)

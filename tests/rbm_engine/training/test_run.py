@@ -151,6 +151,11 @@ def test_label_smoothing_does_not_cap_confidence_or_decide_the_epoch():
     assert model.history[-1]["validation_loss"] < -np.log(1 - 0.2) / 2
 
 
+def test_a_handful_of_validation_cases_does_not_raise_confidence():
+    model = train(BARS, quick(classifier={"label_smoothing": 0.2}))
+    assert np.median(model.predict(BARS.test.inputs).confidence) < 0.92
+
+
 def test_visible_biases_start_at_the_log_odds():
     model = train(BARS, quick(validation_fraction=0, pretrain={"epochs": 0}, classifier=None))
     on = BARS.train.inputs.mean(axis=0)
