@@ -34,8 +34,11 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, request):
-    """Opens a page in a new profile. Chromium logs each failed request: `failures` matches those expected."""
+def visit(browser, request, launch):
+    """Opens a page in a new profile. Chromium logs each failed request: `failures` matches those expected.
+
+    Asking for `launch` makes its services outlive the pages that call them.
+    """
     contexts, faults = [], []
 
     def open_page(path="/", at=None, failures=None, **options):

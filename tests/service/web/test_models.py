@@ -28,6 +28,7 @@ def test_import_compare_promote_undo_download_and_delete(visit, launch, api, sma
     own = launch(workers=0)
     shipped = ok(own.api.get("/v1/models/default"))["id"]
     page = visit("/#models", at=own)
+    expect(page.get_by_label("Test on")).to_have_value("mnist-5k")
     page.get_by_label("Import a model").set_input_files(tmp_path / "small.npz")
     expect(page.get_by_text("Imported small.npz")).to_be_visible()
     imported = page.url.rpartition("/")[2]
@@ -52,10 +53,10 @@ def test_import_compare_promote_undo_download_and_delete(visit, launch, api, sma
     expect(page.locator(".model-table tbody tr")).to_have_count(1)
 
 
-def test_hostile_class_labels_stay_text(visit, api):
+def test_hostile_labels_stay_text_and_long_names_stay_in_place(visit, api):
     images, labels = digits(60)
-    dataset = upload(api, npz(X=images, y=np.array(HOSTILE)[labels % 2]))
-    model = train(api, dataset=dataset["id"])["model"]
+    dataset = upload(api, npz(X=images, y=np.array(HOSTILE)[labels % 2]), name="d" * 64)
+    model = train(api, dataset=dataset["name"], name="m" * 64)["model"]
     page = visit(f"/#try/{model}")
     expect(page.locator(".probabilities li > :first-child")).to_have_text(sorted(HOSTILE))
     expect(page.locator(".confidence")).to_be_visible()
@@ -63,4 +64,5 @@ def test_hostile_class_labels_stay_text(visit, api):
     page.goto(f"/#models/{model}")
     expect(page.locator(".confusion thead th")).to_have_text(sorted(HOSTILE))
     expect(page.get_by_label("Class", exact=True).locator("option")).to_have_text(["any", *sorted(HOSTILE)])
+    assert page.get_by_role("rowheader", name="m" * 64).bounding_box()["width"] > 150
     expect(page.locator("main script, img[src=x]")).to_have_count(0)

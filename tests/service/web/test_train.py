@@ -106,6 +106,7 @@ def test_a_refused_option_is_explained_and_can_be_reset(visit):
     sent = press_start(page)
     assert (sent["hidden_units"], sent["classifier"]) == ("auto", {"learning_rate": "0,5"})
     expect(page.locator("#recipe").get_by_role("alert")).to_contain_text("pretrain.epochs")
+    expect(page.locator("#recipe").get_by_role("alert")).to_be_in_viewport()
     page.get_by_role("button", name="Reset").click()
     page.reload()
     expect(page.locator('[name="train.pretrain.epochs"]')).to_have_value("")

@@ -19,8 +19,7 @@ async function download(model) {
 export function registryActions(refresh, signal) {
   const outcome = slot(signal);
   const done = (text, extra) => h("div", { class: "notice good", role: "status" }, h("p", {}, text), extra);
-  const run = (waiting, action) =>
-    outcome.load(action, waiting).then(() => outcome.element.firstChild && outcome.reveal());
+  const run = (waiting, action) => outcome.load(action, waiting).then(outcome.reveal);
 
   const promote = (model, previous) =>
     run("Promoting", async () => {

@@ -86,7 +86,10 @@ export function confusionPanel(model, datasets, signal) {
     return panel("Confusion matrix", empty("Nothing to test on", "No data set has its width and classes."));
   const memory = `models.confusion.${model.id}`;
   const find = (reference) => suitable.find(({ id, name }) => reference === id || reference === name);
-  const preferred = [recall(memory), model.request.dataset, BUNDLED_DATASET].flat().filter(Boolean);
+  const trainedOn = [model.request.dataset].flat();
+  // The shipped model also learnt from data that must be downloaded, which merely looking should not start.
+  const own = trainedOn.includes(BUNDLED_DATASET) ? [] : trainedOn;
+  const preferred = [recall(memory), ...own, BUNDLED_DATASET].filter(Boolean);
   const first = preferred.map(find).find(Boolean) ?? suitable[0];
   const place = slot(signal);
 

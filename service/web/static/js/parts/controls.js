@@ -81,6 +81,7 @@ export function actionForm({ outcome, waiting, send }, ...content) {
     form.ariaBusy = "true";
     await outcome.load(send, waiting);
     form.ariaBusy = null;
+    outcome.reveal();
   });
   return form;
 }

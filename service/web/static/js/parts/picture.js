@@ -4,6 +4,9 @@ import { request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { slot } from "./slot.js";
 
+// A narrower picture is scaled up, and would blur.
+const COARSE_WIDTH = 300;
+
 /** A loaded <img>. Rejects if the browser cannot show the blob. */
 export async function imageOf(blob, alt) {
   const image = h("img", { alt, src: URL.createObjectURL(blob) });
@@ -29,8 +32,10 @@ export async function fetchPicture(path, alt, signal) {
   const reply = await request(path, { signal });
   if (reply.status === 204) return null;
   const blob = await reply.blob();
+  const image = await imageOf(blob, alt);
+  image.classList.toggle("coarse", image.naturalWidth < COARSE_WIDTH);
   const onclick = () => enlarge(blob, alt);
-  return h("button", { type: "button", class: "plate", title: "Enlarge", onclick }, await imageOf(blob, alt));
+  return h("button", { type: "button", class: "plate", title: "Enlarge", onclick }, image);
 }
 
 export function picture(path, alt, parentSignal) {

@@ -39,8 +39,9 @@ export function slot(parentSignal = new AbortController().signal) {
     put(await make(signal, put).catch((error) => failure(error, mayPass(error) && retry)));
   }
 
-  /** Brings the place into view, for the eye and for the keyboard. */
+  /** Brings the place into view if it holds anything, for the eye and for the keyboard. */
   function reveal() {
+    if (!element.firstChild) return;
     element.tabIndex = -1;
     element.focus({ preventScroll: true });
     const { top } = element.getBoundingClientRect();
