@@ -67,7 +67,7 @@ class DirectRoute(APIRoute):
     endpoint: Callable[[Request], Awaitable[Response]]
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST" and "POST" in self.methods:
+        if self.methods == {scope["method"]} == {"POST"}:
             response = await self.endpoint(Request(scope, receive))
             await response(scope, receive, send)
         else:

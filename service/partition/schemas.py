@@ -21,7 +21,7 @@ class ModelLogZOptions(LogZOptions):
 class LogZReply(BaseModel):
     log_z: float = Field(description="In nats")
     method: Method
-    interval: tuple[float, float] = Field(description="Where the true value should lie")
+    interval: list[float] = Field(min_length=2, max_length=2, description="Where the true value should lie")
     reliable: bool = Field(description="False when independent checks of an estimate disagree")
     effective_sample_size: float | None
     doubts: list[str] = Field(description="Each check that failed")

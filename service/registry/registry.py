@@ -119,7 +119,8 @@ class Registry:
 
     def known_log_z(self, model_id: str) -> dict[str, Any] | None:
         with self._database.transaction() as connection:
-            return connection.scalar(sa.select(models.c.log_z).filter_by(id=model_id))
+            kept: dict[str, Any] | None = connection.scalar(sa.select(models.c.log_z).filter_by(id=model_id))
+        return kept
 
     def keep_log_z(self, model_id: str, log_z: dict[str, Any]) -> None:
         with self._database.transaction() as connection:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Path, Query, Request, Response
+from fastapi import APIRouter, Body, Form, Path, Query, Request, Response
 from pydantic import Field
 
 from rbm_engine.drawing.curves import training_curves
@@ -108,7 +108,11 @@ def draw_curves(
 
 
 @router.put("/aliases/{name}")
-def set_alias(backend: BackendDependency, name: AliasName, target: AliasTarget) -> Alias:
+def set_alias(
+    backend: BackendDependency,
+    name: AliasName,
+    target: Annotated[AliasTarget, Body(examples=[{"model": "default"}])],
+) -> Alias:
     """Point a name at a model, to promote it or to roll back."""
     model_id = backend.registry.set_alias(name, target.model)
     backend.models.drop_outdated()

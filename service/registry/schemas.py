@@ -48,7 +48,7 @@ class ModelUpload(Schema):
 
 
 class AliasTarget(Schema):
-    model: str = Field(description="A model's id or name", examples=["default"])
+    model: str = Field(description="A model's id or name")
 
 
 class Alias(BaseModel):

@@ -11,7 +11,8 @@ import structlog
 from rbm_engine import model_file
 from rbm_engine.dataset import Dataset
 from rbm_engine.rbm import RBM
-from rbm_engine.training.run import Progress, train
+from rbm_engine.training.progress import Progress
+from rbm_engine.training.run import train
 from service.backend import Backend
 from service.errors import UnavailableError
 from service.jobs.attempt import Attempt

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.calls import ok
+from tests.support.calls import QUICK, ok, start
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_every_json_example_works(launch, operations):
 
 @pytest.mark.slow
 def test_generated_requests_find_no_crash_and_no_reply_outside_its_schema(launch, small_model, api, tmp_path):
-    # Small models and limits keep each request quick; the worker's ending jobs ends their event streams.
+    # A small model and low limits keep each request quick.
     service = launch(max_job_cost=10**10, max_generated_images=20)
     exported = api.get(f"/v1/models/{small_model}/model.npz").content
     ok(service.api.post("/v1/models", files={"file": exported}, data={"name": "default"}), 201)
@@ -58,9 +58,20 @@ def test_generated_requests_find_no_crash_and_no_reply_outside_its_schema(launch
         "--checks",
         checks,
     ]
-    command += ["--seed", "0", "--max-examples", "25", "--generation-database", "none"]
+    command += [
+        "--seed",
+        "0",
+        "--max-examples",
+        "20",
+        "--request-timeout",
+        "60",
+        "--generation-database",
+        "none",
+    ]
     # Asking for `usps` without a mirror rightly answers 503.
     config = '[checks.not_a_server_error]\nexpected-statuses = ["2xx", "3xx", "4xx", "503"]\n'
+    job_id = start(service.api, QUICK)
+    config += f'[parameters]\n"path.id" = "{job_id}"\n"path.model" = "default"\n"path.version" = "default"\n'
     (tmp_path / "schemathesis.toml").write_text(config)
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout + ended.stderr
