@@ -1,6 +1,7 @@
 """Errors as HTTP replies: RFC 9457 problem documents, or the V2 protocol's own form under /v2."""
 
 import errno
+import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -16,6 +17,8 @@ from service import errors
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 MOST_COMPLAINTS = 5
+# Pydantic puts the name of each type that it tried among the field names.
+_UNION_MEMBER = re.compile(r"(constrained-)?(str|int|float)|[a-z-]+\[.*\]")
 
 STATUSES: dict[type[Exception], int] = {
     errors.UnauthorizedError: 401,
@@ -61,7 +64,8 @@ def describe_complaints(complaints: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _describe(complaint: Mapping[str, Any]) -> str:
-    place = ".".join(str(part)[:64] for part in complaint["loc"]).removeprefix("body.") or "body"
+    parts = (str(part)[:64] for part in complaint["loc"] if not _UNION_MEMBER.fullmatch(str(part)))
+    place = ".".join(parts).removeprefix("body.") or "body"
     if complaint["type"] == "extra_forbidden":
         return f"{place}: no such field; /docs lists them."
     return f"{place}: {complaint['msg'].removeprefix('Value error, ').rstrip('.')}."

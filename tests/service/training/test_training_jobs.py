@@ -124,6 +124,7 @@ def test_a_diverging_job_says_so_and_leaves_no_model(service, api):
         ({"start_from": "nothing"}, 404, ["nothing"]),
         ({"pretrain": {"epoch": 3}}, 422, ["pretrain.epoch", "no such field"]),
         ({"pretrain": {"momentum": 1}}, 422, ["pretrain.momentum", "less than 1"]),
+        ({"hidden_units": [0]}, 422, ["hidden_units.0: Input should be greater"]),
         ({"preset": "best"}, 422, ["accurate"]),
         ({"hidden_units": [100_000, 100_000]}, 413, ["RBM_MAX_JOB_COST"]),
         *[({"name": name}, 422, ["letters, digits"]) for name in ("../x", "<script>", "=1+1", "a\n")],
