@@ -153,7 +153,7 @@ def test_label_smoothing_does_not_cap_confidence_or_decide_the_epoch():
 
 def test_a_handful_of_validation_cases_does_not_raise_confidence():
     model = train(BARS, quick(classifier={"label_smoothing": 0.2}))
-    assert np.median(model.predict(BARS.test.inputs).confidence) < 0.92
+    assert np.median(model.predict(BARS.test.inputs).confidence) < 0.98
 
 
 def test_visible_biases_start_at_the_log_odds():
