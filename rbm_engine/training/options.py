@@ -116,7 +116,11 @@ class DistortionOptions(_Options):
 class TrainingOptions(_Options):
     """What to train and how. The preset and the data decide whatever is left out."""
 
-    preset: Preset = Field("default", description="The recipe that supplies every other option")
+    preset: Preset = Field(
+        "default",
+        description="Supplies every other option: `default` is quick, `accurate` trains longer for the lowest "
+        "error, `generative` is a belief net with label units, and `course` reproduces Hinton's assignment",
+    )
     seed: int = Field(0, ge=0, le=2**53, description="The same seed gives the same model")
     hidden_units: LayerSizes | Literal["auto"] = Field(
         [500, 500], description="Size of each RBM's hidden layer, or `auto` for one layer sized to the data"
