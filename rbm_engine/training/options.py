@@ -118,7 +118,7 @@ class TrainingOptions(_Options):
 
     preset: Preset = Field(
         "default",
-        description="Supplies every other option: `default` is quick, `accurate` trains longer for the lowest "
+        description="Supplies the other options: `default` is quick, `accurate` trains longer for the lowest "
         "error, `generative` is a belief net with label units, and `course` reproduces Hinton's assignment",
     )
     seed: int = Field(0, ge=0, le=2**53, description="The same seed gives the same model")
