@@ -21,6 +21,7 @@ from service.health import routes as health
 from service.health.metrics import Metrics
 from service.http.access import AccessControl
 from service.http.admission import Admission
+from service.http.direct import DirectDispatch
 from service.http.observation import Observation
 from service.http.openapi import DESCRIPTION, DocumentedApp
 from service.http.problems import answer_errors_with_problems
@@ -36,10 +37,8 @@ from service.settings import Settings
 from service.training import routes as training
 from service.web import routes as web
 
-# Routes are tried in order, so the busiest come first.
 FEATURES = (
     inference,
-    open_inference,
     training,
     jobs,
     registry,
@@ -47,9 +46,11 @@ FEATURES = (
     generation,
     scoring,
     partition,
+    open_inference,
     health,
     web,
 )
+ROUTES = [route for feature in FEATURES for route in feature.router.routes]
 CACHE_CHECK_SECONDS = 0.25
 
 
@@ -86,7 +87,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
         title="rbm-service",
         version=version("rbm-service"),
         description=DESCRIPTION,
-        routes=[route for feature in FEATURES for route in feature.router.routes],
+        routes=ROUTES,
         middleware=_middleware(settings, metrics),
         lifespan=lifespan,
         docs_url=None,
@@ -107,10 +108,11 @@ def _middleware(settings: Settings, metrics: Metrics) -> list[Middleware]:
         expose_headers=["ETag", "Location", "RBM-Model", "Retry-After", "X-Request-ID"],
     )
     return [
-        Middleware(Observation, metrics),
+        Middleware(Observation, metrics, logs_everything=settings.log_level == "debug"),
         *([cors] if settings.cors_origins else []),
         Middleware(AccessControl, settings),
         Middleware(Admission, settings),
+        Middleware(DirectDispatch, ROUTES),
     ]
 
 

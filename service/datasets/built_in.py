@@ -48,7 +48,7 @@ def _drawn(_: Settings) -> Dataset:
 
 
 BUILT_INS = {
-    "drawn": BuiltIn(_drawn, Counts(train=4000), "Drawn by this project from its own stroke templates"),
+    "drawn": BuiltIn(_drawn, Counts(train=5000), "Drawn by this project from its own stroke templates"),
     "mnist-5k": BuiltIn(
         _mnist,
         Counts(train=MNIST_TRAINING_CASES, test=1000),

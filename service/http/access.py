@@ -7,6 +7,7 @@ from functools import lru_cache
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.errors import ForbiddenError, ServiceError, UnauthorizedError
+from service.http.headers import headers_of
 from service.http.problems import problem_for
 from service.settings import Settings
 
@@ -31,9 +32,9 @@ class AccessControl:
         app = self._app
         if scope["type"] == "http":
             try:
-                self._check(scope["path"], dict(scope["headers"]))
+                self._check(scope["path"], headers_of(scope))
             except ServiceError as error:
-                app = problem_for(scope["path"], error)
+                app = problem_for(scope, error)
         await app(scope, receive, send)
 
     def _check(self, path: str, headers: dict[bytes, bytes]) -> None:

@@ -4,6 +4,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.errors import BusyError, ServiceError
 from service.http.access import is_public
+from service.http.headers import headers_of
 from service.http.problems import problem_for
 from service.limits import Limits
 
@@ -21,7 +22,7 @@ class Admission:
         try:
             self._admit(scope)
         except ServiceError as error:
-            return await problem_for(scope["path"], error)(scope, receive, send)
+            return await problem_for(scope, error)(scope, receive, send)
         received = 0
 
         async def receive_counting() -> Message:
@@ -45,9 +46,8 @@ class Admission:
             raise BusyError(
                 "Too many requests are in progress (RBM_MAX_CONCURRENT_REQUESTS). Try again shortly."
             )
-        for name, value in scope["headers"]:
-            if name == b"content-length":
-                self._check_room(int(value), arriving=int(value))
+        declared = int(headers_of(scope).get(b"content-length", 0))
+        self._check_room(declared, arriving=declared)
 
     def _check_room(self, body_size: int, arriving: int) -> None:
         self._limits.check("max_body_bytes", body_size, "The body's size in bytes")

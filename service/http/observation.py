@@ -4,12 +4,14 @@ import itertools
 import re
 import secrets
 import time
+from collections.abc import Awaitable
 
 import structlog
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.health.metrics import Metrics
+from service.http.headers import headers_of
 from service.http.problems import problem
 from service.logs import request_id
 
@@ -20,9 +22,10 @@ _CLIENT_LEFT = 499
 
 
 class Observation:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, metrics: Metrics, logs_everything: bool) -> None:
         self._app = app
         self._metrics = metrics
+        self._logs_everything = logs_everything
         self._id_format = secrets.token_hex(4).encode() + b"-%x"
         self._numbers = itertools.count(1)
 
@@ -34,12 +37,12 @@ class Observation:
         identifier = self._identify(scope)
         request_id.set(identifier)
 
-        async def send_marked(message: Message) -> None:
+        def send_marked(message: Message) -> Awaitable[None]:
             nonlocal status
             if not status:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", identifier)]
-            await send(message)
+            return send(message)
 
         try:
             await self._app(scope, receive, send_marked)
@@ -53,14 +56,20 @@ class Observation:
         self._record(scope, status, time.perf_counter() - started)
 
     def _identify(self, scope: Scope) -> bytes:
-        for name, value in scope["headers"]:
-            if name == b"x-request-id" and _CALLERS_ID.fullmatch(value):
-                return bytes(value)
+        given = headers_of(scope).get(b"x-request-id")
+        if given and _CALLERS_ID.fullmatch(given):
+            return given
         return self._id_format % next(self._numbers)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         route = getattr(scope.get("route"), "name", "unrouted")
         self._metrics.observe_request(route, status, seconds)
         # A log line costs as much as a prediction, so plain successes are only counted.
-        write = log.debug if status in (200, 304) else log.info
-        write("request", method=scope["method"], path=scope["path"], status=status, seconds=round(seconds, 4))
+        if self._logs_everything or status not in (200, 304):
+            log.info(
+                "request",
+                method=scope["method"],
+                path=scope["path"],
+                status=status,
+                seconds=round(seconds, 4),
+            )

@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
 from rbm_engine.errors import EngineError
 from service import errors
@@ -32,6 +33,7 @@ STATUSES: dict[type[Exception], int] = {
     errors.BusyError: 429,
     errors.UnavailableError: 503,
 }
+ANSWERABLE = (*STATUSES, RequestValidationError, HTTPException, OSError)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
@@ -53,9 +55,29 @@ def problem(path: str, status: int, detail: str, headers: Mapping[str, str] | No
     return Response(document.model_dump_json(), status, headers, PROBLEM_MEDIA_TYPE)
 
 
-def problem_for(path: str, error: BaseException) -> Response:
-    status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
-    return problem(path, status, str(error))
+def problem_for(scope: Scope, error: BaseException) -> Response:
+    """The reply to one of the ANSWERABLE errors."""
+    return problem(scope["path"], *_explain(scope, error))
+
+
+def _explain(scope: Scope, error: BaseException) -> tuple[int, str, Mapping[str, str] | None]:
+    match error:
+        case RequestValidationError():
+            return 422, describe_complaints(error.errors()), None
+        # FastAPI wraps whatever is raised while it reads a body.
+        case HTTPException(__cause__=errors.ServiceError() | OSError() as cause):
+            return _explain(scope, cause)
+        case HTTPException(status_code=404 | 405):
+            detail = f"There is no route {scope['method']} {scope['path'][:200]}; /docs lists them."
+            return error.status_code, detail, error.headers
+        case HTTPException():
+            return error.status_code, error.detail, error.headers
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return 503, "The disk that holds uploads is full. Free some space, then try again.", None
+    for kind, status in STATUSES.items():
+        if isinstance(error, kind):
+            return status, str(error), None
+    raise error
 
 
 def describe_complaints(complaints: Sequence[Mapping[str, Any]]) -> str:
@@ -72,31 +94,8 @@ def _describe(complaint: Mapping[str, Any]) -> str:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    async def known(request: Request, error: Exception) -> Response:
-        return problem_for(request.scope["path"], error)
+    async def answer(request: Request, error: Exception) -> Response:
+        return problem_for(request.scope, error)
 
-    for kind in STATUSES:
-        app.add_exception_handler(kind, known)
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return problem(request.scope["path"], 422, describe_complaints(error.errors()))
-
-    @app.exception_handler(OSError)
-    async def out_of_space(request: Request, error: OSError) -> Response:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise error
-        detail = "The disk that holds uploads is full. Free some space, then try again."
-        return problem(request.scope["path"], 503, detail)
-
-    @app.exception_handler(HTTPException)
-    async def from_framework(request: Request, error: HTTPException) -> Response:
-        path = request.scope["path"]
-        # FastAPI wraps whatever is raised while it reads a body.
-        if isinstance(error.__cause__, errors.ServiceError):
-            return problem_for(path, error.__cause__)
-        if isinstance(error.__cause__, OSError):
-            return await out_of_space(request, error.__cause__)
-        unrouted = f"There is no route {request.method} {path[:200]}; /docs lists them."
-        detail = unrouted if error.status_code in (404, 405) else error.detail
-        return problem(path, error.status_code, detail, error.headers)
+    for kind in ANSWERABLE:
+        app.add_exception_handler(kind, answer)

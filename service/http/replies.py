@@ -9,6 +9,8 @@ import numpy as np
 import orjson
 from fastapi import Request, Response
 
+from service.http.headers import headers_of
+
 NPY_MEDIA_TYPE = "application/x-npy"
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 PNG_REPLY: dict[int | str, dict[str, Any]] = {
@@ -24,7 +26,7 @@ def to_json(fields: Mapping[str, Any]) -> bytes:
 
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
     """`fields` as JSON, or only the `main_array` if the caller asks for .npy."""
-    if main_array is None or NPY_MEDIA_TYPE not in request.headers.get("accept", ""):
+    if main_array is None or NPY_MEDIA_TYPE.encode() not in headers_of(request.scope).get(b"accept", b""):
         return Response(to_json(fields), media_type="application/json")
     buffer = io.BytesIO()
     np.save(buffer, fields[main_array], allow_pickle=False)

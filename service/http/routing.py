@@ -1,6 +1,6 @@
-"""The two kinds of route, and how a route reaches the backend."""
+"""How a route reaches the backend and checks its options."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request, Response, params
@@ -8,7 +8,6 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
-from starlette.types import Receive, Scope, Send
 
 from service.backend import Backend
 from service.errors import InvalidInputError
@@ -43,7 +42,7 @@ class _CheckedJsonRequest(Request):
 
 
 class CheckedRoute(APIRoute):
-    """An ordinary route. A JSON body is held to the limits, and needs no `Content-Type`."""
+    """A route whose JSON body is held to the limits, and needs no `Content-Type`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
@@ -56,19 +55,3 @@ class CheckedRoute(APIRoute):
             return await handler(_CheckedJsonRequest(request.scope, request.receive))
 
         return handle_json
-
-
-class DirectRoute(APIRoute):
-    """A route whose endpoint takes the bare request, since its body may be JSON, an array or pictures.
-
-    Skipping FastAPI's dependency and validation passes also halves the cost of a small request.
-    """
-
-    endpoint: Callable[[Request], Awaitable[Response]]
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self.methods == {scope["method"]} == {"POST"}:
-            response = await self.endpoint(Request(scope, receive))
-            await response(scope, receive, send)
-        else:
-            await super().handle(scope, receive, send)

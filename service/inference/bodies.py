@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
 from service.errors import InvalidInputError, UnsupportedMediaError
+from service.http.headers import content_type
 from service.http.replies import NPY_MEDIA_TYPE
 from service.http.routing import Options, backend_of, validated
 from service.inference.brevity import BRIEF_BINARY_BYTES, BRIEF_JSON_BYTES, off_loop_unless
@@ -34,7 +35,7 @@ async def model_of(request: Request) -> LoadedModel:
 
 async def read_images(request: Request, schema: type[ImageOptionsT]) -> Call[ImageOptionsT]:
     loaded, limits = await model_of(request), backend_of(request).settings
-    if request.headers.get("content-type", "").lower().startswith(("multipart/", "image/")):
+    if content_type(request.scope).startswith((b"multipart/", b"image/")):
         inputs, fields = await read_pictures(request, loaded.model, limits)
         return Call(loaded, inputs, validated(schema, {**request.query_params, **fields}))
     body = await request.body()
@@ -53,7 +54,7 @@ def parse_array(
     """The array in a .npy body, or under `name` in a JSON one, and the options that came with it."""
     limits = backend_of(request).settings
     query = dict(request.query_params) if request.scope["query_string"] else {}
-    if body.startswith(NPY_MAGIC) or request.headers.get("content-type") == NPY_MEDIA_TYPE:
+    if body.startswith(NPY_MAGIC) or content_type(request.scope) == NPY_MEDIA_TYPE.encode():
         return read_npy(body, limits), validated(schema, query)
     if body.startswith((b"\x89PNG", b"\xff\xd8")):
         raise UnsupportedMediaError("Send a picture with its image/… Content-Type, or as a multipart `file`.")

@@ -13,12 +13,13 @@ from rbm_engine.arrays import Floats
 from rbm_engine.model import Model
 from service.cores import usable_cores
 from service.errors import InvalidInputError, LimitError
+from service.http.headers import content_type
 from service.limits import Limits
 
 
 async def read_pictures(request: Request, model: Model, limits: Limits) -> tuple[Floats, dict[str, str]]:
     """The pictures as the model's inputs, and the form's other fields."""
-    if not request.headers["content-type"].lower().startswith("multipart/"):
+    if not content_type(request.scope).startswith(b"multipart/"):
         body = await request.body()
         return await _normalise({"The picture": lambda: body}, model, limits), {}
     try:

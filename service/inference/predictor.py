@@ -30,16 +30,17 @@ class Predictor:
     async def predict(self, loaded: LoadedModel, inputs: Floats) -> Prediction:
         if len(inputs) > brief_batch(loaded):
             return await run_in_threadpool(self._classify, loaded, inputs)
-        loop = asyncio.get_running_loop()
         batch = self._waiting.setdefault(loaded.id, [])
-        if not batch:
-            loop.call_soon(self._flush, loaded)
-        future: asyncio.Future[Prediction] = loop.create_future()
+        future: asyncio.Future[Prediction] = asyncio.Future()
         batch.append(_Waiting(inputs, future))
+        if len(batch) == 1:
+            # The first to arrive lets the rest of this turn's requests join, and then answers them all.
+            try:
+                await asyncio.sleep(0)
+            finally:
+                del self._waiting[loaded.id]
+                self._answer(loaded, [each for each in batch if not each.future.cancelled()])
         return await future
-
-    def _flush(self, loaded: LoadedModel) -> None:
-        self._answer(loaded, [each for each in self._waiting.pop(loaded.id) if not each.future.cancelled()])
 
     def _answer(self, loaded: LoadedModel, batch: list[_Waiting]) -> None:
         if len(batch) == 1:
@@ -55,10 +56,13 @@ class Predictor:
             for each in batch:
                 self._answer(loaded, [each])
             return
+        indices, confidence, probabilities, unfamiliar = together
         start = 0
         for inputs, future in batch:
             rows = slice(start, start := start + len(inputs))
-            future.set_result(Prediction._make([array[rows] for array in together]))
+            future.set_result(
+                Prediction(indices[rows], confidence[rows], probabilities[rows], unfamiliar[rows])
+            )
 
     def _classify(self, loaded: LoadedModel, inputs: Floats) -> Prediction:
         self._observe_batch(len(inputs))

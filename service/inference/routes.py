@@ -5,8 +5,9 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.gibbs import sample_units
 from rbm_engine.randomness import Randomness
+from service.http.direct import DirectRoute
 from service.http.replies import array_reply
-from service.http.routing import DirectRoute, backend_of
+from service.http.routing import backend_of
 from service.inference.bodies import model_of, parse_array, read_images
 from service.inference.brevity import BRIEF_REPLY_NUMBERS, brief_batch, off_loop_unless
 from service.inference.documentation import NPY_REPLY, array_schema, takes_array, takes_images

@@ -6,7 +6,8 @@ import numpy as np
 from fastapi import APIRouter, Request, Response
 
 from service.errors import NotFoundError, UnsupportedMediaError
-from service.http.routing import DirectRoute, backend_of
+from service.http.direct import DirectRoute
+from service.http.routing import backend_of
 from service.inference.bodies import model_of
 from service.inference.brevity import (
     BRIEF_BINARY_BYTES,

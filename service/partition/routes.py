@@ -8,6 +8,7 @@ from starlette.datastructures import UploadFile
 
 from rbm_engine.rbm import RBM
 from service.errors import InvalidInputError
+from service.http.headers import content_type
 from service.http.replies import BINARY
 from service.http.routing import BackendDependency, CheckedRoute, backend_of, validated
 from service.http.uploads import read_apart, saved
@@ -49,7 +50,7 @@ _BODIES = {
 async def log_z_of_matrix(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""
     limits = backend_of(request).settings
-    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+    if content_type(request.scope).startswith(b"multipart/"):
         rbm, options = await _read_upload(request, limits)
     else:
         rbm, options = await run_in_threadpool(

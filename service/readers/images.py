@@ -40,7 +40,7 @@ def as_inputs(
 ) -> Floats:
     """Images on the model's own scale. With `gaps`, NaN stands for an unknown pixel."""
     rows = as_rows(array, "images", model.width, model.image_shape, limits)
-    least, most = _extremes(rows, gaps)
+    least, most = _finite_extremes(rows, gaps)
     if model.standardisation and pixel_range is None:
         return rows.astype(np.float64, copy=False)
     paper, ink = pixel_range or (0, 1)
@@ -55,7 +55,7 @@ def as_inputs(
     return rows.astype(model.dtype, copy=False)
 
 
-def _extremes(rows: NDArray[Any], gaps: bool) -> tuple[float, float]:
+def _finite_extremes(rows: NDArray[Any], gaps: bool) -> tuple[float, float]:
     known = rows[~np.isnan(rows)] if gaps else rows
     if known.size == 0:
         raise InvalidInputError("Every pixel is null; use sample to make an image from nothing.")
