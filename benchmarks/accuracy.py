@@ -4,12 +4,10 @@ python -m benchmarks.accuracy [PART ...] [--seeds 3]
 """
 
 import argparse
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,13 +17,13 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
+from benchmarks.harness import DATA, print_table, usps
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.batches import case_order
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.run import train
 
-DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 DIGITS = tuple(range(10))
 
 QUICK_REQUEST: dict[str, Any] = {
@@ -81,12 +79,6 @@ def pipeline(data: Dataset, seed: int) -> float:
 
 def svc(data: Dataset) -> Result:
     return measure(lambda _: theirs(data, SVC(C=10)), seeds=1)
-
-
-def usps() -> Dataset:
-    tables = [np.loadtxt(DATA / "usps" / f"zip.{name}.gz", np.float32) for name in ("train", "test")]
-    training, test = (Split((table[:, 1:] + 1) / 2, table[:, 0].astype(int)) for table in tables)
-    return Dataset(training, None, test, DIGITS, (16, 16))
 
 
 def optdigits() -> Dataset:
@@ -159,14 +151,6 @@ def other_data_rows(seeds: int) -> Iterator[list[str]]:
         yield [name, measure(partial(ours, data, {}), seeds).error, svc(data).error]
 
 
-def print_table(rows: Iterator[list[str]]) -> None:
-    for number, row in enumerate(rows):
-        print("|", " | ".join(row), "|", flush=True)
-        if number == 0:
-            print("|---" * len(row) + "|")
-    print()
-
-
 def warm_up() -> None:
     """Load the compiled kernels, as a worker does before its first job."""
     blank = Split(np.zeros((2, 4), np.float32), np.arange(2))
@@ -184,11 +168,11 @@ def main() -> None:
     if unknown := set(parts) - {*presets, *others}:
         parser.error(f"there is no part called {unknown.pop()}")
     warm_up()
+    tables = [rows(arguments.seeds) for name, rows in others.items() if name in parts]
     if chosen := [part for part in parts if part in presets]:
-        print_table(preset_rows(chosen, arguments.seeds))
-    for name, rows in others.items():
-        if name in parts:
-            print_table(rows(arguments.seeds))
+        tables.insert(0, preset_rows(chosen, arguments.seeds))
+    for table in tables:
+        print_table(next(table), table)
 
 
 if __name__ == "__main__":

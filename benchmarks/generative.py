@@ -4,7 +4,6 @@ python -m benchmarks.generative [MODEL.npz]
 """
 
 import argparse
-import os
 import time
 import timeit
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.svm import SVC
 
+from benchmarks.harness import print_table, usps
 from rbm_engine import model_file
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Split
@@ -26,11 +26,6 @@ PROJECT = Path(__file__).parents[1]
 SAMPLES_OF_A_DIGIT = 50
 
 Figures = dict[str, float]
-
-
-def read_usps(path: Path) -> Split:
-    table = np.loadtxt(path, np.float32)
-    return Split((table[:, 1:] + 1) / 2, table[:, 0].astype(int))
 
 
 def sampling_figures(model: Model, train: Split) -> Figures:
@@ -107,17 +102,14 @@ def _seconds(call: Callable[[], object], repeats: int) -> float:
 
 
 def show(title: str, figures: Figures) -> None:
-    print(title)
-    for name, value in figures.items():
-        print(f"  {name:<44}{value:7.1%}")
+    print_table([title, "Share"], ([name, f"{value:.1%}"] for name, value in figures.items()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default=PROJECT / "models" / "default.npz")
     model = model_file.load(parser.parse_args().model)
-    folder = Path(os.environ.get("RBM_TEST_DATA", PROJECT.parent / "shared" / "data")) / "usps"
-    train, test = read_usps(folder / "zip.train.gz"), read_usps(folder / "zip.test.gz")
+    train, test = usps().splits.values()
     show("Samples", sampling_figures(model, train))
     inpainting = inpainting_figures(model, test.inputs, train.inputs.mean(axis=0))
     show("Inpainting's squared error, against the mean image's", inpainting)

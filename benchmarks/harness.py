@@ -20,9 +20,16 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from rbm_engine.dataset import Dataset
+from service.datasets.usps import fetch_usps
+
 DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
 MEGABYTE = 1e6
 PREDICT = "/v1/models/default/predict"
+
+
+def usps() -> Dataset:
+    return fetch_usps(str(DATA / "usps"))
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy import QUICK_REQUEST, measure, pipeline, usps
-from benchmarks.harness import PREDICT, Server, completed, print_table, seconds, service, train, upload
+from benchmarks.accuracy import QUICK_REQUEST, measure, pipeline
+from benchmarks.harness import PREDICT, Server, completed, print_table, seconds, service, train, upload, usps
 from benchmarks.load import load
 from benchmarks.log_z import stable_enumeration
 from rbm_engine.arrays import Floats

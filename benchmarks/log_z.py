@@ -4,7 +4,6 @@ python -m benchmarks.log_z [exact] [error] [coverage] [published]
 """
 
 import argparse
-import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +15,7 @@ import numpy as np
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
+from benchmarks.harness import DATA, print_table
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.partition import log_partition
@@ -177,8 +177,7 @@ def coverage_rows(runs: int = 20) -> Rows:
 
 def published_rows() -> Rows:
     """Salakhutdinov and Murray's CD25(500), with no data. They estimated its log Z as 451.28."""
-    folder = Path(os.environ.get("RBM_TEST_DATA", PROJECT.parent / "shared" / "data"))
-    with np.load(folder / "published-rbm" / "cd25-500.npz") as arrays:
+    with np.load(DATA / "published-rbm" / "cd25-500.npz") as arrays:
         rbm = RBM(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"])
     yield ["Method", "Seed", "Less the published value", "Interval", "Reliable", "CPU seconds"]
     for seed in range(3):
@@ -205,10 +204,8 @@ def timed(call: Callable[[], Result], clock: Callable[[], float] = time.process_
 
 def show(part: Callable[[], Rows]) -> None:
     print(f"\n{part.__doc__}\n")
-    for number, row in enumerate(part()):
-        print("|", " | ".join(row), "|", flush=True)
-        if number == 0:
-            print("|---" * len(row) + "|")
+    rows = part()
+    print_table(next(rows), rows)
 
 
 def main() -> None:

@@ -14,8 +14,18 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.accuracy import usps
-from benchmarks.harness import MEGABYTE, Server, completed, npy, print_table, seconds, service, train, upload
+from benchmarks.harness import (
+    MEGABYTE,
+    Server,
+    completed,
+    npy,
+    print_table,
+    seconds,
+    service,
+    train,
+    upload,
+    usps,
+)
 from benchmarks.pictures import phone_jpeg
 from rbm_engine.dataset import Split
 from service.backend import open_backend

@@ -16,11 +16,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import DATA, PREDICT, Server, free_port, npy, print_table, seconds, server, service
+from benchmarks.harness import (
+    PREDICT,
+    Server,
+    free_port,
+    npy,
+    print_table,
+    seconds,
+    server,
+    service,
+    usps,
+)
 from benchmarks.load import load
 from rbm_engine import model_file
 from rbm_engine.arrays import Floats
-from service.datasets.usps import fetch_usps
 from service.registry.registry import SHIPPED_MODEL
 
 PEERS = Path(__file__).parent / "peers"
@@ -124,7 +133,7 @@ def binary_rows(ours: Server, images: Floats) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    images = fetch_usps(str(DATA / "usps")).splits["test"].inputs
+    images = usps().splits["test"].inputs
     with ExitStack() as running:
         ours = Contender(running.enter_context(service(one_core=True)), PREDICT)
         peers = [running.enter_context(peer) for peer in (mlserver(), mosec(batch=1), mosec(batch=16))]

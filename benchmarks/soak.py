@@ -12,8 +12,7 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from benchmarks.accuracy import usps
-from benchmarks.harness import MEGABYTE, Server, npy, print_table, service, train
+from benchmarks.harness import MEGABYTE, Server, npy, print_table, service, train, usps
 from benchmarks.pictures import canvas_export
 
 MODELS, CLIENTS = 24, 6

@@ -15,3 +15,7 @@ class DivergedError(EngineError):
 
 class ModelFileError(EngineError):
     """A model file is damaged, foreign or from a newer release."""
+
+
+class CheckpointError(EngineError):
+    """A checkpoint is damaged, or belongs to another run."""

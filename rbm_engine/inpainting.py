@@ -3,11 +3,14 @@
 Chains seldom cross between classes, so several short ones run, from the class that the known pixels suggest.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats
+from rbm_engine.effort import UNIT_WORK
 from rbm_engine.gibbs import sample_hidden_from_visible, sample_visible
-from rbm_engine.model import Model, blocks, check_shape, refusing_overflow
+from rbm_engine.model import BLOCK_ROWS, Model, blocks, check_shape, refusing_overflow
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_visible_from_hidden
 
@@ -18,18 +21,23 @@ _AVERAGED_SWEEPS = 40
 
 def cost(model: Model, count: int) -> int:
     """Roughly the multiply-adds that inpainting `count` images takes."""
-    return 2 * _CHAINS * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * model.rbms[0].weights.size
+    rbm = model.rbms[0]
+    sweep = 2 * rbm.weights.size + UNIT_WORK * (rbm.visible_units + rbm.hidden_units)
+    return _CHAINS * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * sweep
 
 
 @refusing_overflow
-def inpaint(model: Model, images: Floats) -> Floats:
+def inpaint(model: Model, images: Floats, on_progress: Callable[[float], object] | None = None) -> Floats:
     """Replace each NaN with an estimate of its expected value. Known pixels come back exactly as they were.
 
-    The random numbers are fixed, so the same call always gives the same result.
+    The random numbers are fixed, so the same call always gives the same result. `on_progress` hears the
+    fraction done, and may raise to cancel.
     """
     check_shape(images, model.width, "images")
     filled, randomness = images.astype(np.result_type(images, model.dtype)), Randomness(0)
-    for block in blocks(filled):
+    for number, block in enumerate(blocks(filled)):
+        if on_progress:
+            on_progress(number * BLOCK_ROWS / len(filled))
         unknown = np.isnan(block)
         start = model.to_visible(np.where(unknown, model.from_visible(model.mean_visible), block))
         start = np.where(unknown, _nearest_means(model, start, unknown), start)

@@ -79,6 +79,8 @@ class Model:
     classifier: Classifier | None = None
     classes: Classes = ()
     image_shape: tuple[int, int] | None = None
+    real_valued: bool = False
+    """Whether inputs may lie outside 0..1, as the training data's did."""
     input_mean: Floats | None = None
     """The mean training case, as the first RBM sees it."""
     standardisation: Standardisation | None = None

@@ -62,6 +62,7 @@ def loads(data: bytes) -> Model:
         classifier=_read_classifier(archive, meta, width),
         classes=cast(Classes, tuple(meta.classes)),
         image_shape=(meta.image_shape[0], meta.image_shape[1]) if meta.image_shape else None,
+        real_valued=meta.real_valued,
         input_mean=archive.weights("input_mean", width) if archive.has("input_mean") else None,
         standardisation=_read_standardisation(archive, width),
         familiarity=_read_familiarity(archive, width),
@@ -90,7 +91,7 @@ def _describe(model: Model) -> dict[str, Any]:
                 "generative": [layer.unit_type for layer in generative],
                 "top": _describe_rbm(top),
             }
-    recorded = ("classes", "image_shape", "request", "metrics", "history")
+    recorded = ("classes", "image_shape", "real_valued", "request", "metrics", "history")
     return meta | {name: getattr(model, name) for name in recorded}
 
 

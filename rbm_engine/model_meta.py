@@ -56,6 +56,7 @@ class Meta(_Record):
     belief_net: BeliefNetMeta | None = None
     classes: list[int] | list[str]
     image_shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None
+    real_valued: bool = False
     request: dict[str, Any]
     metrics: _Metrics
     history: list[_Epoch]

@@ -12,6 +12,7 @@ import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate
+from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.gibbs import gibbs_chain, sample_units
 from rbm_engine.model import BLOCK_ROWS, Model, refusing_overflow
@@ -82,13 +83,14 @@ def sample(
     return model.from_visible(images)
 
 
-def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str | None = None) -> int:
+def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str | None = None) -> float:
     """Roughly the multiply-adds that `sample` takes."""
     generator = _generator(model)
     sweep = 2 * generator.top.weights.size
     if label is not None and isinstance(model.classifier, Network):
         sweep += sweep + sum(layer.weights.size for layer in (*generator.down, *model.classifier.layers))
-    return count * steps * sweep
+    units = generator.top.visible_units + generator.top.hidden_units
+    return steps * (CALL_WORK + count * (sweep + UNIT_WORK * units))
 
 
 def _generator(model: Model) -> _Generator:

@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import TypedDict
 
+import structlog
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
-from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from service.backend import Backend, open_backend
 from service.datasets import routes as datasets
@@ -37,6 +38,8 @@ from service.settings import Settings
 from service.training import routes as training
 from service.web import routes as web
 
+log = structlog.get_logger()
+
 FEATURES = (
     inference,
     training,
@@ -61,7 +64,7 @@ class State(TypedDict):
     stopping: threading.Event
 
 
-def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
+def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
     """`stopping` is set as shutdown begins, which ends event streams and readiness."""
     metrics = Metrics()
 
@@ -88,36 +91,28 @@ def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
         version=version("rbm-service"),
         description=DESCRIPTION,
         routes=ROUTES,
-        middleware=_middleware(settings, metrics),
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     answer_errors_with_problems(app)
-    return app
+    return _guarded(DirectDispatch(app, ROUTES), settings, metrics)
 
 
-def _middleware(settings: Settings, metrics: Metrics) -> list[Middleware]:
-    """Outermost first."""
-    cors = Middleware(
-        CORSMiddleware,
-        allow_origins=settings.cors_origins,
-        allow_methods=["*"],
-        allow_headers=["*"],
-        expose_headers=["ETag", "Location", "RBM-Model", "Retry-After", "X-Request-ID"],
-    )
-    return [
-        Middleware(Observation, metrics, logs_everything=settings.log_level == "debug"),
-        *([cors] if settings.cors_origins else []),
-        Middleware(AccessControl, settings),
-        Middleware(Admission, settings),
-        Middleware(DirectDispatch, ROUTES),
-    ]
+def _guarded(app: ASGIApp, settings: Settings, metrics: Metrics) -> ASGIApp:
+    app = AccessControl(Admission(app, settings), settings)
+    if settings.cors_origins:
+        exposed = ["ETag", "Location", "RBM-Model", "Retry-After", "X-Request-ID"]
+        app = CORSMiddleware(app, settings.cors_origins, ["*"], allow_headers=["*"], expose_headers=exposed)
+    return Observation(app, metrics, logs_everything=settings.log_level == "debug")
 
 
 async def _watch_names(backend: Backend) -> None:
     """Notice what other processes have done to the models that are in memory here."""
     while True:
         await asyncio.sleep(CACHE_CHECK_SECONDS)
-        await run_in_threadpool(backend.models.drop_outdated)
+        try:
+            await run_in_threadpool(backend.models.drop_outdated)
+        except Exception:
+            log.exception("checking the loaded models crashed")

@@ -10,18 +10,16 @@ import threading
 from contextlib import ExitStack
 from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import structlog
 import uvicorn
+from starlette.types import ASGIApp
 
 from service.errors import ServiceError
 from service.jobs.supervisor import supervised_worker
 from service.logs import configure_logging
 from service.settings import Settings
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
 
 log = structlog.get_logger()
 
@@ -46,6 +44,7 @@ def serve(settings: Settings) -> None:
             workers=settings.api_processes,
             timeout_graceful_shutdown=settings.shutdown_seconds,
             lifespan="on",
+            http="service.http.protocol:SingleWriteProtocol",
             ws="none",
             log_config=None,
             access_log=False,
@@ -54,7 +53,7 @@ def serve(settings: Settings) -> None:
         )
 
 
-def start_api_process() -> "FastAPI":
+def start_api_process() -> ASGIApp:
     """uvicorn calls this in each API process, after it has set its signal handlers."""
     from service.app import create_app  # only now, so that the workers start up meanwhile
 

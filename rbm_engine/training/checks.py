@@ -69,6 +69,8 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
     counts = count_cases(dataset, options.validation_fraction)
     if not counts.labelled:
         raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
+    if len(dataset.classes) < 2:
+        raise EngineError('The data has only one class; set "classifier" to null, or add another.')
     needs_validation = {
         "A list of classifier.learning_rate values": len(classifier.rates) > 1,
         "classifier.keep_best": classifier.keep_best,

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from rbm_engine.dataset import Dataset
+from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.evaluation import CASES_AT_ONCE
 from rbm_engine.training.holdout import Counts, count_cases
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
@@ -13,9 +14,7 @@ from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 FINAL_STAGE = "evaluation"
 
 # What else takes time, as the multiply-adds that BLAS could have done instead.
-UNIT_WORK = 100
 WEIGHT_UPDATE_WORK = 30
-CALL_WORK = 1e6
 EPOCH_WORK = 2e7
 
 # A limit of 10¹⁴ multiply-adds, about half an hour, then also allows 4 GB.

@@ -60,6 +60,7 @@ def _chance_level(split: str, evaluation: Evaluation) -> Iterator[Record]:
     if evaluation.error_rate >= chance - 2 * np.sqrt(chance * (1 - chance) / evaluation.cases):
         yield {
             "code": "chance_level",
-            "message": f"The {split} error of {evaluation.error_rate:.1%} is no better than chance "
-            f"({chance:.1%}). Check the labels, train for more epochs, or change the learning rates.",
+            "message": f"The {split} error of {evaluation.error_rate:.1%} on {evaluation.cases:,} cases is "
+            f"not clearly better than chance ({chance:.1%}). Check the labels, add cases or epochs, "
+            "or change the learning rates.",
         }

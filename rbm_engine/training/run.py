@@ -80,6 +80,7 @@ def _train(
     model = Model(
         pretrain(trainer, visible, first, upper),
         image_shape=dataset.image_shape,
+        real_valued=dataset.real_valued,
         input_mean=mean_case(visible.train.inputs),
         standardisation=standardisation,
         request=options.model_dump(mode="json"),

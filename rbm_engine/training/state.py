@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.errors import EngineError
+from rbm_engine.errors import CheckpointError
 
 Record: TypeAlias = dict[str, Any]
 
@@ -71,7 +71,9 @@ class TrainingState:
             meta = json.loads(vectors.pop("meta").tobytes())
             state = cls(vectors=vectors, **meta)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise EngineError("The checkpoint is damaged; train again without it.") from error
+            raise CheckpointError("The checkpoint is damaged; train again without it.") from error
         if state.recipe != recipe:
-            raise EngineError("The checkpoint was made with other options or data; train again without it.")
+            raise CheckpointError(
+                "The checkpoint was made with other options or data; train again without it."
+            )
         return state

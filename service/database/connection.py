@@ -13,6 +13,7 @@ import structlog
 from sqlalchemy.dialects import postgresql, sqlite
 
 from service.errors import DatabaseUnavailableError
+from service.serialising import to_json
 from service.settings import Settings
 
 log = structlog.get_logger()
@@ -33,7 +34,7 @@ class Database:
             pool_pre_ping=not self._is_sqlite,
             pool_timeout=10,
             hide_parameters=True,
-            json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+            json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=orjson.loads,
         )
         if self._is_sqlite:

@@ -17,7 +17,7 @@ from service.http.routing import BackendDependency, CheckedRoute, backend_of
 from service.inference.bodies import model_of, parse_array
 from service.inference.documentation import EXAMPLE_IMAGE, NPY_REPLY, array_schema, takes_array
 from service.inference.schemas import ImageOptions, Images
-from service.jobs.dispatch import JOB_REPLY, answer_or_queue
+from service.jobs.dispatch import JOB_REPLY, answer_or_queue, room_to_work
 from service.jobs.work import MULTIPLY_ADDS_A_SECOND, Runner, Work
 from service.readers.images import as_inputs, as_rows
 from service.registry.cache import LoadedModel
@@ -56,6 +56,7 @@ def draw_samples(
             "Lower count or steps, or use POST …/sample, which runs as a job."
         )
 
+    @room_to_work()
     def draw() -> bytes:
         return image_grid(
             run_sample(work, backend, Runner())["images"], loaded.model.image_shape, query.scale

@@ -26,7 +26,6 @@ def run_inpaint(work: Work, backend: Backend, runner: Runner) -> dict[str, Any]:
         work.request["pixel_range"],
     )
     inputs = as_inputs(given, loaded.model, pixel_range, backend.settings, gaps=True)
-    runner.report("inpainting", 0.0)
-    filled = inpaint(loaded.model, inputs)
+    filled = inpaint(loaded.model, inputs, partial(runner.report, "inpainting"))
     paper, ink = pixel_range or (0, 1)
     return {"model": loaded.id, "images": np.where(np.isnan(given), paper + filled * (ink - paper), given)}

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import orjson
 from fastapi import Request, Response
 
 from service.http.headers import headers_of
+from service.http.routing import backend_of
+from service.serialising import NUMBERS_AT_ONCE, in_pieces, to_json
 
 NPY_MEDIA_TYPE = "application/x-npy"
+JSON_BYTES_A_NUMBER = 10
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 PNG_REPLY: dict[int | str, dict[str, Any]] = {
     200: {"content": {"image/png": BINARY}},
@@ -19,14 +21,13 @@ PNG_REPLY: dict[int | str, dict[str, Any]] = {
 }
 
 
-def to_json(fields: Mapping[str, Any]) -> bytes:
-    # orjson hands over the arrays that it cannot write as they lie in memory.
-    return orjson.dumps(fields, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
     """`fields` as JSON, or only the `main_array` if the caller asks for .npy."""
     if main_array is None or NPY_MEDIA_TYPE.encode() not in headers_of(request.scope).get(b"accept", b""):
+        if main_array and (array := fields[main_array]).size > NUMBERS_AT_ONCE:
+            what = f"The size in bytes of the reply as JSON (and not {NPY_MEDIA_TYPE})"
+            backend_of(request).settings.check("max_json_bytes", JSON_BYTES_A_NUMBER * array.size, what)
+            fields = {**fields, main_array: in_pieces(array)}
         return Response(to_json(fields), media_type="application/json")
     buffer = io.BytesIO()
     np.save(buffer, fields[main_array], allow_pickle=False)

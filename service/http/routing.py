@@ -50,6 +50,8 @@ class CheckedRoute(APIRoute):
             return handler
 
         async def handle_json(request: Request) -> Response:
+            if request.query_params:
+                raise InvalidInputError("This route takes its options in a JSON body, not in the query.")
             # `curl -d` calls its body a form.
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handler(_CheckedJsonRequest(request.scope, request.receive))

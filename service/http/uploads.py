@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -15,6 +16,7 @@ import anyio.to_process
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from service.cores import usable_cores
 from service.errors import InvalidInputError, LimitError
 from service.limits import Limits
 
@@ -40,8 +42,9 @@ async def read_apart(
     # The other process needs the limits, and not the rest of the settings.
     limits = Limits(**settings.model_dump(include=set(Limits.model_fields)))
     try:
-        with anyio.fail_after(limits.max_read_seconds):
-            return await anyio.to_process.run_sync(reader, files, options, limits, cancellable=True)
+        async with _turns():
+            with anyio.fail_after(limits.max_read_seconds):
+                return await anyio.to_process.run_sync(reader, files, options, limits, cancellable=True)
     except TimeoutError as error:
         raise LimitError(
             f"The file was still being read after {limits.max_read_seconds} s (RBM_MAX_READ_SECONDS)."
@@ -50,6 +53,12 @@ async def read_apart(
         raise InvalidInputError(
             "The file could not be read: it is damaged, or too large for this machine's memory."
         ) from error
+
+
+@cache
+def _turns() -> anyio.Semaphore:
+    """Waiting for a turn does not count as reading."""
+    return anyio.Semaphore(usable_cores())
 
 
 def _save(source: BinaryIO, path: Path) -> Path:

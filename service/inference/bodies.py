@@ -21,6 +21,7 @@ from service.registry.cache import LoadedModel
 ImageOptionsT = TypeVar("ImageOptionsT", bound=ImageOptions)
 
 NPY_MAGIC = b"\x93NUMPY"
+PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
 
 
 class Call(NamedTuple, Generic[ImageOptionsT]):
@@ -56,7 +57,7 @@ def parse_array(
     query = dict(request.query_params) if request.scope["query_string"] else {}
     if body.startswith(NPY_MAGIC) or content_type(request.scope) == NPY_MEDIA_TYPE.encode():
         return read_npy(body, limits), validated(schema, query)
-    if body.startswith((b"\x89PNG", b"\xff\xd8")):
+    if body.startswith(PICTURE_MAGIC):
         raise UnsupportedMediaError("Send a picture with its image/… Content-Type, or as a multipart `file`.")
     fields = read_json(body, limits, name, null_is_nan=gaps)
     if (array := fields.pop(name, None)) is None:

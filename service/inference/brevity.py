@@ -1,9 +1,8 @@
 """What the event loop may do itself. Work of under a millisecond costs less in place than on a thread."""
 
+import asyncio
 from collections.abc import Callable
 from typing import TypeVar
-
-from starlette.concurrency import run_in_threadpool
 
 from service.registry.cache import LoadedModel
 
@@ -20,5 +19,10 @@ def brief_batch(loaded: LoadedModel) -> int:
     return min(BRIEF_MULTIPLY_ADDS // loaded.cost, 32)
 
 
+async def off_loop(work: Callable[[], Result]) -> Result:
+    # asyncio's own threads start work sooner than Starlette's, and are never all waiting on the database.
+    return await asyncio.get_running_loop().run_in_executor(None, work)
+
+
 async def off_loop_unless(is_brief: bool, work: Callable[[], Result]) -> Result:
-    return work() if is_brief else await run_in_threadpool(work)
+    return work() if is_brief else await off_loop(work)

@@ -43,7 +43,7 @@ async def read_pictures(request: Request, model: Model, limits: Limits) -> tuple
 
 
 async def _normalise(readers: Mapping[str, Callable[[], bytes]], model: Model, limits: Limits) -> Floats:
-    if (shape := model.image_shape) is None:
+    if (shape := model.image_shape) is None or model.real_valued:
         raise InvalidInputError(
             f"This model was not trained on pictures; send lists of {model.width} numbers."
         )

@@ -1,20 +1,23 @@
 """Classifies small requests together and large ones on a thread.
 
 Requests that arrive in the same turn of the event loop share one pass through the weights. None waits
-for a batch to fill, so a lone caller pays almost nothing for this.
+for a batch to fill.
 """
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.arrays import Floats
 from rbm_engine.model import Prediction
-from service.inference.brevity import brief_batch
+from service.inference.brevity import brief_batch, off_loop
 from service.registry.cache import LoadedModel
+
+LONELY_RUN = 8
+"""After this many requests in a row have come alone, only one in as many still looks for company."""
 
 
 class _Waiting(NamedTuple):
@@ -26,10 +29,14 @@ class Predictor:
     def __init__(self, observe_batch: Callable[[float], None]) -> None:
         self._observe_batch = observe_batch
         self._waiting: dict[str, list[_Waiting]] = {}
+        self._came_alone = 0
 
     async def predict(self, loaded: LoadedModel, inputs: Floats) -> Prediction:
         if len(inputs) > brief_batch(loaded):
-            return await run_in_threadpool(self._classify, loaded, inputs)
+            return await off_loop(partial(self._classify, loaded, inputs))
+        if self._came_alone > LONELY_RUN and self._came_alone % LONELY_RUN:
+            self._came_alone += 1
+            return self._classify(loaded, inputs)
         batch = self._waiting.setdefault(loaded.id, [])
         future: asyncio.Future[Prediction] = asyncio.Future()
         batch.append(_Waiting(inputs, future))
@@ -39,6 +46,7 @@ class Predictor:
                 await asyncio.sleep(0)
             finally:
                 del self._waiting[loaded.id]
+                self._came_alone = self._came_alone + 1 if len(batch) == 1 else 0
                 self._answer(loaded, [each for each in batch if not each.future.cancelled()])
         return await future
 

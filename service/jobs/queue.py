@@ -6,7 +6,6 @@ is, and how it ended, is in the ledger.
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import get_args
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
@@ -18,7 +17,8 @@ APPLICATION = "rbm-service"
 # DBOS gives a job only to a worker of the version that queued it, so this must never change.
 APPLICATION_VERSION = "1"
 WORKFLOW = "run_job"
-POLLING_SECONDS = 0.05
+# Work of under a second never becomes a short job, but a training job can be over in a moment.
+POLLING_SECONDS: dict[Lane, float] = {"long": 0.05, "short": 0.25}
 
 
 class Queue:
@@ -36,8 +36,8 @@ class Queue:
 
     def migrate(self) -> None:
         DBOS.migrate(self._database.url.render_as_string(hide_password=False))
-        for lane in get_args(Lane):
-            self._client.register_queue(lane, worker_concurrency=1, polling_interval_sec=POLLING_SECONDS)
+        for lane, seconds in POLLING_SECONDS.items():
+            self._client.register_queue(lane, worker_concurrency=1, polling_interval_sec=seconds)
 
     def put(self, transaction: sa.Connection, job_id: str, lane: Lane) -> None:
         """Queue the job if, and only if, `transaction` commits."""

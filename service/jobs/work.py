@@ -9,7 +9,7 @@ from service.jobs.schemas import Kind
 Lane: TypeAlias = Literal["long", "short"]
 FilePurpose: TypeAlias = Literal["arrays", "checkpoint", "weights"]
 
-MULTIPLY_ADDS_A_SECOND = 2e10
+MULTIPLY_ADDS_A_SECOND = 3e10
 SHORT_LANE_SECONDS = 60
 
 

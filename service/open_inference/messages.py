@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Floats
 from rbm_engine.model import Model
 from service.errors import InvalidInputError
-from service.http.replies import to_json
 from service.http.routing import validated
 from service.inference.schemas import ImageOptions
 from service.limits import Limits
@@ -17,6 +16,7 @@ from service.open_inference.schemas import InferenceRequest
 from service.open_inference.tensors import read_tensor, write_tensor
 from service.readers.images import as_inputs
 from service.readers.json_body import read_json
+from service.serialising import to_json
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from rbm_engine.arrays import Floats
-from rbm_engine.partition import choose_method, estimated_seconds, log_partition
+from rbm_engine.partition import LogZ, choose_method, estimated_seconds, log_partition
 from rbm_engine.rbm import RBM
 from service.backend import Backend
 from service.cores import usable_cores
@@ -42,13 +42,21 @@ def run_log_z(work: Work, backend: Backend, runner: Runner) -> dict[str, Any]:
         threads=usable_cores(),
         on_progress=partial(runner.report, "log Z"),
     )
-    if _is_usual(work):
+    if _is_usual(work) or _improves_on_kept(work, found, backend):
         backend.registry.keep_log_z(work.model, asdict(found))
     return asdict(found)
 
 
 def _is_usual(work: Work) -> bool:
     return work.model_id is not None and work.request == USUAL_REQUEST
+
+
+def _improves_on_kept(work: Work, found: LogZ, backend: Backend) -> bool:
+    """Asking with more effort is how a caller mends a doubtful value."""
+    if not (found.reliable and work.model_id and work.request["layer"] == 1):
+        return False
+    kept = backend.registry.known_log_z(work.model_id)
+    return kept is not None and not kept["reliable"]
 
 
 def _kept(work: Work, backend: Backend) -> dict[str, Any] | None:

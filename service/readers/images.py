@@ -41,7 +41,11 @@ def as_inputs(
     """Images on the model's own scale. With `gaps`, NaN stands for an unknown pixel."""
     rows = as_rows(array, "images", model.width, model.image_shape, limits)
     least, most = _finite_extremes(rows, gaps)
-    if model.standardisation and pixel_range is None:
+    if model.real_valued:
+        if pixel_range:
+            raise InvalidInputError(
+                "This model takes values on its training data's own scale; drop pixel_range."
+            )
         return rows.astype(np.float64, copy=False)
     paper, ink = pixel_range or (0, 1)
     slack = ROUNDING * abs(ink - paper)

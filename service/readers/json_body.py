@@ -56,10 +56,11 @@ class _Conversion:
         self._values += len(value)
         self._limits.check("max_json_values", self._values, "The count of the JSON's options")
         if type(value) is simdjson.Object:
-            # simdjson would look such a key up by the part before the NUL.
-            if any("\0" in name for name in value):
-                raise InvalidInputError("A key in the JSON has a NUL character; remove it.")
-            return {name: self.plain(value[name], depth + 1, name) for name in value}
+            names = list(value)
+            # simdjson would find only the first, and would look a key up by the part before a NUL.
+            if len(set(names)) < len(names) or "\0" in "".join(names):
+                raise InvalidInputError("A key in the JSON is repeated or has a NUL character; remove it.")
+            return {name: self.plain(value[name], depth + 1, name) for name in names}
         self.lists += 1
         return [self.plain(entry, depth + 1) for entry in value]
 
@@ -71,6 +72,9 @@ class _Conversion:
             raise InvalidInputError(f"{name} must be a list of numbers, but it is {_describe(value)}.")
         *lists_at_each_depth, size = accumulate(shape, operator.mul, initial=1)
         self._limits.check("max_array_values", size, f"The count of numbers in {name}")
+        if self._null_is_nan and len(shape) > 1:
+            # Nulls make this slow to convert, so what is too long to inpaint is refused first.
+            self._limits.check("max_generated_images", shape[0], f"The number of {name}")
         self.lists += sum(lists_at_each_depth)
         self.arrays.append((value, shape, name))
         try:
@@ -100,15 +104,17 @@ def _is_even(value: Any, shape: tuple[int, ...]) -> bool:
 
 def _find_fault(value: Any, shape: tuple[int, ...], place: str, null_is_nan: bool) -> None:
     """Raise for the first entry that is not what `shape` calls for."""
+    allowed = {int, float, type(None)} if null_is_nan else {int, float}
     if not shape:
-        if type(value) not in (int, float) and not (value is None and null_is_nan):
+        if type(value) not in allowed:
             raise InvalidInputError(f"{place} is {_describe(value)}; expected a number.")
     elif not isinstance(value, simdjson.Array) or len(value) != shape[0]:
-        raise InvalidInputError(f"{place} is {_describe(value)}, but the first is a list of {shape[0]}.")
-    else:
+        raise InvalidInputError(
+            f"{place} is {_describe(value)}, but the first is a list of {shape[0]}. Make them alike."
+        )
+    elif len(shape) > 1 or not set(map(type, value)) <= allowed:
         for index, entry in enumerate(value):
-            if len(shape) > 1 or type(entry) not in (int, float):
-                _find_fault(entry, shape[1:], f"{place}[{index}]", null_is_nan)
+            _find_fault(entry, shape[1:], f"{place}[{index}]", null_is_nan)
 
 
 def _describe(value: Any) -> str:

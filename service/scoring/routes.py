@@ -50,6 +50,10 @@ def evaluate(
         raise InvalidInputError(
             f"The data set has {dataset.width} values a case, but the model takes {loaded.model.width}."
         )
+    if loaded.model.classifier and (unknown := set(dataset.classes) - set(loaded.model.classes)):
+        raise InvalidInputError(
+            f"The model lacks the data set's class {unknown.pop()!r}. Use the same labels."
+        )
     split, count = _choose_split(dataset, body.split)
     with_likelihood = body.log_likelihood and has_likelihood(loaded.model)
     cost = 2 * count * loaded.cost + (log_z_cost(usual_log_z(loaded.id), backend) if with_likelihood else 0)

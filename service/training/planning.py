@@ -6,6 +6,7 @@ from rbm_engine.dataset import Dataset, pool
 from rbm_engine.model import Model
 from rbm_engine.training.presets import cost, resolve
 from service.backend import Backend
+from service.errors import InvalidInputError
 from service.jobs.ledger import Idempotency
 from service.jobs.schemas import Job
 from service.jobs.work import Work
@@ -19,7 +20,7 @@ def submit_training(backend: Backend, request: TrainingRequest, idempotency_key:
         idempotency = Idempotency(idempotency_key, fingerprint)
         if repeat := backend.jobs.find_repeat(idempotency):
             return repeat
-    dataset_ids = tuple(backend.datasets.describe(reference).id for reference in request.datasets)
+    dataset_ids = _choose_datasets(backend, request.datasets)
     model_id = None if request.start_from is None else backend.registry.resolve(request.start_from)
     dataset, start_from = load_inputs(backend, dataset_ids, model_id)
     resolved = resolve(request, dataset, start_from)
@@ -32,3 +33,15 @@ def load_inputs(
 ) -> tuple[Dataset, Model | None]:
     dataset = pool([backend.datasets.load(dataset_id) for dataset_id in dataset_ids])
     return dataset, backend.registry.load(model_id) if model_id else None
+
+
+def _choose_datasets(backend: Backend, references: list[str]) -> tuple[str, ...]:
+    """Their ids, once it is known that they can be loaded together."""
+    chosen = {dataset.id: dataset for dataset in map(backend.datasets.describe, references)}
+    if len(chosen) < len(references):
+        raise InvalidInputError(
+            "A data set is listed twice, which would leak it into validation. List it once."
+        )
+    values = sum(count * dataset.width for dataset in chosen.values() for _, count in dataset.counts)
+    backend.settings.check("max_array_values", values, "The count of numbers in the pooled data")
+    return tuple(chosen)

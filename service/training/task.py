@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import structlog
 
 from rbm_engine import model_file
 from rbm_engine.dataset import Dataset
+from rbm_engine.errors import CheckpointError
+from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
@@ -48,16 +51,24 @@ def run_training(work: Work, backend: Backend, attempt: Attempt) -> dict[str, An
             live_weights.save(lambda: _pack_weights(progress.first_layer, dataset))
         attempt.report(progress.stage, progress.fraction)
 
-    resume = backend.storage.find(job_file(attempt.job_id, "checkpoint"))
-    if resume:
-        log.info("resuming from a checkpoint")
-    model = train(dataset, request, start_from=start_from, resume=resume, on_progress=on_progress)
+    run = partial(train, dataset, request, start_from=start_from, on_progress=on_progress)
+    model = _from_checkpoint(run, backend.storage.find(job_file(attempt.job_id, "checkpoint")))
     model_id = model_made_by(attempt.job_id)
     _store(
         backend, attempt, model_key(model_id), model_file.dumps(model), patience=time.monotonic() - started
     )
     attempt.on_success = lambda connection: backend.registry.record(connection, model_id, model, request.name)
     return {"model": model_id, "metrics": model.metrics, "seconds": round(time.monotonic() - started, 3)}
+
+
+def _from_checkpoint(run: Callable[..., Model], checkpoint: bytes | None) -> Model:
+    if checkpoint:
+        log.info("resuming from a checkpoint")
+        try:
+            return run(resume=checkpoint)
+        except CheckpointError as error:
+            log.warning("starting again", cause=str(error))
+    return run()
 
 
 def _store(backend: Backend, attempt: Attempt, key: str, data: bytes, patience: float) -> None:

@@ -1,6 +1,10 @@
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 
+from service.errors import BusyError
+from service.jobs.dispatch import room_to_work
 from tests.support.calls import NPY, answer, digits, npy, ok, refused
 
 IMAGES, _ = digits(20)
@@ -17,7 +21,7 @@ def test_samples_follow_the_seed_and_look_like_the_label(api):
 
 
 def test_long_sampling_is_a_job_whose_result_stays_out_of_lists(api, small_model):
-    reply = api.post(f"/v1/models/{small_model}/sample", json={"count": 600, "steps": 4500})
+    reply = api.post(f"/v1/models/{small_model}/sample", json={"count": 600, "steps": 1500})
     job = ok(reply, 202)
     assert np.shape(answer(api, reply)["images"]) == (600, 256)
     (listed,) = ok(api.get("/v1/jobs?limit=1"))["items"]
@@ -51,3 +55,29 @@ def test_inpainting_refuses_bad_pixels(api):
     refused(api.post(INPAINT, json={"images": [None] * 255 + [9]}), 422, "pixel_range")
     refused(api.post(INPAINT, json={"images": [None] * 255 + ["0"]}), 422, "a string")
     refused(api.post(INPAINT, json={"images": [None] * 256}), 422, "sample")
+
+
+def test_many_sweeps_of_a_tiny_model_count_as_long_work(api, small_model):
+    refused(api.post(f"/v1/models/{small_model}/sample", json={"steps": 10**9}), 413, "RBM_MAX_JOB_COST")
+
+
+def test_options_in_the_query_are_not_ignored(api):
+    refused(api.post(f"{SAMPLE}?count=3"), 422, "JSON body")
+
+
+def test_a_job_inpaints_a_column_major_array(api):
+    images = np.asfortranarray(digits(500)[0])
+    images[:, 128:] = np.nan
+    reply = api.post(INPAINT, content=npy(images))
+    assert reply.status_code == 202
+    np.testing.assert_array_equal(np.array(answer(api, reply)["images"])[:, :128], images[:, :128])
+
+
+def test_past_32_long_requests_the_rest_are_told_to_come_back():
+    with ExitStack() as busy:
+        for _ in range(32):
+            busy.enter_context(room_to_work())
+        with pytest.raises(BusyError):
+            busy.enter_context(room_to_work())
+    with room_to_work():
+        pass

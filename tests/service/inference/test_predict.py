@@ -189,3 +189,11 @@ def test_what_a_model_lacks_is_named(api):
     refused(api.post(f"/v1/models/{model}/decode", json={"features": [0] * 15}), 422, "15", "16")
     refused(api.post("/v1/models/nothing/predict", json={"images": BLANK}), 404, "nothing")
     refused(api.get(PREDICT), 405, "GET")
+
+
+def test_a_large_reply_is_whole_and_a_vast_one_points_to_npy(api):
+    encode = "/v1/models/default/encode"
+    as_npy = api.post(encode, content=npy(IMAGES), headers={"Accept": "application/x-npy"})
+    as_json = np.array(ok(api.post(encode, content=npy(IMAGES)))["features"], np.float32)
+    np.testing.assert_array_equal(as_json, np.load(io.BytesIO(as_npy.content)))
+    refused(api.post(f"{encode}?layer=1", content=npy(np.zeros((60_000, 256), np.uint8))), 413, "x-npy")

@@ -33,3 +33,17 @@ def test_one_bad_request_does_not_fail_its_batch():
     (good, bad), _ = predict_together(IMAGES[:1], np.full((1, 256), 7, np.float32))
     assert good.indices[0] == LABELS[0]
     assert isinstance(bad, EngineError)
+
+
+def test_batching_resumes_after_a_run_of_lone_requests():
+    sizes = []
+
+    async def ask():
+        predictor = Predictor(sizes.append)
+        for _ in range(20):
+            await predictor.predict(LOADED, IMAGES[:1])
+        await asyncio.gather(*(predictor.predict(LOADED, IMAGES[:1]) for _ in range(30)))
+
+    asyncio.run(ask())
+    assert sum(sizes) == 50
+    assert sizes[-1] > 20

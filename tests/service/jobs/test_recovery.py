@@ -15,6 +15,7 @@ from tests.support.calls import (
     ok,
     result_of,
     start,
+    train,
     under_way,
     upload,
     wait_for,
@@ -140,3 +141,11 @@ def test_signals_stop_everything_and_a_restart_finds_it_all_again(launch):
     with closing(sqlite3.connect(service.data_dir / "rbm.sqlite")) as database:
         assert database.execute("SELECT max(tries) FROM jobs").fetchone() == (1,), "handing back is not a try"
     assert "Traceback" not in service.log.read_text()
+
+
+def test_a_job_whose_checkpoint_is_unusable_starts_again(service, api):
+    blocker, job_id = start(api, ENDLESS), start(api, QUICK)
+    (service.data_dir / "jobs").mkdir(exist_ok=True)
+    (service.data_dir / "jobs" / f"{job_id}.checkpoint.npz").write_bytes(b"damaged")
+    ok(api.post(f"/v1/jobs/{blocker}/cancel"))
+    assert weights_of(api, result_of(api, job_id)["model"]) == weights_of(api, train(api)["model"])

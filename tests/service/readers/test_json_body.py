@@ -66,3 +66,13 @@ def test_a_large_option_is_refused_before_it_is_converted():
 def test_a_key_with_a_nul_is_not_mistaken_for_another():
     with pytest.raises(InvalidInputError, match="NUL"):
         read_json(b'{"x": 1, "x\\u0000y": 2}', LIMITS)
+
+
+def test_a_repeated_key_is_refused():
+    with pytest.raises(InvalidInputError, match="repeated"):
+        read_json(b'{"x": [1], "x": [2]}', LIMITS, "x")
+
+
+def test_too_many_images_with_nulls_are_refused_before_they_are_converted():
+    with pytest.raises(LimitError, match="RBM_MAX_GENERATED_IMAGES"):
+        read([["never looked at"]] * 2001, null_is_nan=True)

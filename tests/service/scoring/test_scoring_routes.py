@@ -1,3 +1,7 @@
+import json
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 
@@ -69,3 +73,17 @@ def test_a_missing_split_or_another_width_is_refused(api):
     refused(api.post(evaluate, json={"dataset": "mnist-5k", "split": "validation"}), 422, "train or test")
     narrow = upload(api, npz(x=IMAGES[:50, :64], y=LABELS[:50]))["id"]
     refused(api.post(evaluate, json={"dataset": narrow}), 422, "64", "256")
+    words = upload(api, npz(x=IMAGES[:50], y=np.array(["cat", "dog"] * 25)))["id"]
+    refused(api.post(evaluate, json={"dataset": words}), 422, "lacks")
+
+
+def test_a_reliable_log_z_replaces_a_doubtful_one(service, api):
+    model = train(api, seed=5)["model"]
+    path = f"/v1/models/{model}/log-z"
+    exact = ok(api.post(path))
+    with closing(sqlite3.connect(service.data_dir / "rbm.sqlite")) as database, database:
+        doubtful = json.dumps(exact | {"log_z": 0, "reliable": False})
+        database.execute("UPDATE models SET log_z = ? WHERE id = ?", (doubtful, model))
+    assert ok(api.post(path))["log_z"] == 0
+    ok(api.post(path, json={"effort": 2}))
+    assert ok(api.post(path)) == exact

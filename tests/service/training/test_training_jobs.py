@@ -100,6 +100,21 @@ def test_real_valued_data_with_named_classes_trains_and_predicts(api):
         == names[:4]
     )
     refused(api.post(f"/v1/models/{model}/predict", files={"file": b"x"}), 422, "not trained on pictures")
+    refused(
+        api.post(f"/v1/models/{model}/predict?pixel_range=0,255", json={"images": [1, 2, 3]}),
+        422,
+        "own scale",
+    )
+
+
+def test_gaussian_units_do_not_excuse_pixels_from_their_range(api):
+    model = train(api, visible_type="gaussian")["model"]
+    refused(api.post(f"/v1/models/{model}/predict", json={"images": [255] * 256}), 422, "pixel_range")
+
+
+def test_one_class_is_refused(api):
+    dataset = upload(api, npz(x=digits(20)[0], y=np.full(20, 7)))["id"]
+    refused(api.post("/v1/jobs", json={"dataset": dataset}), 422, "one class")
 
 
 def test_a_diverging_job_says_so_and_leaves_no_model(service, api):
@@ -121,6 +136,7 @@ def test_a_diverging_job_says_so_and_leaves_no_model(service, api):
     [
         ({"dataset": "nothing"}, 404, ["nothing"]),
         ({"dataset": "a\x00b"}, 404, []),
+        ({"dataset": ["mnist-5k", "mnist-5k"]}, 422, ["twice"]),
         ({"start_from": "nothing"}, 404, ["nothing"]),
         ({"pretrain": {"epoch": 3}}, 422, ["pretrain.epoch", "no such field"]),
         ({"pretrain": {"momentum": 1}}, 422, ["pretrain.momentum", "less than 1"]),

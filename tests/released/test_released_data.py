@@ -1,0 +1,41 @@
+"""Each zip here is a data folder as a release left it. Never change one; add another for each new format.
+
+A folder has a model of each kind of classifier, an uploaded data set, a job that was stopped after a
+checkpoint and one still queued. `expected.json` holds what that release answered.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rbm_engine import model_file
+from tests.support.calls import ok, result_of, train
+
+
+def assert_still_holds(now, then):
+    """Later releases may add fields, and may round differently."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_still_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_still_holds(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then)
+
+
+@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def test_a_released_data_folder_opens_whole(archive, tmp_path, launch):
+    shutil.unpack_archive(archive, tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    for file in tmp_path.glob("data/models/*.npz"):
+        assert np.isfinite(model_file.load(file).encode(np.zeros((1, 256)))).all()
+    api = launch().api
+    for call in expected["calls"]:
+        assert_still_holds(ok(api.request(call["method"], call["path"], json=call["body"])), call["reply"])
+    for job_id in expected["unfinished_jobs"]:
+        assert result_of(api, job_id)["metrics"]["train"]["error_rate"] < 0.5
+    train(api, dataset="digits", start_from="default")

@@ -1,0 +1,26 @@
+import socket
+
+import pytest
+
+
+def exchange(service, request):
+    with socket.create_connection(("127.0.0.1", service.settings["port"]), timeout=30) as connection:
+        connection.sendall(request)
+        return connection.recv(65536)
+
+
+@pytest.mark.parametrize("connection", [b"keep-alive", b"close"])
+def test_a_reply_with_no_body_is_still_sent(service, connection):
+    reply = exchange(service, b"HEAD /health/live HTTP/1.1\r\nConnection: %b\r\n\r\n" % connection)
+    assert reply.startswith(b"HTTP/1.1 200")
+    assert reply.endswith(b"\r\n\r\n")
+
+
+def test_head_and_body_arrive_together(service):
+    assert exchange(service, b"GET /health/live HTTP/1.1\r\n\r\n").endswith(b'{"live":true}')
+
+
+def test_the_servers_own_replies_are_not_held_back(service):
+    assert exchange(service, b"nonsense\r\n\r\n").startswith(b"HTTP/1.1 400")
+    asking = b"POST /v1/log-z HTTP/1.1\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\n"
+    assert exchange(service, asking).startswith(b"HTTP/1.1 100")
