@@ -18,7 +18,8 @@ from benchmarks.load import load
 from benchmarks.log_z import stable_enumeration
 from rbm_engine.arrays import Floats
 
-EPOCHS = 20
+EPOCHS = 30
+"""As in the scikit-learn pipeline that the presets are compared with."""
 REPEATS = 3
 
 
@@ -37,13 +38,16 @@ def same_updates(hidden: int, batch: int) -> dict[str, Any]:
 
 def training_rows(api: httpx.Client, inputs: Floats) -> Iterator[list[str]]:
     for hidden, batch in ((100, 10), (100, 100), (300, 100), (500, 32), (1000, 10), (1000, 100)):
-        ours = seconds(partial(train, api, same_updates(hidden, batch)), REPEATS)
         peer = BernoulliRBM(hidden, learning_rate=0.05, batch_size=batch, n_iter=EPOCHS, random_state=0)
-        theirs = []
-        for threads in (1, 2):
-            with threadpool_limits(threads):
-                theirs.append(seconds(partial(peer.fit, inputs.astype(np.float32))))
-        yield [f"{hidden:,}, {batch}", f"{ours:.2f}", f"{min(theirs):.2f}", f"**{min(theirs) / ours:.1f}×**"]
+        job = partial(train, api, same_updates(hidden, batch))
+        calls = [job, *(partial(_fit, peer, inputs, threads) for threads in (1, 2))]
+        ours, *peers = np.median([[seconds(call) for call in calls] for _ in range(REPEATS)], axis=0)
+        yield [f"{hidden:,}, {batch}", f"{ours:.2f}", f"{min(peers):.2f}", f"**{min(peers) / ours:.2f}×**"]
+
+
+def _fit(peer: Any, inputs: Floats, threads: int) -> None:
+    with threadpool_limits(threads):
+        peer.fit(inputs.astype(np.float32))
 
 
 def time_to_error_rows(api: httpx.Client) -> Iterator[list[str]]:

@@ -7,7 +7,6 @@ from short Gibbs chains, which biases it; the bias fades as the chains grow long
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidd
 from rbm_engine.training.optimisers import Optimiser
 from rbm_engine.training.options import PretrainOptions
 
-# Below this many multiply-adds, handing a product to another thread takes longer than doing it.
-WORTH_A_THREAD = 5e6
+# Below this many multiply-adds, handing the data's phase to another thread takes longer than doing it.
+WORTH_A_THREAD = 4e6
 
 
 class ContrastiveDivergence:
@@ -36,7 +35,10 @@ class ContrastiveDivergence:
         self._ones = np.ones(2 * cases, chains.dtype)
         self._signs = np.repeat(np.array([1, -1], chains.dtype), cases)
         self._thread = ThreadPoolExecutor(1, "data phase")
-        self._is_large = cases >= 50 and cases * rbm.weights.size >= WORTH_A_THREAD
+        self._data_product = np.empty_like(rbm.weights)
+        # The data's phase can run beside the chains' only if nothing alters it once they have met.
+        is_plain = options.method == "pcd" and not options.sample_first_hidden and not options.sparsity_target
+        self._uses_thread = is_plain and cases * rbm.weights.size >= WORTH_A_THREAD
 
     def add_gradient(self, optimiser: Optimiser, inputs: Floats, sweeps: int, randomness: Randomness) -> None:
         """Give the gradients of weights, visible bias and hidden bias as the optimiser's first three."""
@@ -55,7 +57,10 @@ class ContrastiveDivergence:
             shortfall = options.sparsity_target - self._data_hidden.mean(axis=0)
             self._data_hidden += options.sparsity_cost * shortfall
         np.negative(self._fantasy_hidden, out=self._fantasy_hidden)
-        optimiser.add_gradient(0, self._hidden, self._visible)
+        if self._uses_thread:
+            optimiser.add_gradient(0, self._fantasy_hidden, self.fantasies, plus=self._data_product)
+        else:
+            optimiser.add_gradient(0, self._hidden, self._visible)
         optimiser.add_gradient(1, self._signs, self._visible)
         optimiser.add_gradient(2, self._ones, self._hidden)
 
@@ -69,14 +74,13 @@ class ContrastiveDivergence:
 
     def _run_on(self, sweeps: int, randomness: Randomness) -> None:
         """Persistent chains do not wait on the data, so both go up at once: on two threads, or stacked."""
-        if self._is_large:
-            data_up = partial(mean_hidden_from_visible, self._rbm, self._data, self._data_hidden)
-            data_phase = self._thread.submit(copy_context().run, data_up)
+        if self._uses_thread:
+            data_phase = self._thread.submit(copy_context().run, self._run_data_phase)
             self._sweep(sweeps, randomness)
             mean_hidden_from_visible(self._rbm, self.fantasies, out=self._fantasy_hidden)
             # On a busy machine the thread may not have started, and then it is quicker not to wait.
             if data_phase.cancel():
-                data_up()
+                self._run_data_phase()
             else:
                 data_phase.result()
         else:
@@ -85,6 +89,10 @@ class ContrastiveDivergence:
         self._sample_hidden(self._fantasy_hidden, randomness, out=self._chains)
         if self._options.sample_first_hidden:
             self._sample_hidden(self._data_hidden, randomness, out=self._data_hidden)
+
+    def _run_data_phase(self) -> None:
+        mean_hidden_from_visible(self._rbm, self._data, out=self._data_hidden)
+        np.matmul(self._data_hidden.T, self._data, out=self._data_product)
 
     def _sweep(self, sweeps: int, randomness: Randomness) -> None:
         """From the chains' hidden states to `fantasies`, by way of `sweeps` visits to the visible layer."""

@@ -39,18 +39,22 @@ class Optimiser(ABC):
         self._rate, self._momentum, self._cases = rate, momentum, cases
 
     @abstractmethod
-    def add_gradient(self, index: int, left: Floats, right: Floats) -> None:
-        """The gradient of array `index` is leftᵀ right / cases. For a bias, `left` is a vector."""
+    def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
+        """The gradient of array `index` is (leftᵀ right + plus) / cases. For a bias, `left` is a vector."""
 
     @abstractmethod
     def finish(self) -> None: ...
 
-    def _multiply_into(self, target: Floats, keep: float, scale: float, left: Floats, right: Floats) -> None:
-        """target = keep × target + scale × leftᵀ right. The transposes give BLAS its column-major order."""
+    def _multiply_into(
+        self, target: Floats, keep: float, scale: float, left: Floats, right: Floats, plus: Floats | None
+    ) -> None:
+        """target = keep × target + scale × (leftᵀ right + plus). Transposes give BLAS its column order."""
         if target.ndim == 2:
             self._gemm(scale, right.T, left.T, keep, target.T, trans_b=True, overwrite_c=True)
         elif self._biases:
             self._gemv(scale, right.T, left, keep, target, overwrite_y=True)
+        if plus is not None:
+            self._axpy(plus.ravel(), target.ravel(), a=scale)
 
 
 class Momentum(Optimiser):
@@ -65,14 +69,14 @@ class Momentum(Optimiser):
         super().__init__(parameters, weight_decay, biases)
         self._speed = speed
 
-    def add_gradient(self, index: int, left: Floats, right: Floats) -> None:
+    def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
         values = self.parameters.arrays[index]
         decay = self._weight_decay if values.ndim == 2 else 0.0
         if self._speed is None:
-            self._multiply_into(values, 1 - self._rate * decay, self._rate / self._cases, left, right)
+            self._multiply_into(values, 1 - self._rate * decay, self._rate / self._cases, left, right, plus)
             return
         speed = self._speed.arrays[index]
-        self._multiply_into(speed, self._momentum, 1 / self._cases, left, right)
+        self._multiply_into(speed, self._momentum, 1 / self._cases, left, right, plus)
         if decay:
             self._axpy(values.ravel(), speed.ravel(), a=-decay)
 
@@ -100,8 +104,8 @@ class Adam(Optimiser):
         groups = zip(parameters.arrays, self._gradient.arrays, means.arrays, squares.arrays, strict=True)
         self._groups = [(group[0].ndim == 2, [array.ravel() for array in group]) for group in groups]
 
-    def add_gradient(self, index: int, left: Floats, right: Floats) -> None:
-        self._multiply_into(self._gradient.arrays[index], 0.0, 1 / self._cases, left, right)
+    def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
+        self._multiply_into(self._gradient.arrays[index], 0.0, 1 / self._cases, left, right, plus)
 
     def finish(self) -> None:
         self._updates += 1

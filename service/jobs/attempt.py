@@ -81,7 +81,7 @@ class Attempt(Runner):
             return
         # A resumed job starts part of the way through, so the rate counts from this attempt's start.
         elapsed, done = now - self._first_report[0], fraction - self._first_report[1]
-        eta = round((1 - fraction) * elapsed / done, 1) if done > 0 else None
+        eta = round((1 - fraction) * elapsed / done, 2) if done > 0 else None
         update = jobs.update().where(jobs.c.id == self.job_id, self._is_mine)
         update = update.values(progress={"stage": stage, "fraction": fraction, "eta_seconds": eta})
         # The work needs no database until it ends, so it carries on through an outage.

@@ -1,6 +1,7 @@
 """A job's progress as server-sent events."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -11,8 +12,8 @@ from service.backend import Backend
 from service.errors import UnavailableError
 from service.jobs.schemas import UNFINISHED, Job
 
-FIRST_PAUSE_SECONDS = 0.01
-LONGEST_PAUSE_SECONDS = 0.1
+SHORTEST_PAUSE_SECONDS = 0.005
+LONGEST_PAUSE_SECONDS = 0.2
 
 
 def look_up(backend: Backend, job_id: str) -> Job:
@@ -28,7 +29,6 @@ async def follow(
 ) -> AsyncIterator[ServerSentEvent]:
     """Each epoch once, and each change of progress or status. The final status is the last event."""
     shown: Job | None = None
-    pause = FIRST_PAUSE_SECONDS
     while not is_stopping():
         try:
             job, epochs = await run_in_threadpool(_news, backend, job_id, last_epoch)
@@ -42,8 +42,13 @@ async def follow(
             yield ServerSentEvent(event="progress", data=job.progress)
         if job.status not in UNFINISHED:
             return
-        shown, pause = job, min(pause * 1.1, LONGEST_PAUSE_SECONDS)
-        await asyncio.sleep(pause)
+        if shown is None or job.progress != shown.progress:
+            ends_at = time.monotonic() + (job.progress.eta_seconds or 0)
+        shown = job
+        # Look most often around the time that the job should end.
+        await asyncio.sleep(
+            min(SHORTEST_PAUSE_SECONDS + abs(ends_at - time.monotonic()) / 4, LONGEST_PAUSE_SECONDS)
+        )
 
 
 def _news(backend: Backend, job_id: str, last_epoch: int) -> tuple[Job, list[tuple[int, dict[str, Any]]]]:
