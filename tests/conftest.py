@@ -48,3 +48,8 @@ def launch(tmp_path):
     """Starts processes of a test's own, which share one data folder."""
     with ExitStack() as stack:
         yield lambda kind=Service, **settings: stack.enter_context(running(kind(tmp_path, **settings)))
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes make a poor name, and may hold a time that differs between parallel test processes."""
+    return argname if isinstance(val, bytes) else None

@@ -45,6 +45,12 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
         )
 
 
+def check_classes(dataset: Dataset, start_from: Model | None) -> None:
+    is_known = start_from is not None and set(dataset.classes) < set(start_from.classes)
+    if len(dataset.classes) < 2 and not is_known:
+        raise EngineError('The data has only one class; set "classifier" to null, or add another.')
+
+
 def check_options(options: TrainingOptions, dataset: Dataset) -> None:
     layers = len(options.layer_sizes)
     lengths = {"hidden_type": len(options.unit_types) - 1, "pretrain.learning_rate": len(options.layer_rates)}
@@ -69,8 +75,6 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
     counts = count_cases(dataset, options.validation_fraction)
     if not counts.labelled:
         raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
-    if len(dataset.classes) < 2:
-        raise EngineError('The data has only one class; set "classifier" to null, or add another.')
     needs_validation = {
         "A list of classifier.learning_rate values": len(classifier.rates) > 1,
         "classifier.keep_best": classifier.keep_best,

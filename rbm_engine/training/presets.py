@@ -14,7 +14,7 @@ from rbm_engine.training.adaptation import (
     suit_model,
     suit_size,
 )
-from rbm_engine.training.checks import check_data, check_options, check_start
+from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
 from rbm_engine.training.costs import cost
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.options import Preset, TrainingOptions
@@ -87,6 +87,8 @@ def resolve(options: Options, dataset: Dataset, start_from: Model | None = None)
     if start_from:
         check_start(resolved, dataset, start_from)
     check_options(resolved, dataset)
+    if resolved.classifier:
+        check_classes(dataset, start_from)
     if "learning_rate" not in given.get("pretrain", {}):
         usual = TrainingOptions(**PRESETS[options.preset]).pretrain
         resolved.pretrain.learning_rate = pretraining_rates(resolved, usual, dataset.width)

@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 from starlette.types import Scope
 
 from rbm_engine.errors import EngineError
@@ -33,7 +34,7 @@ STATUSES: dict[type[Exception], int] = {
     errors.BusyError: 429,
     errors.UnavailableError: 503,
 }
-ANSWERABLE = (*STATUSES, RequestValidationError, HTTPException, OSError)
+ANSWERABLE = (*STATUSES, RequestValidationError, HTTPException, MultiPartException, OSError)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
@@ -72,6 +73,8 @@ def _explain(scope: Scope, error: BaseException) -> tuple[int, str, Mapping[str,
             return error.status_code, detail, error.headers
         case HTTPException():
             return error.status_code, error.detail, error.headers
+        case MultiPartException():
+            return 400, error.message, None
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return 503, "The disk that holds uploads is full. Free some space, then try again.", None
     for kind, status in STATUSES.items():

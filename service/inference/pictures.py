@@ -7,7 +7,7 @@ import anyio.to_thread
 import numpy as np
 from fastapi import Request
 from starlette.datastructures import UploadFile
-from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 
 from rbm_engine.arrays import Floats
 from rbm_engine.model import Model
@@ -36,8 +36,8 @@ async def read_pictures(request: Request, model: Model, limits: Limits) -> tuple
             }
             fields = {name: str(value) for name, value in form.items() if name != "file"}
             return await _normalise(readers, model, limits), fields
-    except HTTPException as error:
-        if error.detail.startswith("Too many files"):
+    except MultiPartException as error:
+        if error.message.startswith("Too many files"):
             limits.check("max_batch_pictures", limits.max_batch_pictures + 1, "The number of pictures so far")
         raise
 

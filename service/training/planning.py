@@ -43,5 +43,6 @@ def _choose_datasets(backend: Backend, references: list[str]) -> tuple[str, ...]
             "A data set is listed twice, which would leak it into validation. List it once."
         )
     values = sum(count * dataset.width for dataset in chosen.values() for _, count in dataset.counts)
-    backend.settings.check("max_array_values", values, "The count of numbers in the pooled data")
+    if len(chosen) > 1:
+        backend.settings.check("max_array_values", values, "The count of numbers in the pooled data")
     return tuple(chosen)

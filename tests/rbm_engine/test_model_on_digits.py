@@ -7,19 +7,16 @@ import pytest
 
 from benchmarks import generative
 from rbm_engine import model_file
-from rbm_engine.dataset import Dataset
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.run import train
+from service.datasets.usps import fetch_usps
 
 PROJECT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
 def usps(shared_data):
-    splits = {
-        name: generative.read_usps(shared_data / "usps" / f"zip.{name}.gz") for name in ("train", "test")
-    }
-    return Dataset(**splits, classes=tuple(range(10)), image_shape=(16, 16))
+    return fetch_usps(str(shared_data / "usps"))
 
 
 @pytest.fixture(scope="module")

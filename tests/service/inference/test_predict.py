@@ -197,3 +197,9 @@ def test_a_large_reply_is_whole_and_a_vast_one_points_to_npy(api):
     as_json = np.array(ok(api.post(encode, content=npy(IMAGES)))["features"], np.float32)
     np.testing.assert_array_equal(as_json, np.load(io.BytesIO(as_npy.content)))
     refused(api.post(f"{encode}?layer=1", content=npy(np.zeros((60_000, 256), np.uint8))), 413, "x-npy")
+
+
+@pytest.mark.parametrize("content_type", ["multipart/form-data", "multipart/form-data; boundary=x"])
+@pytest.mark.parametrize("path", [PREDICT, "/v1/log-z", "/v1/datasets"])
+def test_a_broken_form_is_refused(api, path, content_type):
+    refused(api.post(path, content=b"not a form", headers={"Content-Type": content_type}), 400)
