@@ -34,7 +34,13 @@ STATUSES: dict[type[Exception], int] = {
     errors.BusyError: 429,
     errors.UnavailableError: 503,
 }
-ANSWERABLE = (*STATUSES, RequestValidationError, HTTPException, MultiPartException, OSError)
+ANSWERABLE: tuple[type[Exception], ...] = (
+    *STATUSES,
+    RequestValidationError,
+    HTTPException,
+    MultiPartException,
+    OSError,
+)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
