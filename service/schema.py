@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
+ImageShape = Annotated[list[int], Field(min_length=2, max_length=2, description="Rows and columns")]
 
 
 class Schema(BaseModel):

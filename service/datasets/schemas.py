@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from rbm_engine.dataset import Dataset
 from service.names import Name
 from service.readers.datasets import Reading, ReadOptions
+from service.schema import ImageShape
 
 DatasetReference = Annotated[
     str, Path(alias="dataset", description="A data set's id or name", examples=["mnist-5k"])
@@ -25,7 +26,7 @@ class DatasetSummary(BaseModel):
     counts: Counts
     classes: list[int] | list[str]
     width: int = Field(description="Numbers in one case")
-    image_shape: tuple[int, int] | None
+    image_shape: ImageShape | None
     reading: Reading | None = Field(None, description="How an uploaded file was read")
     credit: str | None = Field(None, description="Who made a built-in data set")
 

@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 
 from rbm_engine.model import Model
 from service.names import Name
-from service.schema import Schema
+from service.schema import ImageShape, Schema
 
 ModelReference = Annotated[str, Path(alias="model", description="A model's id or name", examples=["default"])]
 
 
 class ModelSummary(BaseModel):
     width: int = Field(description="Numbers in one input")
-    image_shape: tuple[int, int] | None
+    image_shape: ImageShape | None
     hidden_units: list[int]
     classes: list[int] | list[str]
     request: dict[str, Any] = Field(description="The training request, with every default filled in")

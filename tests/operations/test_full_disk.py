@@ -23,6 +23,8 @@ def test_a_full_disk_gives_clear_errors_and_passes(small_disk, launch):
     service = launch(data_dir=small_disk, TMPDIR=small_disk)
     api, filler = service.api, small_disk / "filler"
     exported = api.get(f"/v1/models/{train(api)['model']}/model.npz").content
+    # The first large upload fixes the temporary folder; a full one would be passed over.
+    refused(api.post("/v1/models", files={"file": bytes(2**21)}), 422)
     job_id = start(api, QUICK | {"pretrain": {"epochs": 300}})
     under_way(api, job_id)
     models = set(small_disk.glob("models/*"))

@@ -18,7 +18,7 @@ class Postgres:
     def __init__(self, folder):
         debian = os.pathsep.join(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
         self.programs = Path(
-            require(shutil.which("pg_ctl") or shutil.which("pg_ctl", path=debian), "PostgreSQL")
+            require(shutil.which("pg_ctl", path=debian) or shutil.which("pg_ctl"), "PostgreSQL")
         ).parent
         self.folder, self.port = folder, free_port()
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root

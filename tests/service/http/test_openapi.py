@@ -45,7 +45,7 @@ def test_every_json_example_works(launch, operations):
 @pytest.mark.slow
 def test_generated_requests_find_no_crash_and_no_reply_outside_its_schema(launch, small_model, api, tmp_path):
     # A small model and low limits keep each request quick.
-    service = launch(max_job_cost=10**10, max_generated_images=20)
+    service = launch(workers=0, max_generated_images=20)
     exported = api.get(f"/v1/models/{small_model}/model.npz").content
     ok(service.api.post("/v1/models", files={"file": exported}, data={"name": "default"}), 201)
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
@@ -71,6 +71,7 @@ def test_generated_requests_find_no_crash_and_no_reply_outside_its_schema(launch
     # Asking for `usps` without a mirror rightly answers 503.
     config = '[checks.not_a_server_error]\nexpected-statuses = ["2xx", "3xx", "4xx", "503"]\n'
     job_id = start(service.api, QUICK)
+    ok(service.api.post(f"/v1/jobs/{job_id}/cancel"))  # so that its event stream ends
     config += f'[parameters]\n"path.id" = "{job_id}"\n"path.model" = "default"\n"path.version" = "default"\n'
     (tmp_path / "schemathesis.toml").write_text(config)
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
