@@ -84,7 +84,7 @@ def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | No
     except RefusedError as error:
         hint = " Reading options go in --read KEY=VALUE." if error.status == 422 else ""
         raise RefusedError(f"{file}: {error}{hint}", error.status) from None
-    for note in dataset["reading"]["notes"]:
+    for note in (_how_it_was_read(dataset["reading"]), *dataset["reading"]["notes"]):
         tell(f"{file}: {note}")
     return dataset
 
@@ -94,6 +94,17 @@ def describe_upload(file: Path, dataset: Record) -> str:
     return (
         f"Stored {file} as {dataset['id']}: {counts}; {len(dataset['classes'])} classes; {_shape(dataset)}."
     )
+
+
+def _how_it_was_read(reading: Record) -> str:
+    labels, pixel_range, order = reading["label_column"], reading["pixel_range"], reading["pixel_order"]
+    findings = (
+        f"Read as {reading['format']}, with cases in {reading['orientation']}.",
+        f"Labels: {labels}." if labels else "No labels.",
+        pixel_range and "Paper is {:g} and ink is {:g}.".format(*pixel_range),
+        order and f"Pixels are {order.replace('_', '-')}.",
+    )
+    return " ".join(filter(None, findings))
 
 
 def _shape(dataset: Record) -> str:

@@ -10,8 +10,7 @@ from rbm_engine.arrays import Floats
 from rbm_engine.model import Model
 from service.errors import InvalidInputError
 from service.limits import Limits
-
-ROUNDING = 1e-4
+from service.readers.pixel_ranges import within
 
 
 def as_rows(
@@ -48,14 +47,15 @@ def as_inputs(
             )
         return rows.astype(np.float64, copy=False)
     paper, ink = pixel_range or (0, 1)
-    slack = ROUNDING * abs(ink - paper)
-    if least < min(paper, ink) - slack or most > max(paper, ink) + slack:
+    if not within(least, most, paper, ink):
         raise InvalidInputError(
             f"The pixels run from {least:g} to {most:g}, outside the range {paper:g} to {ink:g}. "
             "Declare their scale with pixel_range, as [paper, ink]: say [0, 255], [-1, 1] or [255, 0]."
         )
     if (paper, ink) != (0, 1):
         rows = np.subtract(rows, paper, dtype=np.float64) / (ink - paper)
+    if least < min(paper, ink) or most > max(paper, ink):
+        rows = rows.clip(0, 1)
     return rows.astype(model.dtype, copy=False)
 
 

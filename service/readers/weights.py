@@ -14,6 +14,7 @@ from rbm_engine.errors import EngineError
 from rbm_engine.rbm import RBM
 from service.errors import InvalidInputError
 from service.limits import Limits
+from service.readers.array_names import named, only
 from service.readers.failures import listed, quoted
 from service.readers.formats import table as tables
 from service.readers.formats.budget import Arrays
@@ -86,8 +87,7 @@ def assemble_rbm(arrays: Arrays, options: WeightOptions) -> RBM:
         raise InvalidInputError(
             f"The weights have shape {weights.shape}. Send a matrix of hidden × visible units."
         )
-    folder = name.rpartition("/")[0]
-    others = {n: array for n, array in arrays.items() if n != name and n.rpartition("/")[0] == folder}
+    others = _companions(arrays, name)
     visible, hidden = _take(others, _VISIBLE_BIAS), _take(others, _HIDDEN_BIAS)
     if _is_transposed(name, weights, visible, hidden, options):
         weights = weights.T
@@ -99,19 +99,37 @@ def _plain(name: str) -> str:
     return re.sub("[^a-z0-9]", "", name.rpartition("/")[2].lower())
 
 
+def _is_called(name: str, pattern: re.Pattern[str]) -> bool:
+    """By its own name, or with its folder's, as in biases/visible."""
+    return any(pattern.fullmatch(_plain(text)) for text in (name, "".join(name.split("/")[-2:])))
+
+
+def _folder(name: str) -> str:
+    return name[: name.rfind("/") + 1]
+
+
+def _matrices(arrays: Arrays) -> list[str]:
+    return [name for name, array in arrays.items() if array.ndim == 2 and min(array.shape) > 1]
+
+
 def _find_weights(arrays: Arrays, chosen: str | None) -> str:
-    if not arrays:
-        raise InvalidInputError("The file holds no arrays. Save the weights in it as a plain matrix.")
-    if chosen and chosen not in arrays:
-        raise InvalidInputError(
-            f"The file has no array {quoted(chosen)}. Set array to one of {listed(arrays)}."
-        )
-    named = [name for name in arrays if _WEIGHTS.fullmatch(_plain(name))]
-    matrices = [name for name, array in arrays.items() if array.ndim == 2 and min(array.shape) > 1]
-    names = [chosen] if chosen else named or matrices or list(arrays)
-    if len(names) > 1:
-        raise InvalidInputError(f"Several arrays could be the weights. Set array to one of {listed(names)}.")
-    return names[0]
+    if chosen:
+        return named(chosen, arrays, "array")
+    likely = [name for name in arrays if _WEIGHTS.fullmatch(_plain(name))]
+    return only(likely or _matrices(arrays) or list(arrays), arrays, "the weights", "array")
+
+
+def _companions(arrays: Arrays, weights: str) -> Arrays:
+    """The arrays that could be these weights' biases: all but those kept with another matrix."""
+    homes = {_folder(name) for name in (*_matrices(arrays), weights)}
+
+    def home(name: str) -> str:
+        folder = _folder(name)
+        while folder and folder not in homes:
+            folder = _folder(folder[:-1])
+        return folder if folder in homes else _folder(weights)
+
+    return {name: a for name, a in arrays.items() if name != weights and home(name) == _folder(weights)}
 
 
 def _finite(name: str, array: NDArray[Any]) -> Floats:
@@ -128,7 +146,7 @@ def _finite(name: str, array: NDArray[Any]) -> Floats:
 
 
 def _take(others: Arrays, pattern: re.Pattern[str]) -> Floats | None:
-    names = [name for name in others if pattern.fullmatch(_plain(name))]
+    names = [name for name in others if _is_called(name, pattern)]
     if len(names) > 1:
         raise InvalidInputError(f"The arrays {listed(names)} name the same bias. Keep only one.")
     return _finite(names[0], others.pop(names[0])).ravel() if names else None
@@ -173,12 +191,12 @@ def _place_by_length(
     """Give each remaining vector to the layer that it fits. To drop a bias would change log Z unnoticed."""
     biases = [hidden, visible]
     for name, array in others.items():
-        is_bias = bool(_EITHER_BIAS.fullmatch(_plain(name)))
+        is_bias = _is_called(name, _EITHER_BIAS)
         is_vector = array.dtype.kind in "iuf" and array.size == max(array.shape, default=0) > 1
         free = [side for side in (0, 1) if biases[side] is None and weights.shape[side] == array.size]
         if is_bias and len(free) == 1:
             biases[free[0]] = _finite(name, array).ravel()
-        elif is_vector and (is_bias or free):
+        elif (is_vector and (is_bias or free)) or (array.size > 1 and _plain(name) in ("bias", "biases")):
             raise InvalidInputError(
                 f"It is not clear whether the {array.size} values in {quoted(name)} are a layer's biases. "
                 "Name it visible_bias or hidden_bias, or remove it."

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.errors import InvalidInputError
+from service.readers.array_names import named, only
 from service.readers.datasets.cases import Cases, Context, square_shape
 from service.readers.datasets.from_matrix import from_matrix
 from service.readers.datasets.labels import as_vector
@@ -49,7 +50,7 @@ def labels_from_arrays(arrays: Arrays, context: Context) -> NDArray[Any]:
     names = [name for name in arrays if _word(name) in _LABEL_WORDS] or list(arrays)
     if context.options.labels_array in arrays:
         names = [str(context.options.labels_array)]
-    return arrays[_only(names, arrays, "the labels", "labels_array")]
+    return arrays[only(names, arrays, "the labels", "labels_array")]
 
 
 def with_labels(cases: Cases, labels: NDArray[Any], source: str) -> Cases:
@@ -84,7 +85,7 @@ def _find_inputs(arrays: Arrays, context: Context) -> dict[str, str]:
     """The name of each split's inputs, in the order train, validation, test."""
     chosen = context.options.array
     if chosen and (chosen in arrays or not context.training):  # a test file may name its arrays otherwise
-        return {"train": _named(chosen, arrays, "array")}
+        return {"train": named(chosen, arrays, "array")}
     names = [
         n for n, a in arrays.items() if _word(n) not in _LABEL_WORDS and n != context.options.labels_array
     ]
@@ -94,7 +95,7 @@ def _find_inputs(arrays: Arrays, context: Context) -> dict[str, str]:
     for name in likely or matrices or names:
         by_split.setdefault(_split(name) or "train", []).append(name)
     splits = [split for split in _SPLITS if split in by_split] or ["train"]
-    return {split: _only(by_split.get(split, []), arrays, "the cases", "array") for split in splits}
+    return {split: only(by_split.get(split, []), arrays, "the cases", "array") for split in splits}
 
 
 def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context) -> str | None:
@@ -103,7 +104,7 @@ def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context
         return None
     applies = only_split or (_split(chosen or "") or "train") == split
     if chosen and applies and (chosen in arrays or not context.training):
-        return _named(chosen, arrays, "labels_array")
+        return named(chosen, arrays, "labels_array")
     others = [name for name in arrays if name != inputs and (_split(name) or "train") == split]
     names = [name for name in others if _word(name) in _LABEL_WORDS]
     if not names:  # under any other name, labels are a list as long as the cases
@@ -111,25 +112,7 @@ def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context
         counts = shape[:1] + shape[-1:] if arrays[inputs].flags.f_contiguous else shape[:1]  # MATLAB's order
         lists = [name for name in others if not _is_matrix(arrays[name]) and "name" not in name.lower()]
         names = [name for name in lists if arrays[name].size in counts and arrays[name].size > 1]
-    return _only(names, arrays, "the labels", "labels_array") if names else None
-
-
-def _named(name: str, arrays: Arrays, option: str) -> str:
-    if name not in arrays:
-        raise InvalidInputError(
-            f"The file has no array {quoted(name)}. Set {option} to one of {listed(arrays)}."
-        )
-    return name
-
-
-def _only(names: list[str], arrays: Arrays, what: str, option: str) -> str:
-    if len(names) == 1:
-        return names[0]
-    if not arrays:
-        raise InvalidInputError("The file holds no arrays. Save the data in it as a plain matrix.")
-    raise InvalidInputError(
-        f"It is not clear which array holds {what}. Set {option} to one of {listed(names or arrays)}."
-    )
+    return only(names, arrays, "the labels", "labels_array") if names else None
 
 
 def _one_array_a_class(arrays: Arrays, matlab: bool) -> dict[str, Cases] | None:
@@ -145,8 +128,8 @@ def _one_array_a_class(arrays: Arrays, matlab: bool) -> dict[str, Cases] | None:
                 "train": Cases(inputs, name, labels, source, square_shape(256), "columns", "column_major")
             }
     # mnist_all.mat: train0 to train9 and test0 to test9.
-    named = all(re.fullmatch(r"(train|test)\d", name) and _is_matrix(a) for name, a in arrays.items())
-    if not named or len(arrays) < 2 or len({array.shape[1:] for array in arrays.values()}) > 1:
+    by_digit = all(re.fullmatch(r"(train|test)\d", name) and _is_matrix(a) for name, a in arrays.items())
+    if not by_digit or len(arrays) < 2 or len({array.shape[1:] for array in arrays.values()}) > 1:
         return None
     splits = {}
     for split in ("train", "test"):

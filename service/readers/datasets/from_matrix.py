@@ -60,12 +60,14 @@ def orient(
     known = context.known_width()
     sizes = [size + label for size in ([known] if known else DIGIT_SIZES) for label in (0, 1)]
     down, across = rows in sizes, columns in sizes
-    if not down or (across and not matlab):
-        return "rows"
-    if not across and (matlab or known):
+    pictures_down, pictures_across = (context.fits_inputs(n) or context.fits_inputs(n - 1) for n in shape)
+    if down and not across and (matlab or known):
         return "columns"
-    pictures_across = context.fits_inputs(columns) or context.fits_inputs(columns - 1)
-    if not matlab and (pictures_across or columns <= _WIDEST_PLAIN_TABLE):
+    if matlab:  # a square other than a digit's size is too weak a sign to turn the matrix on
+        unclear = down or (pictures_down and not across and columns > _WIDEST_PLAIN_TABLE)
+    else:
+        unclear = down and not (across or pictures_across or columns <= _WIDEST_PLAIN_TABLE)
+    if not unclear:
         return "rows"
     raise InvalidInputError(
         f"The matrix is {rows} × {columns}, so either its rows or its columns could be the cases. "

@@ -1,6 +1,7 @@
 """Cases from a zip of pictures, with a folder for each class."""
 
 import math
+import re
 import zipfile
 from typing import TypeAlias
 
@@ -51,18 +52,44 @@ def _without_outer_folders(members: _Members) -> _Members:
 
 
 def _by_split(members: _Members) -> dict[str, _Members]:
-    splits = {
-        split: {path[1:]: member for path, member in members.items() if path[0].lower() in folders}
-        for split, folders in _SPLIT_FOLDERS.items()
-    }
-    placed = sum(map(len, splits.values()))
-    if not placed:
+    folders = _split_folders({path[0] for path in members if len(path) > 1})
+    if not folders:
         return {"train": members}
-    if placed < len(members):
+    if any(path[0] not in folders for path in members):
         raise InvalidInputError(
             "Some pictures are in train, validation or test folders and others are not. Move the others in."
         )
+    if len(set(folders.values())) < len(folders):
+        raise InvalidInputError(f"Two of the folders {listed(sorted(folders))} name one split. Merge them.")
+    splits = {
+        split: {path[1:]: member for path, member in members.items() if folders[path[0]] == split}
+        for split in _SPLIT_FOLDERS
+    }
     return {split: found for split, found in splits.items() if found}
+
+
+def _split_folders(folders: set[str]) -> dict[str, str]:
+    """Each folder's split. A word in a longer name counts only beside another split: test_tube is a class."""
+    found = {}
+    for folder in folders:
+        words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", folder)}
+        for split, names in _SPLIT_FOLDERS.items():
+            if words.intersection(names):
+                found[folder] = split
+    if len(found) == len(folders) and len(set(found.values())) > 1:
+        return found
+    return {folder: split for folder, split in found.items() if folder.lower() in _SPLIT_FOLDERS[split]}
+
+
+def _check_class_level(paths: list[tuple[str, ...]]) -> None:
+    """Numbered folders that recur inside named ones are likelier to be the classes than those are."""
+    nested = {path[:2] for path in paths if len(path) > 2 and path[1].isdecimal() and not path[0].isdecimal()}
+    if len({inner for _, inner in nested}) < len(nested):
+        raise InvalidInputError(
+            f"Either the folders {listed(sorted({outer for outer, _ in nested}))} or the numbered ones "
+            "inside them could be the classes. Name the outer ones train, validation and test, "
+            "or keep one level of folders."
+        )
 
 
 def _read_split(
@@ -71,6 +98,7 @@ def _read_split(
     from service.readers.pictures import read_picture
 
     paths = sorted(members)
+    _check_class_level(paths)
     inputs = np.empty((len(paths), math.prod(shape)), np.float32)
     for row, path in zip(inputs, paths, strict=True):
         member = members[path]

@@ -1,6 +1,5 @@
-"""Cases from delimited text and from LIBSVM files."""
+"""Cases from delimited text."""
 
-import math
 from collections.abc import Collection
 from typing import IO, Any
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from service.errors import InvalidInputError
 from service.readers.datasets import label_columns
-from service.readers.datasets.cases import DIGIT_SIZES, Cases, Context
+from service.readers.datasets.cases import Cases, Context
 from service.readers.datasets.from_matrix import (
     describe_columns,
     from_matrix,
@@ -22,7 +21,6 @@ from service.readers.datasets.from_matrix import (
 from service.readers.datasets.label_columns import LABEL_HEADINGS
 from service.readers.datasets.labels import as_vector
 from service.readers.failures import listed, quoted
-from service.readers.formats import libsvm
 from service.readers.formats import table as tables
 from service.readers.formats.budget import TEXT
 from service.readers.formats.dialect import DELIMITERS, Dialect, TableOptions
@@ -76,32 +74,6 @@ def labels_from_table(file: IO[bytes], context: Context) -> NDArray[Any]:
         cells = table.texts[columns[0]]
         return cells[1:] if cells[0].lower() in LABEL_HEADINGS[:-1] else cells
     return _labels_in(table, columns) if len(columns) == 1 else table.numbers(columns)
-
-
-def from_libsvm(file: IO[bytes], context: Context) -> Cases:
-    values, labels, has_index_zero = libsvm.read(file, context.limits)
-    if context.first_index is None:
-        context.first_index = 0 if has_index_zero else 1
-    if has_index_zero and context.first_index:
-        raise InvalidInputError(
-            "The file uses index 0, but indices were to start at 1. Set first_index to 0."
-        )
-    values = values[:, context.first_index :]
-    # Zeros are not written, so the last pixels may never appear.
-    found = values.shape[1]
-    near = [size for size in (64, *DIGIT_SIZES) if size - 2 * math.isqrt(size) < found <= size]
-    may_pad = context.options.image_shape != "none" and not context.options.real_valued
-    width = context.known_width() or (near[0] if near and may_pad else found)
-    if not width:
-        raise InvalidInputError("The LIBSVM file has labels but no values. Add index:value pairs.")
-    if width > found:
-        context.limits.check("max_array_values", len(values) * width, "The number of values in the data set")
-        context.note(
-            f"Indices were read as starting at {context.first_index} (see first_index), and rows were "
-            f"filled out with zeros from {found} values to {width}."
-        )
-        values = np.pad(values, ((0, 0), (0, width - found)))
-    return Cases(values, "LIBSVM rows", labels, "the start of each line")
 
 
 def _may_be_text(dialect: Dialect, context: Context) -> Collection[int]:
@@ -172,10 +144,23 @@ def _labels_in(table: Table, columns: list[int]) -> NDArray[Any]:
 
 def _in_training_order(columns: list[int], names: tuple[str, ...], context: Context) -> list[int]:
     wanted = context.training.names if context.training else ()
-    by_name = {names[column]: column for column in columns} if names else {}
-    if len(by_name) == len(columns) and sorted(by_name) == sorted(wanted):
-        return [by_name[name] for name in wanted]
-    return columns
+    found = tuple(names[column] for column in columns) if names else ()
+    for spell in (str, str.lower):
+        own, sought = list(map(spell, found)), list(map(spell, wanted))
+        if own == sought:
+            return columns
+        by_name = dict(zip(own, columns, strict=False))
+        if len(by_name) == len(columns) and sorted(by_name) == sorted(sought):
+            return [by_name[name] for name in sought]
+    # No header, or one that only numbers the columns, leaves nothing but position to go by.
+    if any(all(map(str.isdecimal, header)) for header in (found, wanted)):
+        return columns
+    missing, extra = sorted({*wanted} - {*found}), sorted({*found} - {*wanted})
+    raise InvalidInputError(
+        f"Its columns are not the training file's (missing: {listed(missing) or 'none'}; "
+        f"extra: {listed(extra) or 'none'}). Give both the same names, or remove its header to match "
+        "them by position."
+    )
 
 
 def _remark_columns(table: Table, taken: set[int], labelled: bool, context: Context) -> set[int]:

@@ -53,9 +53,18 @@ def infer(values: NDArray[Any], columns: list[int], context: Context) -> list[in
     inner = inner[:, np.isfinite(inner).all(axis=0)]
     if context.fits_inputs(len(columns) - 1):
         return _beside_pixels(whole, inner)
+    few = [column for column, end in whole.items() if _is_few(end)]
     if context.fits_inputs(len(columns)):
-        return [column for column, end in whole.items() if _stands_out(end, inner) and _is_few(end)][:1]
-    return _beside_measurements(whole, inner)
+        found = [column for column in few if _stands_out(whole[column], inner)][:1]
+        doubtful = [column for column in few if whole[column].max() == 1 < inner.max(initial=0)]
+    else:
+        found, doubtful = _beside_measurements(whole, inner), few
+    if doubtful and not found:
+        context.note(
+            f"No column was taken for labels. If column {' or '.join(str(c + 1) for c in doubtful)} "
+            "holds them, set label_column to its number."
+        )
+    return found
 
 
 def _one_hot_run(sample: NDArray[Any], context: Context) -> range | None:

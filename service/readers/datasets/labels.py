@@ -24,7 +24,10 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
     if array.dtype.kind not in "biufUST" or not array.size:
         raise InvalidInputError("The labels are not a list of numbers or text. Save them as a plain array.")
     if array.dtype.kind == "S":
-        array = np.char.decode(array, "utf-8", "replace")
+        try:
+            array = np.char.decode(array, "utf-8")
+        except UnicodeDecodeError as error:
+            raise InvalidInputError("The labels are not UTF-8 text. Save them as UTF-8.") from error
     if array.dtype.kind == "U" and array.ravel().view(array.dtype.str[0] + "u4").max() > 0x10FFFF:
         raise InvalidInputError("The labels are not valid text. Save them again.")
     if array.size == max(array.shape, default=1) and (count != 1 or array.size == 1):

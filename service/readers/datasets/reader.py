@@ -14,12 +14,13 @@ from service.limits import Limits
 from service.readers.datasets import labels as labelling
 from service.readers.datasets.cases import Cases, Context, square_shape
 from service.readers.datasets.from_arrays import from_arrays, labels_from_arrays, with_labels
+from service.readers.datasets.from_libsvm import from_libsvm
 from service.readers.datasets.from_pictures import from_pictures
-from service.readers.datasets.from_text import from_libsvm, from_table, labels_from_table
+from service.readers.datasets.from_text import from_table, labels_from_table
 from service.readers.datasets.options import DatasetFiles, PixelOrder, Reading, ReadOptions
-from service.readers.datasets.scaling import PixelRange, choose_range, scale
+from service.readers.datasets.scaling import PixelRange, check_same_scale, choose_range, scale
 from service.readers.failures import blaming
-from service.readers.formats.opening import Opened, open_file, read_arrays
+from service.readers.formats.opening import Format, Opened, open_file, read_arrays
 
 
 def read_dataset(files: DatasetFiles, options: ReadOptions, limits: Limits) -> tuple[Dataset, Reading]:
@@ -38,13 +39,17 @@ def read_dataset(files: DatasetFiles, options: ReadOptions, limits: Limits) -> t
         pixel_range = choose_range([cases.inputs for cases in splits.values()], shape, context)
     if pixel_range is None and not (splits["train"].image_shape or options.height_and_width):
         shape = None
+    _note_pixel_order(splits["train"], opened.format, shape, context)
     context.training = train = replace(splits["train"], image_shape=shape)
     ranges: dict[str, PixelRange | None] = dict.fromkeys(splits, pixel_range)
     if files.test:
         if "test" in splits:
             context.note("The test file replaces the test split of the main file.")
-        splits["test"], are_pictures = _read_test(files.test, files.test_labels, context)
-        ranges["test"] = (0, 1) if are_pictures else pixel_range
+        splits["test"], test_format = _read_test(files.test, files.test_labels, context)
+        ranges["test"] = (0, 1) if test_format == "pictures" else pixel_range  # pictures come scaled
+        _note_pixel_order(splits["test"], test_format, shape, context)
+    alike = {name: cases.inputs for name, cases in splits.items() if ranges[name] == pixel_range}
+    check_same_scale(alike, pixel_range, shape)
 
     classes, labels = labelling.encode(list(splits.values()), shape is not None, context)
     finished = {}
@@ -92,15 +97,14 @@ def _read_file(path: Path, labels: NDArray[Any] | None, context: Context) -> tup
     return splits, opened
 
 
-def _read_test(path: Path, labels_path: Path | None, context: Context) -> tuple[Cases, bool]:
-    """The test split, and whether it came from pictures, which are already scaled."""
+def _read_test(path: Path, labels_path: Path | None, context: Context) -> tuple[Cases, Format]:
     labels = _read_labels(labels_path, "test_labels", context)
     with blaming("the test file"):
         splits, opened = _read_file(path, labels, context)
         if len(splits) > 1 and "test" not in splits:
             raise InvalidInputError("It has several splits, but none for testing. Send only the test cases.")
     cases = splits.get("test") or next(iter(splits.values()))
-    return replace(cases, source=f"the test file ({cases.source})"), opened.format == "pictures"
+    return replace(cases, source=f"the test file ({cases.source})"), opened.format
 
 
 def _image_shape(train: Cases, options: ReadOptions) -> tuple[int, int] | None:
@@ -113,6 +117,16 @@ def _image_shape(train: Cases, options: ReadOptions) -> tuple[int, int] | None:
             f"{train.width} values. Correct image_shape, or set label_column."
         )
     return shape or train.image_shape or square_shape(train.width)
+
+
+def _note_pixel_order(
+    cases: Cases, file_format: Format, shape: tuple[int, int] | None, context: Context
+) -> None:
+    if file_format == "mat" and shape and not (cases.image_shape or context.options.pixel_order):
+        context.note(
+            "Pixels were read along each picture's rows. If the preview shows them on their side, "
+            "as after MATLAB's image(:), set pixel_order to column_major."
+        )
 
 
 def _pixel_order(cases: Cases, options: ReadOptions) -> PixelOrder:

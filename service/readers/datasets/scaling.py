@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Floats
 from service.errors import InvalidInputError
 from service.readers.datasets.cases import Context
+from service.readers.failures import blaming
+from service.readers.pixel_ranges import within
 
 PixelRange: TypeAlias = tuple[float, float]  # paper, then ink
 
-_ROUNDING = 1e-3  # the share of the range by which resampled or rounded pixels may overshoot
 _LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
 _SAMPLE_CASES = 2_000
 
@@ -44,20 +45,42 @@ def choose_range(
     found = _usual_range(low, high, whole, pictures=bool(image_shape) or options.real_valued is False)
     if found:
         return _with_polarity(found, sample, image_shape, context)
-    if options.real_valued is False or (image_shape and whole and low >= 0):
+    has_paper = within(low, high, -1, 1) and np.isin(sample, (low, high)).mean() > 0.2
+    if options.real_valued is False or (image_shape and ((whole and low >= 0) or has_paper)):
         raise InvalidInputError(
             f"The values run from {low:g} to {high:g}, which is not a usual range for pixels. "
-            f"Set pixel_range to the values of paper and ink, such as 0,{high:g}, or real_valued to true."
+            f"Set pixel_range to the values of paper and ink, such as {min(low, 0):g},{high:g}, "
+            "or real_valued to true."
         )
     context.note(f"The values run from {low:g} to {high:g}, and were kept as real-valued measurements.")
     return None
+
+
+def check_same_scale(
+    splits: dict[str, NDArray[Any]], pixel_range: PixelRange | None, image_shape: tuple[int, int] | None
+) -> None:
+    """A split that is already in 0..1 fits inside a wider range, but scaling it again would wipe it out."""
+    if len(splits) < 2 or not pixel_range or within(min(pixel_range), max(pixel_range), 0, 1):
+        return
+    if max(pixel_range) <= 1 and not image_shape:  # a few measurements in -1..1 may well all be positive
+        return
+    extents = {}
+    for name, inputs in splits.items():
+        with blaming(f"the {name} split"):
+            extents[name] = extent(inputs)
+    scaled = [name for name, (low, high) in extents.items() if low < high and within(low, high, 0, 1)]
+    if 0 < len(scaled) < len(splits):
+        raise InvalidInputError(
+            f"The {scaled[0]} split lies within 0 to 1, but the data set's pixel_range is "
+            f"{pixel_range[0]:g} to {pixel_range[1]:g}. Save every split on the same scale."
+        )
 
 
 def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
     """May overwrite `inputs`. Doubles already in 0..1 stay doubles: the course recipe needs them exact."""
     low, high = extent(inputs)
     exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
-    if pixel_range and not _within(low, high, *sorted(pixel_range)):
+    if pixel_range and not within(low, high, *pixel_range):
         raise InvalidInputError(
             f"The values run from {low:g} to {high:g}, outside the data set's range of "
             f"{pixel_range[0]:g} to {pixel_range[1]:g}. Give every file the same scale, "
@@ -73,20 +96,18 @@ def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
     return scaled
 
 
-def _within(low: float, high: float, floor: float, ceiling: float) -> bool:
-    slack = _ROUNDING * (ceiling - floor)
-    return floor - slack <= low and high <= ceiling + slack
-
-
 def _usual_range(low: float, high: float, whole: bool, pictures: bool) -> PixelRange | None:
     """Pictures need only come near full ink. Other data must span a range exactly to be taken for pixels."""
-    if _within(low, high, 0, 1):
+    if within(low, high, 0, 1):
         return 0, 1
     for paper, ink in ((-1, 1), (0, 16), (0, 255), (0, 65535)):
         if (low, high) == (paper, ink) and (whole or pictures or ink == 1):
             return paper, ink
-        near = high >= (0.7 if ink == 16 else 0.5) * ink and (whole or low == 0)
-        if pictures and _within(low, high, paper, ink) and (ink == 1 or (near and (whole or ink == 255))):
+        if paper < 0:  # either end may be the paper
+            near = max(-low, high) >= 0.95 and high - low >= 1.4
+        else:
+            near = high >= (0.7 if ink == 16 else 0.5) * ink and (whole or (low == 0 and ink == 255))
+        if pictures and near and within(low, high, paper, ink):
             return paper, ink
     return None
 

@@ -147,7 +147,8 @@ def _is_header(cells: list[str], typical: list[str]) -> bool:
         return True
     counts_up = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
     # A short count can be data, unless something else sets it apart.
-    over_decimals = numbers[:1] == ["0"] and not any(below.lstrip("-").isdecimal() for _, below in pairs)
+    decimals = sum(is_number(below) and not below.lstrip("-").isdecimal() for _, below in pairs)
+    over_decimals = cells[0] == "0" and decimals >= max(5 - len(numbers), 1)
     return counts_up and len(numbers) >= (3 if words or not cells[0] or over_decimals else 8)
 
 

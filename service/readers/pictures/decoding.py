@@ -1,16 +1,15 @@
 """A picture file's bytes → upright, opaque pixels of a workable size."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BytesIO
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from rbm_engine.arrays import Floats
-from service.errors import InvalidInputError, ServiceError
+from service.errors import InvalidInputError
 from service.limits import Limits
+from service.readers.failures import damage_reported
 from service.readers.pictures.geometry import is_solid
 
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
@@ -18,42 +17,30 @@ WORKING_SIDE = 1024
 MAX_ASPECT = 100
 PALE = 0.7
 
-TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-
 # `max_picture_pixels` takes the place of Pillow's own limit, which would warn first and cap the setting.
 Image.MAX_IMAGE_PIXELS = None
 
 
 def decode(data: bytes, limits: Limits) -> Floats:
     """Brightnesses in 0..1: channels × height × width, with one channel or three."""
-    with _refusing_bad_files(), Image.open(BytesIO(data), formats=FORMATS) as picture:
+    with damage_reported("picture"), _open(data) as picture:
         _check_size(picture, limits)
         small = _shrink(picture)
-        # Asked after loading, because Pillow has by then turned a TIFF itself and dropped the tag.
-        turn = TO_UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-    return _brightness(small if turn is None else small.transpose(turn))
+        # Only the orientation is passed on, since exif_transpose rewrites the other tags and fails on odd
+        # ones. It is asked after loading, because Pillow has by then turned a TIFF and dropped the tag.
+        small.info = {}
+        small.getexif()[ExifTags.Base.Orientation] = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        ImageOps.exif_transpose(small, in_place=True)
+    return _brightness(small)
 
 
-@contextmanager
-def _refusing_bad_files() -> Iterator[None]:
+def _open(data: bytes) -> Image.Image:
     try:
-        yield
-    except ServiceError:
-        raise
+        return Image.open(BytesIO(data), formats=FORMATS)
     except UnidentifiedImageError as error:
         raise InvalidInputError(
             f"The file is not a picture that can be read. Save it as one of {', '.join(FORMATS)}."
         ) from error
-    except Exception as error:  # Pillow's decoders raise a dozen unrelated types
-        raise InvalidInputError(f"The picture is damaged ({error}). Save or send it again.") from error
 
 
 def _check_size(picture: Image.Image, limits: Limits) -> None:

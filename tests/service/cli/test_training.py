@@ -111,3 +111,9 @@ def test_options_come_from_the_service(rbm):
     assert "cd | pcd" in rbm("options").out
     assert "label_column" in rbm("options", "datasets").out
     assert "hidden_by_visible" in rbm("options", "log-z").out
+
+
+def test_training_on_a_file_says_how_it_was_read(rbm):
+    write_table("mine.csv", 60)
+    _, _, messages = rbm(*QUICKLY, "mine.csv")
+    assert "cases in rows. Labels: column 1. Paper is 0 and ink is 1. Pixels are row-major." in messages

@@ -119,3 +119,23 @@ def test_published_weights(read_weights, shared_data):
     assert rbm.weights.shape == (500, 784)
     assert rbm.visible_bias.any()
     assert rbm.hidden_bias.any()
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda w, v, h: {"weights": w, "biases": {"visible": v, "hidden": h}},
+        lambda w, v, h: {"weights": w, "visible": {"bias": v}, "hidden": {"bias": h}},
+        lambda w, v, h: {"layer": {"W": w}, "biases": {"v": v, "h": h}},
+    ],
+)
+def test_nested_biases_are_read(read_weights, nest):
+    rbm = read_weights(json.dumps(nest(W.tolist(), VISIBLE.tolist(), HIDDEN.tolist())))
+    np.testing.assert_array_equal(rbm.visible_bias, VISIBLE)
+    np.testing.assert_array_equal(rbm.hidden_bias, HIDDEN)
+
+
+def test_biases_that_cannot_be_placed_are_refused(read_weights, saved):
+    for arrays in ({"extra/offsets": VISIBLE}, {"biases": np.ones((2, 3))}):
+        with pytest.raises(InvalidInputError, match="visible_bias or hidden_bias"):
+            read_weights(saved.hdf5(weights=W, **arrays))

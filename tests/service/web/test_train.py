@@ -125,3 +125,9 @@ def test_an_ambiguous_upload_is_settled_by_an_option(visit, api, drop):
     page.get_by_role("button", name="Upload ten.csv").click()
     expect(page.get_by_alt_text("Cases from one-to-ten")).to_be_visible()
     assert ok(api.get("/v1/datasets/one-to-ten"))["classes"] == list(range(10))
+    expect(page.get_by_text("Cases are in rows. Pixels are row-major.")).to_be_visible()
+    expect(page.get_by_role("button", name="Upload", exact=True)).to_be_disabled()
+    for _ in range(2):
+        expect(page.locator('[name="upload.name"]')).to_have_value("")
+        expect(page.get_by_label("Labels 1 to 10")).to_have_value("")
+        page.reload()

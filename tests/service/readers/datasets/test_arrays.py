@@ -152,7 +152,8 @@ def test_libsvm_rows_are_filled_out_to_a_whole_picture(read, saved, sample):
     pixels = sample.pixels.copy()
     pixels[:, -5:] = 0
     short = np.where(np.arange(256) < 100, pixels, 0)
-    dataset, _ = read(saved.libsvm(pixels, sample.labels), test=saved.libsvm(short, sample.labels))
+    train, test = (saved.libsvm(values, sample.labels) for values in (pixels, short))
+    dataset, _ = read(train, test=test, first_index=1)
     np.testing.assert_allclose(dataset.train.inputs * 255, pixels, atol=1e-4)
     np.testing.assert_allclose(dataset.test.inputs * 255, short, atol=1e-4)
 
@@ -175,3 +176,43 @@ def test_text_in_a_mat_73_file(read, saved, sample):
     sample.check(read(with_labels("char", lambda _: (sample.labels[None] + ord("0")).astype(np.uint16)))[0])
     with pytest.raises(InvalidInputError, match="plain array"):
         read(with_labels("cell", lambda root: np.array([root["X"].ref] * 30, h5py.ref_dtype)))
+
+
+def test_libsvm_with_a_blank_first_pixel_is_not_shifted(read, saved, sample):
+    pixels = np.where(np.arange(256) > 0, sample.pixels, 0)
+    file = saved.libsvm(pixels, sample.labels, first_index=0)
+    for options in ({}, {"image_shape": "16x16"}):
+        with pytest.raises(InvalidInputError, match="first_index"):
+            read(file, **options)
+    np.testing.assert_allclose(read(file, first_index=0)[0].train.inputs * 255, pixels, atol=1e-4)
+
+
+def test_libsvm_features_are_not_padded_into_pictures(read, saved, sample):
+    values = sample.pixels[:, :54] + 1
+    with pytest.raises(InvalidInputError, match=r"first_index.*image_shape to none"):
+        read(saved.libsvm(values, sample.labels))
+    assert read(saved.libsvm(values, sample.labels), image_shape="none")[0].width == 54
+    assert read(saved.libsvm(values, sample.labels, first_index=0))[0].width == 54
+
+
+@pytest.mark.parametrize("pixels", [64, 400, 1024])
+def test_a_mat_matrix_with_a_square_number_of_rows_needs_the_option(read, saved, pixels):
+    values = np.random.default_rng(0).random((pixels, 90))
+    with pytest.raises(InvalidInputError, match="orientation"):
+        read(saved.mat(X=values))
+    assert read(saved.mat(X=values), orientation="columns")[0].width == pixels
+    assert read(saved.mat(X=values.T))[0].width == pixels
+    assert read(saved.mat(X=values[:, :4]))[0].width == 4
+
+
+def test_flat_mat_pixels_come_with_a_note_on_their_order(read, saved, sample):
+    flat = saved.mat(X=sample.pixels)
+    assert "pixel_order to column_major" in read(flat)[1].notes[0]
+    assert not read(flat, pixel_order="row_major")[1].notes
+    assert not read(saved.mat(X=sample.pictures))[1].notes
+
+
+@pytest.mark.parametrize("save", ["npz", "hdf5"])
+def test_labels_that_are_not_utf8_are_refused(read, saved, sample, save):
+    with pytest.raises(InvalidInputError, match=r"(?i)utf-8"):
+        read(getattr(saved, save)(x=sample.pixels, y=np.array([b"\xe9", b"\xe8"] * 15)))

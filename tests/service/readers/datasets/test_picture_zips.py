@@ -55,3 +55,19 @@ def test_a_bad_picture_is_named(read, saved):
 def test_a_zip_of_several_tables_is_refused(read, saved):
     with pytest.raises(InvalidInputError, match=r"'a\.csv', 'b\.csv'.*one data file"):
         read(saved.zip({"a.csv": "1,2", "b.csv": "3,4"}))
+
+
+def zipped(saved, outer, inner):
+    return saved.zip({f"{a}/{b}/x.png": drawing(2) for a in outer for b in inner})
+
+
+@pytest.mark.parametrize("outer", [("mnist_train", "mnist_test"), ("trainingSet", "testSet")])
+def test_split_folders_can_have_longer_names(read, saved, outer):
+    dataset, _ = read(zipped(saved, outer, "01"))
+    assert (dataset.classes, list(dataset.splits)) == ((0, 1), ["train", "test"])
+
+
+def test_two_levels_that_could_be_the_classes_are_refused(read, saved):
+    with pytest.raises(InvalidInputError, match="could be the classes"):
+        read(zipped(saved, ("first", "second"), "01"))
+    assert read(zipped(saved, ("flask", "test_tube"), "ab"))[0].classes == ("flask", "test_tube")

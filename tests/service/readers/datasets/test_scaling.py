@@ -1,11 +1,14 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from service.errors import InvalidInputError
+from service.limits import Limits
 from service.readers.datasets import ReadOptions
+from service.readers.images import as_inputs
 
 
 @pytest.mark.parametrize("save", ["table", "npy"])
@@ -79,3 +82,31 @@ def test_malformed_options_are_refused(options):
 def test_every_option_is_documented():
     page = (Path(__file__).parents[4] / "docs" / "inputs.md").read_text(encoding="utf-8")
     assert [name for name in ReadOptions.model_fields if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(("paper", "ink"), [(0, 255), (-1, 1)])
+def test_a_split_that_is_already_scaled_is_refused(read, saved, sample, paper, ink):
+    unit = sample.pixels / 255
+    wide = paper + unit * (ink - paper)
+    with pytest.raises(InvalidInputError, match="test split lies within 0 to 1"):
+        read(saved.npy(wide), test=saved.npy(unit))
+    with pytest.raises(InvalidInputError, match="train split lies within 0 to 1"):
+        read(saved.npz(x_train=unit, x_test=wide))
+
+
+def test_centred_pictures_are_not_taken_for_minus_one_to_one(read, saved, sample):
+    file = saved.npy(sample.pixels / 255 - 0.5)
+    with pytest.raises(InvalidInputError, match=r"pixel_range.*-0\.5,0\.5"):
+        read(file)
+    inputs = read(file, pixel_range="-0.5,0.5")[0].train.inputs
+    np.testing.assert_allclose(inputs, sample.pixels / 255, atol=1e-6)
+
+
+def test_training_and_prediction_allow_the_same_overshoot(read, saved, sample):
+    model = SimpleNamespace(width=256, image_shape=(16, 16), real_valued=False, dtype=np.float64)
+    near, far = sample.pixels / 255 * 1.0009, sample.pixels / 255 * 1.002
+    assert np.array_equal(as_inputs(near, model, None, Limits()), read(saved.npy(near))[0].train.inputs)
+    with pytest.raises(InvalidInputError, match="outside"):
+        as_inputs(far, model, None, Limits())
+    with pytest.raises(InvalidInputError, match="outside"):
+        read(saved.npy(far), pixel_range="0,1")

@@ -190,3 +190,26 @@ def test_any_matrix_survives_being_written_as_text(read, saved, shape, delimiter
     text = saved.table([*names, *(map(style.format, row) for row in values)], delimiter)
     dataset, _ = read(text, label_column="none", real_valued=True)
     np.testing.assert_allclose(dataset.train.inputs, values, rtol=1e-6)
+
+
+@pytest.mark.parametrize("row", ["5.1,3.5,1.4,0.2,{}", "{},5.1,3.5,1.4,0.2", "kind{},5.1,3.5,1.4,0.2"])
+def test_the_numbered_header_of_pandas_is_not_a_case(read, row):
+    dataset, _ = read("0,1,2,3,4\n" + "".join(row.format(n % 2) + "\n" for n in range(6)))
+    assert (len(dataset.train), len(dataset.classes)) == (6, 2)
+
+
+def test_a_test_table_with_other_column_names_is_refused(read):
+    train = "a,b,label\n1.5,20,x\n2.5,30,y\n"
+    with pytest.raises(InvalidInputError, match="missing: 'a'; extra: 'c'"):
+        read(train, test="b,c,label\n40,3.5,y\n")
+    for test in ("B,A,label\n40,3.5,y\n", "3.5,40,y\n"):
+        assert read(train, test=test)[0].test.inputs.tolist() == [[3.5, 40]]
+
+
+def test_a_possible_label_among_whole_numbers_is_noted(read, saved):
+    file = saved.table([30 + n, 200 - n, n * 3, int(n % 4 == 0)] for n in range(40))
+    _, reading = read(file, label_column="none")
+    assert not any("label_column" in note for note in reading.notes)
+    dataset, reading = read(file)
+    assert dataset.classes == ()
+    assert any("column 4" in note and "label_column" in note for note in reading.notes)

@@ -10,11 +10,14 @@ import { disclosure } from "../parts/fields.js";
 import { picture } from "../parts/picture.js";
 import { uploadForm } from "./upload.js";
 
-function howItWasRead({ format, compression, label_column: labels, pixel_range: range, notes = [] }) {
+function howItWasRead(reading) {
+  const { format, compression, label_column: labels, pixel_range: range, notes = [] } = reading;
   const findings = [
     `Read as ${format}${compression ? `, from ${compression}` : ""}.`,
     labels ? `Labels: ${labels}.` : "No labels.",
     range && `Paper is ${range[0]} and ink is ${range[1]}.`,
+    `Cases are in ${reading.orientation}.`,
+    reading.pixel_order && `Pixels are ${reading.pixel_order.replace("_", "-")}.`,
   ];
   return [...findings, ...notes].filter(Boolean).join(" ");
 }

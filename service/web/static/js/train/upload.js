@@ -37,8 +37,12 @@ export async function uploadForm(onUpload, signal) {
     const dataset = await call("v1/datasets", {
       body: multipart({ file, ...naming.values(), ...options.values() }),
     });
-    await onUpload(dataset);
+    // What settled this file would silently misread the next.
+    naming.reset();
+    options.reset();
     rememberFile("dataset", null);
+    choose(null);
+    await onUpload(dataset);
     return h(
       "p",
       { class: "notice good", role: "status" },
