@@ -1,10 +1,12 @@
 """The two kinds of classifier: a feed-forward network, and a belief net with label units."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from rbm_engine.arrays import Floats
+import numpy as np
+
+from rbm_engine.arrays import Floats, Integers
 from rbm_engine.rbm import RBM, label_log_probabilities
 from rbm_engine.units import UnitType, activate, log_softmax
 
@@ -50,3 +52,19 @@ class BeliefNet:
 
 
 Classifier: TypeAlias = Network | BeliefNet
+
+
+def upward_layer(rbm: RBM) -> Layer:
+    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type)
+
+
+def untied(rbms: Sequence[RBM]) -> BeliefNet:
+    """The greedy stack as a belief net: each lower RBM gives one layer up and one layer down."""
+    recognition = tuple(upward_layer(rbm) for rbm in rbms[:-1])
+    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible_type) for rbm in rbms[:-1])
+    return BeliefNet(recognition, generative, rbms[-1])
+
+
+def cross_entropies(log_probabilities: Floats, labels: Integers) -> Floats:
+    """−log p(label) for each case."""
+    return -log_probabilities[np.arange(len(labels)), labels]

@@ -1,16 +1,16 @@
 """How well a classifier does on labelled cases."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbm_engine.arrays import Integers
+from rbm_engine.blocks import blocks
+from rbm_engine.classifiers import cross_entropies
 from rbm_engine.dataset import Split
 from rbm_engine.errors import EngineError
 from rbm_engine.model import Model
-
-CASES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,10 @@ def evaluate(model: Model, split: Split, on_chunk: Callable[[float], None] | Non
     if not len(split):
         raise EngineError("The split has no labelled cases; evaluate on one that has.")
     loss, confusion = 0.0, np.zeros((classes, classes), np.int64)
-    for cases in chunks(len(split), on_chunk):
+    for cases in blocks(len(split), on_chunk):
         predicted, labels = model.log_probabilities(split.inputs[cases]), split.labels[cases]
         if labels.max() >= classes:
             raise EngineError(f"The data has more classes than the model's {classes}; use the same labels.")
-        loss -= float(predicted[np.arange(len(labels)), labels].sum(dtype=np.float64))
+        loss += float(cross_entropies(predicted, labels).sum(dtype=np.float64))
         np.add.at(confusion, (labels, predicted.argmax(axis=1)), 1)
     return Evaluation(loss / len(split), confusion)
-
-
-def chunks(count: int, on_chunk: Callable[[float], None] | None = None) -> Iterator[slice]:
-    """Slices that cover `count` cases a few at a time, so that memory stays flat."""
-    for start in range(0, count, CASES_AT_ONCE):
-        if on_chunk:
-            on_chunk(start / count)
-        yield slice(start, start + CASES_AT_ONCE)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, Integers
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.units import UnitType, activate
@@ -21,11 +21,17 @@ def sample_units(
     return activate(unit_type, np.add(means, noise, out=out))
 
 
+def sample_category(probabilities: Floats, randomness: Randomness) -> Integers:
+    """For each row, the index of a column, with the probabilities in that row."""
+    passed = probabilities.cumsum(axis=1)[:, :-1] <= randomness.generator.random((len(probabilities), 1))
+    chosen: Integers = passed.sum(axis=1)
+    return chosen
+
+
 def sample_one_hot(probabilities: Floats, randomness: Randomness) -> Floats:
     """The state of a softmax group: one unit on in each row."""
-    cases, units = probabilities.shape
-    passed = probabilities.cumsum(axis=1)[:, :-1] <= randomness.generator.random((cases, 1))
-    states: Floats = (passed.sum(axis=1, keepdims=True) == np.arange(units)).astype(probabilities.dtype)
+    is_on = sample_category(probabilities, randomness)[:, None] == np.arange(probabilities.shape[1])
+    states: Floats = is_on.astype(probabilities.dtype)
     return states
 
 

@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats
+from rbm_engine.blocks import blocks
 from rbm_engine.effort import UNIT_WORK
 from rbm_engine.gibbs import sample_hidden_from_visible, sample_visible
-from rbm_engine.model import BLOCK_ROWS, Model, blocks, check_shape, refusing_overflow
+from rbm_engine.model import Model, check_shape, refusing_overflow
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_visible_from_hidden
 
@@ -35,9 +36,8 @@ def inpaint(model: Model, images: Floats, on_progress: Callable[[float], object]
     """
     check_shape(images, model.width, "images")
     filled, randomness = images.astype(np.result_type(images, model.dtype)), Randomness(0)
-    for number, block in enumerate(blocks(filled)):
-        if on_progress:
-            on_progress(number * BLOCK_ROWS / len(filled))
+    for rows in blocks(len(filled), on_progress):
+        block = filled[rows]
         unknown = np.isnan(block)
         start = model.to_visible(np.where(unknown, model.from_visible(model.mean_visible), block))
         start = np.where(unknown, _nearest_means(model, start, unknown), start)

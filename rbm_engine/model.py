@@ -1,6 +1,6 @@
 """A trained model: a stack of RBMs, usually a classifier, and the record of how they were made."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, wraps
 from typing import Any, NamedTuple, ParamSpec
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, ParamSpec
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers
+from rbm_engine.blocks import BLOCK_ROWS, blocks, map_blocks
 from rbm_engine.classifiers import Classifier
 from rbm_engine.dataset import Classes
 from rbm_engine.errors import EngineError, UnsupportedError
@@ -18,18 +19,10 @@ from rbm_engine.units import UnitType, activate
 LARGEST_ACTIVITY = 1e6
 """How far from zero a real-valued unit may be set; for an input, in standard deviations."""
 
-BLOCK_ROWS = 512
-"""Cases worked on at a time, which keeps the hidden activities in cache and their memory bounded."""
-
 ROUNDING = 1e-4
 """How far outside 0..1 arithmetic may have left a binary unit's activity."""
 
 P = ParamSpec("P")
-
-
-def blocks(cases: Floats) -> Iterator[Floats]:
-    """The rows of `cases`, BLOCK_ROWS at a time."""
-    return (cases[start : start + BLOCK_ROWS] for start in range(0, len(cases), BLOCK_ROWS))
 
 
 def refusing_overflow(compute: Callable[P, Floats]) -> Callable[P, Floats]:
@@ -69,6 +62,12 @@ class Standardisation:
 
     mean: Floats
     scale: Floats
+
+    def apply(self, inputs: Floats) -> Floats:
+        return (inputs - self.mean) / self.scale
+
+    def undo(self, visible: Floats) -> Floats:
+        return visible * self.scale + self.mean
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class Model:
         check_shape(inputs, self.width, "inputs")
         if self.standardisation:
             with np.errstate(over="ignore"):
-                inputs = (inputs - self.standardisation.mean) / self.standardisation.scale
+                inputs = self.standardisation.apply(inputs)
         _check_range(
             inputs, self.rbms[0].visible_type, "Standardised inputs" if self.standardisation else "Inputs"
         )
@@ -119,9 +118,7 @@ class Model:
 
     def from_visible(self, visible: Floats) -> Floats:
         """The inverse of `to_visible`."""
-        if self.standardisation:
-            return visible * self.standardisation.scale + self.standardisation.mean
-        return visible
+        return self.standardisation.undo(visible) if self.standardisation else visible
 
     def stack(self, layer: int | None = None) -> tuple[RBM, ...]:
         """The RBMs up to `layer`; by default, all of them."""
@@ -131,21 +128,19 @@ class Model:
 
     def log_probabilities(self, inputs: Floats) -> Floats:
         """log p(class | input): cases × classes."""
-        classify = self._require_classifier().log_probabilities
-        return np.concatenate([classify(block) for block in blocks(self.to_visible(inputs))])
+        return map_blocks(self._require_classifier().log_probabilities, self.to_visible(inputs))
 
     def predict(self, inputs: Floats) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
         visible = self.to_visible(inputs)
         if len(visible) <= BLOCK_ROWS:
             return self._predict_block(visible)
-        parts = map(self._predict_block, blocks(visible))
+        parts = (self._predict_block(visible[rows]) for rows in blocks(len(visible)))
         return Prediction._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def encode(self, inputs: Floats, layer: int | None = None) -> Floats:
         """Mean hidden activities at `layer`. Label units take their posterior probabilities."""
-        up = partial(pass_up, self.stack(layer))
-        return np.concatenate([up(block) for block in blocks(self.to_visible(inputs))])
+        return map_blocks(partial(pass_up, self.stack(layer)), self.to_visible(inputs))
 
     @refusing_overflow
     def decode(self, features: Floats, layer: int | None = None) -> Floats:
@@ -153,8 +148,8 @@ class Model:
         stack = self.stack(layer)
         check_shape(features, stack[-1].hidden_units, "features")
         _check_range(features, stack[-1].hidden_type, "Features")
-        images = [pass_down(stack, block.astype(self.dtype, copy=False)) for block in blocks(features)]
-        return self.from_visible(np.concatenate(images))
+        images = map_blocks(lambda block: pass_down(stack, block.astype(self.dtype, copy=False)), features)
+        return self.from_visible(images)
 
     def reconstruct(self, inputs: Floats, layer: int | None = None) -> Reconstruction:
         """Each input encoded at `layer` and decoded again."""
@@ -164,8 +159,8 @@ class Model:
     @refusing_overflow
     def _round_trip(self, inputs: Floats, layer: int | None) -> Floats:
         stack = self.stack(layer)
-        images = [pass_down(stack, pass_up(stack, block)) for block in blocks(self.to_visible(inputs))]
-        return self.from_visible(np.concatenate(images))
+        images = map_blocks(lambda block: pass_down(stack, pass_up(stack, block)), self.to_visible(inputs))
+        return self.from_visible(images)
 
     def _predict_block(self, visible: Floats) -> Prediction:
         probabilities = np.exp(self._require_classifier().log_probabilities(visible))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbm_engine.classifiers import BeliefNet, Layer, Network
+from rbm_engine.classifiers import BeliefNet, Layer, Network, upward_layer
 from rbm_engine.model import LARGEST_ACTIVITY, ROUNDING, Model
 from rbm_engine.model_meta import invalid
 from rbm_engine.rbm import RBM
@@ -24,12 +24,16 @@ def check_model(model: Model) -> None:
     if model.standardisation:
         _require(bool((model.standardisation.scale > 0).all()), "standardisation_scale is not positive")
     _require(not any(rbm.label_units for rbm in model.rbms[:-1]), "an RBM below the top has label units")
+    _require(
+        bool(model.rbms[-1].label_units) == isinstance(model.classifier, BeliefNet),
+        "the top RBM must have label units if the classifier is a belief net, and not otherwise",
+    )
     _require(model.rbms[0].visible_type != "rectified", "the first RBM's visible units are rectified")
     for name, means in (("input_mean", model.input_mean), ("class_means", model.class_means)):
         if means is not None and model.rbms[0].visible_type == "binary":
             _require(bool((np.abs(means - 0.5) <= 0.5 + ROUNDING).all()), f"{name} is not within 0..1")
     largest_input = 2.0 if model.rbms[0].visible_type == "binary" else LARGEST_ACTIVITY
-    _check_upward([_upward(rbm) for rbm in model.rbms[:-1]], model.rbms[-1], model, largest_input)
+    _check_upward([upward_layer(rbm) for rbm in model.rbms[:-1]], model.rbms[-1], model, largest_input)
     if isinstance(model.classifier, Network):
         _check_network(model.classifier, model, largest_input)
     elif model.classifier:
@@ -52,7 +56,7 @@ def _check_belief_net(net: BeliefNet, model: Model, largest_input: float) -> Non
 
 
 def _check_upward(layers: Sequence[Layer], top: RBM, model: Model, largest_input: float) -> None:
-    largest = _largest_total(_upward(top), max(_largest_activity(layers, largest_input), 1))
+    largest = _largest_total(upward_layer(top), max(_largest_activity(layers, largest_input), 1))
     if top.label_units:
         _check_classes(top.label_units, model)
         _require(top.hidden_type != "rectified", "an RBM with label units has rectified hidden units")
@@ -62,10 +66,6 @@ def _check_upward(layers: Sequence[Layer], top: RBM, model: Model, largest_input
 def _check_classes(outputs: int, model: Model) -> None:
     classes = len(model.classes)
     _require(0 < outputs == classes, f"it lists {classes} classes for {outputs} class outputs")
-
-
-def _upward(rbm: RBM) -> Layer:
-    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type)
 
 
 def _largest_activity(layers: Sequence[Layer], largest: float) -> float:

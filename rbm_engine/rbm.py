@@ -4,13 +4,12 @@ With binary units, goodness(v, h) = hᵀWv + aᵀv + bᵀh and p(v, h) = exp(goo
 has unit variance, and adds −x²/2 to the goodness.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.errors import UnsupportedError
-from rbm_engine.units import UnitType, activate, log_softmax, softplus
+from rbm_engine.units import UnitType, activate, log_softmax, log_sum_over_states
 
 _FEW_CASES = 64
 
@@ -52,6 +51,18 @@ class RBM:
         return self.visible_units - self.label_units
 
 
+def given_label(rbm: RBM, label: int) -> RBM:
+    """The RBM over the other units when one label is on. It leaves out that label's own bias."""
+    inputs = rbm.input_units
+    return replace(
+        rbm,
+        weights=rbm.weights[:, :inputs],
+        visible_bias=rbm.visible_bias[:inputs],
+        hidden_bias=rbm.hidden_bias + rbm.weights[:, inputs + label],
+        label_units=0,
+    )
+
+
 def hidden_input(rbm: RBM, visible: Floats, out: Floats | None = None) -> Floats:
     """Wv + b: cases × visible → cases × hidden."""
     # With few cases most of the time goes on BLAS packing the weights, which is quicker untransposed.
@@ -70,6 +81,11 @@ def mean_visible_from_hidden(rbm: RBM, hidden: Floats, out: Floats | None = None
     """E[v | h]: cases × hidden → cases × visible."""
     total: Floats = np.matmul(hidden, rbm.weights, out=out)
     total += rbm.visible_bias
+    return activate_visible(rbm, total)
+
+
+def activate_visible(rbm: RBM, total: Floats) -> Floats:
+    """Overwrite the visible layer's total input with its mean activity, label units included."""
     activate(rbm.visible_type, total[:, : rbm.input_units])
     if rbm.label_units:
         labels = total[:, rbm.input_units :]
@@ -94,7 +110,8 @@ def goodness_gradient(visible: Floats, hidden: Floats) -> Floats:
 
 def free_energy(rbm: RBM, visible: Floats) -> Floats:
     """−log Σₕ exp(goodness(v, h)) for each case, so that log p(v) = −free energy − log Z."""
-    energy: Floats = -(visible @ rbm.visible_bias) - _log_sum_over_hidden(rbm, hidden_input(rbm, visible))
+    hidden_part = log_sum_over_states(rbm.hidden_type, hidden_input(rbm, visible))
+    energy: Floats = -(visible @ rbm.visible_bias) - hidden_part
     if rbm.visible_type != "binary":
         energy += np.square(visible[:, : rbm.input_units]).sum(axis=1) / 2
     return energy
@@ -104,16 +121,7 @@ def label_log_probabilities(rbm: RBM, inputs: Floats) -> Floats:
     """log p(label | inputs), exactly, from each label's free energy: cases × inputs → cases × labels."""
     shared = inputs @ rbm.weights[:, : rbm.input_units].T + rbm.hidden_bias
     label_weights = np.ascontiguousarray(rbm.weights[:, rbm.input_units :].T)
-    goodness = np.column_stack([_log_sum_over_hidden(rbm, shared + weights) for weights in label_weights])
+    goodness = np.column_stack(
+        [log_sum_over_states(rbm.hidden_type, shared + weights) for weights in label_weights]
+    )
     return log_softmax(goodness + rbm.visible_bias[rbm.input_units :])
-
-
-def _log_sum_over_hidden(rbm: RBM, total_input: Floats) -> Floats:
-    if rbm.hidden_type == "rectified":
-        raise UnsupportedError("Rectified hidden units have no free energy; train with binary ones.")
-    if rbm.hidden_type == "binary":
-        each_unit = softplus(total_input)
-    else:
-        each_unit = (np.square(total_input) + float(np.log(2 * np.pi))) / 2
-    total: Floats = each_unit.sum(axis=1)
-    return total

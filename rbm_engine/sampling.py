@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate
+from rbm_engine.blocks import blocks
+from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate, untied
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.gibbs import gibbs_chain, sample_units
-from rbm_engine.model import BLOCK_ROWS, Model, refusing_overflow
+from rbm_engine.model import Model, refusing_overflow
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.rbm import RBM, given_label, mean_hidden_from_visible, mean_visible_from_hidden
 
 # Longer chains of a briefly trained RBM drift into its one or two favourite classes.
 DEFAULT_STEPS = 50
@@ -68,8 +69,8 @@ def sample(
     if index is not None and isinstance(model.classifier, BeliefNet):
         generator = replace(generator, top=_clamp_label(generator.top, index))
     images = np.empty((count, model.width), model.dtype)
-    for done in range(0, count, BLOCK_ROWS):
-        chains = min(BLOCK_ROWS, count - done)
+    for rows in blocks(count):
+        chains = rows.stop - rows.start
         states = generator.start(_starting_means(model, index, chains, randomness), randomness)
         if index is not None and isinstance(model.classifier, Network):
             sweeps = _steered_sweeps(generator, states, model.classifier, index, randomness)
@@ -78,8 +79,8 @@ def sample(
         for step in range(1, steps + 1):
             states = next(sweeps)
             if on_progress:
-                on_progress((done + chains * step / steps) / count)
-        images[done : done + chains] = generator.images(states)
+                on_progress((rows.start + chains * step / steps) / count)
+        images[rows] = generator.images(states)
     return model.from_visible(images)
 
 
@@ -94,12 +95,8 @@ def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str 
 
 
 def _generator(model: Model) -> _Generator:
-    if isinstance(net := model.classifier, BeliefNet):
-        return _Generator(net.recognition, net.top, net.generative[::-1])
-    *lower, top = model.rbms
-    up = tuple(Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type) for rbm in lower)
-    down = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible_type) for rbm in reversed(lower))
-    return _Generator(up, top, down)
+    net = model.classifier if isinstance(model.classifier, BeliefNet) else untied(model.rbms)
+    return _Generator(net.recognition, net.top, net.generative[::-1])
 
 
 def _class_index(model: Model, label: int | str) -> int:
@@ -129,13 +126,8 @@ def _clamp_label(rbm: RBM, index: int) -> RBM:
     """
     label_weights = rbm.weights[:, rbm.input_units :]
     emphasis = _EMPHASIS * (label_weights[:, index] - label_weights.mean(axis=1))
-    return replace(
-        rbm,
-        weights=rbm.weights[:, : rbm.input_units],
-        visible_bias=rbm.visible_bias[: rbm.input_units],
-        hidden_bias=rbm.hidden_bias + label_weights[:, index] + emphasis,
-        label_units=0,
-    )
+    clamped = given_label(rbm, index)
+    return replace(clamped, hidden_bias=clamped.hidden_bias + emphasis)
 
 
 def _free_sweeps(rbm: RBM, states: Floats, randomness: Randomness) -> Iterator[Floats]:

@@ -6,13 +6,15 @@ log-density in their own units.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from rbm_engine.arrays import Floats
+from rbm_engine.blocks import map_blocks
 from rbm_engine.errors import EngineError
-from rbm_engine.model import Model, blocks
+from rbm_engine.model import Model
 from rbm_engine.rbm import RBM, free_energy, label_log_probabilities
 
 
@@ -27,9 +29,7 @@ def score(model: Model, inputs: Floats, log_z: float) -> Score:
     """`log_z` is that of `model.rbms[0]`; any error in it shifts every log-likelihood alike."""
     if not math.isfinite(log_z):
         raise EngineError(f"log Z is {log_z}; give the first RBM's, from log_partition.")
-    energy = np.concatenate(
-        [_free_energy(model.rbms[0], block) for block in blocks(model.to_visible(inputs))]
-    )
+    energy = map_blocks(partial(_free_energy, model.rbms[0]), model.to_visible(inputs))
     log_jacobian = np.log(model.standardisation.scale, dtype=np.float64).sum() if model.standardisation else 0
     return Score(energy, -energy - log_z - log_jacobian)
 

@@ -5,8 +5,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from rbm_engine.arrays import Floats
+from rbm_engine.errors import UnsupportedError
 
 UnitType: TypeAlias = Literal["binary", "gaussian", "rectified"]
+
+_LOG_TWO_PI = float(np.log(2 * np.pi))
 
 
 def activate(unit_type: UnitType, total_input: Floats) -> Floats:
@@ -20,6 +23,22 @@ def activate(unit_type: UnitType, total_input: Floats) -> Floats:
     elif unit_type == "rectified":
         np.maximum(total_input, 0, out=total_input)
     return total_input
+
+
+def logit(mean: Floats, margin: float) -> Floats:
+    """The total input that gives a binary unit this mean, once that is `margin` or more from 0 and 1."""
+    mean = mean.clip(margin, 1 - margin)
+    log_odds: Floats = np.log(mean / (1 - mean))
+    return log_odds
+
+
+def log_sum_over_states(unit_type: UnitType, total_input: Floats) -> Floats:
+    """log Σₓ exp(xᵀ input), with −x²/2 for Gaussian units: cases × units → cases."""
+    if unit_type == "rectified":
+        raise UnsupportedError("Rectified hidden units have no free energy; train with binary ones.")
+    each_unit = softplus(total_input) if unit_type == "binary" else (np.square(total_input) + _LOG_TWO_PI) / 2
+    total: Floats = each_unit.sum(axis=1)
+    return total
 
 
 def softplus(x: Floats) -> Floats:

@@ -19,6 +19,7 @@ import numpy as np
 from rbm_engine.arrays import Floats, Integers
 from rbm_engine.partition.draws import draw_binary, draw_category, draw_evenly, draw_visible, flip_binary
 from rbm_engine.partition.layers import log_sum_over_visible
+from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
 from rbm_engine.units import softplus
 
@@ -70,9 +71,9 @@ class Annealer:
     """Runs chains along one path. `on_sweeps` hears how many sweeps each step took, over all chains."""
 
     def __init__(
-        self, rbm: RBM, path: Path, steps: int, rng: np.random.Generator, on_sweeps: Callable[[int], None]
+        self, rbm: RBM, path: Path, steps: int, randomness: Randomness, on_sweeps: Callable[[int], None]
     ) -> None:
-        self._rbm, self._rng, self._on_sweeps = rbm, rng, on_sweeps
+        self._rbm, self._randomness, self._on_sweeps = rbm, randomness, on_sweeps
         self._transposed = np.ascontiguousarray(rbm.weights.T)
         self._betas, self._shares = path.temperatures(steps), path.shares
         self._visible_bias = path.visible_bias.astype(rbm.weights.dtype)
@@ -80,8 +81,8 @@ class Annealer:
         self._log_norm = log_sum_over_visible(rbm, path.visible_bias) + softplus(path.hidden_bias).sum(axis=1)
 
     def forward(self, chains: int) -> Run:
-        component = draw_evenly(self._shares, chains, self._rng)
-        visible = draw_visible(self._rbm, self._visible_bias[component], self._rng)
+        component = draw_evenly(self._shares, chains, self._randomness)
+        visible = draw_visible(self._rbm, self._visible_bias[component], self._randomness)
         return self._run(self._betas, self._chains(visible, component))
 
     def reverse(self, visible: Floats) -> Floats:
@@ -129,19 +130,19 @@ class Annealer:
             for beta in (old, new)
         )
         gain = np.logaddexp.reduce(after, axis=1) - np.logaddexp.reduce(before, axis=1)
-        return gain, chains._replace(component=draw_category(after, self._rng))
+        return gain, chains._replace(component=draw_category(after, self._randomness))
 
     def _move(self, beta: float, chains: _Chains) -> _Chains:
         """Update h, k, v, h, …, v, k. That reads the same backwards, so reverse runs mirror forward ones."""
-        hidden = draw_binary(self._hidden_input(beta, chains), self._rng)
+        hidden = draw_binary(self._hidden_input(beta, chains), self._randomness)
         chains = self._redraw_component(beta, chains, hidden)
         visible_bias = (beta * self._rbm.visible_bias + (1 - beta) * self._visible_bias)[chains.component]
         for sweep in range(SWEEPS_PER_STEP):
             if sweep:
-                hidden = flip_binary(self._hidden_input(beta, chains), hidden, self._rng)
+                hidden = flip_binary(self._hidden_input(beta, chains), hidden, self._randomness)
             total_input = (beta * hidden) @ self._rbm.weights
             total_input += visible_bias
-            visible = draw_visible(self._rbm, total_input, self._rng, chains.visible)
+            visible = draw_visible(self._rbm, total_input, self._randomness, chains.visible)
             chains = self._chains(visible, chains.component)
         self._on_sweeps(SWEEPS_PER_STEP * len(hidden))
         return self._redraw_component(beta, chains, hidden)
@@ -150,7 +151,9 @@ class Annealer:
         if len(self._shares) == 1:
             return chains
         log_q = chains.visible @ self._visible_bias.T + hidden @ self._hidden_bias.T - self._log_norm
-        return chains._replace(component=draw_category(np.log(self._shares) + (1 - beta) * log_q, self._rng))
+        return chains._replace(
+            component=draw_category(np.log(self._shares) + (1 - beta) * log_q, self._randomness)
+        )
 
     def _hidden_input(self, beta: float, chains: _Chains) -> Floats:
         total: Floats = (beta * self._rbm.hidden_bias + (1 - beta) * self._hidden_bias)[chains.component]

@@ -8,6 +8,7 @@ from rbm_engine.partition.layers import with_layers_swapped, with_precision
 from rbm_engine.partition.result import LogZ
 from rbm_engine.partition.trial import MAX_FINAL_STEPS, Trial, cross_examine, run_trial, trial_sweeps
 from rbm_engine.partition.verdict import judge
+from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
 
 TYPICAL_FINAL_STEPS = MAX_FINAL_STEPS // 2
@@ -20,10 +21,12 @@ def annealed_log_z(rbm: RBM, visible_mean: Floats | None, effort: float, seed: i
     rbm = with_precision(rbm, _precision(rbm))
     total_sweeps = 2 * trial_sweeps(effort, MAX_FINAL_STEPS)
 
-    def trial(rng: np.random.Generator) -> Trial:
-        return run_trial(rbm, visible_mean, effort, rng, lambda sweeps: crew.advance(sweeps / total_sweeps))
+    def trial(randomness: Randomness) -> Trial:
+        return run_trial(
+            rbm, visible_mean, effort, randomness, lambda sweeps: crew.advance(sweeps / total_sweeps)
+        )
 
-    first, second = crew.map(trial, np.random.default_rng(seed).spawn(2))
+    first, second = crew.map(trial, [Randomness(seed, stream) for stream in range(2)])
     return judge(*crew.map(lambda pair: cross_examine(*pair), [(first, second), (second, first)]))
 
 

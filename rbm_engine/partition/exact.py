@@ -11,8 +11,8 @@ import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers
 from rbm_engine.partition.crew import Crew
-from rbm_engine.partition.layers import given_label, log_sum_over_visible, with_layers_swapped
-from rbm_engine.rbm import RBM
+from rbm_engine.partition.layers import log_sum_over_visible, with_layers_swapped
+from rbm_engine.rbm import RBM, given_label
 
 MAX_COLUMN_UNITS = 9  # four rows of the table then fit the first-level cache
 MAX_TABLE_SIZE = 2**22

@@ -6,9 +6,7 @@ import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.rbm import RBM
-from rbm_engine.units import softplus
-
-LOG_TWO_PI = float(np.log(2 * np.pi))
+from rbm_engine.units import log_sum_over_states
 
 
 def with_precision(rbm: RBM, dtype: type[np.floating]) -> RBM:
@@ -25,23 +23,10 @@ def with_layers_swapped(rbm: RBM) -> RBM:
     return RBM(rbm.weights.T, rbm.hidden_bias, rbm.visible_bias, rbm.hidden_type, rbm.visible_type)
 
 
-def given_label(rbm: RBM, label: int) -> RBM:
-    """The RBM over the other units when one label is on. It leaves out that label's own bias."""
-    inputs = rbm.input_units
-    return replace(
-        rbm,
-        weights=rbm.weights[:, :inputs],
-        visible_bias=rbm.visible_bias[:inputs],
-        hidden_bias=rbm.hidden_bias + rbm.weights[:, inputs + label],
-        label_units=0,
-    )
-
-
 def log_sum_over_visible(rbm: RBM, total_input: Floats) -> Floats:
     """log Σᵥ exp(vᵀ input), with −v²/2 for Gaussian units: cases × visible → cases."""
     inputs, labels = np.hsplit(total_input, [rbm.input_units])
-    each_unit = softplus(inputs) if rbm.visible_type == "binary" else (np.square(inputs) + LOG_TWO_PI) / 2
-    total: Floats = each_unit.sum(axis=1)
+    total = log_sum_over_states(rbm.visible_type, inputs)
     if rbm.label_units:
         total += np.logaddexp.reduce(labels, axis=1)
     return total

@@ -9,6 +9,7 @@ from rbm_engine.partition.annealing import STRETCHES, Path, Run
 from rbm_engine.partition.modes import Modes
 from rbm_engine.partition.weights import normalise
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.units import logit
 
 SMALLEST_MEAN = 0.002  # no unit is quite frozen in a broad start
 EVEN_SHARE = 0.1  # of the chains, spread over every component whatever the pilot found
@@ -31,9 +32,8 @@ def broad_path(rbm: RBM, samples: Floats) -> Path:
     visible_bias = _visible_bias_for(
         rbm, mean_visible_from_hidden(rbm, hidden).mean(axis=0, dtype=np.float64)
     )
-    return Path(
-        visible_bias[None], _logit(hidden.mean(axis=0, dtype=np.float64))[None], np.ones(1), EVEN_KNOTS
-    )
+    hidden_bias = logit(hidden.mean(axis=0, dtype=np.float64), SMALLEST_MEAN)
+    return Path(visible_bias[None], hidden_bias[None], np.ones(1), EVEN_KNOTS)
 
 
 def modal_path(modes: Modes) -> Path:
@@ -76,11 +76,5 @@ def _blend(amounts: Floats, even_shares: Floats, even_part: float) -> Floats:
 def _visible_bias_for(rbm: RBM, mean: Floats) -> Floats:
     """The bias under which independent visible units have these means."""
     inputs, labels = np.split(mean, [rbm.input_units])
-    input_bias = _logit(inputs) if rbm.visible_type == "binary" else inputs
+    input_bias = logit(inputs, SMALLEST_MEAN) if rbm.visible_type == "binary" else inputs
     return np.append(input_bias, np.log(labels.clip(min=SMALLEST_MEAN)))
-
-
-def _logit(mean: Floats) -> Floats:
-    mean = mean.clip(SMALLEST_MEAN, 1 - SMALLEST_MEAN)
-    logit: Floats = np.log(mean / (1 - mean))
-    return logit

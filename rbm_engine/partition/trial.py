@@ -16,6 +16,7 @@ from rbm_engine.partition.annealing import STRETCHES, SWEEPS_PER_STEP, Annealer,
 from rbm_engine.partition.draws import draw_evenly
 from rbm_engine.partition.verdict import Evidence
 from rbm_engine.partition.weights import effective_size, log_mean, normalise
+from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
 
 CHAINS = 128
@@ -36,18 +37,18 @@ class Trial:
     final: Run
     rival: Run  # the pilot of the path that was passed over
     lower_bound: float
-    rng: np.random.Generator
+    randomness: Randomness
 
 
 def run_trial(
     rbm: RBM,
     visible_mean: Floats | None,
     effort: float,
-    rng: np.random.Generator,
+    randomness: Randomness,
     on_sweeps: Callable[[float], None],
 ) -> Trial:
     def along(path: Path, steps: int) -> Annealer:
-        return Annealer(rbm, path, _scaled(steps, effort), rng, on_sweeps)
+        return Annealer(rbm, path, _scaled(steps, effort), randomness, on_sweeps)
 
     def pilot(path: Path, steps: int) -> tuple[Path, Run]:
         run = along(path, steps).forward(CHAINS)
@@ -56,10 +57,10 @@ def run_trial(
     textbook = along(paths.textbook_path(rbm, visible_mean), SCOUT_STEPS)
 
     def samples(runs: list[Run], count: int) -> Floats:
-        return textbook.settle(_resample(runs, count, rng, power=0.5), _scaled(SCOUT_STEPS, effort))
+        return textbook.settle(_resample(runs, count, randomness, power=0.5), _scaled(SCOUT_STEPS, effort))
 
     scout = textbook.forward(CHAINS)
-    found = modes.find_modes(rbm, scout.visible, rng, on_sweeps)
+    found = modes.find_modes(rbm, scout.visible, randomness, on_sweeps)
     modal, _ = pilot(paths.modal_path(found), SCOUT_STEPS)
     modal, modal_run = pilot(modal, PILOT_STEPS)
     broad, broad_run = pilot(paths.broad_path(rbm, samples([scout, modal_run], CHAINS)), PILOT_STEPS)
@@ -73,8 +74,8 @@ def run_trial(
 
     steps = _scaled(_final_steps(run), effort)
     pace = _scaled(MAX_FINAL_STEPS, effort) / steps  # progress was budgeted for the longest run
-    annealer = Annealer(rbm, path, steps, rng, lambda sweeps: on_sweeps(pace * sweeps))
-    return Trial(annealer, annealer.forward(CHAINS), rival, float(found.lower_bounds[0]), rng)
+    annealer = Annealer(rbm, path, steps, randomness, lambda sweeps: on_sweeps(pace * sweeps))
+    return Trial(annealer, annealer.forward(CHAINS), rival, float(found.lower_bounds[0]), randomness)
 
 
 def cross_examine(trial: Trial, other: Trial) -> Evidence:
@@ -83,7 +84,9 @@ def cross_examine(trial: Trial, other: Trial) -> Evidence:
     A state that weighs more than all the forward chains together is one that none of them was likely to
     reach. The soft threshold is that of Bennett's acceptance ratio.
     """
-    states = np.vstack([_resample([run], REVERSE_CHAINS, trial.rng) for run in (other.final, trial.rival)])
+    states = np.vstack(
+        [_resample([run], REVERSE_CHAINS, trial.randomness) for run in (other.final, trial.rival)]
+    )
     excess = trial.annealer.reverse(states) - np.logaddexp.reduce(trial.final.log_weights)
     of_other, of_rival = (1 / (1 + np.exp(-excess))).reshape(2, REVERSE_CHAINS).mean(axis=1)
     return Evidence(
@@ -103,10 +106,10 @@ def trial_sweeps(effort: float, final_steps: int) -> int:
     return SWEEPS_PER_STEP * (forward + backward) + search
 
 
-def _resample(runs: list[Run], count: int, rng: np.random.Generator, power: float = 1) -> Floats:
+def _resample(runs: list[Run], count: int, randomness: Randomness, power: float = 1) -> Floats:
     """Final states, chosen by weight. A `power` below 1 keeps one lucky chain from taking over."""
     shares = normalise(power * np.concatenate([run.log_weights for run in runs]))
-    return np.vstack([run.visible for run in runs])[draw_evenly(shares, count, rng)]
+    return np.vstack([run.visible for run in runs])[draw_evenly(shares, count, randomness)]
 
 
 def _modal_is_better(modal: Run, modal_reverse: Floats, broad: Run, broad_reverse: Floats) -> bool:

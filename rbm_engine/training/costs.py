@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from rbm_engine.blocks import BLOCK_ROWS
 from rbm_engine.dataset import Dataset
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
-from rbm_engine.evaluation import CASES_AT_ONCE
 from rbm_engine.training.holdout import Counts, count_cases
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 
@@ -74,7 +74,7 @@ def memory_bytes(options: TrainingOptions, dataset: Dataset) -> float:
     stored = cases * (
         2 * dataset.width + 2 * max(stored_layers, default=0) + classes * options.has_label_units
     )
-    buffers = 6 * min(max(batch, 2 * CASES_AT_ONCE), cases) * (dataset.width + sum(sizes) + classes)
+    buffers = 6 * min(max(batch, 2 * BLOCK_ROWS), cases) * (dataset.width + sum(sizes) + classes)
     values = copies * weights + stored + buffers
     return float(values * np.dtype(options.precision).itemsize + records * RECORD_BYTES)
 

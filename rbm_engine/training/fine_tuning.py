@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import Layer, Network, propagate
+from rbm_engine.classifiers import Layer, Network, cross_entropies, propagate
 from rbm_engine.dataset import Split
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.backpropagation import backpropagate
@@ -74,7 +74,7 @@ class RunningScore:
         self._loss, self._errors, self._cases = 0.0, 0, 0
 
     def add(self, log_probabilities: Floats, batch: Split) -> None:
-        self._loss -= float(log_probabilities[np.arange(len(batch)), batch.labels].sum())
+        self._loss += float(cross_entropies(log_probabilities, batch.labels).sum())
         self._errors += int(np.count_nonzero(log_probabilities.argmax(axis=1) != batch.labels))
         self._cases += len(batch)
 

@@ -18,7 +18,6 @@ class Counts:
 
     train: int
     labelled: int
-    validation: int
     labelled_validation: int
 
 
@@ -29,7 +28,7 @@ def count_cases(dataset: Dataset, fraction: float) -> Counts:
         sizes = _class_sizes(dataset.train.labels)
         validation = _held_out(sizes, fraction)
         train = sizes - validation
-    return Counts(int(train.sum()), int(train[1:].sum()), int(validation.sum()), int(validation[1:].sum()))
+    return Counts(int(train.sum()), int(train[1:].sum()), int(validation[1:].sum()))
 
 
 def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Dataset:

@@ -102,7 +102,11 @@ class Adam(Optimiser):
         self._gradient = Parameters.over(np.zeros_like(parameters.vector), parameters.arrays)
         self._updates = updates
         groups = zip(parameters.arrays, self._gradient.arrays, means.arrays, squares.arrays, strict=True)
-        self._groups = [(group[0].ndim == 2, [array.ravel() for array in group]) for group in groups]
+        self._groups = [
+            (group[0].ndim == 2, [array.ravel() for array in group])
+            for group in groups
+            if biases or group[0].ndim == 2
+        ]
 
     def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
         self._multiply_into(self._gradient.arrays[index], 0.0, 1 / self._cases, left, right, plus)

@@ -15,11 +15,8 @@ from rbm_engine.training.adaptation import (
     suit_size,
 )
 from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
-from rbm_engine.training.costs import cost
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.options import Preset, TrainingOptions
-
-__all__ = ["PRESETS", "cost", "resolve"]
 
 Options = TypeVar("Options", bound=TrainingOptions)
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import Layer, propagate
+from rbm_engine.blocks import blocks
+from rbm_engine.classifiers import Layer, propagate, upward_layer
 from rbm_engine.dataset import Dataset, Split
-from rbm_engine.evaluation import chunks
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
 from rbm_engine.training.batches import Batches
@@ -19,6 +19,7 @@ from rbm_engine.training.monitoring import RbmMonitor
 from rbm_engine.training.optimisers import Momentum
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.state import Record
+from rbm_engine.units import logit
 
 
 def pretrain(trainer: Trainer, data: Dataset, first: RBM, upper: Sequence[RBM]) -> tuple[RBM, ...]:
@@ -54,11 +55,9 @@ def initial_rbm(options: TrainingOptions, layer: int, inputs: Floats, classes: i
     label_units = classes if options.has_label_units and layer == len(options.layer_sizes) else 0
     visible_bias = np.zeros(inputs.shape[1] + label_units, options.precision)
     if options.biases:
-        means = mean_case(inputs)
-        if visible_type == "binary":
-            means = means.clip(1e-3, 1 - 1e-3)
-            means = np.log(means / (1 - means))
-        visible_bias[: len(means)] = means
+        # A starting point can bear the rounding of a sum in the inputs' own precision.
+        means = np.full(len(inputs), 1 / len(inputs), inputs.dtype) @ inputs
+        visible_bias[: len(means)] = logit(means, margin=1e-3) if visible_type == "binary" else means
     weights = random_stream(options, Purpose.WEIGHTS, layer).initial_weights(hidden_units, len(visible_bias))
     hidden_bias = np.zeros(hidden_units, options.precision)
     return RBM(
@@ -66,19 +65,10 @@ def initial_rbm(options: TrainingOptions, layer: int, inputs: Floats, classes: i
     )
 
 
-def mean_case(inputs: Floats) -> Floats:
-    mean: Floats = np.full(len(inputs), 1 / len(inputs), inputs.dtype) @ inputs
-    return mean
-
-
-def upward_layer(rbm: RBM) -> Layer:
-    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type)
-
-
 def features(layers: Sequence[Layer], split: Split, pulse: Callable[[float], None]) -> Split:
     """The same cases, as the last of `layers` sees them."""
     activities = np.empty((len(split), len(layers[-1].bias)), split.inputs.dtype)
-    for cases in chunks(len(split), pulse):
+    for cases in blocks(len(split), pulse):
         activities[cases] = propagate(layers, split.inputs[cases])
     return Split(activities, split.labels)
 

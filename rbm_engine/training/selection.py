@@ -1,15 +1,16 @@
 """Training the classifier, and choosing its epoch and learning rate by validation loss."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
-from rbm_engine.classifiers import Classifier, Network
+from rbm_engine.blocks import map_blocks
+from rbm_engine.classifiers import Classifier, Network, cross_entropies
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
-from rbm_engine.evaluation import chunks
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.batches import Batches
 from rbm_engine.training.costs import classifier_stages
@@ -87,6 +88,28 @@ def _try_rate(
     return Trial(stage.rate, failure=state.failures[stage.name])
 
 
+@dataclass
+class BestEpoch:
+    """The epoch with the lowest loss or, to `allow_for_noise`, the latest within a standard error of it.
+
+    The lowest of many noisy scores is often mere luck, and a later epoch has had a finer rate.
+    """
+
+    allow_for_noise: bool
+    count: int = 0
+    best: int = 0
+    lowest_loss: float = math.inf
+
+    def add(self, score: Record) -> None:
+        self.count += 1
+        if (loss := score["validation_loss"]) is None:
+            return
+        if loss < self.lowest_loss:
+            self.best, self.lowest_loss = self.count, loss
+        elif self.allow_for_noise and loss - score["validation_loss_noise"] <= self.lowest_loss:
+            self.best = self.count
+
+
 class _ValidatedLearner:
     """A classifier's learner, with a validation score after each epoch and a copy of the best so far."""
 
@@ -105,7 +128,9 @@ class _ValidatedLearner:
         )
         self._options, self._rate, self._pulse = options, stage.rate, trainer.reporter.pulse
         self._validation = validation
-        self._scores = trainer.state.records(stage.name)
+        self._epochs = BestEpoch(allow_for_noise=options.patience is None)
+        for score in trainer.state.records(stage.name):
+            self._epochs.add(score)
         self.parameters = self._learner.parameters
         if options.keep_best:
             self._best = trainer.state.keep(f"best {stage.name}", self.parameters.arrays).vector
@@ -115,19 +140,19 @@ class _ValidatedLearner:
 
     def measure(self) -> Record:
         score, _ = self._validate()
-        self._scores.append(score)
-        if self._options.keep_best and self._best_epoch() == len(self._scores):
+        self._epochs.add(score)
+        if self._options.keep_best and self._epochs.best == self._epochs.count:
             self._best[:] = self.parameters.vector
         return self._learner.measure() | score
 
     def is_out_of_patience(self) -> bool:
         patience = self._options.patience
-        return patience is not None and len(self._scores) - self._best_epoch() >= patience
+        return patience is not None and self._epochs.count - self._epochs.best >= patience
 
     def conclude(self) -> Trial:
         if self._options.keep_best:
             self.parameters.vector[:] = self._best
-        epoch = self._best_epoch() if self._options.keep_best else len(self._scores)
+        epoch = self._epochs.best if self._options.keep_best else self._epochs.count
         score, sharpness = self._validate()
         classifier = self._learner.classifier
         if isinstance(classifier, Network):
@@ -136,32 +161,19 @@ class _ValidatedLearner:
             classifier = Network((*hidden, output))
         return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
 
-    def _best_epoch(self) -> int:
-        """The latest epoch within a standard error of the lowest loss; with `patience`, the lowest itself.
-
-        The lowest of many noisy scores is often mere luck, and a later epoch has had a finer rate.
-        """
-        losses = np.array([score["validation_loss"] for score in self._scores])
-        if not len(losses):
-            return 0
-        if self._options.patience is not None:
-            return int(losses.argmin()) + 1
-        noise = [score["validation_loss_noise"] for score in self._scores]
-        return int(np.flatnonzero(~(losses - noise > losses.min()))[-1]) + 1
-
     def _validate(self) -> tuple[Record, float]:
         """The validation score, and the factor on the logits at which it was reached."""
         if not self._validation:
             return dict.fromkeys(["validation_loss", "validation_loss_noise", "validation_error_rate"]), 1.0
         predict = self._learner.classifier.log_probabilities
         inputs, labels = self._validation.inputs, self._validation.labels
-        logits = np.concatenate([predict(inputs[cases]) for cases in chunks(len(inputs), self._pulse)])
+        logits = map_blocks(predict, inputs, self._pulse)
         sharpness = 1.0
         is_smoothed = isinstance(self._learner, NetworkLearner) and self._options.label_smoothing
         if is_smoothed and len(labels) >= FEWEST_TO_DECIDE:
             sharpness = _best_sharpness(logits, labels)
         predicted = log_softmax(sharpness * logits)
-        losses = -predicted[np.arange(len(labels)), labels].astype(np.float64)
+        losses = cross_entropies(predicted, labels).astype(np.float64)
         score = {
             "validation_loss": float(losses.mean()),
             "validation_loss_noise": float(losses.std() / np.sqrt(len(losses))),
@@ -175,6 +187,6 @@ def _best_sharpness(log_probabilities: Floats, labels: Integers) -> float:
 
     Without it the loss would measure mostly that doubt, and no prediction could be confident.
     """
-    right = log_probabilities[np.arange(len(labels)), labels].sum()
+    loss = cross_entropies(log_probabilities, labels).sum()
     by_class = np.ascontiguousarray(log_probabilities.T)
-    return min(SHARPNESSES, key=lambda s: np.log(np.exp(s * by_class).sum(axis=0)).sum() - s * right)
+    return min(SHARPNESSES, key=lambda s: np.log(np.exp(s * by_class).sum(axis=0)).sum() + s * loss)

@@ -7,6 +7,7 @@ import io
 import json
 import math
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -14,9 +15,22 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rbm_engine.arrays import Floats
+from rbm_engine.dataset import Dataset
 from rbm_engine.errors import CheckpointError
+from rbm_engine.training.options import TrainingOptions
 
 Record: TypeAlias = dict[str, Any]
+
+CASES_IN_CHECKSUM = 256
+
+
+def recipe_of(options: TrainingOptions, dataset: Dataset) -> str:
+    """What identifies a job. Its checksum covers every label, and inputs spread evenly through the cases."""
+    checksum = 0
+    for split in filter(None, (dataset.train, dataset.validation)):
+        for values in (split.labels, split.inputs[:: math.ceil(len(split) / CASES_IN_CHECKSUM)]):
+            checksum = zlib.crc32(values.astype(np.float64).tobytes(), checksum)
+    return f"{options.model_dump_json()} {dataset.train.inputs.shape} {dataset.classes} {checksum}"
 
 
 @dataclass(frozen=True)

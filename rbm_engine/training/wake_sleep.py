@@ -15,24 +15,16 @@ from rbm_engine.classifiers import BeliefNet, Layer, propagate
 from rbm_engine.dataset import Split
 from rbm_engine.gibbs import sample_units
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.fine_tuning import RunningScore, layer_arrays, layers_over
 from rbm_engine.training.optimisers import Momentum
 from rbm_engine.training.options import ClassifierOptions, PretrainOptions
-from rbm_engine.training.pretraining import upward_layer, with_label_units
+from rbm_engine.training.pretraining import with_label_units
 from rbm_engine.training.state import Record
 
 TOP_ARRAYS = 3
 SCORED_A_BATCH = 4
-
-
-def untied(rbms: Sequence[RBM]) -> BeliefNet:
-    """The greedy stack as a belief net: each lower RBM gives one layer up and one layer down."""
-    recognition = tuple(upward_layer(rbm) for rbm in rbms[:-1])
-    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible_type) for rbm in rbms[:-1])
-    return BeliefNet(recognition, generative, rbms[-1])
 
 
 class WakeSleepLearner:

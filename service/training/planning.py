@@ -4,7 +4,8 @@ import hashlib
 
 from rbm_engine.dataset import Dataset, pool
 from rbm_engine.model import Model
-from rbm_engine.training.presets import cost, resolve
+from rbm_engine.training.costs import cost
+from rbm_engine.training.presets import resolve
 from service.backend import Backend
 from service.errors import InvalidInputError
 from service.jobs.ledger import Idempotency

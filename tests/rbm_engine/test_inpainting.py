@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from rbm_engine.blocks import BLOCK_ROWS
 from rbm_engine.errors import EngineError
 from rbm_engine.inpainting import inpaint
-from rbm_engine.model import BLOCK_ROWS, Model
+from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 from tests import small_models as small
 

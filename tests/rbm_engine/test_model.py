@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from rbm_engine.blocks import BLOCK_ROWS
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.model import BLOCK_ROWS, Model
+from rbm_engine.model import Model
 from tests import small_models as small
 
 

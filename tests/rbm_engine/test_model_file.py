@@ -153,6 +153,14 @@ def test_bad_meta_is_named(changes, message):
         model_file.loads(with_meta(small.network(), **changes))
 
 
+def test_label_units_and_a_belief_net_come_together():
+    model = small.belief_net()
+    unlabelled = (model.rbms[0], small.random_rbm(4, 5))
+    for changes in ({"rbms": unlabelled}, {"classifier": None}, {"classifier": small.network().classifier}):
+        with pytest.raises(ModelFileError, match="label units if the classifier is a belief net"):
+            model_file.loads(model_file.dumps(replace(model, **changes)))
+
+
 def test_weights_that_overflow_only_together_are_refused():
     large = Layer(np.full((6, 6), 1e6, np.float32), np.zeros(6, np.float32), "rectified")
     model = replace(small.network(), classifier=Network((large,) * 6 + (small.random_layer(3, 6),)))

@@ -5,9 +5,10 @@ import pytest
 from scipy.special import expit
 
 from rbm_engine import sampling
+from rbm_engine.blocks import BLOCK_ROWS
 from rbm_engine.classifiers import Layer, Network
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.model import BLOCK_ROWS, Model, pass_down, pass_up
+from rbm_engine.model import Model, pass_down, pass_up
 from rbm_engine.rbm import RBM
 from rbm_engine.sampling import cost, sample
 from tests import small_models as small

@@ -7,13 +7,14 @@ from rbm_engine.partition import log_partition
 from rbm_engine.partition.annealing import Annealer, Path
 from rbm_engine.partition.paths import EVEN_KNOTS, refined, textbook_path
 from rbm_engine.partition.weights import log_mean, standard_error
+from rbm_engine.randomness import Randomness
 
 CHAINS = 10_000
 KINDS = [{}, {"label_units": 2}, {"visible_type": "gaussian"}]
 
 
 def annealer_for(rbm, path, steps=20):
-    return Annealer(rbm, path, steps, np.random.default_rng(0), lambda sweeps: None)
+    return Annealer(rbm, path, steps, Randomness(0), lambda sweeps: None)
 
 
 def mixture_for(rbm):

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import log_expit, logsumexp
 
-from rbm_engine.classifiers import Network
+from rbm_engine.classifiers import Network, untied
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, free_energy
@@ -20,7 +20,6 @@ from rbm_engine.training.optimisers import Adam, Momentum
 from rbm_engine.training.options import PretrainOptions
 from rbm_engine.training.run import train
 from rbm_engine.training.state import Parameters
-from rbm_engine.training.wake_sleep import untied
 from tests.small_models import random_layer, random_rbm
 from tests.toy_data import quick
 

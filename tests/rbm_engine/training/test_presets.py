@@ -10,8 +10,9 @@ from pydantic import ValidationError
 
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import EngineError
+from rbm_engine.training.costs import cost
 from rbm_engine.training.options import TrainingOptions
-from rbm_engine.training.presets import PRESETS, cost, resolve
+from rbm_engine.training.presets import PRESETS, resolve
 from tests.toy_data import bars, measurements
 
 BARS = bars()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rbm_engine import model_file
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.errors import DivergedError, EngineError
+from rbm_engine.errors import CheckpointError, DivergedError, EngineError
 from rbm_engine.training import progress as progress_module
 from rbm_engine.training.run import train
 from tests.toy_data import bars, measurements, quick
@@ -61,10 +61,21 @@ def test_resuming_gives_an_identical_model(dataset, fields):
     unbroken = model_file.dumps(train(dataset, options, on_progress=save))
     for checkpoint in checkpoints:
         assert model_file.dumps(train(dataset, options, resume=checkpoint)) == unbroken
-    with pytest.raises(EngineError, match="other options"):
+    with pytest.raises(CheckpointError, match="other options"):
         train(dataset, quick(seed=1), resume=checkpoints[0])
-    with pytest.raises(EngineError, match="damaged"):
+    with pytest.raises(CheckpointError, match="damaged"):
         train(dataset, options, resume=checkpoints[0][:-40])
+
+
+@pytest.mark.parametrize("name", ["train", "validation"])
+def test_a_checkpoint_does_not_resume_on_other_values_of_the_same_shape(name):
+    checkpoints, options = [], quick(pretrain={"epochs": 1}, classifier=None)
+    dataset = replace(BARS, validation=BARS.test)
+    train(dataset, options, on_progress=lambda p: p.checkpoint and checkpoints.append(p.checkpoint()))
+    split = dataset.splits[name]
+    for other in (Split(1 - split.inputs, split.labels), Split(split.inputs, split.labels[::-1])):
+        with pytest.raises(CheckpointError, match="other options or data"):
+            train(replace(dataset, **{name: other}), options, resume=checkpoints[0])
 
 
 def test_the_seed_decides_the_model():
@@ -163,6 +174,31 @@ def test_visible_biases_start_at_the_log_odds():
     assert model.input_mean == pytest.approx(on, abs=1e-6)
 
 
+@pytest.mark.parametrize("cases", [70_000, 150_000])
+def test_an_input_that_is_always_on_has_a_mean_of_one_however_many_cases(cases):
+    dataset = Dataset(Split(np.ones((cases, 3), np.float32), np.arange(cases) % 2), classes=(0, 1))
+    options = quick(hidden_units=[1], validation_fraction=0, pretrain={"epochs": 0}, classifier={"epochs": 0})
+    model = model_file.loads(model_file.dumps(train(dataset, options)))
+    assert (model.input_mean == 1).all()
+    assert (model.class_means == 1).all()
+
+
+@pytest.mark.parametrize("classifier", [{"optimiser": "adam"}, {"optimiser": "momentum"}])
+def test_without_biases_they_stay_at_zero(classifier):
+    model = train(BARS, quick(biases=False, classifier=classifier))
+    assert not any(layer.bias.any() for layer in model.classifier.layers)
+
+
+def test_chains_can_use_mean_reconstructions_and_still_learn():
+    sampled, mean_field = (
+        train(BARS, quick(classifier=None, pretrain={"method": "cd", "sample_reconstruction": choice}))
+        for choice in (True, False)
+    )
+    assert (sampled.rbms[0].weights != mean_field.rbms[0].weights).any()
+    errors = [record["reconstruction_squared"] for record in mean_field.history if record["stage"] == "rbm 1"]
+    assert errors[-1] < errors[0] / 2
+
+
 def test_a_sparsity_target_is_approached():
     pretrain = {"sparsity_target": 0.1, "sparsity_cost": 3}
     model = train(BARS, quick(hidden_units=[20], classifier=None, pretrain=pretrain))
@@ -222,6 +258,14 @@ def test_continuing_starts_where_the_model_was_and_leaves_it_unchanged(recipe):
     moved = train(dataset, quick(**fields), start_from=start)
     assert (moved.rbms[0].weights != start.rbms[0].weights).any()
     assert model_file.dumps(start) == saved
+
+
+def test_continuing_on_some_classes_keeps_the_means_of_the_others():
+    start, cases = train(BARS, quick()), BARS.test.inputs[-9:]
+    one_class = replace(BARS, train=Split(cases, np.zeros(9, int)), test=None, classes=("bottom",))
+    model = train(one_class, quick(validation_fraction=0), start_from=start)
+    assert (model.class_means[:2] == start.class_means[:2]).all()
+    assert model.class_means[2] == pytest.approx(cases.mean(axis=0))
 
 
 def test_continuing_learns_new_classes_but_not_a_new_shape():
