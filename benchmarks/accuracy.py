@@ -4,6 +4,7 @@ python -m benchmarks.accuracy [PART ...] [--seeds 3]
 """
 
 import argparse
+import cProfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,11 +18,12 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from benchmarks.harness import DATA, print_table, usps
+from benchmarks.harness import DATA, print_table, seconds, usps
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.batches import case_order
 from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
 
 DIGITS = tuple(range(10))
@@ -151,6 +153,23 @@ def other_data_rows(seeds: int) -> Iterator[list[str]]:
         yield [name, measure(partial(ours, data, {}), seeds).error, svc(data).error]
 
 
+def overhead_rows(_seeds: int) -> Iterator[list[str]]:
+    data, checkpoint_seconds = usps(), []
+
+    def on_progress(progress: Progress) -> None:
+        if progress.checkpoint and progress.epochs_done % 10 == 0:
+            checkpoint_seconds.append(seconds(progress.checkpoint))
+
+    with cProfile.Profile() as profile:
+        total = seconds(partial(train, data, TrainingOptions(), on_progress=on_progress))
+    # Each epoch's measurements are the only calls of `measure` that the epoch loop makes.
+    (epoch,) = (entry for entry in profile.getstats() if "_run_epoch" in str(entry.code).split())
+    monitoring = sum(call.totaltime for call in epoch.calls if "measure" in str(call.code).split())
+    yield ["In a `default` job", "Cost"]
+    yield ["Monitoring", f"{monitoring / total:.1%} of the time"]
+    yield ["Making a checkpoint", f"at most {1000 * max(checkpoint_seconds):.0f} ms"]
+
+
 def warm_up() -> None:
     """Load the compiled kernels, as a worker does before its first job."""
     blank = Split(np.zeros((2, 4), np.float32), np.arange(2))
@@ -159,7 +178,7 @@ def warm_up() -> None:
 
 def main() -> None:
     presets = ["quick", "default", "accurate", "generative"]
-    others = {"pretraining": pretraining_rows, "other-data": other_data_rows}
+    others = {"pretraining": pretraining_rows, "other-data": other_data_rows, "overhead": overhead_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join([*presets, *others])}; by default, all")
     parser.add_argument("--seeds", type=int, default=3)
