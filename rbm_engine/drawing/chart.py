@@ -23,6 +23,8 @@ class Line:
     name: str
     epochs: Floats
     values: Floats
+    colour: int | None = None
+    """Which of the palette; by default, the next."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def line_chart(title: str, lines: list[Line], scale: int, logarithmic: bool = Fa
     y = _Axis(*_range(np.concatenate([line.values for line in lines]), margin=0.06), _BOTTOM, _TOP)
     _draw_axes(pen, x, y, logarithmic)
     legend_x = 18.0
-    for line, colour in zip(lines, _COLOURS, strict=False):
+    for place, line in enumerate(lines):
+        colour = _COLOURS[(place if line.colour is None else line.colour) % len(_COLOURS)]
         shown = np.linspace(0, len(line.epochs) - 1, min(len(line.epochs), _MOST_POINTS), dtype=int)
         points = [(x.place(line.epochs[index]), y.place(line.values[index])) for index in shown]
         pen.line(points, colour, width=2)

@@ -34,7 +34,7 @@ _PANELS = (
     _Panel("Free-energy gap (validation - train)", "free_energy_gap"),
     _Panel("Loss", "validation_loss", "train_loss", logarithmic=True),
     _Panel("Error rate", "validation_error_rate", "train_error_rate", logarithmic=True),
-    _Panel("Update / weight (0.001 is healthy)", "update_ratio", logarithmic=True),
+    _Panel("Update / weight (near 0.001, then fading)", "update_ratio", logarithmic=True),
 )
 
 
@@ -57,7 +57,10 @@ def _chart(panel: _Panel, history: list[dict[str, Any]]) -> _Chart:
     """A line for each stage. A lone stage shows its training and validation values together."""
     stages = _by_stage(history, panel.field)
     if not panel.training_field:
-        return _Chart(panel.title, _lines(stages), panel.logarithmic)
+        # A stage keeps its colour in every chart, whichever others appear there.
+        order = {name: place for place, name in enumerate(dict.fromkeys(map(_stage_name, history)))}
+        lines = [replace(line, colour=order[name]) for name, line in zip(stages, _lines(stages), strict=True)]
+        return _Chart(panel.title, lines, panel.logarithmic)
     if len(stages) > 1:
         return _Chart(f"{panel.title} on validation, by learning rate", _lines(stages), panel.logarithmic)
     both = {"train": _by_stage(history, panel.training_field), "validation": stages}

@@ -48,7 +48,9 @@ def labelled_grid(rows: Mapping[Any, Floats], image_shape: ImageShape, scale: in
 
 def _draw(images: Floats, image_shape: ImageShape) -> Tiles:
     if image_shape is None:
-        return tiles.bar_charts(images)
+        # Columns of a table have units of their own, and the largest would flatten the rest.
+        largest = np.abs(images).max(axis=0)
+        return tiles.bar_charts(images / np.where(largest > 0, largest, 1))
     # Halving first keeps the span of real-valued pictures finite.
     paper, ink = min(images.min(), 0) / 2, max(images.max(), 1) / 2
     return tiles.shade((ink - images / 2) / (ink - paper), image_shape)

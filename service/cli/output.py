@@ -71,5 +71,7 @@ def _as_cell(value: object) -> str:
         case float():
             return f"{value:.6g}"
         case list():
-            return ", ".join(map(_as_cell, value))
+            cells = list(map(_as_cell, value))
+            are_sentences = all(cell.endswith(".") for cell in cells)
+            return (" " if are_sentences else ", ").join(cells)
     return str(value)

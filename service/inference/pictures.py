@@ -45,7 +45,8 @@ async def read_pictures(request: Request, model: Model, limits: Limits) -> tuple
 async def _normalise(readers: Mapping[str, Callable[[], bytes]], model: Model, limits: Limits) -> Floats:
     if (shape := model.image_shape) is None or model.real_valued:
         raise InvalidInputError(
-            f"This model was not trained on pictures; send lists of {model.width} numbers."
+            "Files are read as pictures, and this model was not trained on pictures. Send lists of "
+            f"{model.width} numbers, as JSON or .npy."
         )
 
     def read(name: str) -> Floats:

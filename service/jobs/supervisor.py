@@ -44,6 +44,7 @@ def _supervise(stopping: threading.Event) -> None:
 
 
 def _stop(worker: subprocess.Popen[bytes]) -> None:
+    log.info("stopping the worker; unfinished jobs resume at the next start")
     worker.terminate()
     try:
         worker.wait(STOP_SECONDS)

@@ -49,3 +49,8 @@ def test_only_the_first_rows_of_many_are_drawn():
 def test_nothing_to_draw_is_refused(rows):
     with pytest.raises(EngineError, match="nothing"):
         labelled_grid(rows, (2, 2))
+
+
+def test_each_column_of_a_table_has_its_own_scale():
+    table = np.array([[1.0, 2.0, 0.0], [4.0, 1.0, 0.0]])
+    assert image_grid(table * [1024, 1, 1], None) == image_grid(table, None)
