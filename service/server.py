@@ -33,7 +33,7 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as running:
         for _ in range(settings.workers):
-            running.enter_context(supervised_worker())
+            running.enter_context(supervised_worker(settings.worker_timeout_seconds))
         if settings.api_processes > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = running.enter_context(tempfile.TemporaryDirectory())
         uvicorn.run(

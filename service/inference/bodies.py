@@ -14,7 +14,7 @@ from service.inference.brevity import BRIEF_BINARY_BYTES, BRIEF_JSON_BYTES, off_
 from service.inference.pictures import read_pictures
 from service.inference.schemas import ImageOptions
 from service.readers.images import as_inputs
-from service.readers.json_body import read_json
+from service.readers.json_body import check_batch, read_json
 from service.readers.npy import read_npy
 from service.registry.cache import LoadedModel
 
@@ -42,6 +42,8 @@ async def read_images(request: Request, schema: type[ImageOptionsT]) -> Call[Ima
     body = await request.body()
 
     def parse() -> Call[ImageOptionsT]:
+        if not body.startswith(NPY_MAGIC):
+            check_batch(body, loaded.model.width, limits)
         array, options = parse_array(request, body, "images", schema)
         return Call(loaded, as_inputs(array, loaded.model, options.pixel_range, limits), options)
 

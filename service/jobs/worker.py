@@ -1,6 +1,7 @@
 """The worker process: `rbm worker`, or one that `rbm serve` supervises."""
 
 import os
+import select
 import signal
 import sys
 import threading
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 NICENESS = 10
 """Training yields the processor to serving."""
 HEARTBEAT_SECONDS = 1
+PULSE_SECONDS = 0.5
 
 
 def work(settings: Settings, worker_id: str, stopping: threading.Event) -> NoReturn:
@@ -67,7 +69,11 @@ def _work_for_supervisor(worker_id: str) -> NoReturn:
     stopping = threading.Event()
 
     def watch_supervisor() -> None:
-        sys.stdin.read()
+        input_closed = False
+        with suppress(BrokenPipeError):
+            while not input_closed:
+                os.write(sys.stdout.fileno(), b".")
+                input_closed = bool(select.select([sys.stdin], [], [], PULSE_SECONDS)[0])
         stopping.set()
 
     threading.Thread(target=watch_supervisor, daemon=True).start()

@@ -15,7 +15,7 @@ from service.limits import Limits
 from service.open_inference.schemas import InferenceRequest
 from service.open_inference.tensors import read_tensor, write_tensor
 from service.readers.images import as_inputs
-from service.readers.json_body import read_json
+from service.readers.json_body import check_batch, read_json
 from service.serialising import to_json
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
@@ -42,7 +42,9 @@ def json_length(header: str | None, body: bytes) -> int:
 
 
 def read_request(body: bytes, json_end: int, model: Model, limits: Limits) -> Asked:
-    request = validated(InferenceRequest, read_json(body[:json_end], limits, "data"))
+    head = body[:json_end]
+    check_batch(head, model.width, limits)
+    request = validated(InferenceRequest, read_json(head, limits, "data"))
     (tensor,) = request.inputs
     array = read_tensor(tensor, memoryview(body)[json_end:])
     pixel_range = (request.parameters | tensor.parameters).get("pixel_range")

@@ -37,6 +37,12 @@ def read_json(body: bytes, limits: Limits, *array_keys: str, null_is_nan: bool =
     return fields
 
 
+def check_batch(body: bytes, width: int, limits: Limits) -> None:
+    """Refuse too many images by their commas, since parsing that much takes seconds and gigabytes."""
+    if len(body) > 2 * width * limits.max_batch_images:
+        limits.check("max_batch_images", (body.count(b",") + 1) // width, "The number of images")
+
+
 class _Conversion:
     def __init__(self, limits: Limits, array_keys: tuple[str, ...], null_is_nan: bool) -> None:
         self.lists = 0

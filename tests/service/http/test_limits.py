@@ -57,6 +57,7 @@ def test_each_limit_names_its_setting(tight):
     api = tight.api
     refused(api.post(PREDICT, content=npy(np.zeros((4, 256))), headers=NPY), 413, "RBM_MAX_BATCH_IMAGES")
     refused(api.post(PREDICT, files=[("file", b"x")] * 3), 413, "RBM_MAX_BATCH_PICTURES")
+    refused(api.post(PREDICT, content=b"not even parsed" + b",0" * 1024), 413, "RBM_MAX_BATCH_IMAGES")
     refused(api.post(PREDICT, content=b" " * 60_000), 413, "RBM_MAX_JSON_BYTES")
     refused(api.post("/v1/jobs", json={"dataset": ["usps"] * 21}), 413, "RBM_MAX_JSON_VALUES")
     refused(

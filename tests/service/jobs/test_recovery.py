@@ -29,7 +29,7 @@ LENGTHY = QUICK | {
     "pretrain": {"epochs": 60},
     "classifier": {"epochs": 60},
 }
-ALERT = {"checkpoint_seconds": 0.05, "worker_timeout_seconds": 3}
+ALERT = {"checkpoint_seconds": 0.05, "worker_timeout_seconds": 5}
 
 
 @pytest.fixture(scope="module")
@@ -149,3 +149,12 @@ def test_a_job_whose_checkpoint_is_unusable_starts_again(service, api):
     (service.data_dir / "jobs" / f"{job_id}.checkpoint.npz").write_bytes(b"damaged")
     ok(api.post(f"/v1/jobs/{blocker}/cancel"))
     assert weights_of(api, result_of(api, job_id)["model"]) == weights_of(api, train(api)["model"])
+
+
+@pytest.mark.slow
+def test_the_service_replaces_its_own_frozen_worker(launch, unbroken):
+    service = launch(**ALERT)
+    job_id = start(service.api, LENGTHY)
+    checkpointed(service, job_id)
+    service.worker().suspend()
+    assert_same_as_unbroken(service, job_id, unbroken)
