@@ -15,12 +15,12 @@ from service.inference.pictures import read_pictures
 from service.inference.schemas import ImageOptions
 from service.readers.images import as_inputs
 from service.readers.json_body import check_batch, read_json
+from service.readers.npy import MAGIC as NPY_MAGIC
 from service.readers.npy import read_npy
 from service.registry.cache import LoadedModel
 
 ImageOptionsT = TypeVar("ImageOptionsT", bound=ImageOptions)
 
-NPY_MAGIC = b"\x93NUMPY"
 PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
 
 
@@ -40,14 +40,15 @@ async def read_images(request: Request, schema: type[ImageOptionsT]) -> Call[Ima
         inputs, fields = await read_pictures(request, loaded.model, limits)
         return Call(loaded, inputs, validated(schema, {**request.query_params, **fields}))
     body = await request.body()
+    is_npy = body.startswith(NPY_MAGIC)
 
     def parse() -> Call[ImageOptionsT]:
-        if not body.startswith(NPY_MAGIC):
+        if not is_npy:
             check_batch(body, loaded.model.width, limits)
         array, options = parse_array(request, body, "images", schema)
         return Call(loaded, as_inputs(array, loaded.model, options.pixel_range, limits), options)
 
-    brief_size = BRIEF_BINARY_BYTES if body.startswith(NPY_MAGIC) else BRIEF_JSON_BYTES
+    brief_size = BRIEF_BINARY_BYTES if is_npy else BRIEF_JSON_BYTES
     return await off_loop_unless(len(body) <= brief_size, parse)
 
 

@@ -28,7 +28,7 @@ class Job(BaseModel):
     finished_at: datetime | None
     request: dict[str, Any] = Field(description="What was asked, with every default filled in")
     result: dict[str, Any] | None = Field(
-        description="For training, `{model, metrics, warnings, seconds}`; else what a 200 would have held"
+        description="For training, `{model, metrics, seconds}`; else what a 200 would have held"
     )
     error: str | None = Field(description="Why the job failed")
 

@@ -1,12 +1,13 @@
 """A real Chromium. Every test also fails on a console error, a policy violation or a foreign request."""
 
-import os
 import re
 import shutil
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from tests.support.processes import require
 
 QUIET_NETWORK = [
     "--disable-gpu",
@@ -24,9 +25,7 @@ expect.set_options(timeout=PATIENCE_MS)
 # Not for the session: Playwright's event loop would be in the way of later tests.
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("no `chromium` on PATH")
+    chromium = require(shutil.which("chromium"), "`chromium` on the PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_NETWORK)
         yield browser
