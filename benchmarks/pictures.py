@@ -15,11 +15,11 @@ from PIL import ExifTags, Image, ImageOps
 
 from benchmarks.harness import DATA, print_table, seconds
 from rbm_engine import model_file
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.pictures import read_picture
 from rbm_engine.model import Model
 from scripts.make_mnist_5k import original_digits
-from service.errors import InvalidInputError
 from service.limits import Limits
-from service.readers.pictures import read_picture
 
 PROJECT = Path(__file__).parents[1]
 SHAPE = (16, 16)

@@ -2,7 +2,15 @@
 
 
 class EngineError(ValueError):
-    """The arguments, though well formed, cannot be used."""
+    """An argument cannot be used."""
+
+
+class InvalidInputError(EngineError):
+    """The input is malformed or ambiguous."""
+
+
+class LimitError(EngineError):
+    """The input is past a configured limit."""
 
 
 class UnsupportedError(EngineError):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
-from service.readers.pictures import normalise
+from rbm_engine.io.pictures import normalise
 
 TARGET = Path(__file__).parents[1] / "service" / "datasets" / "mnist-5k.npz"
 

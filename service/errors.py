@@ -5,16 +5,8 @@ class ServiceError(Exception):
     """A failure that the caller is told about in full."""
 
 
-class InvalidInputError(ServiceError):
-    """The input is malformed or ambiguous."""
-
-
 class UnsupportedMediaError(ServiceError):
     """The route does not take this content type."""
-
-
-class LimitError(ServiceError):
-    """The input is past a configured limit."""
 
 
 class NotFoundError(ServiceError):

@@ -6,9 +6,9 @@ from scipy.interpolate import make_interp_spline
 
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset, Split
+from rbm_engine.io.pictures.framing import frame
+from rbm_engine.io.pictures.geometry import bounds
 from service.datasets.drawn_templates import TEMPLATES
-from service.readers.pictures.framing import frame
-from service.readers.pictures.geometry import bounds
 
 SHAPE = (16, 16)
 COUNT = 5000

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from rbm_engine.io.datasets import DatasetFiles, read_dataset
 from service.database.paging import Page, PageQuery
 from service.datasets import dataset_file
 from service.datasets.preview import draw_preview
@@ -12,7 +13,6 @@ from service.datasets.schemas import DatasetReference, DatasetSummary, DatasetUp
 from service.http.replies import PNG_REPLY, png_reply
 from service.http.routing import BackendDependency, CheckedRoute
 from service.http.uploads import read_apart, saved
-from service.readers.datasets import DatasetFiles, read_dataset
 from service.schema import ScaleQuery
 
 router = APIRouter(prefix="/v1/datasets", tags=["data sets"], route_class=CheckedRoute)

@@ -7,8 +7,8 @@ from fastapi import Path, UploadFile
 from pydantic import BaseModel, Field
 
 from rbm_engine.dataset import Dataset
+from rbm_engine.io.datasets import Reading, ReadOptions
 from service.names import Name
-from service.readers.datasets import Reading, ReadOptions
 from service.schema import ImageShape
 
 DatasetReference = Annotated[

@@ -8,18 +8,18 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine import inpainting, sampling
 from rbm_engine.drawing.grid import image_grid
+from rbm_engine.errors import LimitError
 from service.backend import Backend
-from service.errors import LimitError
 from service.generation.schemas import SampleRequest, SamplesQuery
 from service.generation.tasks import run_inpaint, run_sample
 from service.http.replies import PNG_REPLY, png_reply
 from service.http.routing import BackendDependency, CheckedRoute, backend_of
 from service.inference.bodies import model_of, parse_array
 from service.inference.documentation import EXAMPLE_IMAGE, NPY_REPLY, array_schema, takes_array
+from service.inference.images import as_inputs, as_rows
 from service.inference.schemas import ImageOptions, Images
 from service.jobs.dispatch import JOB_REPLY, answer_or_queue, room_to_work
 from service.jobs.work import MULTIPLY_ADDS_A_SECOND, Runner, Work
-from service.readers.images import as_inputs, as_rows
 from service.registry.cache import LoadedModel
 from service.registry.schemas import ModelReference
 

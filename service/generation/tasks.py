@@ -8,8 +8,8 @@ import numpy as np
 from rbm_engine.inpainting import inpaint
 from rbm_engine.sampling import sample
 from service.backend import Backend
+from service.inference.images import as_inputs
 from service.jobs.work import Runner, Work
-from service.readers.images import as_inputs
 
 
 def run_sample(work: Work, backend: Backend, runner: Runner) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.errors import BusyError, ServiceError
+from rbm_engine.errors import LimitError
+from service.errors import BusyError
 from service.http.access import is_public
 from service.http.headers import headers_of
 from service.http.problems import problem_for
@@ -21,7 +22,7 @@ class Admission:
             return await self._app(scope, receive, send)
         try:
             self._admit(scope)
-        except ServiceError as error:
+        except (BusyError, LimitError) as error:
             return await problem_for(scope, error)(scope, receive, send)
         received = 0
 

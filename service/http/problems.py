@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException
 from starlette.types import Scope
 
-from rbm_engine.errors import EngineError
+from rbm_engine.errors import EngineError, LimitError
 from service import errors
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
@@ -27,9 +27,8 @@ STATUSES: dict[type[Exception], int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
-    errors.LimitError: 413,
+    LimitError: 413,
     errors.UnsupportedMediaError: 415,
-    errors.InvalidInputError: 422,
     EngineError: 422,
     errors.BusyError: 429,
     errors.UnavailableError: 503,
@@ -72,7 +71,7 @@ def _explain(scope: Scope, error: BaseException) -> tuple[int, str, Mapping[str,
         case RequestValidationError():
             return 422, describe_complaints(error.errors()), None
         # FastAPI wraps whatever is raised while it reads a body.
-        case HTTPException(__cause__=errors.ServiceError() | OSError() as cause):
+        case HTTPException(__cause__=errors.ServiceError() | EngineError() | OSError() as cause):
             return _explain(scope, cause)
         case HTTPException(status_code=404 | 405):
             detail = f"There is no route {scope['method']} {scope['path'][:200]}; /docs lists them."

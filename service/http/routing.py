@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.json_body import read_json
 from service.backend import Backend
-from service.errors import InvalidInputError
 from service.http.problems import describe_complaints
-from service.readers.json_body import read_json
 
 Options = TypeVar("Options", bound=BaseModel)
 

@@ -16,8 +16,8 @@ import anyio.to_process
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from rbm_engine.errors import InvalidInputError, LimitError
 from service.cores import usable_cores
-from service.errors import InvalidInputError, LimitError
 from service.limits import Limits
 
 Result = TypeVar("Result")

@@ -6,17 +6,18 @@ from fastapi import Request
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
-from service.errors import InvalidInputError, UnsupportedMediaError
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.json_body import check_batch, read_json
+from rbm_engine.io.npy import MAGIC as NPY_MAGIC
+from rbm_engine.io.npy import read_npy
+from service.errors import UnsupportedMediaError
 from service.http.headers import content_type
 from service.http.replies import NPY_MEDIA_TYPE
 from service.http.routing import Options, backend_of, validated
 from service.inference.brevity import BRIEF_BINARY_BYTES, BRIEF_JSON_BYTES, off_loop_unless
+from service.inference.images import as_inputs
 from service.inference.pictures import read_pictures
 from service.inference.schemas import ImageOptions
-from service.readers.images import as_inputs
-from service.readers.json_body import check_batch, read_json
-from service.readers.npy import MAGIC as NPY_MAGIC
-from service.readers.npy import read_npy
 from service.registry.cache import LoadedModel
 
 ImageOptionsT = TypeVar("ImageOptionsT", bound=ImageOptions)

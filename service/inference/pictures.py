@@ -10,9 +10,9 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException
 
 from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError, LimitError
 from rbm_engine.model import Model
 from service.cores import usable_cores
-from service.errors import InvalidInputError, LimitError
 from service.http.headers import content_type
 from service.limits import Limits
 
@@ -50,7 +50,7 @@ async def _normalise(readers: Mapping[str, Callable[[], bytes]], model: Model, l
         )
 
     def read(name: str) -> Floats:
-        from service.readers.pictures import read_picture  # SciPy is slow to import
+        from rbm_engine.io.pictures import read_picture  # SciPy is slow to import
 
         try:
             return read_picture(readers[name](), shape, limits).ravel()

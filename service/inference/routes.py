@@ -11,6 +11,7 @@ from service.http.routing import backend_of
 from service.inference.bodies import model_of, parse_array, read_images
 from service.inference.brevity import BRIEF_REPLY_NUMBERS, brief_batch, off_loop_unless
 from service.inference.documentation import NPY_REPLY, array_schema, takes_array, takes_images
+from service.inference.images import as_rows
 from service.inference.schemas import (
     DecodeOptions,
     EncodeOptions,
@@ -21,7 +22,6 @@ from service.inference.schemas import (
     Reconstructions,
     ReconstructOptions,
 )
-from service.readers.images import as_rows
 
 router = APIRouter(
     prefix="/v1/models/{model}", tags=["inference"], route_class=DirectRoute, responses=NPY_REPLY

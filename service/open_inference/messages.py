@@ -7,15 +7,15 @@ from fastapi import Response
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.json_body import check_batch, read_json
 from rbm_engine.model import Model
-from service.errors import InvalidInputError
 from service.http.routing import validated
+from service.inference.images import as_inputs
 from service.inference.schemas import ImageOptions
 from service.limits import Limits
 from service.open_inference.schemas import InferenceRequest
 from service.open_inference.tensors import read_tensor, write_tensor
-from service.readers.images import as_inputs
-from service.readers.json_body import check_batch, read_json
 from service.serialising import to_json
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from service.errors import InvalidInputError
+from rbm_engine.errors import InvalidInputError
 from service.open_inference.schemas import InputTensor
 
 DTYPES = {

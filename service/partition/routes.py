@@ -6,8 +6,10 @@ from fastapi import APIRouter, Body, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.json_body import read_json
+from rbm_engine.io.weights import WeightOptions, assemble_rbm, read_rbm
 from rbm_engine.rbm import RBM
-from service.errors import InvalidInputError
 from service.http.headers import content_type
 from service.http.replies import BINARY
 from service.http.routing import BackendDependency, CheckedRoute, backend_of, validated
@@ -18,8 +20,6 @@ from service.jobs.work import Work
 from service.limits import Limits
 from service.partition.schemas import LogZOptions, LogZReply, ModelLogZOptions
 from service.partition.tasks import log_z_cost, run_log_z
-from service.readers.json_body import read_json
-from service.readers.weights import WeightOptions, assemble_rbm, read_rbm
 from service.registry.schemas import ModelReference
 
 router = APIRouter(prefix="/v1", tags=["log Z"], route_class=CheckedRoute, responses=JOB_REPLY)

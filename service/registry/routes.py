@@ -7,11 +7,11 @@ from pydantic import Field
 
 from rbm_engine.drawing.curves import training_curves
 from rbm_engine.drawing.mosaic import weight_mosaic
+from rbm_engine.io.npy import check_npz
 from service.database.paging import Page, PageQuery
 from service.http.replies import BINARY, PNG_REPLY, png_reply
 from service.http.routing import BackendDependency, CheckedRoute
 from service.names import Name
-from service.readers.npy import check_npz
 from service.registry.schemas import Alias, AliasTarget, History, ModelReference, ModelUpload, StoredModel
 from service.schema import ScaleQuery, Schema
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from rbm_engine.errors import InvalidInputError
 from service.datasets.schemas import StoredDataset
-from service.errors import InvalidInputError
 from service.http.routing import BackendDependency, CheckedRoute, backend_of
 from service.inference.bodies import read_images
 from service.inference.documentation import NPY_REPLY, takes_images

@@ -3,11 +3,11 @@
 import hashlib
 
 from rbm_engine.dataset import Dataset, pool
+from rbm_engine.errors import InvalidInputError
 from rbm_engine.model import Model
 from rbm_engine.training.costs import cost
 from rbm_engine.training.presets import resolve
 from service.backend import Backend
-from service.errors import InvalidInputError
 from service.jobs.ledger import Idempotency
 from service.jobs.schemas import Job
 from service.jobs.work import Work

@@ -1,0 +1,140 @@
+"""Cases from a file of named arrays: which arrays are inputs and labels, and of which split."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.array_names import named, only
+from rbm_engine.io.datasets.cases import Cases, Context, square_shape
+from rbm_engine.io.datasets.from_matrix import from_matrix
+from rbm_engine.io.datasets.labels import as_vector
+from rbm_engine.io.failures import listed, quoted
+from rbm_engine.io.formats.budget import Arrays
+
+_SPLITS = {
+    "train": re.compile(r"train(ing)?|(?<![a-z])trn?(?![a-z])"),
+    "validation": re.compile(r"valid(ation)?|(?<![a-wz])(val|dev)(?![a-wz])"),
+    "test": re.compile(r"test(ing)?|(?<![a-z])(tst|te|t10k)(?![a-z])"),
+}
+_INPUT_WORDS = {"x", "data", "input", "image", "img", "feature", "fea", "pixel", "pattern", ""}
+_LABEL_WORDS = {"y", "label", "lbl", "target", "gnd", "class", "t"}
+
+
+def from_arrays(
+    arrays: Arrays, labels: NDArray[Any] | None, context: Context, *, matlab: bool
+) -> dict[str, Cases]:
+    """The file's splits. `labels` come from a labels file, and belong to the first."""
+    if not context.options.array and (by_class := _one_array_a_class(arrays, matlab)):
+        return by_class
+    inputs = _find_inputs(arrays, context)
+    splits, used = {}, set(inputs.values())
+    for split, name in inputs.items():
+        label_name = None if labels is not None else _find_labels(arrays, name, len(inputs) == 1, context)
+        own = arrays[label_name] if label_name else labels
+        cases = from_matrix(arrays[name], name, own, context, matlab=matlab)
+        if label_name:
+            cases = with_labels(cases, arrays[label_name], f"array {quoted(label_name)}")
+            used.add(label_name)
+        splits[split], labels = cases, None
+        context.training = context.training or cases
+    if unused := [name for name in arrays if name not in used]:
+        context.note(f"These arrays were not used: {listed(unused)}.")
+    return splits
+
+
+def labels_from_arrays(arrays: Arrays, context: Context) -> NDArray[Any]:
+    names = [name for name in arrays if _word(name) in _LABEL_WORDS] or list(arrays)
+    if context.options.labels_array in arrays:
+        names = [str(context.options.labels_array)]
+    return arrays[only(names, arrays, "the labels", "labels_array")]
+
+
+def with_labels(cases: Cases, labels: NDArray[Any], source: str) -> Cases:
+    vector = as_vector(labels, len(cases.inputs))
+    if len(vector) != len(cases.inputs):
+        raise InvalidInputError(
+            f"There are {len(cases.inputs):,} cases but {len(vector):,} labels in {source}. "
+            "Give each case one label."
+        )
+    return replace(cases, labels=vector, label_source=source)
+
+
+def _split(name: str) -> str | None:
+    return next((split for split, pattern in _SPLITS.items() if pattern.search(name.lower())), None)
+
+
+def _word(name: str) -> str:
+    """What an array's name ends in, apart from its split: x for X_train, trainX and train/x."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("/")[2]).lower()
+    for pattern in _SPLITS.values():
+        name = pattern.sub("_", name)
+    words = [word for word in re.findall("[a-z]+", name) if word not in ("set", "orig")]
+    word = words[-1] if words else ""
+    return word if word == "class" else word.removesuffix("s")
+
+
+def _is_matrix(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "biuf" and array.size > max(array.shape, default=1)
+
+
+def _find_inputs(arrays: Arrays, context: Context) -> dict[str, str]:
+    """The name of each split's inputs, in the order train, validation, test."""
+    chosen = context.options.array
+    if chosen and (chosen in arrays or not context.training):  # a test file may name its arrays otherwise
+        return {"train": named(chosen, arrays, "array")}
+    names = [
+        n for n, a in arrays.items() if _word(n) not in _LABEL_WORDS and n != context.options.labels_array
+    ]
+    likely = [name for name in names if _word(name) in _INPUT_WORDS and arrays[name].ndim > 1]
+    matrices = [name for name in names if _is_matrix(arrays[name])]
+    by_split: dict[str, list[str]] = {}
+    for name in likely or matrices or names:
+        by_split.setdefault(_split(name) or "train", []).append(name)
+    splits = [split for split in _SPLITS if split in by_split] or ["train"]
+    return {split: only(by_split.get(split, []), arrays, "the cases", "array") for split in splits}
+
+
+def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context) -> str | None:
+    chosen, split = context.options.labels_array, _split(inputs) or "train"
+    if chosen == "none":
+        return None
+    applies = only_split or (_split(chosen or "") or "train") == split
+    if chosen and applies and (chosen in arrays or not context.training):
+        return named(chosen, arrays, "labels_array")
+    others = [name for name in arrays if name != inputs and (_split(name) or "train") == split]
+    names = [name for name in others if _word(name) in _LABEL_WORDS]
+    if not names:  # under any other name, labels are a list as long as the cases
+        shape = arrays[inputs].shape
+        counts = shape[:1] + shape[-1:] if arrays[inputs].flags.f_contiguous else shape[:1]  # MATLAB's order
+        lists = [name for name in others if not _is_matrix(arrays[name]) and "name" not in name.lower()]
+        names = [name for name in lists if arrays[name].size in counts and arrays[name].size > 1]
+    return only(names, arrays, "the labels", "labels_array") if names else None
+
+
+def _one_array_a_class(arrays: Arrays, matlab: bool) -> dict[str, Cases] | None:
+    """Sam Roweis's two layouts, in which a digit's label is its place in the file."""
+    if matlab and len(arrays) == 1:
+        ((name, array),) = arrays.items()
+        if array.ndim == 3 and array.shape[0] == 256 and array.shape[2] == 10 and _is_matrix(array):
+            # usps_all.mat: pixels × cases × classes, with the digit 0 last.
+            labels = np.repeat(np.arange(1, 11) % 10, array.shape[1])
+            source = "the third axis, as the digits 1 to 9 and then 0"
+            inputs = array.T.reshape(-1, 256)
+            return {
+                "train": Cases(inputs, name, labels, source, square_shape(256), "columns", "column_major")
+            }
+    # mnist_all.mat: train0 to train9 and test0 to test9.
+    by_digit = all(re.fullmatch(r"(train|test)\d", name) and _is_matrix(a) for name, a in arrays.items())
+    if not by_digit or len(arrays) < 2 or len({array.shape[1:] for array in arrays.values()}) > 1:
+        return None
+    splits = {}
+    for split in ("train", "test"):
+        if names := sorted(name for name in arrays if name.startswith(split)):
+            labels = np.repeat([int(name[-1]) for name in names], [len(arrays[name]) for name in names])
+            inputs = np.concatenate([arrays[name] for name in names]).reshape(len(labels), -1)
+            splits[split] = Cases(inputs, f"{names[0]} to {names[-1]}", labels, "the arrays' names")
+    return splits

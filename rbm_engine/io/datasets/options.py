@@ -1,0 +1,105 @@
+"""What a caller gives the data set reader, and what it hears back."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
+
+from rbm_engine.io.formats.dialect import TableOptions
+from rbm_engine.io.formats.opening import Compression, Format
+
+Orientation: TypeAlias = Literal["rows", "columns"]
+PixelOrder: TypeAlias = Literal["row_major", "column_major"]
+
+_NUMBER = r"[-+]?\d{1,12}(?:\.\d{1,12})?"
+_RANGE = re.compile(rf"\[?\s*({_NUMBER})\s*(?:,|\.\.|\s)\s*({_NUMBER})\s*\]?")
+_SHAPE = re.compile(r"\[?\s*([1-9]\d{0,3})\s*[x×,]\s*([1-9]\d{0,3})\s*\]?")
+
+
+def _as_text(value: Any) -> Any:
+    """Form fields arrive as text; a caller in Python may give a number or a pair."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value) if type(value) is int else value
+
+
+_Text: TypeAlias = Annotated[str | None, BeforeValidator(_as_text)]
+
+
+@dataclass(frozen=True)
+class DatasetFiles:
+    file: Path
+    test: Path | None = None
+    labels: Path | None = None
+    test_labels: Path | None = None
+
+
+class ReadOptions(TableOptions):
+    """Each option settles something that a file can leave open. One left out is worked out from the file."""
+
+    label_column: _Text = Field(
+        None,
+        description="Where the labels are: first, last, none, a column's name, its number from 1, "
+        "or a run of one-hot columns such as 257-266",
+    )
+    ignore_columns: _Text = Field(None, description="Columns to leave out: names or numbers, with commas")
+    unlabelled: _Text = Field(
+        None, description="The label that marks an unlabelled row, or none. An empty label always does"
+    )
+    labels_1_to_10: Literal["subtract_one", "ten_is_zero", "keep"] | None = Field(
+        None, description="What labels 1..10 mean: the digit plus one (LIBSVM), 10 for 0 (MATLAB), or 1..10"
+    )
+    pixel_range: _Text = Field(
+        None, description="The values of paper and of ink, such as 0,255 or -1,1, or 255,0 for dark ink"
+    )
+    real_valued: bool | None = Field(None, description="True keeps the values as measurements, unscaled")
+    image_shape: _Text = Field(None, description="Height and width of one picture, such as 16x16, or none")
+    orientation: Orientation | None = Field(None, description="Whether the cases are rows or columns")
+    pixel_order: PixelOrder | None = Field(
+        None, description="Whether a picture's values run along its rows or down its columns"
+    )
+    array: str | None = Field(None, description="The array that holds the cases, such as X or train/data")
+    labels_array: str | None = Field(None, description="The array that holds the labels, or none")
+    first_index: int | None = Field(None, ge=0, le=1, description="Where a LIBSVM file's indices start")
+
+    @field_validator("pixel_range")
+    @classmethod
+    def _check_range(cls, text: str | None) -> str | None:
+        found = _RANGE.fullmatch(text or "")
+        if text and not (found and float(found[1]) != float(found[2])):
+            raise ValueError("give two different numbers, paper then ink, such as 0,255")
+        return text or None
+
+    @field_validator("image_shape")
+    @classmethod
+    def _check_shape(cls, text: str | None) -> str | None:
+        if text and text != "none" and not _SHAPE.fullmatch(text):
+            raise ValueError("give a height and a width, such as 16x16, or none")
+        return text or None
+
+    @property
+    def paper_and_ink(self) -> tuple[float, float] | None:
+        found = _RANGE.fullmatch(self.pixel_range or "")
+        return (float(found[1]), float(found[2])) if found else None
+
+    @property
+    def height_and_width(self) -> tuple[int, int] | None:
+        found = _SHAPE.fullmatch(self.image_shape or "")
+        return (int(found[1]), int(found[2])) if found else None
+
+
+class Reading(BaseModel):
+    """How a data set's file was read."""
+
+    format: Format = Field(description="The format, recognised from the content")
+    compression: Compression | None = Field(None, description="What the file was packed with")
+    label_column: str | None = Field(None, description="Where the labels were; null if there were none")
+    pixel_range: tuple[float, float] | None = Field(
+        None, description="The file's values for paper and ink, now 0 and 1; null for real-valued data"
+    )
+    orientation: Orientation = Field("rows", description="Whether the file's cases were rows or columns")
+    pixel_order: PixelOrder | None = Field(None, description="How pixels were stored; null if not pictures")
+    splits: dict[str, str] = Field(default_factory=dict, description="Where each split came from")
+    notes: list[str] = Field(default_factory=list, description="Whatever else was decided or left out")

@@ -1,0 +1,131 @@
+"""Deciding whether values are pixels, and bringing those to 0..1 with ink high."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.datasets.cases import Context
+from rbm_engine.io.failures import blaming
+from rbm_engine.io.pixel_ranges import within
+
+PixelRange: TypeAlias = tuple[float, float]  # paper, then ink
+
+_LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
+_SAMPLE_CASES = 2_000
+
+
+def extent(inputs: NDArray[Any]) -> tuple[float, float]:
+    low, high = float(inputs.min()), float(inputs.max())
+    if not -_LARGEST_MEASUREMENT <= low <= high <= _LARGEST_MEASUREMENT:
+        with np.errstate(over="ignore"):
+            case, position = np.argwhere(~(np.abs(inputs.astype(np.float64)) <= _LARGEST_MEASUREMENT))[0]
+        raise InvalidInputError(
+            f"Value {position + 1} of case {case + 1} is {inputs[case, position]}. "
+            f"Every value must be a finite number within ±{_LARGEST_MEASUREMENT:g}."
+        )
+    return low, high
+
+
+def choose_range(
+    splits: list[NDArray[Any]], image_shape: tuple[int, int] | None, context: Context
+) -> PixelRange | None:
+    """The range of one file's splits, or None if they are measurements."""
+    options = context.options
+    if options.real_valued and options.paper_and_ink:
+        raise InvalidInputError("real_valued data is not scaled, so it has no pixel_range. Leave one out.")
+    if options.real_valued or options.paper_and_ink:
+        return options.paper_and_ink
+    lows, highs = zip(*map(extent, splits), strict=True)
+    low, high = min(lows), max(highs)
+    sample = splits[0][:: max(len(splits[0]) // _SAMPLE_CASES, 1)].astype(np.float64)
+    whole = bool((sample == np.round(sample)).all())
+    found = _usual_range(low, high, whole, pictures=bool(image_shape) or options.real_valued is False)
+    if found:
+        return _with_polarity(found, sample, image_shape, context)
+    has_paper = within(low, high, -1, 1) and np.isin(sample, (low, high)).mean() > 0.2
+    if options.real_valued is False or (image_shape and ((whole and low >= 0) or has_paper)):
+        raise InvalidInputError(
+            f"The values run from {low:g} to {high:g}, which is not a usual range for pixels. "
+            f"Set pixel_range to the values of paper and ink, such as {min(low, 0):g},{high:g}, "
+            "or real_valued to true."
+        )
+    context.note(f"The values run from {low:g} to {high:g}, and were kept as real-valued measurements.")
+    return None
+
+
+def check_same_scale(
+    splits: dict[str, NDArray[Any]], pixel_range: PixelRange | None, image_shape: tuple[int, int] | None
+) -> None:
+    """A split that is already in 0..1 fits inside a wider range, but scaling it again would wipe it out."""
+    if len(splits) < 2 or not pixel_range or within(min(pixel_range), max(pixel_range), 0, 1):
+        return
+    if max(pixel_range) <= 1 and not image_shape:  # a few measurements in -1..1 may well all be positive
+        return
+    extents = {}
+    for name, inputs in splits.items():
+        with blaming(f"the {name} split"):
+            extents[name] = extent(inputs)
+    scaled = [name for name, (low, high) in extents.items() if low < high and within(low, high, 0, 1)]
+    if 0 < len(scaled) < len(splits):
+        raise InvalidInputError(
+            f"The {scaled[0]} split lies within 0 to 1, but the data set's pixel_range is "
+            f"{pixel_range[0]:g} to {pixel_range[1]:g}. Save every split on the same scale."
+        )
+
+
+def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
+    """May overwrite `inputs`. Doubles already in 0..1 stay doubles: the course recipe needs them exact."""
+    low, high = extent(inputs)
+    exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
+    if pixel_range and not within(low, high, *pixel_range):
+        raise InvalidInputError(
+            f"The values run from {low:g} to {high:g}, outside the data set's range of "
+            f"{pixel_range[0]:g} to {pixel_range[1]:g}. Give every file the same scale, "
+            "and set pixel_range to it or real_valued to true."
+        )
+    scaled: Floats = np.require(inputs, np.float64 if exact else np.float32, ["C", "W"])
+    if pixel_range:
+        paper, ink = pixel_range
+        if pixel_range != (0, 1):
+            scaled -= paper
+            scaled /= ink - paper
+        np.clip(scaled, 0, 1, out=scaled)
+    return scaled
+
+
+def _usual_range(low: float, high: float, whole: bool, pictures: bool) -> PixelRange | None:
+    """Pictures need only come near full ink. Other data must span a range exactly to be taken for pixels."""
+    if within(low, high, 0, 1):
+        return 0, 1
+    for paper, ink in ((-1, 1), (0, 16), (0, 255), (0, 65535)):
+        if (low, high) == (paper, ink) and (whole or pictures or ink == 1):
+            return paper, ink
+        if paper < 0:  # either end may be the paper
+            near = max(-low, high) >= 0.95 and high - low >= 1.4
+        else:
+            near = high >= (0.7 if ink == 16 else 0.5) * ink and (whole or (low == 0 and ink == 255))
+        if pictures and near and within(low, high, paper, ink):
+            return paper, ink
+    return None
+
+
+def _with_polarity(
+    found: PixelRange, sample: Floats, image_shape: tuple[int, int] | None, context: Context
+) -> PixelRange:
+    """The margins of a picture are paper. If they are high and the middle is lower, the ink is dark."""
+    if not image_shape or min(image_shape) < 4:
+        return found
+    low, high = found
+    mean = ((sample.mean(axis=0) - low) / (high - low)).reshape(image_shape)
+    middle = mean[1:-1, 1:-1]
+    margin = (mean.sum() - middle.sum()) / (mean.size - middle.size)
+    if margin < 0.7 or margin - middle.mean() < 0.08:
+        return found
+    context.note(
+        f"The pictures have dark ink on light paper, so they were inverted. "
+        f"Set pixel_range to {low:g},{high:g} to keep them as they are."
+    )
+    return high, low

@@ -1,0 +1,152 @@
+"""Recognising a file by its content, and handing it to its format's reader."""
+
+import bz2
+import gzip
+import io
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal, TypeAlias
+
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io import npy
+from rbm_engine.io.failures import damage_reported, listed, pickled
+from rbm_engine.io.formats import hdf5, idx, json_arrays, libsvm, matlab
+from rbm_engine.io.formats.archives import open_zip, pieces, unpack, visible_members
+from rbm_engine.io.formats.budget import Arrays
+from rbm_engine.io.limits import Limits
+
+Format: TypeAlias = Literal["table", "libsvm", "npy", "npz", "mat", "hdf5", "idx", "json", "pictures"]
+Compression: TypeAlias = Literal["gzip", "bzip2", "zip"]
+
+PICTURE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".pgm",
+    ".pbm",
+    ".ppm",
+)
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_SIGNATURES: dict[bytes, Format | Compression] = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh[1-9]": "bzip2",
+    rb"PK(\x03\x04|\x05\x06)": "zip",
+    npy.MAGIC: "npy",
+    rb"MATLAB \d\.\d MAT-file|.{124}(\x00\x01IM|\x01\x00MI)": "mat",
+    rb"(.{512}|.{1024}|.{2048})?" + _HDF5: "hdf5",
+    rb"\x00\x00[\x08\x09\x0b-\x0e][\x01-\x04]": "idx",
+    rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[-\d\["])': "json",
+}
+_FOREIGN = {
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a single picture. Send a zip of pictures",
+    rb"\xd0\xcf\x11\xe0": "a spreadsheet workbook. Save the sheet as CSV",
+    rb"PAR1|ARROW1": "Parquet or Arrow. Save it as CSV or .npz",
+    rb"\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar": "another kind of archive. Unpack it",
+    rb"(?i)\s*<(!doctype|html)": "a web page. Download the data itself",
+    rb"(?i)(%[^\n]*\n|\r?\n)*@relation\s": "ARFF. Save it as CSV",
+}
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`file` is unpacked and at its start. For the formats that are zips, `archive` is set."""
+
+    format: Format
+    file: IO[bytes]
+    compression: Compression | None
+    archive: zipfile.ZipFile | None = None
+
+
+@contextmanager
+def open_file(path: Path, limits: Limits) -> Iterator[Opened]:
+    """Unpack at most one wrapping, to a temporary file, so that every reader can seek."""
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        compression: Compression | None = None
+        while True:
+            kind, archive = _recognise(file), None
+            if kind == "zip":
+                with damage_reported("zip"):
+                    archive = stack.enter_context(open_zip(file, limits))
+                kind = _recognise_zip(archive)
+            if kind != "gzip" and kind != "bzip2" and kind != "zip":
+                break
+            if compression:
+                raise InvalidInputError("The file is compressed twice. Unpack it once and send that.")
+            target = stack.enter_context(tempfile.TemporaryFile())
+            with damage_reported(kind), _decompressing(kind, file, archive) as unpacked:
+                unpack(pieces(unpacked), file, target, limits)
+            file, compression = target, kind
+        yield Opened(kind, file, compression, archive)
+
+
+def read_arrays(opened: Opened, limits: Limits) -> Arrays:
+    """Everything in a file of arrays. An array with no name is called "data"."""
+    if opened.format == "npz" and opened.archive:
+        return npy.load_npz(opened.archive, limits)
+    size = opened.file.seek(0, io.SEEK_END)
+    opened.file.seek(0)
+    match opened.format:
+        case "npy":
+            return {"data": npy.load_npy(opened.file, size, limits)}
+        case "idx":
+            return {"data": idx.read(opened.file, size, limits)}
+        case "mat":
+            return matlab.read(opened.file, limits)
+        case "hdf5":
+            return hdf5.read(opened.file, limits)
+        case "json":
+            return json_arrays.read(opened.file, size, limits)
+    raise InvalidInputError(
+        f"The file holds a data set ({opened.format}) where an array is needed. Send .npy, .npz, .mat or CSV."
+    )
+
+
+def _recognise(file: IO[bytes]) -> Format | Compression:
+    file.seek(0)
+    head = file.read(4096)
+    file.seek(0)
+    if not head:
+        raise InvalidInputError("The file is empty. Check the path that was uploaded.")
+    for signature, kind in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return kind
+    if re.match(rb"\x80[\x02-\x05]|cnumpy|\(+[dl]p\d+\n", head):
+        raise pickled()
+    for signature, advice in _FOREIGN.items():
+        if re.match(signature, head, re.DOTALL):
+            raise InvalidInputError(f"The file is {advice}.")
+    return "libsvm" if libsvm.recognise(head) else "table"
+
+
+def _recognise_zip(archive: zipfile.ZipFile) -> Format | Compression:
+    names = [path[-1] for path in visible_members(archive)]
+    if any(name.lower().endswith(PICTURE_SUFFIXES) for name in names):
+        return "pictures"
+    if names and all(name.endswith(".npy") for name in archive.namelist()):
+        return "npz"
+    if len(names) != 1:
+        raise InvalidInputError(
+            f"The zip holds {listed(names) or 'nothing'}. Send a zip of pictures, or of one data file."
+        )
+    return "zip"
+
+
+def _decompressing(
+    kind: Compression, file: IO[bytes], archive: zipfile.ZipFile | None
+) -> IO[bytes] | io.BufferedIOBase:
+    if archive:
+        return archive.open(next(iter(visible_members(archive).values())))
+    return gzip.GzipFile(fileobj=file, mode="rb") if kind == "gzip" else bz2.BZ2File(file)

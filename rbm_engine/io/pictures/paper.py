@@ -1,0 +1,109 @@
+"""Tell ink from paper, whatever their colours and however the light falls."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from rbm_engine.arrays import Floats
+from rbm_engine.io.pictures.geometry import border, edge_strength, luminance, rescale
+
+SURVEY_SIDE = 192
+WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+DIMMEST_PAPER = 0.15
+BRIGHTEST_HALO = 0.2
+TINY_SIDE = 32
+CLEAR_INK = 0.15
+NOISE_DEVIATIONS = 2.0
+
+
+def darkness_of(channels: Floats) -> Floats:
+    """The share of the paper's light that each pixel takes away, less what grain and noise explain."""
+    grey = luminance(channels)
+    if _ink_is_light(_survey(grey)):
+        channels, grey = 1 - channels, 1 - grey
+    grey = (grey + channels.min(axis=0)) / 2  # a yellow pen is dark in one channel only
+    grey = ndimage.gaussian_filter(grey, min(max(grey.shape) / 300, 1.0))
+    window = _window(_survey(grey))
+    darkness = _share_lost(grey, _bare_paper_without_halos(grey, window))
+    floor = _noise_floor(darkness)
+    # Shade that runs off the picture looks like a stroke along its border. Only ink shows up enclosed too.
+    enclosed = _share_lost(grey, _bare_paper_carried_outwards(grey, window)).max() - floor
+    return (darkness - floor).clip(0, 2 * max(enclosed, 0))
+
+
+def _survey(grey: Floats) -> Floats:
+    """A copy small enough to try things on."""
+    return rescale(grey, min(1.0, SURVEY_SIDE / max(grey.shape)), Image.Resampling.BOX)
+
+
+def _ink_is_light(grey: Floats) -> bool:
+    """Around a stroke's edge there is more paper than ink. Around a shadow's edge the two sides cancel."""
+    beyond = float(np.median(border(grey)))
+    surroundings = ndimage.uniform_filter(grey, _odd(max(grey.shape) / 2), mode="constant", cval=beyond)
+    nearby = ndimage.uniform_filter(grey, 3, mode="nearest")
+    votes = _central_edges(nearby) * (nearby - surroundings)
+    # The brighter the border, the larger the majority that light ink needs.
+    majority = min(3 * (beyond - 0.25), 0.7)
+    return bool(votes.sum() > majority * np.abs(votes).sum())
+
+
+def _central_edges(grey: Floats) -> Floats:
+    """Weights that pick out the digit's outline: strong edges, away from the picture's border."""
+    down, across = (np.hanning(side + 2)[1:-1] for side in grey.shape)
+    return edge_strength(grey) ** 3 * np.outer(down, across)
+
+
+def _window(grey: Floats) -> float:
+    """A share of the picture's side that is wider than the strokes, yet narrow enough to follow shadows."""
+    weights, edges = _central_edges(grey), edge_strength(grey)
+    outlines = [edge_strength(_bare_paper(grey, window) - grey) for window in WINDOWS]
+    explained = np.array([np.sum(weights * np.minimum(outline, edges)) for outline in outlines])
+    narrowest = WINDOWS[int(np.argmax(explained >= 0.85 * explained[-1]))]
+    return min(3 * narrowest, WINDOWS[-1])  # room for junctions, and for strokes mirrored at the border
+
+
+def _bare_paper(grey: Floats, window: float) -> Floats:
+    """A closing wipes out whatever is dark and narrower than the window."""
+    side = _odd(window * max(grey.shape))
+    return ndimage.grey_closing(grey, size=(side, side))
+
+
+def _bare_paper_without_halos(grey: Floats, window: float) -> Floats:
+    """Cameras sharpen strokes with a bright rim, beside which plain paper would pass for faint ink."""
+    paper = _bare_paper(grey, window)
+    dulled = _bare_paper(ndimage.grey_opening(grey, size=(3, 3)), window)
+    # The opening also wipes out narrow strips of true paper, so its effect is bounded.
+    lowest = np.maximum(paper - BRIGHTEST_HALO * (paper - grey).max(), np.quantile(_survey(grey), 0.7))
+    return paper.clip(max=np.maximum(dulled, lowest))
+
+
+def _bare_paper_carried_outwards(grey: Floats, window: float) -> Floats:
+    """As `_bare_paper`, supposing that whatever touches the border goes on beyond it."""
+    margin = _odd(window * max(grey.shape))
+    extended = np.pad(grey, margin // 2, mode="edge")
+    inside = slice(margin // 2, -(margin // 2))
+    return ndimage.grey_closing(extended, size=(margin, margin))[inside, inside]
+
+
+def _share_lost(grey: Floats, paper: Floats) -> Floats:
+    lost: Floats = (paper - grey) / np.maximum(paper, DIMMEST_PAPER)
+    return lost
+
+
+def _noise_floor(darkness: Floats) -> float:
+    """How dark bare paper gets. Each pair of quantiles is one standard deviation apart for a Gaussian."""
+    stride = 1 + max(darkness.shape) // SURVEY_SIDE
+    sample = darkness[::stride, ::stride]
+    bare = ndimage.maximum_filter(sample, 5) < sample.max() / 2
+    if bare.mean() > 0.4:
+        middle, high = np.quantile(sample[bare], [0.5, 0.84])
+        return float(middle + NOISE_DEVIATIONS * (high - middle))
+    lowest, low = np.quantile(sample, [0.03, 0.18])  # in a tight crop, only the lightest pixels are paper
+    floor = float(low + (NOISE_DEVIATIONS + 1) * (low - lowest))
+    # In a tiny one even those are tinged by blurred ink, which must not be discounted as grain.
+    is_tiny_and_inked = min(darkness.shape) < TINY_SIDE and sample.max() > CLEAR_INK
+    return min(floor, float(sample.max()) / 5) if is_tiny_and_inked else floor
+
+
+def _odd(size: float) -> int:
+    return max(3, int(size) | 1)

@@ -1,5 +1,0 @@
-"""Any picture of one digit → the small grey image that a model takes."""
-
-from service.readers.pictures.pipeline import normalise, read_picture
-
-__all__ = ["normalise", "read_picture"]

@@ -1,0 +1,141 @@
+import gzip
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rbm_engine import model_file
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.model import Model
+from rbm_engine.rbm import RBM, free_energy
+
+RANDOM = np.random.default_rng(0)
+W, VISIBLE, HIDDEN = RANDOM.normal(size=(3, 5)), RANDOM.normal(size=5), RANDOM.normal(size=3)
+
+FORMS = {
+    "npy": lambda save, w: save.npy(w),
+    "npz": lambda save, w: save.npz(anything=w),
+    "mat": lambda save, w: save.mat(rbm_w=w, epoch=12),
+    "mat 7.3": lambda save, w: save.mat73(W=w),
+    "hdf5": lambda save, w: save.hdf5(W=w),
+    "csv": lambda save, w: save.table(w),
+    "gzipped text": lambda save, w: gzip.compress(save.table(w, " ").encode()),
+    "csv with decimal commas": lambda save, w: save.table(w, ";").replace(".", ","),
+    "csv from pandas": lambda save, w: save.table(
+        [["", *range(len(w.T))], *([n, *r] for n, r in enumerate(w))]
+    ),
+    "json": lambda save, w: json.dumps(w.tolist()),
+    "json object": lambda save, w: "\ufeff" + json.dumps({"weights": w.tolist(), "method": "exact"}),
+}
+
+
+def log_z(rbm):
+    states = (np.arange(2**rbm.visible_units)[:, None] >> np.arange(rbm.visible_units)) & 1
+    return np.logaddexp.reduce(-free_energy(rbm, states.astype(float)))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("weights", [W, W.T], ids=["hidden × visible", "visible × hidden"])
+def test_every_form_gives_the_same_log_z(read_weights, saved, form, weights):
+    rbm = read_weights(FORMS[form](saved, weights))
+    assert rbm.weights.dtype == np.float64
+    assert log_z(rbm) == pytest.approx(log_z(RBM.from_weights(W)), rel=1e-13)
+
+
+@pytest.mark.parametrize("value", [0, 50, -50])
+def test_extreme_weights_are_kept(read_weights, saved, value):
+    assert (read_weights(saved.table(np.full((3, 5), value))).weights == np.full((3, 5), value)).all()
+
+
+@pytest.mark.parametrize("save", ["npz", "mat"])
+@pytest.mark.parametrize("weights", [W, W.T])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "weights visible_bias hidden_bias",
+        "components_ intercept_visible_ intercept_hidden_",
+        "vishid visbiases hidbiases",
+        "W vbias hbias",
+        "W b_v b_h",
+        "W a b",
+        "rbm0_weights rbm0_visible_bias rbm0_hidden_bias",
+        "W b c",
+        "arr_0 arr_1 arr_2",
+    ],
+)
+def test_biases_are_found_under_their_usual_names(read_weights, saved, save, weights, names):
+    rbm = read_weights(
+        getattr(saved, save)(**dict(zip(names.split(), (weights, VISIBLE, HIDDEN), strict=True)))
+    )
+    assert log_z(rbm) == pytest.approx(log_z(RBM(W, VISIBLE, HIDDEN)), rel=1e-13)
+
+
+def test_a_square_matrix_with_biases_needs_its_orientation(read_weights, saved):
+    square = W[:, :3]
+    file = saved.npz(W=square.T, hbias=HIDDEN)
+    with pytest.raises(InvalidInputError, match="orientation"):
+        read_weights(file)
+    assert np.array_equal(read_weights(file, orientation="visible_by_hidden").weights, square)
+    assert np.array_equal(read_weights(saved.npz(weights=square, hbias=HIDDEN)).weights, square)
+    assert np.array_equal(read_weights(saved.mat(vishid=square.T, hidbiases=HIDDEN)).weights, square)
+
+
+def test_a_model_file_gives_its_first_rbm_if_that_is_binary(read_weights):
+    first = RBM(*(array.astype(np.float32) for array in (W, VISIBLE, HIDDEN)))
+    file = model_file.dumps(Model(rbms=(first,)))
+    rbm = read_weights(file)
+    assert rbm.weights.dtype == np.float64
+    assert np.array_equal(rbm.weights, first.weights)
+    assert np.array_equal(rbm.hidden_bias, first.hidden_bias)
+    with pytest.raises(InvalidInputError, match="rectified"):
+        read_weights(model_file.dumps(Model(rbms=(replace(first, hidden_type="rectified"),))))
+    with pytest.raises(InvalidInputError, match="truncated"):
+        read_weights(file[:-40])
+
+
+def test_unusable_weights_are_refused(read_weights, saved):
+    for file, message in [
+        (saved.npz(first=W, second=W), "Set array to one of 'first', 'second'"),
+        (saved.npz(weights=W, hidden_bias=np.ones(4)), "3 × 5.*4 hidden"),
+        (saved.npz(weights=W, offsets=VISIBLE), "'offsets'"),
+        (saved.npz(weights=W, bias=np.ones(4)), "'bias'"),
+        (saved.npy(np.where(W > 1, np.nan, W)), r"nan at \[1, 1\]"),
+        (saved.npy(np.ones((2, 2, 2))), "shape"),
+        ("[[1, 2], [3]]", r"\[1\] is a list of 1"),
+        ("[[1, true]]", "a boolean"),
+        ('[[1, "2"]]', "a string"),
+        ("[[1, null]]", "null"),
+        ("[[1, NaN]]", "not valid JSON"),
+        ("1,2\n3,\n", "Line 2, column 2 is empty"),
+        ("1 1:0.5\n", "data set"),
+    ]:
+        with pytest.raises(InvalidInputError, match=message):
+            read_weights(file)
+
+
+def test_published_weights(read_weights, shared_data):
+    rbm = read_weights((shared_data / "published-rbm" / "cd25-500.npz").read_bytes())
+    assert rbm.weights.shape == (500, 784)
+    assert rbm.visible_bias.any()
+    assert rbm.hidden_bias.any()
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda w, v, h: {"weights": w, "biases": {"visible": v, "hidden": h}},
+        lambda w, v, h: {"weights": w, "visible": {"bias": v}, "hidden": {"bias": h}},
+        lambda w, v, h: {"layer": {"W": w}, "biases": {"v": v, "h": h}},
+    ],
+)
+def test_nested_biases_are_read(read_weights, nest):
+    rbm = read_weights(json.dumps(nest(W.tolist(), VISIBLE.tolist(), HIDDEN.tolist())))
+    np.testing.assert_array_equal(rbm.visible_bias, VISIBLE)
+    np.testing.assert_array_equal(rbm.hidden_bias, HIDDEN)
+
+
+def test_biases_that_cannot_be_placed_are_refused(read_weights, saved):
+    for arrays in ({"extra/offsets": VISIBLE}, {"biases": np.ones((2, 3))}):
+        with pytest.raises(InvalidInputError, match="visible_bias or hidden_bias"):
+            read_weights(saved.hdf5(weights=W, **arrays))
