@@ -15,8 +15,9 @@ RUN /opt/rbm/bin/pip install --no-cache-dir --no-deps . && /opt/rbm/bin/pip chec
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-log-init rbm && install -d -o rbm -g rbm /data
 COPY --from=build /opt/rbm /opt/rbm
-# Numba keeps its compiled kernels beside the source by default, where this user cannot write.
+# By default Numba and Matplotlib keep their caches where this user cannot write.
 ENV PATH=/opt/rbm/bin:$PATH \
+    MPLCONFIGDIR=/tmp/matplotlib \
     NUMBA_CACHE_DIR=/tmp/numba \
     PYTHONUNBUFFERED=1 \
     RBM_DATA_DIR=/data \

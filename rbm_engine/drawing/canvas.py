@@ -1,14 +1,24 @@
-"""What every drawing shares: its size limit, its lettering and its encoding."""
+"""What the drawings share: the size limit, captions, and vectors laid out as grey tiles."""
 
 import io
+import math
 import unicodedata
+from typing import TypeAlias
 
-from PIL import Image, ImageFont
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
+from rbm_engine.arrays import Floats
 from rbm_engine.errors import EngineError
+
+ImageShape: TypeAlias = tuple[int, int] | None
+Tiles: TypeAlias = NDArray[np.uint8]
 
 MAX_PIXELS = 16_000_000
 _LONGEST_CAPTION = 24
+_CHART_HEIGHT = 17  # odd, to leave a row for the axis
+_CHART_WIDTH = 24
 
 
 def check_size(width: int, height: int, scale: int) -> None:
@@ -19,10 +29,6 @@ def check_size(width: int, height: int, scale: int) -> None:
         largest = int((MAX_PIXELS / (width * height)) ** 0.5)
         remedy = f"use a scale of at most {largest}" if largest else "draw fewer or smaller images"
         raise EngineError(f"The picture would pass the limit of {MAX_PIXELS:,} pixels; {remedy}.")
-
-
-def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
 
 
 def caption(label: object) -> str:
@@ -37,3 +43,61 @@ def png(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()
+
+
+def tile_shape(width: int, image_shape: ImageShape) -> tuple[int, int]:
+    if image_shape is None:
+        return _CHART_HEIGHT, width * max(1, _CHART_WIDTH // width)
+    if math.prod(image_shape) != width:
+        raise EngineError(f"Images of shape {image_shape} do not hold {width} values; correct image_shape.")
+    return image_shape
+
+
+def squarish_columns(count: int, shape: tuple[int, int]) -> int:
+    """⌈√count⌉ for square tiles, and as near a square sheet for others."""
+    return min(count, math.ceil(math.sqrt(count * shape[0] / shape[1])))
+
+
+def check_finite(vectors: Floats) -> None:
+    if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
+        raise EngineError("There is nothing that can be drawn; give one or more rows of finite numbers.")
+
+
+def symmetric(vectors: Floats) -> Floats:
+    """Scaled to −1..1, with zero kept at zero."""
+    return vectors / (np.abs(vectors).max() or 1)
+
+
+def shade(brightness: Floats, image_shape: tuple[int, int]) -> Tiles:
+    """Pictures, from black at 0 to white at 1."""
+    tiles: Tiles = np.rint(255 * brightness.clip(0, 1)).astype(np.uint8)
+    return tiles.reshape(-1, *image_shape)
+
+
+def bar_charts(vectors: Floats) -> Tiles:
+    """Vectors that are not pictures, as bars above and below an axis, all on one scale."""
+    reach = _CHART_HEIGHT // 2
+    bar_width = tile_shape(vectors.shape[1], None)[1] // vectors.shape[1]
+    heights = np.rint(reach * symmetric(vectors)).repeat(bar_width, axis=1)[:, None, :]
+    levels = np.arange(reach, -reach - 1, -1)[:, None]
+    inked = (np.minimum(heights, 0) <= levels) & (levels <= np.maximum(heights, 0))
+    return np.where(inked, np.uint8(40), np.uint8(255))
+
+
+def check_sheet(count: int, shape: tuple[int, int], columns: int, gap: int, scale: int) -> tuple[int, int]:
+    """The width and height of a sheet before scaling, refused if too large."""
+    size = columns * (shape[1] + gap) + gap, math.ceil(count / columns) * (shape[0] + gap) + gap
+    check_size(*size, scale)
+    return size
+
+
+def sheet(tiles: Tiles, columns: int, gap: int, background: int, scale: int) -> Image.Image:
+    """The tiles in reading order, `gap` pixels apart, with every pixel then enlarged `scale` times."""
+    count, height, width = tiles.shape
+    size = check_sheet(count, (height, width), columns, gap, scale)
+    pixels = np.full(size[::-1], background, np.uint8)
+    for index, tile in enumerate(tiles):
+        row, column = divmod(index, columns)
+        top, left = gap + row * (height + gap), gap + column * (width + gap)
+        pixels[top : top + height, left : left + width] = tile
+    return Image.fromarray(pixels).resize((size[0] * scale, size[1] * scale), Image.Resampling.NEAREST)

@@ -6,12 +6,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from rbm_engine.arrays import Floats
-from rbm_engine.drawing import tiles
-from rbm_engine.drawing.canvas import caption, check_size, font, png
-from rbm_engine.drawing.tiles import ImageShape, Tiles
+from rbm_engine.drawing import canvas
+from rbm_engine.drawing.canvas import ImageShape, Tiles
 from rbm_engine.errors import EngineError
 
 MAX_ROWS = 50
@@ -23,13 +22,13 @@ _INK = 40
 
 def image_grid(images: Floats, image_shape: ImageShape, scale: int = 3, columns: int | None = None) -> bytes:
     """`images` is cases × width. By default the grid is about square."""
-    tiles.check_finite(images)
+    canvas.check_finite(images)
     if columns is not None and columns < 1:
         raise EngineError(f"A grid cannot have {columns} columns; give 1 or more.")
-    shape = tiles.tile_shape(images.shape[1], image_shape)
-    columns = columns or tiles.squarish_columns(len(images), shape)
-    tiles.check_sheet(len(images), shape, columns, _GAP, scale)
-    return png(tiles.sheet(_draw(images, image_shape), columns, _GAP, _BACKGROUND, scale))
+    shape = canvas.tile_shape(images.shape[1], image_shape)
+    columns = columns or canvas.squarish_columns(len(images), shape)
+    canvas.check_sheet(len(images), shape, columns, _GAP, scale)
+    return canvas.png(canvas.sheet(_draw(images, image_shape), columns, _GAP, _BACKGROUND, scale))
 
 
 def labelled_grid(rows: Mapping[Any, Floats], image_shape: ImageShape, scale: int = 3) -> bytes:
@@ -37,30 +36,32 @@ def labelled_grid(rows: Mapping[Any, Floats], image_shape: ImageShape, scale: in
     rows = dict(islice(rows.items(), MAX_ROWS))
     lengths = np.array([len(images) for images in rows.values()])
     images = np.concatenate(list(rows.values())) if rows else np.empty((0, 0))
-    tiles.check_finite(images)
-    shape, columns = tiles.tile_shape(images.shape[1], image_shape), int(lengths.max())
-    tiles.check_sheet(len(rows) * columns, shape, columns, _GAP, scale)
+    canvas.check_finite(images)
+    shape, columns = canvas.tile_shape(images.shape[1], image_shape), int(lengths.max())
+    canvas.check_sheet(len(rows) * columns, shape, columns, _GAP, scale)
     slots = np.full((len(rows), columns, *shape), _BACKGROUND, np.uint8)
     slots[np.arange(columns) < lengths[:, None]] = _draw(images, image_shape)
-    sheet = tiles.sheet(slots.reshape(-1, *shape), columns, _GAP, _BACKGROUND, scale)
-    return png(_with_captions(sheet, [caption(label) for label in rows], (shape[0] + _GAP) * scale))
+    sheet = canvas.sheet(slots.reshape(-1, *shape), columns, _GAP, _BACKGROUND, scale)
+    return canvas.png(
+        _with_captions(sheet, [canvas.caption(label) for label in rows], (shape[0] + _GAP) * scale)
+    )
 
 
 def _draw(images: Floats, image_shape: ImageShape) -> Tiles:
     if image_shape is None:
         # Columns of a table have units of their own, and the largest would flatten the rest.
         largest = np.abs(images).max(axis=0)
-        return tiles.bar_charts(images / np.where(largest > 0, largest, 1))
+        return canvas.bar_charts(images / np.where(largest > 0, largest, 1))
     # Halving first keeps the span of real-valued pictures finite.
     paper, ink = min(images.min(), 0) / 2, max(images.max(), 1) / 2
-    return tiles.shade((ink - images / 2) / (ink - paper), image_shape)
+    return canvas.shade((ink - images / 2) / (ink - paper), image_shape)
 
 
 def _with_captions(sheet: Image.Image, captions: list[str], row_height: int) -> Image.Image:
     size = min(max(row_height * 2 // 5, 9), 32)
-    lettering = font(size)
+    lettering = ImageFont.load_default(size)
     margin = math.ceil(max(map(lettering.getlength, captions))) + size
-    check_size(margin + sheet.width, sheet.height, scale=1)
+    canvas.check_size(margin + sheet.width, sheet.height, scale=1)
     picture = Image.new("L", (margin + sheet.width, sheet.height), _BACKGROUND)
     picture.paste(sheet, (margin, 0))
     pen = ImageDraw.Draw(picture)

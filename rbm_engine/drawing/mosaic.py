@@ -3,9 +3,8 @@
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.drawing import tiles
-from rbm_engine.drawing.canvas import MAX_PIXELS, png
-from rbm_engine.drawing.tiles import ImageShape
+from rbm_engine.drawing import canvas
+from rbm_engine.drawing.canvas import MAX_PIXELS, ImageShape
 from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 
@@ -26,13 +25,13 @@ def rbm_mosaic(rbm: RBM, image_shape: ImageShape = None, scale: int = _DEFAULT_S
 
 
 def _mosaic(stack: tuple[RBM, ...], image_shape: ImageShape, scale: int) -> bytes:
-    height, width = tiles.tile_shape(stack[0].input_units, image_shape)
+    height, width = canvas.tile_shape(stack[0].input_units, image_shape)
     # A huge layer shows its first units: as many as leave room for the default scale.
     room = MAX_PIXELS // (2 * _DEFAULT_SCALE**2 * (height + _GAP) * (width + _GAP))
     weights = _project(stack, units=max(room, 1))
-    drawn = tiles.shade(_brightness(weights), image_shape) if image_shape else tiles.bar_charts(weights)
-    columns = tiles.squarish_columns(len(drawn), (height, width))
-    return png(tiles.sheet(drawn, columns, _GAP, _BACKGROUND, scale))
+    drawn = canvas.shade(_brightness(weights), image_shape) if image_shape else canvas.bar_charts(weights)
+    columns = canvas.squarish_columns(len(drawn), (height, width))
+    return canvas.png(canvas.sheet(drawn, columns, _GAP, _BACKGROUND, scale))
 
 
 def _brightness(weights: Floats) -> Floats:
@@ -47,7 +46,7 @@ def _project(stack: tuple[RBM, ...], units: int) -> Floats:
     """The top's first `units` as units × pixels in −1..1. Rescaling at each layer prevents overflow."""
     *lower, top = stack
     weights: Floats = top.weights[:units, : top.input_units].astype(np.float64)
-    tiles.check_finite(weights)
+    canvas.check_finite(weights)
     for rbm in reversed(lower):
-        weights = tiles.symmetric(weights) @ rbm.weights[:, : rbm.input_units]
-    return tiles.symmetric(weights)
+        weights = canvas.symmetric(weights) @ rbm.weights[:, : rbm.input_units]
+    return canvas.symmetric(weights)

@@ -1,4 +1,8 @@
 import io
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,14 +10,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
-from rbm_engine.drawing.chart import HEIGHT, WIDTH
-from rbm_engine.drawing.curves import training_curves
+from rbm_engine.drawing.curves import HEIGHT, WIDTH, training_curves
 from rbm_engine.errors import EngineError
 
 
-def draw(scale=1, **series):
+def draw(scale=1, stage="classifier", **series):
     history = [
-        {"stage": "classifier", "epoch": epoch, name: value}
+        {"stage": stage, "epoch": epoch, name: value}
         for name, values in series.items()
         for epoch, value in enumerate(values, 1)
     ]
@@ -21,7 +24,8 @@ def draw(scale=1, **series):
 
 
 def test_a_falling_loss_is_drawn_falling():
-    plot = np.asarray(draw(train_loss=[1, 0.1, 0.01]), int)[50:]
+    plot = np.asarray(draw(train_loss=[1, 0.1, 0.01]), int)
+    plot[:60, 250:] = 0  # the legend
     rows, columns = np.nonzero(plot[..., 2] - plot[..., 0] > 100)
     assert np.corrcoef(rows, columns)[0, 1] > 0.99
 
@@ -42,3 +46,26 @@ def test_any_values_can_be_drawn(values, name):
 def test_the_size_is_bounded():
     with pytest.raises(EngineError, match="scale of at most"):
         draw(100)
+
+
+@pytest.mark.parametrize(
+    "stage", ["$\\frac{$", "_hidden", "七\0\ud800" * 1000], ids=["formula", "underscore", "long"]
+)
+def test_a_stages_name_stays_text(stage):
+    assert draw(stage=stage, update_ratio=[1, 2]) != draw(stage="", update_ratio=[1, 2])
+
+
+def test_threads_draw_the_same_picture():
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: draw(train_loss=[3, 2, 1]).tobytes(), range(8)))) == 1
+
+
+def test_matplotlib_is_imported_late_and_needs_no_home(tmp_path):
+    script = """
+import sys
+from rbm_engine.drawing.curves import training_curves
+assert "matplotlib" not in sys.modules
+assert training_curves([]).startswith(b"\\x89PNG")
+assert "matplotlib.pyplot" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], env={"HOME": os.devnull, "TMPDIR": tmp_path}, check=True)
