@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from rbm_engine.arrays import Booleans, Floats, Integers
 from rbm_engine.io.pictures.geometry import bounds, edge_strength, extent, is_solid, stroke_width
-from rbm_engine.io.pictures.rules import erase_rules
+from rbm_engine.io.pictures.ruling import erase_rules
 
 FAINTEST_INK = 0.04
 FIRST_LOOK = 0.1

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageFilter
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.pictures import normalise
+from rbm_engine.io.pictures import normalise, read_picture
 from rbm_engine.io.pictures.geometry import bounds, stroke_width
 
 ROWS, COLUMNS = np.indices((200, 200))
@@ -164,3 +164,10 @@ def test_any_pixels_give_an_image_or_a_refusal(pixels, enlargement):
         image = normalise(np.kron(pixels / 255, np.ones((enlargement, enlargement))), (16, 16))
         assert image.shape == (16, 16)
         assert 0 <= image.min() <= image.max() <= 1
+
+
+def test_a_path_is_read_as_its_bytes_are(studio, tmp_path):
+    path = tmp_path / "four.png"
+    path.write_bytes(studio.save(studio.ink()))
+    for source in (path, str(path), path.read_bytes()):
+        np.testing.assert_array_equal(read_picture(source), studio.read(studio.ink()))
