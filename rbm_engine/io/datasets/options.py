@@ -9,12 +9,11 @@ from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from rbm_engine.io.formats.dialect import TableOptions
 from rbm_engine.io.formats.opening import Compression, Format
+from rbm_engine.io.pixel_ranges import PixelRange
 
 Orientation: TypeAlias = Literal["rows", "columns"]
 PixelOrder: TypeAlias = Literal["row_major", "column_major"]
 
-_NUMBER = r"[-+]?\d{1,12}(?:\.\d{1,12})?"
-_RANGE = re.compile(rf"\[?\s*({_NUMBER})\s*(?:,|\.\.|\s)\s*({_NUMBER})\s*\]?")
 _SHAPE = re.compile(r"\[?\s*([1-9]\d{0,3})\s*[x×,]\s*([1-9]\d{0,3})\s*\]?")
 
 
@@ -26,6 +25,10 @@ def _as_text(value: Any) -> Any:
 
 
 _Text: TypeAlias = Annotated[str | None, BeforeValidator(_as_text)]
+_RangeInForm: TypeAlias = Annotated[
+    PixelRange | None,
+    BeforeValidator(lambda value: _as_text(value) or None, json_schema_input_type=str | None),
+]
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class ReadOptions(TableOptions):
     labels_1_to_10: Literal["subtract_one", "ten_is_zero", "keep"] | None = Field(
         None, description="What labels 1..10 mean: the digit plus one (LIBSVM), 10 for 0 (MATLAB), or 1..10"
     )
-    pixel_range: _Text = Field(
+    pixel_range: _RangeInForm = Field(
         None, description="The values of paper and of ink, such as 0,255 or -1,1, or 255,0 for dark ink"
     )
     real_valued: bool | None = Field(None, description="True keeps the values as measurements, unscaled")
@@ -64,25 +67,12 @@ class ReadOptions(TableOptions):
     labels_array: str | None = Field(None, description="The array that holds the labels, or none")
     first_index: int | None = Field(None, ge=0, le=1, description="Where a LIBSVM file's indices start")
 
-    @field_validator("pixel_range")
-    @classmethod
-    def _check_range(cls, text: str | None) -> str | None:
-        found = _RANGE.fullmatch(text or "")
-        if text and not (found and float(found[1]) != float(found[2])):
-            raise ValueError("give two different numbers, paper then ink, such as 0,255")
-        return text or None
-
     @field_validator("image_shape")
     @classmethod
     def _check_shape(cls, text: str | None) -> str | None:
         if text and text != "none" and not _SHAPE.fullmatch(text):
             raise ValueError("give a height and a width, such as 16x16, or none")
         return text or None
-
-    @property
-    def paper_and_ink(self) -> tuple[float, float] | None:
-        found = _RANGE.fullmatch(self.pixel_range or "")
-        return (float(found[1]), float(found[2])) if found else None
 
     @property
     def height_and_width(self) -> tuple[int, int] | None:

@@ -17,10 +17,11 @@ from rbm_engine.io.datasets.from_libsvm import from_libsvm
 from rbm_engine.io.datasets.from_pictures import from_pictures
 from rbm_engine.io.datasets.from_text import from_table, labels_from_table
 from rbm_engine.io.datasets.options import DatasetFiles, PixelOrder, Reading, ReadOptions
-from rbm_engine.io.datasets.scaling import PixelRange, check_same_scale, choose_range, scale
+from rbm_engine.io.datasets.scaling import check_same_scale, choose_range, scale
 from rbm_engine.io.failures import blaming
 from rbm_engine.io.formats.opening import Format, Opened, open_file, read_arrays
 from rbm_engine.io.limits import Limits
+from rbm_engine.io.pixel_ranges import PixelRange
 
 
 def read_dataset(files: DatasetFiles, options: ReadOptions, limits: Limits) -> tuple[Dataset, Reading]:

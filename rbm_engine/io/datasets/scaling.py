@@ -1,6 +1,6 @@
 """Deciding whether values are pixels, and bringing those to 0..1 with ink high."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,7 @@ from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets.cases import Context
 from rbm_engine.io.failures import blaming
-from rbm_engine.io.pixel_ranges import within
-
-PixelRange: TypeAlias = tuple[float, float]  # paper, then ink
+from rbm_engine.io.pixel_ranges import PixelRange, within
 
 _LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
 _SAMPLE_CASES = 2_000
@@ -34,10 +32,10 @@ def choose_range(
 ) -> PixelRange | None:
     """The range of one file's splits, or None if they are measurements."""
     options = context.options
-    if options.real_valued and options.paper_and_ink:
+    if options.real_valued and options.pixel_range:
         raise InvalidInputError("real_valued data is not scaled, so it has no pixel_range. Leave one out.")
-    if options.real_valued or options.paper_and_ink:
-        return options.paper_and_ink
+    if options.real_valued or options.pixel_range:
+        return options.pixel_range
     lows, highs = zip(*map(extent, splits), strict=True)
     low, high = min(lows), max(highs)
     sample = splits[0][:: max(len(splits[0]) // _SAMPLE_CASES, 1)].astype(np.float64)
