@@ -6,8 +6,8 @@ import sys
 
 from cyclopts import App, CycloptsError, Parameter
 
-from service.cli import datasets, inference, jobs, models, options, partition, processes, training
-from service.cli.errors import CommandError, ExitCode
+from service.cli import arguments, datasets, inference, jobs, models, processes, training
+from service.cli.client import CommandError, ExitCode
 from service.cli.output import printable, tell
 
 EPILOGUE = "Client commands call the service at RBM_URL (http://127.0.0.1:8000), with RBM_API_KEY if set."
@@ -34,8 +34,8 @@ for command in (
     inference.predict,
     inference.encode,
     models.weights,
-    partition.log_z,
-    options.options,
+    models.log_z,
+    arguments.options,
 ):
     app.command(command)
 for family in (jobs.app, models.app, datasets.app):

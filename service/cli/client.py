@@ -1,4 +1,4 @@
-"""Calls to the service. Every failure comes out as a CommandError."""
+"""Calls to the service. Every failure comes out as a CommandError, which `main` prints."""
 
 import io
 import json
@@ -7,11 +7,11 @@ import re
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from service.cli.errors import CommandError, RefusedError, UnavailableError, UsageError
 from service.cli.output import Record
 
 if TYPE_CHECKING:
@@ -26,6 +26,46 @@ SILENT_STREAM_SECONDS = 45
 LARGEST_PAGE = 500
 TRY_LATER = (429, 502, 503, 504)
 LIST_ROUTE = re.compile(r"GET /v1/(datasets|jobs|models)(?= )")
+
+
+class ExitCode(IntEnum):
+    FAILED = 1
+    MISUSED = 2
+    UNAVAILABLE = 3
+    INTERRUPTED = 130
+    CLOSED_PIPE = 141
+
+
+class CommandError(Exception):
+    """The command failed. The message names the cause and the remedy."""
+
+    exit_code = ExitCode.FAILED
+
+
+class RefusedError(CommandError):
+    """The service refused what it was sent."""
+
+    def __init__(self, detail: str, status: int) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class UsageError(CommandError):
+    """The command line or its environment makes no sense."""
+
+    exit_code = ExitCode.MISUSED
+
+
+class UnavailableError(CommandError):
+    """The service is out of reach or busy; the same command can succeed later."""
+
+    exit_code = ExitCode.UNAVAILABLE
+
+
+class InterruptedCommandError(CommandError):
+    """The user pressed Ctrl-C."""
+
+    exit_code = ExitCode.INTERRUPTED
 
 
 def route(collection: str, reference: str, *rest: str) -> str:

@@ -6,11 +6,9 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from service.cli.client import Client, given, route
-from service.cli.errors import RefusedError, UsageError
-from service.cli.options import split_pairs
+from service.cli.arguments import AsJson, Limit, Name, split_pairs
+from service.cli.client import Client, RefusedError, UsageError, given, route
 from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table, tell
-from service.cli.parameters import AsJson, Limit, Name
 
 app = App(name="datasets", help="List, show, upload and delete data sets.")
 

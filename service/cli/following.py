@@ -1,17 +1,26 @@
-"""Following a job to its end, through restarts of the service."""
+"""Following a job, through restarts of the service: its progress, and then its result in words."""
 
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
-from service.cli.client import Client, route
-from service.cli.errors import CommandError, InterruptedCommandError, UnavailableError
-from service.cli.output import Record, tell
+from service.cli.client import Client, CommandError, InterruptedCommandError, UnavailableError, route
+from service.cli.output import (
+    Record,
+    print_json,
+    print_line,
+    print_record,
+    print_table,
+    printable,
+    tell,
+)
 
 PATIENCE_SECONDS = 120
 RECONNECT_SECONDS = 0.5
+SPLITS = ("train", "validation", "test")
 UNFINISHED = ("queued", "running")
 NO_EPOCHS = 2**31 - 1
 """The bar needs only progress, so it asks for the epochs after the last that there could be."""
@@ -35,12 +44,10 @@ def run_to_end(client: Client, ask: Callable[[], Record]) -> Record:
 
 
 def follow(client: Client, job: Record) -> Record:
-    from service.cli.progress import progress_display
-
     if job["status"] not in UNFINISHED:
         return job
     tell(f"Following {job['id']}.")
-    with progress_display() as show:
+    with _progress_display() as show:
         for kind, data in _unbroken_events(client, job["id"]):
             job = data if kind == "status" else job | {"progress": job["progress"] | data}
             show(job["progress"])
@@ -99,3 +106,91 @@ def _interrupt_held() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
     if pressed.is_set():
         raise KeyboardInterrupt
+
+
+@contextmanager
+def _progress_display() -> Iterator[Callable[[Record], None]]:
+    """A bar in a terminal, and a line for each stage elsewhere."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
+
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        yield _StageLines()
+        return
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description:<12}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[left]}", markup=False),
+    )
+    with Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("", total=1, left="")
+        yield lambda progress: bar.update(
+            task,
+            description=printable(progress["stage"]),
+            completed=progress["fraction"],
+            left=_time_left(progress["eta_seconds"]),
+        )
+
+
+def _time_left(seconds: float | None) -> str:
+    return "" if seconds is None else f"{timedelta(seconds=round(seconds))} left"
+
+
+class _StageLines:
+    def __init__(self) -> None:
+        self._stage = None
+
+    def __call__(self, progress: Record) -> None:
+        if progress["stage"] != self._stage:
+            self._stage = progress["stage"]
+            tell(f"{progress['fraction']:4.0%}  {self._stage}")
+
+
+def print_ended_job(job: Record, as_json: bool) -> None:
+    """JSON is the whole job, however it ended. One that did not succeed then raises."""
+    if as_json:
+        print_json(job)
+    result = result_of(job)
+    if not as_json:
+        _print_result(job, result)
+    for warning in result.get("metrics", {}).get("warnings", []):
+        tell(f"Warning: {warning['message']}")
+
+
+def print_log_z(result: Record) -> None:
+    if result["method"] == "exact":
+        print_line(f"log Z = {result['log_z']:.6f} (exact)")
+    else:
+        low, high = result["interval"]
+        verdict = "" if result["reliable"] else ", unreliable"
+        print_line(f"log Z = {result['log_z']:.3f} (estimated by AIS: {low:.3f} to {high:.3f}{verdict})")
+    for doubt in result["doubts"]:
+        tell(f"Warning: {doubt}")
+
+
+def format_metric(name: str, value: float) -> str:
+    return f"{value:.2%}" if name == "error_rate" else f"{value:.6f}"
+
+
+def _print_result(job: Record, result: Record) -> None:
+    if job["kind"] == "training":
+        _print_training(result, job["request"]["name"])
+    elif job["kind"] == "log_z":
+        print_log_z(result)
+    else:
+        print_record(result, as_json=False)
+
+
+def _print_training(result: Record, name: str | None) -> None:
+    named = f", named {name}," if name else ""
+    print_line(f"Trained {result['model']}{named} in {result['seconds']:.1f} s.")
+    splits = {split: metrics for split in SPLITS if (metrics := result["metrics"].get(split))}
+    columns = list(next(iter(splits.values()), ()))
+    rows = [
+        [split, *(format_metric(column, metrics[column]) for column in columns)]
+        for split, metrics in splits.items()
+    ]
+    print_table([["SPLIT", *map(str.upper, columns)], *rows])

@@ -5,11 +5,16 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from service.cli import following
-from service.cli.client import Client, route
-from service.cli.errors import InterruptedCommandError
-from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table
-from service.cli.parameters import AsJson, Limit
-from service.cli.results import print_ended_job
+from service.cli.arguments import AsJson, Limit
+from service.cli.client import Client, InterruptedCommandError, route
+from service.cli.output import (
+    Record,
+    local_time,
+    print_json,
+    print_outcome,
+    print_record,
+    print_table,
+)
 
 app = App(name="jobs", help="List, show, follow and cancel jobs.")
 
@@ -48,7 +53,7 @@ def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Show a job's progress, and then its result. Ctrl-C leaves it running."""
     client = Client()
     try:
-        print_ended_job(following.follow(client, client.call("GET", route("jobs", job))), as_json)
+        following.print_ended_job(following.follow(client, client.call("GET", route("jobs", job))), as_json)
     except KeyboardInterrupt:
         raise InterruptedCommandError(f"The job goes on; `rbm jobs cancel {job}` stops it.") from None
 

@@ -9,15 +9,19 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from service.cli.client import Client, given, route
+from service.cli.arguments import (
+    AsJson,
+    Switch,
+    known_options,
+    names_a_file,
+    noting_mistyped_files,
+    set_option,
+    split_pairs,
+)
+from service.cli.client import Client, CommandError, RefusedError, UsageError, given, route
 from service.cli.datasets import NO_EXTRAS, UploadExtras, describe_upload, upload_file
-from service.cli.errors import CommandError, RefusedError, UsageError
-from service.cli.following import run_to_end
-from service.cli.options import known_options, set_option, split_pairs
+from service.cli.following import print_ended_job, run_to_end
 from service.cli.output import Record, print_outcome, tell
-from service.cli.parameters import AsJson, Switch
-from service.cli.results import print_ended_job
-from service.cli.sources import names_a_file, noting_mistyped_files
 
 
 def train(

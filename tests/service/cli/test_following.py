@@ -5,8 +5,7 @@ import signal
 import pytest
 
 from service.cli import following
-from service.cli.client import Client
-from service.cli.errors import InterruptedCommandError, UnavailableError
+from service.cli.client import Client, InterruptedCommandError, UnavailableError
 from tests.support.calls import ENDLESS, under_way
 from tests.support.processes import free_port
 

@@ -1,14 +1,26 @@
-"""The service's options, learnt from its OpenAPI document, and `KEY=VALUE` as a way to set them."""
+"""What the commands take: shared parameters, files or names, and KEY=VALUE options from OpenAPI."""
 
 import difflib
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, TypeAlias
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
 
-from service.cli.client import Client
-from service.cli.errors import UsageError
+from cyclopts import Parameter, validators
+
+from service.cli.client import Client, RefusedError, UsageError
 from service.cli.output import Record, print_json, print_table
-from service.cli.parameters import AsJson
+
+AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, for programs.", show_default=False)]
+Limit = Annotated[
+    int | None, Parameter(help="Only this many of the newest.", validator=validators.Number(gte=1))
+]
+ModelArgument = Annotated[str, Parameter(help="A model's id or name.")]
+ModelOption = Annotated[str, Parameter(alias="-m", help="A model's id or name.")]
+Name = Annotated[str | None, Parameter(help="A name to give it, or to move to it.")]
+Switch = Annotated[bool, Parameter(show_default=False)]
+
 
 Topic: TypeAlias = Literal["train", "datasets", "log-z"]
 
@@ -18,6 +30,21 @@ BODIES: dict[Topic, tuple[str, str]] = {
     "log-z": ("/v1/log-z", "multipart/form-data"),
 }
 BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+
+
+def names_a_file(argument: str) -> bool:
+    return "/" in argument or Path(argument).is_file()
+
+
+@contextmanager
+def noting_mistyped_files(*arguments: str) -> Iterator[None]:
+    """A file that does not exist is taken for a name, so the service's refusal tells only half."""
+    try:
+        yield
+    except RefusedError as error:
+        if error.status == 404 and any(repr(argument) in str(error) for argument in arguments):
+            raise RefusedError(f"{error} No file has that name either.", error.status) from None
+        raise
 
 
 def options(topic: Topic = "train", /, *, as_json: AsJson = False) -> None:
