@@ -79,7 +79,7 @@ def random_rbm(seed: int) -> Case:
 
 def trained_rbm(seed: int) -> Case:
     """CD or persistent CD on the bundled digits."""
-    with np.load(PROJECT / "service" / "datasets" / "mnist-5k.npz") as digits:
+    with np.load(PROJECT / "service" / "store" / "built_in" / "mnist-5k.npz") as digits:
         images = digits["images"].reshape(-1, 256).astype(np.float32) / 255
     method, rate = (("cd", 0.2), ("pcd", 0.02), ("cd", 0.05), ("pcd", 0.1))[seed % 4]
     pretrain = {"method": method, "learning_rate": rate, "epochs": 20}

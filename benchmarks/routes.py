@@ -28,10 +28,10 @@ from benchmarks.harness import (
 )
 from benchmarks.pictures import phone_jpeg
 from rbm_engine.dataset import Split
-from service.backend import open_backend
-from service.database.tables import jobs
-from service.names import new_id
+from service.schema import new_id
 from service.settings import Settings
+from service.store import open_store
+from service.store.tables import jobs
 
 MODEL = "/v1/models/default"
 Case = tuple[str, Callable[[], object], Callable[[], object]]
@@ -130,14 +130,14 @@ def command_cases(server: Server, digits: Split, folder: Path) -> Iterator[Case]
 
 def fill(data_dir: Path) -> None:
     """10,000 ended jobs and 1,000 models, listed with the shipped model's request and metrics."""
-    backend = open_backend(Settings(data_dir=data_dir))
-    shipped = backend.models.get("default").model
+    store = open_store(Settings(data_dir=data_dir))
+    shipped = store.cache.get("default").model
     job = {"kind": "training", "status": "succeeded", "created_at": 0, "tries": 1, "request": shipped.request}
     job |= {"progress": {"stage": "succeeded", "fraction": 1}, "result": {"metrics": shipped.metrics}}
-    with backend.database.transaction() as connection:
+    with store.database.transaction() as connection:
         connection.execute(jobs.insert(), [job | {"id": new_id("job")} for _ in range(10_000)])
         for _ in range(1000):
-            backend.registry.record(connection, new_id("model"), shipped, name=None)
+            store.models.record(connection, new_id("model"), shipped, name=None)
 
 
 def growth_rows(digits: Split) -> Iterator[list[str]]:
@@ -163,7 +163,7 @@ def growth_rows(digits: Split) -> Iterator[list[str]]:
                 request | {"dataset": upload(server.api, x=images, y=digits.labels[chosen])},
             )
             worker = next(
-                child for child in server.process.children() if "service.jobs.worker" in child.cmdline()
+                child for child in server.process.children() if "service.worker.process" in child.cmdline()
             )
             yield [f"{name}, 2 + 2 + 2 epochs: {rows:,} × {side**2}", *_cost(job, worker, images.nbytes)]
     for rows in (10_000, 100_000):

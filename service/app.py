@@ -14,37 +14,36 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from service.backend import Backend, open_backend
-from service.datasets import routes as datasets
+from service.api import (
+    datasets,
+    generation,
+    health,
+    inference,
+    jobs,
+    models,
+    open_inference,
+    partition,
+    scoring,
+)
+from service.api.http.guards import AccessControl, Admission
+from service.api.http.observation import Metrics, Observation
+from service.api.http.openapi import DESCRIPTION, DocumentedApp
+from service.api.http.predictor import Predictor
+from service.api.http.problems import answer_errors_with_problems
+from service.api.http.routing import DirectDispatch
+from service.api.http.tensors import InferenceRequest
 from service.errors import UnavailableError
-from service.generation import routes as generation
-from service.health import routes as health
-from service.health.metrics import Metrics
-from service.http.access import AccessControl
-from service.http.admission import Admission
-from service.http.direct import DirectDispatch
-from service.http.observation import Observation
-from service.http.openapi import DESCRIPTION, DocumentedApp
-from service.http.problems import answer_errors_with_problems
-from service.inference import routes as inference
-from service.inference.predictor import Predictor
-from service.jobs import routes as jobs
-from service.open_inference import routes as open_inference
-from service.partition import routes as partition
-from service.registry import routes as registry
-from service.registry.registry import DEFAULT_NAME
-from service.scoring import routes as scoring
 from service.settings import Settings
-from service.training import routes as training
+from service.store import Store, open_store
+from service.store.models import DEFAULT_NAME
 from service.web import routes as web
 
 log = structlog.get_logger()
 
 FEATURES = (
     inference,
-    training,
     jobs,
-    registry,
+    models,
     datasets,
     generation,
     scoring,
@@ -58,7 +57,7 @@ CACHE_CHECK_SECONDS = 0.25
 
 
 class State(TypedDict):
-    backend: Backend
+    store: Store
     metrics: Metrics
     predictor: Predictor
     stopping: threading.Event
@@ -70,21 +69,21 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[State]:
-        backend = await run_in_threadpool(open_backend, settings)
+        store = await run_in_threadpool(open_store, settings)
         # With a damaged default model the service still starts, so that the name can be moved.
         with suppress(UnavailableError):
-            backend.models.get(DEFAULT_NAME)
-        watcher = asyncio.create_task(_watch_names(backend))
+            store.cache.get(DEFAULT_NAME)
+        watcher = asyncio.create_task(_watch_names(store))
         # Otherwise each full collection walks every imported object, and stalls requests meanwhile.
         gc.freeze()
         yield State(
-            backend=backend,
+            store=store,
             metrics=metrics,
             predictor=Predictor(metrics.batch_images.observe),
             stopping=stopping,
         )
         watcher.cancel()
-        backend.database.engine.dispose()
+        store.database.engine.dispose()
 
     app = DocumentedApp(
         title="rbm-service",
@@ -96,6 +95,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
+    app.unrouted_schemas = [InferenceRequest]
     answer_errors_with_problems(app)
     return _guarded(DirectDispatch(app, ROUTES), settings, metrics)
 
@@ -108,11 +108,11 @@ def _guarded(app: ASGIApp, settings: Settings, metrics: Metrics) -> ASGIApp:
     return Observation(app, metrics, logs_everything=settings.log_level == "debug")
 
 
-async def _watch_names(backend: Backend) -> None:
+async def _watch_names(store: Store) -> None:
     """Notice what other processes have done to the models that are in memory here."""
     while True:
         await asyncio.sleep(CACHE_CHECK_SECONDS)
         try:
-            await run_in_threadpool(backend.models.drop_outdated)
+            await run_in_threadpool(store.cache.drop_outdated)
         except Exception:
             log.exception("checking the loaded models crashed")

@@ -1,5 +1,8 @@
 """How much one request may ask for. Each limit is a setting, above real use."""
 
+from functools import cache
+
+import joblib
 from pydantic import Field
 
 from rbm_engine.io.limits import MEBIBYTE
@@ -17,3 +20,9 @@ class Limits(FileLimits):
 
     def check_reply(self, numbers: int) -> None:
         self.check("max_array_values", numbers, "The count of numbers in the reply")
+
+
+@cache
+def usable_cores() -> int:
+    """Cores that this process may use, within its affinity mask and its container's CPU quota."""
+    return int(joblib.cpu_count())

@@ -1,8 +1,10 @@
-"""What request schemas have in common."""
+"""What the schemas share: ids, which the service makes; names, which users choose; common fields."""
 
-from typing import Annotated
+import re
+import secrets
+from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
 ImageShape = Annotated[list[int], Field(min_length=2, max_length=2, description="Rows and columns")]
@@ -14,3 +16,40 @@ class Schema(BaseModel):
 
 class ScaleQuery(Schema):
     scale: int = Field(2, ge=1, le=16, description="Screen pixels for each pixel of an image")
+
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+ID_PATTERN = r"(model|dataset|job|worker)_[0-9a-f]{16}"
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(8)}"
+
+
+def is_reference(text: str) -> bool:
+    """Whether `text` could be an id or a name. Nothing else needs looking up."""
+    return re.fullmatch(NAME_PATTERN, text) is not None
+
+
+def _check_name(name: str) -> str:
+    if not is_reference(name):
+        raise ValueError(
+            "a name is 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
+        )
+    if re.fullmatch(ID_PATTERN, name):
+        raise ValueError("a name cannot have the form of an id")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": NAME_PATTERN})]
+
+
+Rows: TypeAlias = list[list[float]]
+
+
+class Reply(BaseModel):
+    model: str = Field(description="The id of the model that answered")
+
+
+class Images(Reply):
+    images: Rows

@@ -17,16 +17,16 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from service.errors import ServiceError
-from service.jobs.supervisor import supervised_worker
 from service.logs import configure_logging
 from service.settings import Settings
+from service.worker.supervisor import supervised_worker
 
 log = structlog.get_logger()
 
 
 def serve(settings: Settings) -> None:
     """Run until Ctrl-C or SIGTERM. Child processes read the same settings from the environment."""
-    _refuse_open_door(settings)
+    _refuse_unauthenticated(settings)
     _refuse_busy_port(settings)
     configure_logging(settings)
     # uvicorn raises the signal again once it has stopped, and the workers still need stopping then.
@@ -44,7 +44,7 @@ def serve(settings: Settings) -> None:
             workers=settings.api_processes,
             timeout_graceful_shutdown=settings.shutdown_seconds,
             lifespan="on",
-            http="service.http.protocol:SingleWriteProtocol",
+            http="service.api.http.protocol:SingleWriteProtocol",
             ws="none",
             log_config=None,
             access_log=False,
@@ -78,7 +78,7 @@ def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _refuse_open_door(settings: Settings) -> None:
+def _refuse_unauthenticated(settings: Settings) -> None:
     if not (settings.api_key or settings.allow_unauthenticated or _is_loopback(settings.host)):
         raise ServiceError(
             f"Anyone who can reach {settings.host} could use the service and delete its models. "

@@ -46,9 +46,9 @@ def worker(*, data_dir: Path | None = None) -> None:
         Folder of the embedded database and files; ./data by default.
     """
     with _configured(data_dir=data_dir):
-        from service.jobs.worker import work
-        from service.names import new_id
+        from service.schema import new_id
         from service.settings import Settings
+        from service.worker.process import work
 
         work(Settings(), new_id("worker"), threading.Event())
 

@@ -9,7 +9,7 @@ from benchmarks import generative
 from rbm_engine import model_file
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.run import train
-from service.datasets.usps import fetch_usps
+from service.store.built_in.usps import fetch_usps
 
 PROJECT = Path(__file__).parents[2]
 

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from service.datasets.built_in import BUILT_INS
+from service.store.built_in import BUILT_INS
 from tests.support.processes import eventually
 
 QUICK = {

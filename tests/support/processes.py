@@ -105,7 +105,7 @@ class Service(Process):
     def worker(self):
         def find():
             with suppress(psutil.Error):
-                return next((p for p in self.family() if "service.jobs.worker" in p.cmdline()), None)
+                return next((p for p in self.family() if "service.worker.process" in p.cmdline()), None)
 
         return eventually(find)
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets import ReadOptions
-from service.inference.images import as_inputs
+from service.inputs import as_inputs
 from service.limits import Limits
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from rbm_engine import model_file
-from service.datasets.drawn import draw, pen_paths
+from service.store.built_in.drawn import draw, pen_paths
 
 MODELS = Path(__file__).parents[4] / "models"
 
@@ -36,7 +36,7 @@ def test_it_reads_the_photographs(shipped, studio, shared_data):
 
 
 def test_it_reads_the_held_out_mnist_digits(shipped):
-    with np.load(MODELS.parent / "service" / "datasets" / "mnist-5k.npz") as mnist:
+    with np.load(MODELS.parent / "service" / "store" / "built_in" / "mnist-5k.npz") as mnist:
         assert_reads(shipped, mnist["images"][4000:] / 255, mnist["labels"][4000:], error=0.025)
 
 

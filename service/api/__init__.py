@@ -1,0 +1,1 @@
+"""The HTTP API: a module for each feature, on the shared parts in `http`."""

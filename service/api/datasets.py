@@ -1,0 +1,105 @@
+"""Uploading, listing and previewing data sets."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.drawing.grid import labelled_grid
+from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
+from service.api.http.offload import read_in_subprocess, saved
+from service.api.http.replies import PNG_REPLY, png_reply
+from service.api.http.routing import CheckedRoute, StoreDependency
+from service.schema import Name, ScaleQuery
+from service.store.database import Page, PageQuery
+from service.store.datasets import DatasetSummary, StoredDataset, dump_dataset
+
+DatasetReference = Annotated[
+    str, Path(alias="dataset", description="A data set's id or name", examples=["mnist-5k"])
+]
+
+
+class _Files(BaseModel):
+    file: UploadFile = Field(description="The cases, usually with their labels")
+    test: UploadFile | None = Field(None, description="Test cases, in the same form")
+    labels: UploadFile | None = Field(None, description="Labels, if `file` has none")
+    test_labels: UploadFile | None = Field(None, description="Labels, if `test` has none")
+    name: Name | None = Field(None, description="A name to give it, or to move to it")
+
+
+class DatasetUpload(ReadOptions, _Files):
+    def options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+
+
+router = APIRouter(prefix="/v1/datasets", tags=["data sets"], route_class=CheckedRoute)
+
+
+@router.post("", status_code=201)
+async def upload_dataset(
+    store: StoreDependency,
+    upload: Annotated[DatasetUpload, Form(media_type="multipart/form-data")],
+    response: Response,
+) -> StoredDataset:
+    """Store a data set. The format is told from the content; options are only for ambiguous files."""
+    async with saved(
+        file=upload.file, test=upload.test, labels=upload.labels, test_labels=upload.test_labels
+    ) as paths:
+        dataset, reading = await read_in_subprocess(
+            read_dataset, DatasetFiles(**paths), upload.options(), store.settings
+        )
+    data = await run_in_threadpool(dump_dataset, dataset)
+    stored = await run_in_threadpool(
+        store.datasets.add, data, DatasetSummary.of(dataset, reading), upload.name
+    )
+    response.headers["Location"] = f"/v1/datasets/{stored.id}"
+    return stored
+
+
+@router.get("")
+def list_datasets(store: StoreDependency, query: Annotated[PageQuery, Query()]) -> Page[StoredDataset]:
+    """List data sets, newest first, ending with the built-in ones."""
+    return store.datasets.page(query)
+
+
+@router.get("/{dataset}")
+def show_dataset(store: StoreDependency, reference: DatasetReference) -> StoredDataset:
+    """A data set's size and classes, and how its file was read."""
+    return store.datasets.describe(reference)
+
+
+@router.delete("/{dataset}", status_code=204)
+def delete_dataset(store: StoreDependency, reference: DatasetReference) -> None:
+    """Delete an uploaded data set. Refused while a job needs it."""
+    store.datasets.delete(reference)
+
+
+@router.get("/{dataset}/preview.png", response_class=Response, responses=PNG_REPLY)
+def preview_dataset(
+    request: Request,
+    store: StoreDependency,
+    reference: DatasetReference,
+    query: Annotated[ScaleQuery, Query()],
+) -> Response:
+    """A labelled row of training cases for each class."""
+    dataset_id = store.datasets.describe(reference).id
+    return png_reply(request, dataset_id, lambda: draw_preview(store.datasets.load(dataset_id), query.scale))
+
+
+MAX_CLASSES = 40
+CASES_PER_CLASS = 16
+
+
+def draw_preview(dataset: Dataset, scale: int) -> bytes:
+    train = dataset.train
+    names = {**dict(enumerate(dataset.classes[:MAX_CLASSES])), UNLABELLED: "no label"}
+    rows = {
+        str(name): train.inputs[np.flatnonzero(train.labels == index)[:CASES_PER_CLASS]]
+        for index, name in names.items()
+    }
+    return labelled_grid(
+        {name: cases for name, cases in rows.items() if len(cases)}, dataset.image_shape, scale
+    )

@@ -1,0 +1,116 @@
+"""Sample and inpaint."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Body, Query, Request, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from rbm_engine import inpainting, sampling
+from rbm_engine.drawing.grid import image_grid
+from rbm_engine.errors import LimitError
+from rbm_engine.sampling import DEFAULT_STEPS
+from service.api.http.bodies import model_of, parse_array
+from service.api.http.openapi import EXAMPLE_IMAGE, NPY_REPLY, array_schema, takes_array
+from service.api.http.replies import JOB_REPLY, PNG_REPLY, answer_or_queue, png_reply, work_slot
+from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of
+from service.inputs import ImageOptions, as_inputs, as_rows
+from service.schema import Images, ScaleQuery, Schema, Seed
+from service.store import Store
+from service.store.attempt import Reporter
+from service.store.cache import LoadedModel
+from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
+from service.tasks.generation import run_sample
+
+
+class SampleRequest(Schema):
+    count: int = Field(1, ge=1, description="How many images")
+    steps: int = Field(DEFAULT_STEPS, ge=1, le=10**9, description="Gibbs sweeps for each")
+    label: int | str | None = Field(None, description="The class to draw; by default, any")
+    seed: Seed | None = None
+
+
+class SamplesQuery(SampleRequest, ScaleQuery):
+    count: int = Field(60, ge=1, description="How many images")
+    seed: Seed = 0
+
+
+router = APIRouter(prefix="/v1/models/{model}", tags=["generation"], route_class=CheckedRoute)
+
+LONGEST_PICTURE_SECONDS = 10
+
+
+@router.post("/sample", response_model=Images, responses=NPY_REPLY | JOB_REPLY)
+def sample(
+    request: Request,
+    store: StoreDependency,
+    reference: ModelReference,
+    body: Annotated[SampleRequest | None, Body(examples=[{"count": 2, "seed": 0}])] = None,
+) -> Response:
+    """Draw new images from the model."""
+    work, cost = _plan_sampling(store, store.cache.get(reference), body or SampleRequest())
+    return answer_or_queue(request, work, cost)
+
+
+@router.get("/samples.png", response_class=Response, responses=PNG_REPLY)
+def draw_samples(
+    request: Request,
+    store: StoreDependency,
+    reference: ModelReference,
+    query: Annotated[SamplesQuery, Query()],
+) -> Response:
+    """A grid of new images."""
+    loaded = store.cache.get(reference)
+    work, cost = _plan_sampling(store, loaded, query)
+    if cost > LONGEST_PICTURE_SECONDS * MULTIPLY_ADDS_PER_SECOND:
+        raise LimitError(
+            f"The picture would take over the limit of {LONGEST_PICTURE_SECONDS} s. "
+            "Lower count or steps, or use POST …/sample, which runs as a job."
+        )
+
+    @work_slot()
+    def draw() -> bytes:
+        return image_grid(
+            run_sample(work, store, Reporter())["images"], loaded.model.image_shape, query.scale
+        )
+
+    return png_reply(request, loaded.id, draw)
+
+
+@router.post(
+    "/inpaint",
+    response_model=Images,
+    responses=NPY_REPLY | JOB_REPLY,
+    openapi_extra=takes_array(
+        ImageOptions,
+        "images",
+        array_schema("Images with null (NaN in .npy) for each unknown pixel", nulls=True),
+        [EXAMPLE_IMAGE[:128] + [None] * 128],
+    ),
+)
+async def inpaint(request: Request) -> Response:
+    """Fill in unknown pixels. Known ones come back unchanged."""
+    loaded, body, limits = await model_of(request), await request.body(), store_of(request).settings
+    model = loaded.model
+
+    def reply() -> Response:
+        array, options = parse_array(request, body, "images", ImageOptions, gaps=True)
+        images = as_rows(array, "images", model.width, model.image_shape, limits).astype(np.float64)
+        limits.check("max_generated_images", len(images), "The number of images")
+        # Bad pixels are refused now, and not by a job later.
+        as_inputs(images, model, options.pixel_range, limits, gaps=True)
+        work = Work("inpaint", options.model_dump(), loaded.id, arrays={"images": images})
+        return answer_or_queue(request, work, inpainting.cost(model, len(images)))
+
+    return await run_in_threadpool(reply)
+
+
+def _plan_sampling(store: Store, loaded: LoadedModel, asked: SampleRequest) -> tuple[Work, float]:
+    store.settings.check("max_generated_images", asked.count, "count")
+    # A trial of one sweep refuses a wrong label or model now, and not in a job later.
+    sampling.sample(loaded.model, count=1, steps=1, label=asked.label)
+    arguments = asked.model_dump(include=set(SampleRequest.model_fields))
+    return Work("sample", arguments, loaded.id), sampling.cost(
+        loaded.model, asked.count, asked.steps, asked.label
+    )

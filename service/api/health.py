@@ -1,0 +1,80 @@
+"""Health checks and metrics."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, Field
+
+from service.api.http.routing import CheckedRoute, StoreDependency
+from service.errors import UnavailableError
+from service.store.models import DEFAULT_NAME
+from service.store.workers import count_living
+
+router = APIRouter(tags=["health"], route_class=CheckedRoute)
+
+State: TypeAlias = Literal["ok", "unavailable"]
+Found = TypeVar("Found")
+
+
+class Live(BaseModel):
+    live: bool
+
+
+class Ready(BaseModel):
+    ready: bool
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"] = Field(description="`degraded` can predict, but cannot run jobs")
+    version: str
+    database: State
+    storage: State
+    workers: int = Field(description="Workers that are alive")
+
+
+@router.get("/health/live")
+@router.get("/v2/health/live", tags=["open inference"])
+async def check_live() -> Live:
+    """200 while the process answers at all."""
+    return Live(live=True)
+
+
+@router.get("/health/ready")
+@router.get("/v2/health/ready", tags=["open inference"])
+def check_ready(request: Request, store: StoreDependency) -> Ready:
+    """200 while the service can predict and is not shutting down."""
+    if request.state.stopping.is_set():
+        raise UnavailableError("The service is shutting down.")
+    store.cache.get(DEFAULT_NAME)
+    return Ready(ready=True)
+
+
+@router.get("/health")
+def check_health(request: Request, store: StoreDependency) -> Health:
+    """200 once the service can predict, with the state of all that it depends on."""
+    check_ready(request, store)
+    database, workers = _probe(lambda: count_living(store))
+    storage, _ = _probe(lambda: store.files.find("health"))
+    return Health(
+        status="ok" if workers and storage == "ok" else "degraded",
+        version=request.app.version,
+        database=database,
+        storage=storage,
+        workers=workers or 0,
+    )
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def show_metrics(request: Request, store: StoreDependency) -> Response:
+    """Latency, batch sizes, queue depth and job outcomes, for Prometheus."""
+    return Response(request.state.metrics.render(store), media_type=CONTENT_TYPE_LATEST)
+
+
+def _probe(ask: Callable[[], Found]) -> tuple[State, Found | None]:
+    try:
+        return "ok", ask()
+    except UnavailableError:
+        return "unavailable", None

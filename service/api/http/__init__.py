@@ -1,0 +1,1 @@
+"""What the routes share: guards, error documents, parsing and replies."""

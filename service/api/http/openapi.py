@@ -1,0 +1,120 @@
+"""What FastAPI cannot work out for the OpenAPI document: errors, the key, and bodies read by hand."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from service.api.http.guards import is_public
+from service.api.http.problems import PROBLEM_MEDIA_TYPE, Error, Problem
+from service.api.http.replies import BINARY, NPY_MEDIA_TYPE
+
+DESCRIPTION = """\
+Train restricted Boltzmann machines and deep belief nets in the background, and use them to classify, encode,
+score and draw handwritten digits.
+
+A model or data set is named by id or by name, and `default` is ready from the first start. An image is 256
+numbers, or 16 rows of 16, with 0 for paper and 1 for ink. Weight matrices are hidden × visible.
+"""
+
+
+class DocumentedApp(FastAPI):
+    unrouted_schemas: Sequence[type[BaseModel]] = ()
+    """Bodies that routes read by hand, and refer to by name."""
+
+    def openapi(self) -> dict[str, Any]:
+        if self.openapi_schema is None:
+            _complete(super().openapi(), [Problem, Error, *self.unrouted_schemas])
+        return super().openapi()
+
+
+def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> None:
+    components = document["components"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        del components["schemas"][unused]
+    _, definitions = models_json_schema(
+        [(model, "validation") for model in unrouted], ref_template="#/components/schemas/{model}"
+    )
+    components["schemas"] |= definitions["$defs"]
+    components["securitySchemes"] = {
+        "key": {"type": "http", "scheme": "bearer", "description": "RBM_API_KEY"}
+    }
+    for path, operations in document["paths"].items():
+        media_type, error = (
+            ("application/json", "Error") if path.startswith("/v2") else (PROBLEM_MEDIA_TYPE, "Problem")
+        )
+        content = {media_type: {"schema": {"$ref": f"#/components/schemas/{error}"}}}
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["4XX"] = {"description": "Refused, with the cause", "content": content}
+            operation["responses"]["503"] = {
+                "description": "Something needed is out of reach",
+                "content": content,
+            }
+            if not is_public(path):
+                operation["security"] = [{}, {"key": []}]
+
+
+_SEVEN = (
+    "................",
+    "..############..",
+    "..############..",
+    "...........###..",
+    "..........###...",
+    "..........###...",
+    ".........###....",
+    "........###.....",
+    "........###.....",
+    ".......###......",
+    "......###.......",
+    "......###.......",
+    ".....###........",
+    ".....###........",
+    "....###.........",
+    "....###.........",
+)
+EXAMPLE_IMAGE = [int(mark == "#") for row in _SEVEN for mark in row]
+NPY_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {NPY_MEDIA_TYPE: BINARY}}}
+MODEL_PARAMETER = {
+    "name": "model",
+    "in": "path",
+    "required": True,
+    "description": "A model's id or name",
+    "schema": {"type": "string", "examples": ["default"]},
+}
+
+
+def array_schema(description: str, *, nulls: bool = False) -> dict[str, Any]:
+    number = {"type": ["number", "null"] if nulls else "number"}
+    row = {"type": "array", "items": number}
+    entry = {"anyOf": [number, {"type": "array", "items": {"anyOf": [number, row]}}]}
+    return {"type": "array", "minItems": 1, "items": entry, "description": description}
+
+
+def object_schema(options: type[BaseModel], required: str, **fields: Any) -> dict[str, Any]:
+    schema = options.model_json_schema()
+    return schema | {"properties": fields | schema["properties"], "required": [required]}
+
+
+def takes_array(
+    options: type[BaseModel], name: str, schema: dict[str, Any], example: object, **other_bodies: Any
+) -> dict[str, Any]:
+    as_json = {"schema": object_schema(options, name, **{name: schema}), "example": {name: example}}
+    in_query = [
+        {"name": option, "in": "query", "schema": declared, "explode": False}
+        for option, declared in options.model_json_schema()["properties"].items()
+    ]
+    content = {"application/json": as_json, NPY_MEDIA_TYPE: BINARY, **other_bodies}
+    return {"parameters": [MODEL_PARAMETER, *in_query], "requestBody": {"required": True, "content": content}}
+
+
+def takes_images(options: type[BaseModel]) -> dict[str, Any]:
+    images = array_schema(
+        "One image or a list of them; each is flat or in rows, with 0 for paper and 1 for ink"
+    )
+    files = {"type": "array", "items": BINARY["schema"], "description": "Pictures of one digit each"}
+    form = {"schema": {"type": "object", "properties": {"file": files}, "required": ["file"]}}
+    pictures = {"multipart/form-data": form, "image/png": BINARY, "image/jpeg": BINARY}
+    return takes_array(options, "images", images, [EXAMPLE_IMAGE], **pictures)

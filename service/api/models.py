@@ -1,0 +1,143 @@
+"""Listing, moving, naming and picturing models."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Form, Path, Query, Request, Response, UploadFile
+from pydantic import BaseModel, Field
+
+from rbm_engine.drawing.curves import training_curves
+from rbm_engine.drawing.mosaic import weight_mosaic
+from rbm_engine.io.npy import check_npz
+from service.api.http.replies import BINARY, PNG_REPLY, png_reply
+from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency
+from service.schema import Name, ScaleQuery, Schema
+from service.store.database import Page, PageQuery
+from service.store.models import StoredModel
+
+
+class History(BaseModel):
+    model: str
+    epochs: list[dict[str, Any]] = Field(description="One record for each epoch of each stage")
+
+
+class ModelUpload(Schema):
+    file: UploadFile = Field(description="A model file, as exported")
+    name: Name | None = Field(None, description="A name to give it, or to move to it")
+
+
+class AliasTarget(Schema):
+    model: str = Field(description="A model's id or name")
+
+
+class Alias(BaseModel):
+    name: str
+    model: str
+
+
+router = APIRouter(prefix="/v1", tags=["models"], route_class=CheckedRoute)
+
+AliasName = Annotated[Name, Path(description="The name", examples=["production"])]
+
+
+class WeightsQuery(ScaleQuery):
+    layer: int = Field(1, ge=1, description="Which RBM; units of upper ones are projected to pixels")
+
+
+class CurvesQuery(Schema):
+    scale: int = Field(1, ge=1, le=4, description="Enlargement")
+
+
+@router.get("/models")
+def list_models(store: StoreDependency, query: Annotated[PageQuery, Query()]) -> Page[StoredModel]:
+    """List models, newest first."""
+    return store.models.page(query)
+
+
+@router.post("/models", status_code=201)
+def import_model(
+    store: StoreDependency,
+    upload: Annotated[ModelUpload, Form(media_type="multipart/form-data")],
+    response: Response,
+) -> StoredModel:
+    """Store a model file that this or another service exported."""
+    data = upload.file.file.read()
+    check_npz(data, store.settings)
+    model_id = store.models.add(data, upload.name)
+    store.cache.drop_outdated()
+    response.headers["Location"] = f"/v1/models/{model_id}"
+    return store.models.describe(model_id)
+
+
+@router.get("/models/{model}")
+def show_model(store: StoreDependency, reference: ModelReference) -> StoredModel:
+    """A model's shape, names, request and errors."""
+    return store.models.describe(reference)
+
+
+@router.delete("/models/{model}", status_code=204)
+def delete_model(store: StoreDependency, reference: ModelReference) -> None:
+    """Delete a model, and the name used here. Refused while it has another name or a job needs it."""
+    store.models.delete(reference)
+    store.cache.drop_outdated()
+
+
+@router.get("/models/{model}/history")
+def show_history(store: StoreDependency, reference: ModelReference) -> History:
+    """What was measured after each epoch of training."""
+    loaded = store.cache.get(reference)
+    return History(model=loaded.id, epochs=loaded.model.history)
+
+
+@router.get(
+    "/models/{model}/model.npz",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": BINARY}}},
+)
+def export_model(store: StoreDependency, reference: ModelReference) -> Response:
+    """The model's file, which plain NumPy opens."""
+    model_id = store.models.resolve(reference)
+    headers = {"Content-Disposition": f'attachment; filename="{model_id}.npz"'}
+    return Response(store.models.read_file(model_id), headers=headers, media_type="application/octet-stream")
+
+
+@router.get("/models/{model}/weights.png", response_class=Response, responses=PNG_REPLY)
+def draw_weights(
+    request: Request,
+    store: StoreDependency,
+    reference: ModelReference,
+    query: Annotated[WeightsQuery, Query()],
+) -> Response:
+    """A tile for each hidden unit, showing what it responds to."""
+    loaded = store.cache.get(reference)
+    return png_reply(request, loaded.id, lambda: weight_mosaic(loaded.model, query.layer, query.scale))
+
+
+@router.get("/models/{model}/curves.png", response_class=Response, responses=PNG_REPLY)
+def draw_curves(
+    request: Request,
+    store: StoreDependency,
+    reference: ModelReference,
+    query: Annotated[CurvesQuery, Query()],
+) -> Response:
+    """The training history as charts."""
+    loaded = store.cache.get(reference)
+    return png_reply(request, loaded.id, lambda: training_curves(loaded.model.history, query.scale))
+
+
+@router.put("/aliases/{name}")
+def set_alias(
+    store: StoreDependency,
+    name: AliasName,
+    target: Annotated[AliasTarget, Body(examples=[{"model": "default"}])],
+) -> Alias:
+    """Point a name at a model, to promote it or to roll back."""
+    model_id = store.models.set_alias(name, target.model)
+    store.cache.drop_outdated()
+    return Alias(name=name, model=model_id)
+
+
+@router.delete("/aliases/{name}", status_code=204)
+def delete_alias(store: StoreDependency, name: AliasName) -> None:
+    """Remove a name. Its model stays."""
+    store.models.delete_alias(name)
+    store.cache.drop_outdated()

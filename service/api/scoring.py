@@ -1,0 +1,84 @@
+"""Score and evaluate."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body, Request, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from rbm_engine.errors import InvalidInputError
+from service.api.http.bodies import read_images
+from service.api.http.openapi import NPY_REPLY, takes_images
+from service.api.http.replies import JOB_REPLY, answer_or_queue
+from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of
+from service.inputs import ImageOptions
+from service.schema import Reply, Schema
+from service.store.datasets import StoredDataset
+from service.store.jobs import Work
+from service.tasks.partition import LogZReply, default_log_z, log_z_cost
+from service.tasks.scoring import Evaluation, has_likelihood
+
+
+class Scores(Reply):
+    free_energy: list[float]
+    log_likelihood: list[float] = Field(description="In nats, under the first RBM")
+    log_z: LogZReply = Field(description="The value that the likelihoods rest on")
+
+
+class EvaluateRequest(Schema):
+    dataset: str = Field(description="A data set's id or name")
+    split: Literal["train", "validation", "test"] | None = Field(
+        None, description="By default, the last of these that the data set has"
+    )
+    log_likelihood: bool = Field(True, description="Also the mean log-likelihood, which needs log Z")
+
+
+router = APIRouter(
+    prefix="/v1/models/{model}", tags=["scoring"], route_class=CheckedRoute, responses=JOB_REPLY
+)
+
+
+@router.post("/score", response_model=Scores, responses=NPY_REPLY, openapi_extra=takes_images(ImageOptions))
+async def score(request: Request) -> Response:
+    """Free energy and log-likelihood. A model's first score may be a job, which works out its log Z."""
+    store = store_of(request)
+    loaded, inputs, _ = await read_images(request, ImageOptions)
+
+    def reply() -> Response:
+        cost = log_z_cost(default_log_z(loaded.id), store) + len(inputs) * loaded.model.rbms[0].weights.size
+        work = Work("score", {}, loaded.id, arrays={"images": inputs})
+        return answer_or_queue(request, work, cost)
+
+    return await run_in_threadpool(reply)
+
+
+@router.post("/evaluate", response_model=Evaluation)
+def evaluate(
+    request: Request,
+    store: StoreDependency,
+    reference: ModelReference,
+    body: Annotated[EvaluateRequest, Body(examples=[{"dataset": "mnist-5k", "split": "test"}])],
+) -> Response:
+    """Loss, error rate, confusion matrix and mean log-likelihood on one split of a data set."""
+    loaded, dataset = store.cache.get(reference), store.datasets.describe(body.dataset)
+    if dataset.width != loaded.model.width:
+        raise InvalidInputError(
+            f"The data set has {dataset.width} values a case, but the model takes {loaded.model.width}."
+        )
+    if loaded.model.classifier and (unknown := set(dataset.classes) - set(loaded.model.classes)):
+        raise InvalidInputError(
+            f"The model lacks the data set's class {unknown.pop()!r}. Use the same labels."
+        )
+    split, count = _choose_split(dataset, body.split)
+    with_likelihood = body.log_likelihood and has_likelihood(loaded.model)
+    cost = 2 * count * loaded.cost + (log_z_cost(default_log_z(loaded.id), store) if with_likelihood else 0)
+    resolved = {"dataset": body.dataset, "split": split, "log_likelihood": with_likelihood}
+    return answer_or_queue(request, Work("evaluate", resolved, loaded.id, (dataset.id,)), cost)
+
+
+def _choose_split(dataset: StoredDataset, asked: str | None) -> tuple[str, int]:
+    counts = {split: count for split, count in dataset.counts if count}
+    split = asked or list(counts)[-1]
+    if split not in counts:
+        raise InvalidInputError(f"The data set has no {split} split; choose {' or '.join(counts)}.")
+    return split, counts[split]

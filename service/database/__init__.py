@@ -1,1 +1,0 @@
-"""Names and metadata, in SQLite or PostgreSQL."""

@@ -1,1 +1,0 @@
-"""Built-in and uploaded data sets."""

@@ -1,1 +1,0 @@
-"""What every route shares: guards, error documents, parsing and replies."""

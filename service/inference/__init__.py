@@ -1,1 +1,0 @@
-"""Routes that answer at once for a batch of images."""

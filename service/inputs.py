@@ -1,0 +1,105 @@
+"""Arrays of any reasonable shape and scale → rows that a model takes."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.pixel_ranges import within
+from rbm_engine.model import Model
+from service.limits import Limits
+from service.schema import Schema
+
+
+def _split_text(value: object) -> object:
+    return value.strip("[] ").split(",") if isinstance(value, str) else value
+
+
+def _check_apart(ends: tuple[float, float]) -> tuple[float, float]:
+    if not 1e-30 < abs(ends[0] - ends[1]) < 1e30:
+        raise ValueError("paper and ink must differ, by less than 1e30")
+    return ends
+
+
+PixelRange = Annotated[tuple[float, float], BeforeValidator(_split_text), AfterValidator(_check_apart)]
+
+
+class ImageOptions(Schema):
+    pixel_range: PixelRange | None = Field(
+        None, description="The values of paper and of ink, if not 0 and 1; `0,255` in a query"
+    )
+
+
+def as_rows(
+    array: NDArray[Any], name: str, width: int, image_shape: tuple[int, int] | None, limits: Limits
+) -> NDArray[Any]:
+    """One case or a batch, flat or in rows, with or without an axis for a single channel."""
+    if array.size == 0:
+        raise InvalidInputError(f"{name} is empty; send one or more lists of {width} numbers.")
+    if array.shape[1:] != (width,):
+        forms = [(width,)] if image_shape is None else [(width,), image_shape]
+        forms = [_without_ones(form) for form in forms]
+        if _without_ones(array.shape) not in forms and _without_ones(array.shape[1:]) not in forms:
+            raise _wrong_shape(array.shape, name, width, image_shape)
+        array = array.reshape(-1, width)
+    limits.check("max_batch_images", len(array), f"The number of {name}")
+    return array
+
+
+def as_inputs(
+    array: NDArray[Any],
+    model: Model,
+    pixel_range: tuple[float, float] | None,
+    limits: Limits,
+    *,
+    gaps: bool = False,
+) -> Floats:
+    """Images on the model's own scale. With `gaps`, NaN stands for an unknown pixel."""
+    rows = as_rows(array, "images", model.width, model.image_shape, limits)
+    least, most = _finite_extremes(rows, gaps)
+    if model.real_valued:
+        if pixel_range:
+            raise InvalidInputError(
+                "This model takes values on its training data's own scale; drop pixel_range."
+            )
+        return rows.astype(np.float64, copy=False)
+    paper, ink = pixel_range or (0, 1)
+    if not within(least, most, paper, ink):
+        raise InvalidInputError(
+            f"The pixels run from {least:g} to {most:g}, outside the range {paper:g} to {ink:g}. "
+            "Declare their scale with pixel_range, as [paper, ink]: say [0, 255], [-1, 1] or [255, 0]."
+        )
+    if (paper, ink) != (0, 1):
+        rows = np.subtract(rows, paper, dtype=np.float64) / (ink - paper)
+    if least < min(paper, ink) or most > max(paper, ink):
+        rows = rows.clip(0, 1)
+    return rows.astype(model.dtype, copy=False)
+
+
+def _finite_extremes(rows: NDArray[Any], gaps: bool) -> tuple[float, float]:
+    known = rows[~np.isnan(rows)] if gaps else rows
+    if known.size == 0:
+        raise InvalidInputError("Every pixel is null; use sample to make an image from nothing.")
+    least, most = float(known.min()), float(known.max())
+    if not (math.isfinite(least) and math.isfinite(most)):
+        image, pixel = np.argwhere(np.isinf(rows) if gaps else ~np.isfinite(rows))[0]
+        raise InvalidInputError(
+            f"images[{image}][{pixel}] is {rows[image, pixel]}; expected a finite number."
+        )
+    return least, most
+
+
+def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(length for length in shape if length != 1)
+
+
+def _wrong_shape(
+    shape: tuple[int, ...], name: str, width: int, image_shape: tuple[int, int] | None
+) -> InvalidInputError:
+    place, found = (f"{name}[0]", shape[1:]) if len(shape) > 1 else (name, shape or (1,))
+    in_rows = f", or {image_shape[0]} rows of {image_shape[1]}" if image_shape else ""
+    return InvalidInputError(f"{place} has {' × '.join(map(str, found))} numbers; expected {width}{in_rows}.")

@@ -1,1 +1,0 @@
-"""Work that runs in a worker process and outlives a crash."""

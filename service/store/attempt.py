@@ -1,0 +1,118 @@
+"""One worker's try at one job.
+
+Every write is conditional on the job still being this worker's, so a cancelled job stores nothing, and
+a worker that was given up for dead cannot finish a job a second time.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from service.errors import UnavailableError
+from service.serialising import unpack_arrays
+from service.store import Store
+from service.store.jobs import UNFINISHED, Work, close_job, job_file
+from service.store.tables import job_epochs, job_inputs, jobs
+
+
+class Reporter:
+    """Takes a task's progress. This one is for work done in a request, and drops it."""
+
+    def report(self, stage: str, fraction: float) -> None:
+        """Note the progress. Raises if the work should stop."""
+
+
+MAX_TRIES = 3
+REPORT_SECONDS = 0.2
+
+
+class JobLostError(Exception):
+    """The job was cancelled, or is now another worker's."""
+
+
+class Attempt(Reporter):
+    def __init__(self, store: Store, job_id: str, worker_id: str) -> None:
+        self.job_id = job_id
+        self.on_success: Callable[[sa.Connection], None] | None = None
+        """Runs in the transaction that marks the job as succeeded."""
+        self._store = store
+        self._worker_id = worker_id
+        self._is_mine = sa.and_(jobs.c.status == "running", jobs.c.worker_id == worker_id)
+        self._unsent_epochs: list[dict[str, Any]] = []
+        self._sent_at = time.monotonic()
+        self._first_report: tuple[float, float] | None = None
+
+    def claim(self) -> bool:
+        """Make the job this worker's, unless it is finished or has killed too many workers."""
+        with self._store.database.transaction() as connection:
+            error = f"The worker died on all {MAX_TRIES} tries at this job. It may need more memory."
+            close_job(connection, self.job_id, "failed", jobs.c.tries >= MAX_TRIES, error=error)
+            claim = jobs.update().where(jobs.c.id == self.job_id, jobs.c.status.in_(UNFINISHED))
+            claim = claim.values(
+                status="running",
+                worker_id=self._worker_id,
+                tries=jobs.c.tries + 1,
+                started_at=sa.func.coalesce(jobs.c.started_at, time.time()),
+            )
+            return connection.execute(claim).rowcount > 0
+
+    def work(self) -> Work:
+        with self._store.database.transaction() as connection:
+            query = (
+                job_inputs.select().where(job_inputs.c.job_id == self.job_id).order_by(job_inputs.c.position)
+            )
+            inputs = connection.execute(query).all()
+            job = connection.execute(jobs.select().where(jobs.c.id == self.job_id, self._is_mine)).first()
+        if job is None:
+            raise JobLostError
+        arrays = self._store.files.find(job_file(self.job_id, "arrays"))
+        return Work(
+            job.kind,
+            job.request,
+            model_id=next((row.model_id for row in inputs if row.model_id), None),
+            dataset_ids=tuple(row.dataset_id for row in inputs if row.dataset_id),
+            arrays=unpack_arrays(arrays) if arrays else {},
+        )
+
+    def add_epoch(self, number: int, record: dict[str, Any]) -> None:
+        self._unsent_epochs.append({"job_id": self.job_id, "number": number, "record": record})
+
+    def report(self, stage: str, fraction: float, *, at_once: bool = False) -> None:
+        now = time.monotonic()
+        self._first_report = self._first_report or (now, fraction)
+        if now - self._sent_at < REPORT_SECONDS and not at_once:
+            return
+        # A resumed job starts part of the way through, so the rate counts from this attempt's start.
+        elapsed, done = now - self._first_report[0], fraction - self._first_report[1]
+        eta = round((1 - fraction) * elapsed / done, 2) if done > 0 else None
+        update = jobs.update().where(jobs.c.id == self.job_id, self._is_mine)
+        update = update.values(progress={"stage": stage, "fraction": fraction, "eta_seconds": eta})
+        # The work needs no database until it ends, so it carries on through an outage.
+        with suppress(UnavailableError):
+            with self._store.database.transaction() as connection:
+                if not connection.execute(update).rowcount:
+                    raise JobLostError
+                self._send_epochs(connection)
+            self._unsent_epochs.clear()
+        self._sent_at = time.monotonic()
+
+    def succeed(self, result: dict[str, Any]) -> None:
+        with self._store.database.transaction() as connection:
+            if close_job(connection, self.job_id, "succeeded", self._is_mine, result=result):
+                self._send_epochs(connection)
+                if self.on_success:
+                    self.on_success(connection)
+
+    def fail(self, cause: str) -> None:
+        with self._store.database.transaction() as connection:
+            if close_job(connection, self.job_id, "failed", self._is_mine, error=cause):
+                self._send_epochs(connection)
+
+    def _send_epochs(self, connection: sa.Connection) -> None:
+        if self._unsent_epochs:
+            # A resumed job goes through the epochs since its checkpoint again.
+            insertion = self._store.database.insert(job_epochs).on_conflict_do_nothing()
+            connection.execute(insertion, self._unsent_epochs)

@@ -1,0 +1,217 @@
+"""Jobs: what was asked, how far it has got, and how it ended."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import sqlalchemy as sa
+import structlog
+from pydantic import BaseModel, Field
+
+from rbm_engine.arrays import Floats
+from service.errors import BusyError, ConflictError, NotFoundError
+from service.limits import Limits
+from service.schema import is_reference, new_id
+from service.serialising import pack_arrays
+from service.store.database import Database, Page, PageQuery, fetch_page
+from service.store.files import FileStore
+from service.store.queue import Lane, Queue
+from service.store.tables import job_epochs, job_inputs, jobs
+
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class JobProgress(BaseModel):
+    stage: str = Field(description="What the job is doing")
+    fraction: float = Field(description="Share of the whole job that is done, from 0 to 1")
+    eta_seconds: float | None = Field(None, description="Estimated time left")
+
+
+class Job(BaseModel):
+    id: str
+    kind: str = Field(description="`training`, or the route that queued it")
+    status: Status
+    progress: JobProgress
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    request: dict[str, Any] = Field(description="What was asked, with every default filled in")
+    result: dict[str, Any] | None = Field(
+        description="For training, `{model, metrics, seconds}`; else what a 200 would have held"
+    )
+    error: str | None = Field(description="Why the job failed")
+
+
+FilePurpose: TypeAlias = Literal["arrays", "checkpoint", "weights"]
+
+MULTIPLY_ADDS_PER_SECOND = 3e10
+SHORT_LANE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Work:
+    """Models and data sets are pinned by id, since a name may move while the job waits."""
+
+    kind: str
+    request: dict[str, Any]
+    model_id: str | None = None
+    dataset_ids: tuple[str, ...] = ()
+    arrays: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def model(self) -> str:
+        assert self.model_id is not None, "this kind of work always has a model"
+        return self.model_id
+
+    def lane(self, cost: float) -> Lane:
+        """Each worker runs one job from each lane, so short work never waits for long."""
+        is_short = self.kind != "training" and cost < SHORT_LANE_SECONDS * MULTIPLY_ADDS_PER_SECOND
+        return "short" if is_short else "long"
+
+
+def model_made_by(job_id: str) -> str:
+    """The same on every try, so that a crash leaves no stray file."""
+    return job_id.replace("job", "model")
+
+
+def job_file(job_id: str, purpose: FilePurpose) -> str:
+    """The storage key of a file that lasts only as long as its job."""
+    return f"jobs/{job_id}.{purpose}.npz"
+
+
+log = structlog.get_logger()
+
+
+class Idempotency(NamedTuple):
+    key: str
+    fingerprint: str
+    """Of the request that came with the key."""
+
+
+class JobStore:
+    def __init__(self, database: Database, files: FileStore, queue: Queue, limits: Limits) -> None:
+        self._database = database
+        self._files = files
+        self._limits = limits
+        self.queue = queue
+
+    def submit(self, work: Work, cost: float, idempotency: Idempotency | None = None) -> Job:
+        """Record and queue a job in one transaction. `cost` is in multiply-adds."""
+        self._limits.check("max_job_cost", cost, "The job's cost in multiply-adds")
+        self._check_room()
+        job_id = new_id("job")
+        if work.arrays:
+            self._files.write(job_file(job_id, "arrays"), pack_arrays(work.arrays))
+        try:
+            with self._database.transaction() as connection:
+                job = _insert(connection, job_id, work, idempotency)
+                self.queue.put(connection, job_id, work.lane(cost))
+        except sa.exc.IntegrityError as error:
+            self._files.delete(job_file(job_id, "arrays"))
+            if idempotency and (twin := self.find_repeat(idempotency)):
+                return twin
+            raise ConflictError(
+                "The job's model or data set has just been deleted. Choose another."
+            ) from error
+        log.info("job queued", job_id=job_id, kind=work.kind)
+        return job
+
+    def find_repeat(self, idempotency: Idempotency) -> Job | None:
+        """The job that this key has already started, if any."""
+        with self._database.transaction() as connection:
+            row = connection.execute(jobs.select().where(jobs.c.idempotency_key == idempotency.key)).first()
+        if row and row.fingerprint != idempotency.fingerprint:
+            raise ConflictError(f"This Idempotency-Key started {row.id} with another request. Use a new key.")
+        return _job(row) if row else None
+
+    def get(self, job_id: str) -> Job:
+        if is_reference(job_id):
+            with self._database.transaction() as connection:
+                if row := connection.execute(jobs.select().where(jobs.c.id == job_id)).first():
+                    return _job(row)
+        raise NotFoundError(f"There is no job {job_id[:64]!r}; GET /v1/jobs lists them.")
+
+    def page(self, query: PageQuery, bulky_kinds: Collection[str]) -> Page[Job]:
+        """The results of `bulky_kinds` are too large for a list, and are left out."""
+        result = sa.case((jobs.c.kind.not_in(bulky_kinds), jobs.c.result)).label("result")
+        selection = sa.select(*(column for column in jobs.c if column is not jobs.c.result), result)
+        selection = selection.filter_by(**query.model_dump(include={"status", "kind"}, exclude_none=True))
+        with self._database.transaction() as connection:
+            rows, cursor = fetch_page(connection, selection, query)
+        return Page[Job](items=[_job(row) for row in rows], next=cursor)
+
+    def epochs(self, job_id: str, after: int) -> list[tuple[int, dict[str, Any]]]:
+        """The job's numbered epoch records."""
+        number = job_epochs.c.number
+        query = sa.select(number, job_epochs.c.record).where(job_epochs.c.job_id == job_id, number > after)
+        with self._database.transaction() as connection:
+            return [(row.number, row.record) for row in connection.execute(query.order_by(number))]
+
+    def cancel(self, job_id: str) -> Job:
+        """The job's worker stops at its next report, and can no longer store a result."""
+        self.get(job_id)
+        with self._database.transaction() as connection:
+            close_job(connection, job_id, "cancelled")
+        job = self.get(job_id)
+        if job.status != "cancelled":
+            raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
+        return job
+
+    def counts(self) -> dict[tuple[str, str], int]:
+        """The number of jobs of each kind and status."""
+        query = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).group_by(jobs.c.kind, jobs.c.status)
+        with self._database.transaction() as connection:
+            return {(kind, status): count for kind, status, count in connection.execute(query)}
+
+    def _check_room(self) -> None:
+        with self._database.transaction() as connection:
+            queued = connection.execute(
+                sa.select(sa.func.count()).where(jobs.c.status == "queued")
+            ).scalar_one()
+        if queued >= self._limits.max_queued_jobs:
+            raise BusyError(f"{queued:,} jobs are waiting, the limit (RBM_MAX_QUEUED_JOBS). Try again later.")
+
+
+def close_job(
+    connection: sa.Connection, job_id: str, status: Status, *conditions: sa.ColumnElement[bool], **values: Any
+) -> bool:
+    """Give the job its final state, unless it has one or fails a condition. Says whether it did."""
+    unfinished = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED), *conditions)
+    progress = connection.scalar(
+        unfinished.values(status=status, finished_at=time.time(), **values).returning(jobs.c.progress)
+    )
+    if progress is None:
+        return False
+    final = {"stage": status, "fraction": 1.0 if status == "succeeded" else progress["fraction"]}
+    connection.execute(jobs.update().where(jobs.c.id == job_id).values(progress=final))
+    connection.execute(job_inputs.delete().where(job_inputs.c.job_id == job_id))
+    log.info(f"job {status}", job_id=job_id, error=values.get("error"))
+    return True
+
+
+def _insert(connection: sa.Connection, job_id: str, work: Work, idempotency: Idempotency | None) -> Job:
+    key, fingerprint = idempotency or (None, None)
+    insertion = jobs.insert().values(
+        id=job_id,
+        kind=work.kind,
+        status="queued",
+        request=work.request,
+        progress={"stage": "queued", "fraction": 0.0},
+        created_at=time.time(),
+        idempotency_key=key,
+        fingerprint=fingerprint,
+        tries=0,
+    )
+    row = connection.execute(insertion.returning(jobs)).one()
+    for dataset_id in work.dataset_ids:
+        connection.execute(job_inputs.insert().values(job_id=job_id, dataset_id=dataset_id))
+    if work.model_id:
+        connection.execute(job_inputs.insert().values(job_id=job_id, model_id=work.model_id))
+    return _job(row)
+
+
+def _job(row: sa.Row[Any]) -> Job:
+    return Job.model_validate(row, from_attributes=True)

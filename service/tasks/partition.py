@@ -1,0 +1,96 @@
+"""Log Z of a matrix or of a stored model."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from rbm_engine.arrays import Floats
+from rbm_engine.partition import LogZ, Method, choose_method, estimated_seconds, log_partition
+from rbm_engine.rbm import RBM
+from service.limits import usable_cores
+from service.schema import Schema, Seed
+from service.store import Store
+from service.store.attempt import Reporter
+from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
+
+
+class LogZOptions(Schema):
+    method: Method | None = Field(None, description="By default, `exact` whenever the RBM is small enough")
+    effort: float = Field(
+        1, ge=0.1, le=1e6, description="Multiplies an estimate's time, to narrow its interval"
+    )
+    seed: Seed = 0
+
+
+class ModelLogZOptions(LogZOptions):
+    layer: int = Field(1, ge=1, description="Which RBM of the stack")
+
+
+class LogZReply(BaseModel):
+    log_z: float = Field(description="In nats")
+    method: Method
+    interval: list[float] = Field(min_length=2, max_length=2, description="Where the true value should lie")
+    reliable: bool = Field(description="False when independent checks of an estimate disagree")
+    effective_sample_size: float | None
+    doubts: list[str] = Field(description="Each check that failed")
+
+
+DEFAULT_REQUEST = ModelLogZOptions().model_dump()
+"""The request whose answer is kept with each model."""
+
+
+def default_log_z(model_id: str) -> Work:
+    return Work("log_z", DEFAULT_REQUEST, model_id)
+
+
+def log_z_cost(work: Work, store: Store) -> float:
+    if _kept(work, store):
+        return 0
+    rbm, _ = _subject(work, store)
+    method = choose_method(rbm, work.request["method"], store.settings.max_exact_units)
+    return estimated_seconds(rbm, method, work.request["effort"]) * MULTIPLY_ADDS_PER_SECOND
+
+
+def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
+    if kept := _kept(work, store):
+        return kept
+    rbm, visible_mean = _subject(work, store)
+    found = log_partition(
+        rbm,
+        method=work.request["method"],
+        seed=work.request["seed"],
+        effort=work.request["effort"],
+        visible_mean=visible_mean,
+        max_exact_units=store.settings.max_exact_units,
+        threads=usable_cores(),
+        on_progress=partial(reporter.report, "log Z"),
+    )
+    if _is_default(work) or _improves_on_kept(work, found, store):
+        store.models.keep_log_z(work.model, asdict(found))
+    return asdict(found)
+
+
+def _is_default(work: Work) -> bool:
+    return work.model_id is not None and work.request == DEFAULT_REQUEST
+
+
+def _improves_on_kept(work: Work, found: LogZ, store: Store) -> bool:
+    """Asking with more effort is how a caller mends a doubtful value."""
+    if not (found.reliable and work.model_id and work.request["layer"] == 1):
+        return False
+    kept = store.models.known_log_z(work.model_id)
+    return kept is not None and not kept["reliable"]
+
+
+def _kept(work: Work, store: Store) -> dict[str, Any] | None:
+    return store.models.known_log_z(work.model) if _is_default(work) else None
+
+
+def _subject(work: Work, store: Store) -> tuple[RBM, Floats | None]:
+    """The RBM, and its data's means if they are known."""
+    if work.model_id is None:
+        return replace(RBM.from_weights(**work.arrays), label_units=work.request["label_units"]), None
+    model, layer = store.cache.get(work.model_id).model, work.request["layer"]
+    return model.stack(layer)[-1], model.input_mean if layer == 1 else None

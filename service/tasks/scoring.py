@@ -1,0 +1,80 @@
+"""Scores and evaluation. The first use of a model also works out its log Z."""
+
+from functools import partial
+from typing import Any
+
+from pydantic import Field
+
+from rbm_engine.dataset import Split
+from rbm_engine.errors import UnsupportedError
+from rbm_engine.evaluation import evaluate
+from rbm_engine.model import Model
+from rbm_engine.partition import choose_method
+from rbm_engine.scoring import score
+from service.schema import Reply
+from service.store import Store
+from service.store.attempt import Reporter
+from service.store.jobs import Work
+from service.tasks.partition import LogZReply, default_log_z, run_log_z
+
+
+class Evaluation(Reply):
+    dataset: str
+    split: str
+    count: int = Field(description="Cases in the split")
+    classes: list[int] | list[str]
+    loss: float | None = Field(None, description="Mean cross-entropy; null with no classifier or no labels")
+    error_rate: float | None = None
+    confusion_matrix: list[list[int]] | None = Field(None, description="A row for each true class")
+    class_error_rates: list[float | None] | None = None
+    log_likelihood: float | None = Field(None, description="Mean, in nats; null if the first RBM has none")
+    log_z: LogZReply | None = None
+
+
+def has_likelihood(model: Model) -> bool:
+    try:
+        choose_method(model.rbms[0])
+    except UnsupportedError:
+        return False
+    return True
+
+
+def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
+    log_z = run_log_z(default_log_z(work.model), store, reporter)
+    scores = score(store.cache.get(work.model).model, work.arrays["images"], log_z["log_z"])
+    return {"model": work.model, **scores._asdict(), "log_z": log_z}
+
+
+def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
+    model, dataset = store.cache.get(work.model).model, store.datasets.load(work.dataset_ids[0])
+    if model.classifier:
+        dataset = dataset.with_classes(model.classes)
+    split = dataset.splits[work.request["split"]]
+    fields: dict[str, Any] = {}
+    if work.request["log_likelihood"]:
+        log_z = run_log_z(default_log_z(work.model), store, reporter)
+        fields = {
+            "log_z": log_z,
+            "log_likelihood": score(model, split.inputs, log_z["log_z"]).log_likelihood.mean(),
+        }
+    return Evaluation(
+        model=work.model,
+        dataset=work.dataset_ids[0],
+        split=work.request["split"],
+        count=len(split),
+        classes=model.classes,
+        **_errors(model, split, reporter),
+        **fields,
+    ).model_dump()
+
+
+def _errors(model: Model, split: Split, reporter: Reporter) -> dict[str, Any]:
+    if model.classifier is None or not len(split.labelled()):
+        return {}
+    found = evaluate(model, split, partial(reporter.report, "classifying"))
+    confusion_matrix = found.confusion_matrix.tolist()
+    return {
+        **found.scores,
+        "confusion_matrix": confusion_matrix,
+        "class_error_rates": found.class_error_rates,
+    }

@@ -1,0 +1,162 @@
+"""Training: checking a request, and running it with checkpoints and a live view of the weights."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+import structlog
+from pydantic import BaseModel, Field
+
+from rbm_engine import model_file
+from rbm_engine.dataset import Dataset, pool
+from rbm_engine.errors import CheckpointError, InvalidInputError
+from rbm_engine.model import Model
+from rbm_engine.rbm import RBM
+from rbm_engine.training.costs import cost
+from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.presets import resolve
+from rbm_engine.training.progress import Progress
+from rbm_engine.training.run import train
+from service.errors import UnavailableError
+from service.schema import Name
+from service.serialising import pack_arrays
+from service.store import Store
+from service.store.attempt import Attempt, Reporter
+from service.store.jobs import FilePurpose, Idempotency, Job, Work, job_file, model_made_by
+from service.store.models import model_key
+
+log = structlog.get_logger()
+
+LIVE_WEIGHTS_SECONDS = 0.5
+STORAGE_RETRY_SECONDS = 0.5
+LARGEST_SHARE_OF_TIME = 0.02
+"""What each kind of periodic save may take, however large the model or slow the storage."""
+
+
+class _Subject(BaseModel):
+    dataset: str | Annotated[list[str], Field(min_length=1, max_length=32)] = Field(
+        description="A data set's id or name, or a list of them to pool"
+    )
+    name: Name | None = Field(None, description="A name to give the model, or to move to it")
+    start_from: str | None = Field(None, description="The id or name of a model to go on training")
+
+
+class TrainingRequest(TrainingOptions, _Subject):
+    """Only `dataset` is required. The preset and the data decide whatever is left out."""
+
+    @property
+    def datasets(self) -> list[str]:
+        return [self.dataset] if isinstance(self.dataset, str) else self.dataset
+
+
+def submit_training(store: Store, request: TrainingRequest, idempotency_key: str | None) -> Job:
+    idempotency = None
+    if idempotency_key:
+        fingerprint = hashlib.sha256(request.model_dump_json(exclude_unset=True).encode()).hexdigest()
+        idempotency = Idempotency(idempotency_key, fingerprint)
+        if repeat := store.jobs.find_repeat(idempotency):
+            return repeat
+    dataset_ids = _choose_datasets(store, request.datasets)
+    model_id = None if request.start_from is None else store.models.resolve(request.start_from)
+    dataset, start_from = load_inputs(store, dataset_ids, model_id)
+    resolved = resolve(request, dataset, start_from)
+    work = Work("training", resolved.model_dump(mode="json"), model_id, dataset_ids)
+    return store.jobs.submit(work, cost(resolved, dataset), idempotency)
+
+
+def load_inputs(
+    store: Store, dataset_ids: tuple[str, ...], model_id: str | None
+) -> tuple[Dataset, Model | None]:
+    dataset = pool([store.datasets.load(dataset_id) for dataset_id in dataset_ids])
+    return dataset, store.models.load(model_id) if model_id else None
+
+
+def _choose_datasets(store: Store, references: list[str]) -> tuple[str, ...]:
+    """Their ids, once it is known that they can be loaded together."""
+    chosen = {dataset.id: dataset for dataset in map(store.datasets.describe, references)}
+    if len(chosen) < len(references):
+        raise InvalidInputError(
+            "A data set is listed twice, which would leak it into validation. List it once."
+        )
+    values = sum(count * dataset.width for dataset in chosen.values() for _, count in dataset.counts)
+    if len(chosen) > 1:
+        store.settings.check("max_array_values", values, "The count of numbers in the pooled data")
+    return tuple(chosen)
+
+
+def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
+    assert isinstance(attempt, Attempt), "training is always a job"
+    started = time.monotonic()
+    request = TrainingRequest.model_validate(work.request)
+    dataset, start_from = load_inputs(store, work.dataset_ids, work.model_id)
+    checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
+    live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)
+
+    def on_progress(progress: Progress) -> None:
+        if progress.epoch:
+            attempt.add_epoch(progress.epochs_done, progress.epoch)
+        if progress.checkpoint and checkpoints.is_due():
+            # A resumed job does not go through the earlier epochs again, so record them first.
+            attempt.report(progress.stage, progress.fraction, at_once=True)
+            checkpoints.save(progress.checkpoint)
+        if live_weights.is_due():
+            live_weights.save(lambda: _pack_weights(progress.first_layer, dataset))
+        attempt.report(progress.stage, progress.fraction)
+
+    run = partial(train, dataset, request, start_from=start_from, on_progress=on_progress)
+    model = _from_checkpoint(run, store.files.find(job_file(attempt.job_id, "checkpoint")))
+    model_id = model_made_by(attempt.job_id)
+    _store(store, attempt, model_key(model_id), model_file.dumps(model), patience=time.monotonic() - started)
+    attempt.on_success = lambda connection: store.models.record(connection, model_id, model, request.name)
+    return {"model": model_id, "metrics": model.metrics, "seconds": round(time.monotonic() - started, 3)}
+
+
+def _from_checkpoint(run: Callable[..., Model], checkpoint: bytes | None) -> Model:
+    if checkpoint:
+        log.info("resuming from a checkpoint")
+        try:
+            return run(resume=checkpoint)
+        except CheckpointError as error:
+            log.warning("starting again", cause=str(error))
+    return run()
+
+
+def _store(store: Store, attempt: Attempt, key: str, data: bytes, patience: float) -> None:
+    """Storage that is down is worth waiting for about as long as training again would take."""
+    deadline = time.monotonic() + patience
+    while True:
+        attempt.report("saving", 1.0, at_once=True)
+        try:
+            return store.files.write(key, data)
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(STORAGE_RETRY_SECONDS)
+
+
+class _PeriodicSave:
+    def __init__(self, store: Store, job_id: str, purpose: FilePurpose, seconds: float) -> None:
+        self._files = store.files
+        self._key = job_file(job_id, purpose)
+        self._seconds = seconds
+        self._due_at = time.monotonic() + seconds
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due_at
+
+    def save(self, make: Callable[[], bytes]) -> None:
+        started = time.monotonic()
+        # Training goes on without this file; storage may be back by the time that the model needs it.
+        with suppress(UnavailableError):
+            self._files.write(self._key, make())
+        took = time.monotonic() - started
+        self._due_at = time.monotonic() + max(self._seconds, took / LARGEST_SHARE_OF_TIME)
+
+
+def _pack_weights(rbm: RBM, dataset: Dataset) -> bytes:
+    image_shape = np.array(dataset.image_shape or (), int)
+    return pack_arrays({"weights": rbm.weights[:, : rbm.input_units], "image_shape": image_shape})

@@ -1,0 +1,71 @@
+import io
+
+import pytest
+from PIL import Image
+
+from service.store.built_in import BUILT_INS
+from service.store.datasets import DatasetSummary
+from tests.support.calls import ENDLESS, digits, npy, npz, ok, refused, start, upload
+
+IMAGES, LABELS = digits(60)
+
+
+def test_an_upload_is_described_previewed_listed_and_deleted(service, api):
+    files = {
+        "file": npy(IMAGES[:40]),
+        "labels": npy(LABELS[:40]),
+        "test": npy(IMAGES[40:]),
+        "test_labels": npy(LABELS[40:]),
+    }
+    reply = api.post("/v1/datasets", files=files, data={"name": "mine"})
+    dataset = ok(reply, 201)
+    assert dataset["counts"] == {"train": 40, "validation": 0, "test": 20}
+    assert (dataset["classes"], dataset["image_shape"]) == (list(range(10)), [16, 16])
+    assert dataset["reading"]["format"]
+    assert ok(api.get(reply.headers["location"])) == ok(api.get("/v1/datasets"))["items"][0] == dataset
+    assert Image.open(io.BytesIO(api.get("/v1/datasets/mine/preview.png").content)).format == "PNG"
+    ok(api.delete("/v1/datasets/mine"), 204)
+    refused(api.get(f"/v1/datasets/{dataset['id']}"), 404)
+    assert not (service.data_dir / "datasets" / f"{dataset['id']}.npz").exists()
+
+
+def test_a_name_moves_to_the_newer_upload(api):
+    old, new = (upload(api, npz(x=IMAGES, y=LABELS), name="moving")["id"] for _ in range(2))
+    assert ok(api.get("/v1/datasets/moving"))["id"] == new
+    assert ok(api.get(f"/v1/datasets/{old}"))["name"] is None
+
+
+def test_unlabelled_data_has_a_preview(api):
+    dataset = upload(api, npy(IMAGES))
+    assert dataset["classes"] == []
+    assert api.get(f"/v1/datasets/{dataset['id']}/preview.png").status_code == 200
+
+
+def test_an_option_settles_an_ambiguous_file(api):
+    content = npz(x=IMAGES, y=LABELS + 1)
+    refused(api.post("/v1/datasets", files={"file": content}), 422, "labels_1_to_10")
+    assert upload(api, content, labels_1_to_10="subtract_one")["classes"] == list(range(10))
+    refused(api.post("/v1/datasets", files={"file": content}, data={"colour": "x"}), 422, "colour")
+
+
+@pytest.mark.parametrize("content", [b"", b"\x00\x01binary", b"1,2,3\n4,5\n6,7,8\n"])
+def test_a_bad_file_stores_nothing(api, content):
+    before = ok(api.get("/v1/datasets?limit=1"))
+    refused(api.post("/v1/datasets", files={"file": ("bad.csv", content)}), 422)
+    assert ok(api.get("/v1/datasets?limit=1")) == before
+
+
+def test_built_ins_and_data_in_use_are_protected(api):
+    refused(api.delete("/v1/datasets/usps"), 409, "built in")
+    refused(api.post("/v1/datasets", files={"file": npy(IMAGES)}, data={"name": "usps"}), 409, "built in")
+    dataset = upload(api, npz(x=IMAGES, y=LABELS))["id"]
+    job_id = start(api, ENDLESS | {"dataset": dataset})
+    refused(api.delete(f"/v1/datasets/{dataset}"), 409, "job")
+    ok(api.post(f"/v1/jobs/{job_id}/cancel"))
+    ok(api.delete(f"/v1/datasets/{dataset}"), 204)
+
+
+@pytest.mark.parametrize("name", ["mnist-5k", pytest.param("drawn", marks=pytest.mark.slow)])
+def test_a_built_in_is_as_listed(name):
+    listed = DatasetSummary.of_built_in(BUILT_INS[name]).model_copy(update={"credit": None})
+    assert DatasetSummary.of(BUILT_INS[name].make(None), None) == listed
