@@ -1,5 +1,11 @@
 """What can go wrong with a request. Every message names the cause and the remedy."""
 
+from typing import TypeVar
+
+Error = TypeVar("Error", bound=Exception)
+
+NOUNS = {"datasets": "data set", "jobs": "job", "models": "model"}
+
 
 class ServiceError(Exception):
     """A failure that the caller is told about in full."""
@@ -35,3 +41,14 @@ class UnavailableError(ServiceError):
 
 class DatabaseUnavailableError(UnavailableError):
     """The database is out of reach or out of space."""
+
+
+def with_members(error: Error, **members: object) -> Error:
+    """Add fields to the error's problem document, for programs that would otherwise parse its message."""
+    vars(error)["members"] = members
+    return error
+
+
+def not_found(collection: str, reference: str) -> NotFoundError:
+    message = f"There is no {NOUNS[collection]} {reference[:64]!r}; GET /v1/{collection} lists them."
+    return with_members(NotFoundError(message), collection=collection, reference=reference[:64])

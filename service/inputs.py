@@ -1,31 +1,18 @@
 """Arrays of any reasonable shape and scale → rows that a model takes."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.pixel_ranges import within
+from rbm_engine.io.pixel_ranges import PixelRange, within
 from rbm_engine.model import Model
 from service.limits import Limits
 from service.schema import Schema
-
-
-def _split_text(value: object) -> object:
-    return value.strip("[] ").split(",") if isinstance(value, str) else value
-
-
-def _check_apart(ends: tuple[float, float]) -> tuple[float, float]:
-    if not 1e-30 < abs(ends[0] - ends[1]) < 1e30:
-        raise ValueError("paper and ink must differ, by less than 1e30")
-    return ends
-
-
-PixelRange = Annotated[tuple[float, float], BeforeValidator(_split_text), AfterValidator(_check_apart)]
 
 
 class ImageOptions(Schema):

@@ -4,26 +4,20 @@ import logging
 import os
 import sys
 from contextvars import ContextVar
+from functools import reduce
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import structlog
+from pydantic import SecretStr
+from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict, Processor
 
 from service.settings import Settings
 
+SECRET_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PGPASSWORD")
+
 request_id: ContextVar[bytes | None] = ContextVar("request_id", default=None)
-
-
-class _RedactingFormatter(structlog.stdlib.ProcessorFormatter):
-    def __init__(self, secrets: list[str], renderers: list[Processor]) -> None:
-        super().__init__(processors=[self.remove_processors_meta, *renderers], foreign_pre_chain=_ANNOTATORS)
-        self._secrets = secrets
-
-    def format(self, record: logging.LogRecord) -> str:
-        line = super().format(record)
-        for secret in self._secrets:
-            line = line.replace(secret, "***")
-        return line
 
 
 def _add_request_id(_logger: object, _level: str, event: EventDict) -> EventDict:
@@ -46,26 +40,42 @@ def configure_logging(settings: Settings) -> None:
     """Send this process's logs, and those of its libraries, to standard error."""
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler()
-    handler.setFormatter(_RedactingFormatter(_secrets(settings), [renderer]))
+    steps = [ProcessorFormatter.remove_processors_meta, _redactor(_secrets(settings)), renderer]
+    handler.setFormatter(ProcessorFormatter(processors=steps, foreign_pre_chain=_ANNOTATORS))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("service").setLevel(settings.log_level.upper())
     # DBOS adds a handler of its own unless it finds one.
     logging.getLogger("dbos").handlers = [handler]
     logging.getLogger("dbos").propagate = False
     structlog.configure(
-        processors=[*_ANNOTATORS, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[*_ANNOTATORS, ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
         cache_logger_on_first_use=True,
     )
 
 
-def _secrets(settings: Settings) -> list[str]:
-    key = settings.api_key.get_secret_value() if settings.api_key else ""
-    urls = [
-        settings.database_url.get_secret_value() if settings.database_url else "",
-        settings.dataset_mirror,
-    ]
+def _redactor(secrets: set[str]) -> Processor:
+    """Runs before the renderer, whose escaping would hide a secret from the search."""
+    # An exception's message may already hold the secret's `repr`.
+    spellings = sorted(secrets | {repr(secret)[1:-1] for secret in secrets}, key=len, reverse=True)
+
+    def redact(value: Any) -> Any:
+        match value:
+            case None | int() | float():
+                return value
+            case dict():
+                return {key: redact(item) for key, item in value.items()}
+            case list() | tuple():
+                return [redact(item) for item in value]
+        return reduce(lambda text, secret: text.replace(secret, "***"), spellings, str(value))
+
+    return lambda _logger, _level, event: redact(event)
+
+
+def _secrets(settings: Settings) -> set[str]:
+    keys = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
+    urls = [settings.database_url and settings.database_url.get_secret_value(), settings.dataset_mirror]
     passwords = [urlsplit(url).password or "" for url in urls if url]
-    candidates = [key, os.environ.get("AWS_SECRET_ACCESS_KEY", ""), *passwords, *map(unquote, passwords)]
-    return [secret for secret in candidates if secret]
+    inherited = [os.environ.get(name, "") for name in SECRET_VARIABLES]
+    return {*keys, *passwords, *map(unquote, passwords), *inherited} - {""}

@@ -42,8 +42,8 @@ def noting_mistyped_files(*arguments: str) -> Iterator[None]:
     try:
         yield
     except RefusedError as error:
-        if error.status == 404 and any(repr(argument) in str(error) for argument in arguments):
-            raise RefusedError(f"{error} No file has that name either.", error.status) from None
+        if error.problem.get("reference") in arguments:
+            raise RefusedError(f"{error} No file has that name either.", error.problem) from None
         raise
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from service.cli.output import Record
+from service.errors import NOUNS
 
 if TYPE_CHECKING:
     import httpx
@@ -25,7 +25,6 @@ SILENT_STREAM_SECONDS = 45
 """An event stream with no news is still pinged every 15 s."""
 LARGEST_PAGE = 500
 TRY_LATER = (429, 502, 503, 504)
-LIST_ROUTE = re.compile(r"GET /v1/(datasets|jobs|models)(?= )")
 
 
 class ExitCode(IntEnum):
@@ -45,9 +44,10 @@ class CommandError(Exception):
 class RefusedError(CommandError):
     """The service refused what it was sent."""
 
-    def __init__(self, detail: str, status: int) -> None:
+    def __init__(self, detail: str, problem: Record) -> None:
         super().__init__(detail)
-        self.status = status
+        self.problem = problem
+        self.status: int = problem["status"]
 
 
 class UsageError(CommandError):
@@ -161,14 +161,19 @@ class Client:
     def _refusal(self, reply: "httpx.Response") -> CommandError:
         status = reply.status_code
         is_problem = reply.headers.get("content-type") == "application/problem+json"
-        detail = json.loads(reply.read()).get("detail") if is_problem else None
+        problem = json.loads(reply.read()) if is_problem else {}
+        detail = problem.get("detail")
         if status in TRY_LATER:
             return UnavailableError(detail or f"{self._address} answered {status}. Try again later.")
         if detail is None:
             return self._not_ours(f"{status} {reply.reason_phrase}")
         if status == 401:
             return CommandError("The API key is missing or wrong. Set RBM_API_KEY to the service's key.")
-        return RefusedError(LIST_ROUTE.sub(r"`rbm \1`", detail), status)
+        if collection := problem.get("collection"):
+            detail = (
+                f"There is no {NOUNS[collection]} {problem['reference']!r}; `rbm {collection}` lists them."
+            )
+        return RefusedError(detail, problem | {"status": status})
 
     def _not_ours(self, answer: str) -> CommandError:
         return UnavailableError(f"{self._address} answered {answer}. Is RBM_URL the service's address?")

@@ -81,7 +81,7 @@ def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | No
         dataset = client.upload("/v1/datasets", {"file": file} | extras.files(), fields)
     except RefusedError as error:
         hint = " Reading options go in --read KEY=VALUE." if error.status == 422 else ""
-        raise RefusedError(f"{file}: {error}{hint}", error.status) from None
+        raise RefusedError(f"{file}: {error}{hint}", error.problem) from None
     for note in (_how_it_was_read(dataset["reading"]), *dataset["reading"]["notes"]):
         tell(f"{file}: {note}")
     return dataset

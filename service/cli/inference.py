@@ -1,7 +1,6 @@
 """`rbm predict` and `rbm encode`. Files go in few requests, and a bad one fails alone."""
 
 import codecs
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +25,6 @@ BATCH_PICTURES = 64
 BATCH_BYTES = 16 * 2**20
 NPY_MAGIC = b"\x93NUMPY"
 INPUT_AT_FAULT = (400, 413, 415, 422)
-PICTURE_NUMBER = re.compile(r"^Picture 1 \('picture'\): ")
 
 
 class Answer(NamedTuple):
@@ -91,14 +89,16 @@ def _ask(model: str, action: str, files: list[Path], query: Record) -> Iterator[
     found = client.call("GET", route("models", model))
     path = route("models", found["id"], action)
     # A blank image tries the model and the options, whose faults would otherwise be blamed on every file.
-    blank = [_paper(query.get("pixel_range", "0,1"))] * found["width"]
+    blank = [_paper(query["pixel_range"]) if "pixel_range" in query else 0] * found["width"]
     client.call("POST", path, {"images": blank} | query)
     return Sender(client, path, query).send(files)
 
 
 def _paper(pixel_range: str) -> float:
+    from rbm_engine.io.pixel_ranges import parse_pixel_range  # pydantic is slow to import
+
     try:
-        paper, _ = map(float, pixel_range.strip("[] ").split(","))
+        paper, _ = parse_pixel_range(pixel_range)
     except ValueError:
         raise UsageError("--pixel-range takes two numbers, for paper and ink, such as 0,255.") from None
     return paper
@@ -188,7 +188,7 @@ class Sender:
         if isinstance(reply, dict):
             yield from (Answer(picture.file, None, reply, row) for row, picture in enumerate(batch))
         elif len(batch) == 1:
-            yield Failure(batch[0].file, PICTURE_NUMBER.sub("", reply))
+            yield Failure(batch[0].file, reply)
         else:
             # One bad picture has the whole request refused, so halve the batch until it is alone.
             yield from self._send_pictures(batch[: len(batch) // 2])
@@ -210,7 +210,8 @@ class Sender:
         except RefusedError as error:
             if error.status not in INPUT_AT_FAULT:
                 raise
-            return str(error)
+            (cause, *_) = error.problem.get("pictures", [{"detail": error}])
+            return str(cause["detail"])
 
 
 def _as_array_body(content: bytes) -> bytes | None:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.io.datasets import Reading
-from service.errors import ConflictError, NotFoundError, UnavailableError
+from service.errors import ConflictError, UnavailableError, not_found
 from service.schema import ImageShape, is_reference, new_id
 from service.serialising import pack_arrays, unpack_arrays
 from service.settings import Settings
@@ -87,7 +87,7 @@ class DatasetStore:
             with self._database.transaction() as connection:
                 if row := connection.execute(query).first():
                     return _stored(row)
-        raise NotFoundError(f"There is no data set {reference[:64]!r}; GET /v1/datasets lists them.")
+        raise not_found("datasets", reference)
 
     def page(self, query: PageQuery) -> Page[StoredDataset]:
         with self._database.transaction() as connection:

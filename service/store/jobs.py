@@ -11,7 +11,7 @@ import structlog
 from pydantic import BaseModel, Field
 
 from rbm_engine.arrays import Floats
-from service.errors import BusyError, ConflictError, NotFoundError
+from service.errors import BusyError, ConflictError, not_found
 from service.limits import Limits
 from service.schema import is_reference, new_id
 from service.serialising import pack_arrays
@@ -132,7 +132,7 @@ class JobStore:
             with self._database.transaction() as connection:
                 if row := connection.execute(jobs.select().where(jobs.c.id == job_id)).first():
                     return _job(row)
-        raise NotFoundError(f"There is no job {job_id[:64]!r}; GET /v1/jobs lists them.")
+        raise not_found("jobs", job_id)
 
     def page(self, query: PageQuery, bulky_kinds: Collection[str]) -> Page[Job]:
         """The results of `bulky_kinds` are too large for a list, and are left out."""

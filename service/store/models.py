@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +12,8 @@ from pydantic import BaseModel, Field
 from rbm_engine import model_file
 from rbm_engine.errors import ModelFileError
 from rbm_engine.model import Model
-from service.errors import ConflictError, NotFoundError, UnavailableError
+from rbm_engine.shipped import SHIPPED_MODEL
+from service.errors import ConflictError, NotFoundError, UnavailableError, not_found
 from service.schema import ImageShape, is_reference, new_id
 from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
@@ -45,7 +45,6 @@ class StoredModel(ModelSummary, _Identity):
 
 
 DEFAULT_NAME = "default"
-SHIPPED_MODEL = Path(__file__).parents[2] / "models" / "default.npz"
 
 
 def model_key(model_id: str) -> str:
@@ -67,14 +66,14 @@ class ModelStore:
     def resolve(self, reference: str) -> str:
         if is_reference(reference) and (found := self.resolve_all([reference])):
             return found[reference]
-        raise _missing(reference)
+        raise not_found("models", reference)
 
     def describe(self, reference: str) -> StoredModel:
         query = models.select().where(models.c.id == self.resolve(reference))
         with self._database.transaction() as connection:
             if found := _with_names(connection, connection.execute(query).all()):
                 return found[0]
-        raise _missing(reference)
+        raise not_found("models", reference)
 
     def page(self, query: PageQuery) -> Page[StoredModel]:
         with self._database.transaction() as connection:
@@ -133,7 +132,7 @@ class ModelStore:
             with self._database.transaction() as connection:
                 self._point(connection, name, model_id)
         except sa.exc.IntegrityError as error:
-            raise _missing(reference) from error
+            raise not_found("models", reference) from error
         return model_id
 
     def delete_alias(self, name: str) -> None:
@@ -172,7 +171,3 @@ def _protect_default(name: str) -> None:
         raise ConflictError(
             "`default` must always name a model. PUT /v1/aliases/default moves it to another."
         )
-
-
-def _missing(reference: str) -> NotFoundError:
-    return NotFoundError(f"There is no model {reference[:64]!r}; GET /v1/models lists them.")

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.calls import QUICK, ok, refused, result_of, start, train, under_way
-from tests.support.processes import eventually
+from tests.support.processes import eventually, require
 
 pytestmark = pytest.mark.slow
 
@@ -13,8 +13,8 @@ pytestmark = pytest.mark.slow
 def small_disk(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", disk], check=False).returncode:
-        pytest.skip("needs the right to mount a tmpfs")
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", disk], check=False)
+    require(mount.returncode == 0, "the right to mount a tmpfs")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
 

@@ -20,7 +20,7 @@ from rbm_engine.model import Model
 from service.api.http.offload import INLINE_BINARY_BYTES, INLINE_JSON_BYTES, offload_unless
 from service.api.http.replies import NPY_MEDIA_TYPE
 from service.api.http.routing import Options, content_type, store_of, validated
-from service.errors import UnsupportedMediaError
+from service.errors import UnsupportedMediaError, with_members
 from service.inputs import ImageOptions, as_inputs
 from service.limits import Limits, usable_cores
 from service.store.cache import LoadedModel
@@ -112,7 +112,8 @@ async def _normalise(readers: Mapping[str, Callable[[], bytes]], model: Model, l
         try:
             return read_picture(readers[name](), shape, limits).ravel()
         except (InvalidInputError, LimitError) as error:
-            raise type(error)(f"{name}: {error}") from error
+            bad = [{"index": list(readers).index(name), "detail": str(error)}]
+            raise with_members(type(error)(f"{name}: {error}"), pictures=bad) from error
 
     return np.stack([await anyio.to_thread.run_sync(read, name, limiter=_decoders()) for name in readers])
 

@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.http.problems import problem
+from service.api.http.problems import BUG, problem
 from service.api.http.routing import headers_of
 from service.errors import UnavailableError
 from service.logs import request_id
@@ -111,7 +111,7 @@ class Observation:
             log.exception("request crashed")
             if not status:
                 detail = f"The service hit a bug. Its log has the cause, under request {identifier.decode()}."
-                await problem(scope["path"], 500, detail)(scope, receive, send_marked)
+                await problem(scope["path"], BUG, detail)(scope, receive, send_marked)
         self._record(scope, status, time.perf_counter() - started)
 
     def _identify(self, scope: Scope) -> bytes:

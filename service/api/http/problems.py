@@ -1,20 +1,21 @@
 """Errors as HTTP replies: RFC 9457 problem documents, or the V2 protocol's own form under /v2."""
 
 import errno
+import json
 import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException
 from starlette.types import Scope
 
-from rbm_engine.errors import EngineError, LimitError
+from rbm_engine.errors import EngineError, LimitError, ModelFileError, UnsupportedError
 from service import errors
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
@@ -22,29 +23,37 @@ MAX_VALIDATION_ERRORS = 5
 # Pydantic puts the name of each type that it tried among the field names.
 _UNION_MEMBER = re.compile(r"(constrained-)?(str|int|float)|[a-z-]+\[.*\]")
 
-STATUSES: dict[type[Exception], int] = {
-    errors.UnauthorizedError: 401,
-    errors.ForbiddenError: 403,
-    errors.NotFoundError: 404,
-    errors.ConflictError: 409,
-    LimitError: 413,
-    errors.UnsupportedMediaError: 415,
-    EngineError: 422,
-    errors.BusyError: 429,
-    errors.UnavailableError: 503,
+
+class Fault(NamedTuple):
+    status: int
+    code: str
+    """Stable: programs test it."""
+
+
+BUG = Fault(500, "bug")
+FAULTS: dict[type[Exception], Fault] = {
+    HTTPException: Fault(400, "malformed-request"),
+    errors.UnauthorizedError: Fault(401, "unauthorized"),
+    errors.ForbiddenError: Fault(403, "forbidden"),
+    errors.NotFoundError: Fault(404, "not-found"),
+    errors.ConflictError: Fault(409, "conflict"),
+    LimitError: Fault(413, "over-limit"),
+    errors.UnsupportedMediaError: Fault(415, "unsupported-media"),
+    EngineError: Fault(422, "invalid-input"),
+    UnsupportedError: Fault(422, "unsupported"),
+    ModelFileError: Fault(422, "bad-model-file"),
+    errors.BusyError: Fault(429, "busy"),
+    errors.UnavailableError: Fault(503, "unavailable"),
 }
-ANSWERABLE: tuple[type[Exception], ...] = (
-    *STATUSES,
-    RequestValidationError,
-    HTTPException,
-    MultiPartException,
-    OSError,
-)
+"""An error that is not listed is answered as its nearest base class is."""
+ANSWERABLE: tuple[type[Exception], ...] = (*FAULTS, RequestValidationError, MultiPartException, OSError)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
 class Problem(BaseModel):
-    type: str = "about:blank"
+    model_config = ConfigDict(extra="allow")
+
+    type: str = Field(description="A stable code for the kind of fault", examples=["urn:rbm:not-found"])
     title: str
     status: int
     detail: str = Field(description="The cause and the remedy")
@@ -54,55 +63,57 @@ class Error(BaseModel):
     error: str
 
 
-def problem(path: str, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    path: str, fault: Fault, detail: str, headers: Mapping[str, str] | None = None, **members: Any
+) -> Response:
     # A message may quote input, and that need not be valid Unicode.
-    detail = detail.encode(errors="replace").decode()
+    status, detail = fault.status, detail.encode(errors="replace").decode()
     headers = headers or HEADERS.get(status)
     if path.startswith("/v2"):
         status = 400 if status == 422 else status
         return Response(orjson.dumps({"error": detail}), status, headers, "application/json")
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return Response(document.model_dump_json(), status, headers, PROBLEM_MEDIA_TYPE)
+    document = {"type": f"urn:rbm:{fault.code}", "title": HTTPStatus(status).phrase, "status": status}
+    # Not orjson, which refuses a member that is not valid Unicode.
+    content = json.dumps(document | {"detail": detail} | members, separators=(",", ":"))
+    return Response(content, status, headers, PROBLEM_MEDIA_TYPE)
 
 
 def problem_for(scope: Scope, error: BaseException) -> Response:
     """The reply to one of the ANSWERABLE errors."""
-    return problem(scope["path"], *_explain(scope, error))
-
-
-def _explain(scope: Scope, error: BaseException) -> tuple[int, str, Mapping[str, str] | None]:
+    path = scope["path"]
     match error:
         case RequestValidationError():
-            return 422, describe_validation_errors(error.errors()), None
+            return problem(path, FAULTS[EngineError], describe_validation_errors(error.errors()))
         # FastAPI wraps whatever is raised while it reads a body.
         case HTTPException(__cause__=errors.ServiceError() | EngineError() | OSError() as cause):
-            return _explain(scope, cause)
+            return problem_for(scope, cause)
         case HTTPException(status_code=404 | 405):
-            detail = f"There is no route {scope['method']} {scope['path'][:200]}; /docs lists them."
-            return error.status_code, detail, error.headers
+            detail = f"There is no route {scope['method']} {path[:200]}; /docs lists them."
+            return problem(path, Fault(error.status_code, "no-route"), detail, error.headers)
         case HTTPException():
-            return error.status_code, error.detail, error.headers
+            return problem(path, FAULTS[HTTPException]._replace(status=error.status_code), error.detail)
         case MultiPartException():
-            return 400, error.message, None
+            return problem(path, FAULTS[HTTPException], error.message)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return 503, "The disk that holds uploads is full. Free some space, then try again.", None
-    for kind, status in STATUSES.items():
-        if isinstance(error, kind):
-            return status, str(error), None
+            detail = "The disk that holds uploads is full. Free some space, then try again."
+            return problem(path, FAULTS[errors.UnavailableError], detail)
+    for kind in type(error).__mro__:
+        if kind in FAULTS:
+            return problem(path, FAULTS[kind], str(error), **vars(error).get("members", {}))
     raise error
 
 
-def describe_validation_errors(faults: Sequence[Mapping[str, Any]]) -> str:
+def describe_validation_errors(violations: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one sentence each. The input is left out: it may be huge or secret."""
-    return " ".join(map(_describe, faults[:MAX_VALIDATION_ERRORS]))
+    return " ".join(map(_describe, violations[:MAX_VALIDATION_ERRORS]))
 
 
-def _describe(fault: Mapping[str, Any]) -> str:
-    parts = (str(part)[:64] for part in fault["loc"] if not _UNION_MEMBER.fullmatch(str(part)))
+def _describe(violation: Mapping[str, Any]) -> str:
+    parts = (str(part)[:64] for part in violation["loc"] if not _UNION_MEMBER.fullmatch(str(part)))
     place = ".".join(parts).removeprefix("body.") or "body"
-    if fault["type"] == "extra_forbidden":
+    if violation["type"] == "extra_forbidden":
         return f"{place}: no such field; /docs lists them."
-    return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+    return f"{place}: {violation['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:

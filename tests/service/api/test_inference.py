@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from rbm_engine import model_file
-from service.store.models import SHIPPED_MODEL
+from rbm_engine.shipped import SHIPPED_MODEL
 from tests.support.calls import NPY, digits, npy, ok, refused, train
 
 PREDICT = "/v1/models/default/predict"

@@ -70,10 +70,13 @@ def test_a_pixel_range_can_start_with_a_minus(rbm):
     assert signed["probabilities"] == pytest.approx(plain["probabilities"], abs=1e-5)
 
 
-@pytest.mark.parametrize("mistake", [["--model", "nobody"], ["--layer", "9"], ["--pixel-range", "1,1"]])
-def test_a_mistake_that_is_no_files_fault_is_reported_once(rbm, mistake):
+@pytest.mark.parametrize(
+    ("mistake", "exit_code"),
+    [(["--model", "nobody"], 1), (["--layer", "9"], 1), (["--pixel-range", "1,1"], 2)],
+)
+def test_a_mistake_that_is_no_files_fault_is_reported_once(rbm, mistake, exit_code):
     code, out, err = rbm("encode", "seven.png", "seven.png", *mistake)
-    assert (code, out, err.count("\n")) == (1, "", 1)
+    assert (code, out, err.count("\n")) == (exit_code, "", 1)
 
 
 def test_encode(rbm, api, small_model):

@@ -4,9 +4,9 @@ import numpy as np
 
 from rbm_engine import model_file
 from rbm_engine.errors import EngineError
+from rbm_engine.shipped import SHIPPED_MODEL
 from service.api.http.predictor import Predictor
 from service.store.cache import LoadedModel
-from service.store.models import SHIPPED_MODEL
 from tests.support.calls import digits
 
 LOADED = LoadedModel("shipped", model_file.load(SHIPPED_MODEL))

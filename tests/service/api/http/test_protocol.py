@@ -1,6 +1,11 @@
 import socket
+import struct
 
 import pytest
+
+from tests.support.processes import require
+
+DATA_SEGMENTS_IN = 152  # the offset of `tcpi_data_segs_in` in Linux's `struct tcp_info`
 
 
 def exchange(service, request):
@@ -16,8 +21,17 @@ def test_a_reply_with_no_body_is_still_sent(service, connection):
     assert reply.endswith(b"\r\n\r\n")
 
 
-def test_head_and_body_arrive_together(service):
-    assert exchange(service, b"GET /health/live HTTP/1.1\r\n\r\n").endswith(b'{"live":true}')
+def test_head_and_body_leave_in_one_packet(service):
+    """Whether two packets are read together depends on timing, so the kernel's count is asked for."""
+    with socket.create_connection(("127.0.0.1", service.settings["port"]), timeout=30) as connection:
+        connection.sendall(b"GET /health/live HTTP/1.1\r\n\r\n")
+        reply = b""
+        while not reply.endswith(b'{"live":true}'):
+            reply += connection.recv(65536) or pytest.fail(f"the reply ended early: {reply}")
+        info = connection.getsockopt(
+            socket.IPPROTO_TCP, require(getattr(socket, "TCP_INFO", None), "Linux"), 256
+        )
+    assert struct.unpack_from("I", info, DATA_SEGMENTS_IN) == (1,)
 
 
 def test_the_servers_own_replies_are_not_held_back(service):
