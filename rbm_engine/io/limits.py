@@ -1,8 +1,11 @@
 """How large a user's file may be. Each default is above real use."""
 
+import math
+from collections.abc import Sequence
+
 from pydantic import BaseModel, Field
 
-from rbm_engine.errors import LimitError
+from rbm_engine.errors import InvalidInputError, LimitError
 
 MEBIBYTE = 2**20
 
@@ -29,3 +32,32 @@ class Limits(BaseModel):
                 f"{what} is {found:,.0f}, over the limit of {limit:,.0f}. "
                 f"Ask for less, or raise RBM_{setting.upper()}."
             )
+
+
+_DEEPEST_NESTING = 16
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self._arrays = self._values = self._bytes = 0
+
+    def count(self, arrays: int) -> None:
+        self._arrays += arrays
+        self.limits.check("max_archive_files", self._arrays, "The number of arrays in the file")
+
+    def spend(self, shape: Sequence[int], itemsize: int) -> None:
+        """Call this before allocating an array."""
+        values = min(math.prod(max(int(length), 1) for length in shape), 2**63)
+        self._values += values
+        self._bytes += values * itemsize
+        self.limits.check("max_array_values", self._values, "The number of values in the file")
+        self.limits.check("max_decompressed_bytes", self._bytes, "The size in bytes of the file's arrays")
+
+
+def check_depth(depth: int) -> None:
+    if depth > _DEEPEST_NESTING:
+        raise InvalidInputError(
+            f"The file's contents are nested past the limit of {_DEEPEST_NESTING} levels. "
+            "Save the arrays at the top level."
+        )

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.archives import open_zip
 from rbm_engine.io.failures import damage_reported, damaged, pickled, quoted
-from rbm_engine.io.formats.archives import open_zip
-from rbm_engine.io.formats.budget import Arrays, Budget
-from rbm_engine.io.limits import Limits
+from rbm_engine.io.limits import Budget, Limits
+from rbm_engine.io.named_arrays import Arrays
 
 MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 10_000  # NumPy's own bound

@@ -11,13 +11,12 @@ from pydantic import Field
 from rbm_engine import model_file
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import EngineError, InvalidInputError
-from rbm_engine.io.array_names import named, only
+from rbm_engine.io import sheets as tables
+from rbm_engine.io.dialect import TableOptions
 from rbm_engine.io.failures import listed, quoted
-from rbm_engine.io.formats import table as tables
-from rbm_engine.io.formats.budget import Arrays
-from rbm_engine.io.formats.dialect import TableOptions
-from rbm_engine.io.formats.opening import Opened, open_file, read_arrays
+from rbm_engine.io.formats import Opened, open_file, read_arrays
 from rbm_engine.io.limits import Limits
+from rbm_engine.io.named_arrays import Arrays, named, only
 from rbm_engine.io.npy import check_npz
 from rbm_engine.rbm import RBM
 

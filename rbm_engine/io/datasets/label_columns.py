@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.datasets.cases import Context
+from rbm_engine.io.datasets.options import Context
 from rbm_engine.io.failures import listed, quoted
 
 LABEL_HEADINGS = ("label", "labels", "class", "digit", "target", "category", "species", "y")

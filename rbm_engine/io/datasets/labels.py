@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Integers
 from rbm_engine.dataset import UNLABELLED, Classes
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.datasets.cases import Cases, Context
+from rbm_engine.io.datasets.options import Cases, Context
+from rbm_engine.io.dialect import MISSING
 from rbm_engine.io.failures import quoted
-from rbm_engine.io.formats.dialect import MISSING
 
 _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _LONGEST_LABEL = 200

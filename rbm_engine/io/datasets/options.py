@@ -1,14 +1,16 @@
 """What a caller gives the data set reader, and what it hears back."""
 
+import math
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeAlias
 
+from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
-from rbm_engine.io.formats.dialect import TableOptions
-from rbm_engine.io.formats.opening import Compression, Format
+from rbm_engine.io.dialect import TableOptions
+from rbm_engine.io.formats import Compression, Format, PathLike
+from rbm_engine.io.limits import Limits
 from rbm_engine.io.pixel_ranges import PixelRange
 
 Orientation: TypeAlias = Literal["rows", "columns"]
@@ -33,10 +35,10 @@ _RangeInForm: TypeAlias = Annotated[
 
 @dataclass(frozen=True)
 class DatasetFiles:
-    file: Path
-    test: Path | None = None
-    labels: Path | None = None
-    test_labels: Path | None = None
+    file: PathLike
+    test: PathLike | None = None
+    labels: PathLike | None = None
+    test_labels: PathLike | None = None
 
 
 class ReadOptions(TableOptions):
@@ -93,3 +95,61 @@ class Reading(BaseModel):
     pixel_order: PixelOrder | None = Field(None, description="How pixels were stored; null if not pictures")
     splits: dict[str, str] = Field(default_factory=dict, description="Where each split came from")
     notes: list[str] = Field(default_factory=list, description="Whatever else was decided or left out")
+
+
+# The numbers of pixels in USPS and MNIST digits: they tell pixels from cases when nothing else does.
+DIGIT_SIZES = (256, 784)
+
+_SMALLEST_PICTURE = 64
+
+
+@dataclass(frozen=True)
+class Cases:
+    """`inputs` is cases × width. `labels` has a number or a text for each case."""
+
+    inputs: NDArray[Any]
+    source: str
+    labels: NDArray[Any] | None = None
+    label_source: str | None = None
+    image_shape: tuple[int, int] | None = None
+    orientation: Orientation = "rows"
+    pixel_order: PixelOrder = "row_major"
+    # For a later file to be read alike: which of how many columns held labels, and the inputs' names.
+    label_columns: tuple[int, ...] = ()
+    column_count: int = 0
+    names: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return int(self.inputs.shape[1])
+
+
+@dataclass
+class Context:
+    """What every step of reading one data set shares. `training` is set once that split has been read."""
+
+    options: ReadOptions
+    limits: Limits
+    training: Cases | None = None
+    first_index: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def known_width(self) -> int | None:
+        if self.training:
+            return self.training.width
+        shape = self.options.height_and_width
+        return math.prod(shape) if shape else None
+
+    def fits_inputs(self, width: int) -> bool:
+        """Whether this many values look like one whole case, with no label among them."""
+        known = self.known_width()
+        return width == known if known else square_shape(width) is not None
+
+
+def square_shape(width: int) -> tuple[int, int] | None:
+    side = math.isqrt(max(width, 0))
+    return (side, side) if side * side == width >= _SMALLEST_PICTURE else None

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,21 +10,31 @@ from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets import labels as labelling
-from rbm_engine.io.datasets.cases import Cases, Context, square_shape
-from rbm_engine.io.datasets.from_arrays import from_arrays, labels_from_arrays, with_labels
-from rbm_engine.io.datasets.from_libsvm import from_libsvm
-from rbm_engine.io.datasets.from_pictures import from_pictures
-from rbm_engine.io.datasets.from_text import from_table, labels_from_table
-from rbm_engine.io.datasets.options import DatasetFiles, PixelOrder, Reading, ReadOptions
-from rbm_engine.io.datasets.scaling import check_same_scale, choose_range, scale
+from rbm_engine.io.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels
+from rbm_engine.io.datasets.options import (
+    Cases,
+    Context,
+    DatasetFiles,
+    PixelOrder,
+    Reading,
+    ReadOptions,
+    square_shape,
+)
+from rbm_engine.io.datasets.picture_zips import from_pictures
+from rbm_engine.io.datasets.pixels import check_same_scale, choose_range, scale
+from rbm_engine.io.datasets.tables import from_table, labels_from_table
 from rbm_engine.io.failures import blaming
-from rbm_engine.io.formats.opening import Format, Opened, open_file, read_arrays
+from rbm_engine.io.formats import Format, Opened, PathLike, open_file, read_arrays
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.pixel_ranges import PixelRange
 
 
-def read_dataset(files: DatasetFiles, options: ReadOptions, limits: Limits) -> tuple[Dataset, Reading]:
-    """Raises InvalidInputError for files that are malformed or ambiguous, and LimitError."""
+def read_dataset(
+    files: DatasetFiles | PathLike, options: ReadOptions | None = None, limits: Limits | None = None
+) -> tuple[Dataset, Reading]:
+    """The data set in a file, and how it was read. A malformed or ambiguous file is an InvalidInputError."""
+    files = files if isinstance(files, DatasetFiles) else DatasetFiles(files)
+    options, limits = options or ReadOptions(), limits or Limits()
     if files.test_labels and not files.test:
         raise InvalidInputError("test_labels was sent without test. Send both, or neither.")
     context = Context(options, limits, first_index=options.first_index)
@@ -70,7 +79,7 @@ def read_dataset(files: DatasetFiles, options: ReadOptions, limits: Limits) -> t
     )
 
 
-def _read_labels(path: Path | None, part: str, context: Context) -> NDArray[Any] | None:
+def _read_labels(path: PathLike | None, part: str, context: Context) -> NDArray[Any] | None:
     if path is None:
         return None
     with blaming(f"the {part} file"), open_file(path, context.limits) as opened:
@@ -79,7 +88,9 @@ def _read_labels(path: Path | None, part: str, context: Context) -> NDArray[Any]
         return labels_from_arrays(read_arrays(opened, context.limits), context)
 
 
-def _read_file(path: Path, labels: NDArray[Any] | None, context: Context) -> tuple[dict[str, Cases], Opened]:
+def _read_file(
+    path: PathLike, labels: NDArray[Any] | None, context: Context
+) -> tuple[dict[str, Cases], Opened]:
     with open_file(path, context.limits) as opened:
         if opened.format == "table":
             splits = {"train": from_table(opened.file, labels, context)}
@@ -98,7 +109,7 @@ def _read_file(path: Path, labels: NDArray[Any] | None, context: Context) -> tup
     return splits, opened
 
 
-def _read_test(path: Path, labels_path: Path | None, context: Context) -> tuple[Cases, Format]:
+def _read_test(path: PathLike, labels_path: PathLike | None, context: Context) -> tuple[Cases, Format]:
     labels = _read_labels(labels_path, "test_labels", context)
     with blaming("the test file"):
         splits, opened = _read_file(path, labels, context)

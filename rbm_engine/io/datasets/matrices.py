@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets import label_columns
-from rbm_engine.io.datasets.cases import DIGIT_SIZES, Cases, Context
 from rbm_engine.io.datasets.labels import as_vector
-from rbm_engine.io.datasets.options import Orientation
+from rbm_engine.io.datasets.options import DIGIT_SIZES, Cases, Context, Orientation
 from rbm_engine.io.failures import quoted
 
 _WIDEST_PLAIN_TABLE = 32

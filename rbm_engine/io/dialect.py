@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.failures import quoted
-from rbm_engine.io.formats.lines import Line
+from rbm_engine.io.text import Line
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.datasets.cases import Context
+from rbm_engine.io.datasets.options import Context
 from rbm_engine.io.failures import blaming
 from rbm_engine.io.pixel_ranges import PixelRange, within
 

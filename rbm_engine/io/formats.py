@@ -1,8 +1,11 @@
 """Recognising a file by its content, and handing it to its format's reader."""
 
 import bz2
+import codecs
 import gzip
 import io
+import math
+import os
 import re
 import tempfile
 import zipfile
@@ -10,16 +13,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io import npy
-from rbm_engine.io.failures import damage_reported, listed, pickled
-from rbm_engine.io.formats import hdf5, idx, json_arrays, libsvm, matlab
-from rbm_engine.io.formats.archives import open_zip, pieces, unpack, visible_members
-from rbm_engine.io.formats.budget import Arrays
-from rbm_engine.io.limits import Limits
+from rbm_engine.io import hdf5, libsvm, matlab, npy
+from rbm_engine.io.archives import open_zip, pieces, unpack, visible_members
+from rbm_engine.io.failures import damage_reported, damaged, listed, pickled
+from rbm_engine.io.json_body import read_json
+from rbm_engine.io.limits import Budget, Limits
+from rbm_engine.io.named_arrays import TEXT, UNREADABLE, Arrays
 
+PathLike: TypeAlias = str | os.PathLike[str]
 Format: TypeAlias = Literal["table", "libsvm", "npy", "npz", "mat", "hdf5", "idx", "json", "pictures"]
 Compression: TypeAlias = Literal["gzip", "bzip2", "zip"]
 
@@ -70,10 +77,10 @@ class Opened:
 
 
 @contextmanager
-def open_file(path: Path, limits: Limits) -> Iterator[Opened]:
+def open_file(path: PathLike, limits: Limits) -> Iterator[Opened]:
     """Unpack at most one wrapping, to a temporary file, so that every reader can seek."""
     with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        file: IO[bytes] = stack.enter_context(Path(path).open("rb"))
         compression: Compression | None = None
         while True:
             kind, archive = _recognise(file), None
@@ -102,13 +109,13 @@ def read_arrays(opened: Opened, limits: Limits) -> Arrays:
         case "npy":
             return {"data": npy.load_npy(opened.file, size, limits)}
         case "idx":
-            return {"data": idx.read(opened.file, size, limits)}
+            return {"data": _read_idx(opened.file, size, limits)}
         case "mat":
             return matlab.read(opened.file, limits)
         case "hdf5":
             return hdf5.read(opened.file, limits)
         case "json":
-            return json_arrays.read(opened.file, size, limits)
+            return _read_json_arrays(opened.file, size, limits)
     raise InvalidInputError(
         f"The file holds a data set ({opened.format}) where an array is needed. Send .npy, .npz, .mat or CSV."
     )
@@ -150,3 +157,43 @@ def _decompressing(
     if archive:
         return archive.open(next(iter(visible_members(archive).values())))
     return gzip.GzipFile(fileobj=file, mode="rb") if kind == "gzip" else bz2.BZ2File(file)
+
+
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def _read_idx(file: IO[bytes], size: int, limits: Limits) -> NDArray[Any]:
+    """The format of the MNIST files: a type, the lengths, then big-endian values."""
+    with damage_reported("IDX"):
+        _, _, type_code, dimensions = file.read(4)
+        dtype = np.dtype(_IDX_TYPES[type_code])
+        shape = np.frombuffer(file.read(4 * dimensions), ">u4", dimensions).tolist()
+        Budget(limits).spend(shape, dtype.itemsize)
+        declared, found = math.prod(shape) * dtype.itemsize, size - file.tell()
+        if declared != found:
+            raise damaged("IDX", f"its header declares {declared:,} bytes of values, and {found:,} follow")
+        return np.frombuffer(file.read(), dtype).reshape(shape)
+
+
+_KEY_OF_NUMBERS = re.compile(rb'"([\w ./-]{0,100})"\s*:\s*\[\s*[-\d\[]')
+
+
+def _read_json_arrays(file: IO[bytes], size: int, limits: Limits) -> Arrays:
+    """One nested list, or objects of them."""
+    limits.check("max_json_bytes", size, "The JSON's size in bytes")
+    text = file.read().removeprefix(codecs.BOM_UTF8)
+    if text.lstrip().startswith(b"["):
+        text = b'{"data":' + text + b"}"
+    keys = {found[1].decode() for found in _KEY_OF_NUMBERS.finditer(text)}
+    limits.check("max_json_values", len(keys), "The number of arrays in the file")
+    return dict(_flatten(read_json(text, limits, *keys), ""))
+
+
+def _flatten(document: dict[str, Any], folder: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{folder}{key}/")
+        elif isinstance(value, np.ndarray):
+            yield folder + key, value
+        elif isinstance(value, list):
+            yield folder + key, np.array(value, TEXT) if set(map(type, value)) == {str} else UNREADABLE

@@ -10,8 +10,8 @@ import numpy as np
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.failures import quoted
-from rbm_engine.io.formats.lines import Line, batches, numbered_lines
 from rbm_engine.io.limits import Limits
+from rbm_engine.io.text import Line, batches, numbered_lines
 
 _ROW = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*[-+.\deE,]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+(?![^\s#])", re.M)
 

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.io import sheets as tables
 from rbm_engine.io.datasets import label_columns
-from rbm_engine.io.datasets.cases import Cases, Context
-from rbm_engine.io.datasets.from_matrix import (
+from rbm_engine.io.datasets.label_columns import LABEL_HEADINGS
+from rbm_engine.io.datasets.labels import as_vector
+from rbm_engine.io.datasets.matrices import (
     describe_columns,
     from_matrix,
     ignored_columns,
@@ -18,13 +20,11 @@ from rbm_engine.io.datasets.from_matrix import (
     orient,
     stated_labels,
 )
-from rbm_engine.io.datasets.label_columns import LABEL_HEADINGS
-from rbm_engine.io.datasets.labels import as_vector
+from rbm_engine.io.datasets.options import Cases, Context
+from rbm_engine.io.dialect import DELIMITERS, Dialect, TableOptions
 from rbm_engine.io.failures import listed, quoted
-from rbm_engine.io.formats import table as tables
-from rbm_engine.io.formats.budget import TEXT
-from rbm_engine.io.formats.dialect import DELIMITERS, Dialect, TableOptions
-from rbm_engine.io.formats.table import Table
+from rbm_engine.io.named_arrays import TEXT
+from rbm_engine.io.sheets import Table
 
 
 def from_table(file: IO[bytes], labels: NDArray[Any] | None, context: Context) -> Cases:

@@ -1,21 +1,67 @@
-"""Vetting a version 5 .mat file before SciPy sees it.
+"""MATLAB's .mat files, of versions 5 to 7.3.
 
-SciPy allocates whatever a nested array declares, and can crash on an unknown element type. So the
-variables are inflated here, within the limits, and their tags are walked in the order that SciPy reads them.
+SciPy allocates whatever a nested array declares, and can crash on an unknown element type. So the variables
+are first inflated here, within the limits, and their tags are walked in the order that SciPy reads them.
 """
 
 import io
 import math
 import struct
+import tempfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.failures import damaged
-from rbm_engine.io.formats.archives import unpack
-from rbm_engine.io.formats.budget import Budget, check_depth
-from rbm_engine.io.limits import MEBIBYTE
+from rbm_engine.io import hdf5
+from rbm_engine.io.archives import unpack
+from rbm_engine.io.failures import damage_reported, damaged
+from rbm_engine.io.limits import MEBIBYTE, Budget, Limits, check_depth
+from rbm_engine.io.named_arrays import UNREADABLE, Arrays
+
+
+def read(file: IO[bytes], limits: Limits) -> Arrays:
+    """Arrays have the shapes that MATLAB shows. A struct's field is named "struct/field"."""
+    if file.read(128)[124:] in (b"\x00\x02IM", b"\x02\x00MI"):
+        return hdf5.read(file, limits, matlab=True)
+    budget = Budget(limits)
+    with damage_reported(".mat"), tempfile.TemporaryFile() as checked:
+        _copy_checked(file, checked, budget)
+        from scipy.io import loadmat
+
+        variables = loadmat(checked, spmatrix=False)  # type: ignore[arg-type]  # the stubs omit files
+        return {
+            path: array
+            for name, value in variables.items()
+            if not name.startswith("__")
+            for path, array in _flatten(name, value, budget)
+        }
+
+
+def _flatten(name: str, value: Any, budget: Budget) -> Iterator[tuple[str, NDArray[Any]]]:
+    if not isinstance(value, np.ndarray):
+        value.check_format(full_check=True)  # toarray trusts a sparse matrix's indices
+        yield name, value.toarray()
+    elif value.dtype.names and value.size == 1:
+        for field in value.dtype.names:
+            yield from _flatten(f"{name}/{field}", value.flat[0][field], budget)
+    elif value.dtype.kind == "O":
+        yield name, _cell_texts(value, budget)
+    else:
+        yield name, UNREADABLE if value.dtype.names else value
+
+
+def _cell_texts(cells: NDArray[Any], budget: Budget) -> NDArray[Any]:
+    """A cell array of strings is how MATLAB holds class names."""
+    if not all(isinstance(c, np.ndarray) and c.dtype.kind == "U" and c.size <= 1 for c in cells.flat):
+        return UNREADABLE
+    texts = ["".join(cell.flat) for cell in cells.flat]
+    budget.spend(cells.shape, 4 * max(map(len, texts), default=0))
+    return np.array(texts, str).reshape(cells.shape)
+
 
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
@@ -25,7 +71,7 @@ _ITEM_SIZES = {_CHAR: 4, _SPARSE: 8, 6: 8, 7: 4, 8: 1, 9: 1, 10: 2, 11: 2, 12: 4
 _COMPLEX_FLAG = 0x800
 
 
-def copy_checked(source: IO[bytes], target: IO[bytes], budget: Budget) -> None:
+def _copy_checked(source: IO[bytes], target: IO[bytes], budget: Budget) -> None:
     """Write an uncompressed copy of `source` that is safe to load."""
     size = source.seek(0, io.SEEK_END)
     source.seek(0)

@@ -8,11 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.datasets.cases import Cases, Context
+from rbm_engine.io.archives import visible_members
+from rbm_engine.io.datasets.options import Cases, Context
 from rbm_engine.io.failures import blaming, damage_reported, listed, quoted
-from rbm_engine.io.formats.archives import visible_members
-from rbm_engine.io.formats.budget import TEXT
-from rbm_engine.io.formats.opening import PICTURE_SUFFIXES
+from rbm_engine.io.formats import PICTURE_SUFFIXES
+from rbm_engine.io.named_arrays import TEXT
 
 _Members: TypeAlias = dict[tuple[str, ...], zipfile.ZipInfo]
 
@@ -103,7 +103,6 @@ def _read_split(
     for row, path in zip(inputs, paths, strict=True):
         member = members[path]
         with blaming(quoted(member.filename)):
-            context.limits.check("max_body_bytes", member.file_size, "The picture's size in bytes")
             with damage_reported("zip"), archive.open(member) as file:
                 data = file.read(member.file_size)  # without a length, zipfile inflates all before it counts
             row[:] = read_picture(data, shape, context.limits).ravel()

@@ -1,8 +1,20 @@
-"""Choosing one of a file's named arrays, or saying which option would."""
+"""A file's named arrays, and choosing one of them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.failures import listed, quoted
-from rbm_engine.io.formats.budget import Arrays
+
+# By name. A nested array's name is its path, such as "train/data".
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+# Stands for a variable that is neither numbers nor text, so that choosing it is an error.
+UNREADABLE: NDArray[Any] = np.empty(0, object)
+
+TEXT: np.dtype[Any] = np.dtypes.StringDType()  # a quarter of the memory of Python strings
 
 
 def named(name: str, arrays: Arrays, option: str) -> str:

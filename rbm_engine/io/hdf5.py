@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.archives import check_unpacked
 from rbm_engine.io.failures import damage_reported, quoted
-from rbm_engine.io.formats.archives import check_unpacked
-from rbm_engine.io.formats.budget import UNREADABLE, Arrays, Budget, check_depth
-from rbm_engine.io.limits import Limits
+from rbm_engine.io.limits import Budget, Limits, check_depth
+from rbm_engine.io.named_arrays import UNREADABLE, Arrays
 
 if TYPE_CHECKING:
     import h5py
