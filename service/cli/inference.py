@@ -13,7 +13,8 @@ from service.cli.client import Client, CommandError, RefusedError, UsageError, g
 from service.cli.output import Record, print_json, print_line, tell
 
 Files = Annotated[
-    list[Path], Parameter(name="FILES", help="Pictures, or .npy or JSON files of one or more images.")
+    list[Path],
+    Parameter(name="FILES", help="Pictures, or .npy or JSON files of one or more images.", json_list=False),
 ]
 PixelRange = Annotated[
     str | None,

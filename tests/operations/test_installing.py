@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.calls import ok, train
+from tests.support.processes import require
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -21,8 +22,7 @@ def as_wheel(folder):
 
 
 def from_git(_):
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("needs a git checkout")
+    require((CHECKOUT / ".git").exists(), "a git checkout")
     return f"git+{CHECKOUT.as_uri()}"
 
 
