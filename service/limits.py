@@ -10,6 +10,7 @@ from rbm_engine.io.limits import Limits as FileLimits
 
 
 class Limits(FileLimits):
+    max_body_bytes: int = Field(512 * MEBIBYTE, gt=0, description="Size of a request's body")
     max_read_seconds: int = Field(120, gt=0, description="Time that reading one upload may take")
     max_batch_pictures: int = Field(1_000, gt=0, description="Pictures in one request")
     max_exact_units: int = Field(30, ge=0, le=50, description="Units in the smaller layer, for exact log Z")

@@ -11,7 +11,6 @@ MEBIBYTE = 2**20
 
 
 class Limits(BaseModel):
-    max_body_bytes: int = Field(512 * MEBIBYTE, gt=0, description="Size of a request's body")
     max_json_bytes: int = Field(256 * MEBIBYTE, gt=0, description="Size of a JSON body or reply")
     max_json_values: int = Field(2_000, gt=0, description="Values in JSON, other than images and weights")
     max_json_depth: int = Field(32, gt=0, le=64, description="Nesting of JSON")
