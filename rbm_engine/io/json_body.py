@@ -1,38 +1,58 @@
-"""JSON bodies. Large arrays go straight into NumPy, with no Python object for each number."""
+"""JSON bodies. simdjson gives lazy views, so an array's size is checked before it is converted.
+
+pysimdjson fills a buffer with no Python object for each number, which halves the time, but has no wheel
+for Python 3.14. fastsimdjson, which has the same views and no buffers, stands in there.
+"""
 
 import codecs
+import math
 import operator
-from itertools import accumulate
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
 import orjson
-import simdjson
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError, LimitError
 from rbm_engine.io.limits import Limits
 
+try:
+    from simdjson import Array, Object, Parser
+
+    def parse(body: bytes) -> Any:
+        return Parser().parse(body)
+except ImportError:
+    from fastsimdjson import Array, Object, parse  # type: ignore[no-redef]
+
 _BRACKET = ord("[")
-_DESCRIPTIONS = {str: "a string", bool: "a boolean", type(None): "null", simdjson.Object: "an object"}
+_PIECE = 4096
+"""How many of an array's numbers are Python objects at one time."""
+_DESCRIPTIONS = {str: "a string", bool: "a boolean", type(None): "null", Object: "an object"}
 
 
 def read_json(body: bytes, limits: Limits, *array_keys: str, null_is_nan: bool = False) -> dict[str, Any]:
     """The body's object. The value of each of `array_keys` is evenly nested numbers, read as float64."""
     limits.check("max_json_bytes", len(body), "The JSON's size in bytes")
     try:
-        document = simdjson.Parser().parse(body)
+        document = parse(body)
     except (ValueError, RuntimeError) as error:
-        if "DEPTH" in str(error):
-            raise _too_deep(limits) from error
-        raise InvalidInputError(f"The body is not valid JSON: {_locate_fault(body)}.") from error
-    if not isinstance(document, simdjson.Object):
+        is_too_deep = isinstance(error, RecursionError) or "DEPTH" in str(error)
+        raise _too_deep(limits) if is_too_deep else _invalid(body) from error
+    if isinstance(document, dict):  # fastsimdjson fell back on Python's lenient parser
+        raise _invalid(body)
+    if not isinstance(document, Object):
         raise InvalidInputError("The body must be a JSON object, in braces; /docs shows its fields.")
-    conversion = _Conversion(limits, array_keys, null_is_nan)
+    conversion = _Conversion(body, limits, array_keys, null_is_nan)
     fields: dict[str, Any] = conversion.plain(document, depth=1)
-    # simdjson silently flattens a list that stands where a number should, but its bracket shows.
-    if conversion.lists != np.count_nonzero(np.frombuffer(body, np.uint8) == _BRACKET):
-        for value, shape, name in conversion.arrays:
+    # A buffer silently flattens a list that stands where a number should, but its bracket shows.
+    if conversion.buffered and conversion.lists != np.count_nonzero(
+        np.frombuffer(body, np.uint8) == _BRACKET
+    ):
+        for value, shape, name in conversion.buffered:
             _find_fault(value, shape, name, null_is_nan)
     return fields
 
@@ -44,9 +64,10 @@ def check_batch(body: bytes, width: int, limits: Limits) -> None:
 
 
 class _Conversion:
-    def __init__(self, limits: Limits, array_keys: tuple[str, ...], null_is_nan: bool) -> None:
+    def __init__(self, body: bytes, limits: Limits, array_keys: tuple[str, ...], null_is_nan: bool) -> None:
         self.lists = 0
-        self.arrays: list[tuple[Any, tuple[int, ...], str]] = []
+        self.buffered: list[tuple[Any, tuple[int, ...], str]] = []
+        self._body = body
         self._values = 0
         self._limits = limits
         self._array_keys = array_keys
@@ -55,20 +76,22 @@ class _Conversion:
     def plain(self, value: Any, depth: int, key: str | None = None) -> Any:
         if key in self._array_keys and value is not None:
             return self._array(value, key, depth)
-        if type(value) not in (simdjson.Array, simdjson.Object):
+        if type(value) not in (Array, Object):
+            if type(value) in (int, float) and not _is_standard(value):
+                raise _invalid(self._body)
             return value
         if depth > self._limits.max_json_depth:
             raise _too_deep(self._limits)
         self._values += len(value)
         self._limits.check("max_json_values", self._values, "The count of the JSON's options")
-        if type(value) is simdjson.Object:
-            names = list(value)
-            # simdjson would find only the first, and would look a key up by the part before a NUL.
-            if len(set(names)) < len(names) or "\0" in "".join(names):
-                raise InvalidInputError("A key in the JSON is repeated or has a NUL character; remove it.")
-            return {name: self.plain(value[name], depth + 1, name) for name in names}
-        self.lists += 1
-        return [self.plain(entry, depth + 1) for entry in value]
+        if type(value) is Array:
+            self.lists += 1
+            return [self.plain(entry, depth + 1) for entry in value]
+        names = list(value)
+        # simdjson would find only the first, and would look a key up by the part before a NUL.
+        if len(set(names)) < len(names) or "\0" in "".join(names):
+            raise InvalidInputError("A key in the JSON is repeated or has a NUL character; remove it.")
+        return {name: self.plain(value[name], depth + 1, name) for name in names}
 
     def _array(self, value: Any, name: str, depth: int) -> Floats:
         shape = _shape_of_first(value)
@@ -82,30 +105,69 @@ class _Conversion:
             # Nulls make this slow to convert, so what is too long to inpaint is refused first.
             self._limits.check("max_generated_images", shape[0], f"The number of {name}")
         self.lists += sum(lists_at_each_depth)
-        self.arrays.append((value, shape, name))
+        if hasattr(value, "as_buffer"):
+            with suppress(TypeError):  # for anything but numbers
+                numbers = np.frombuffer(value.as_buffer(of_type="d"))
+                if numbers.size == size and all(_rows(value, shape)):
+                    self.buffered.append((value, shape, name))
+                    return numbers.reshape(shape)
         try:
-            numbers = np.frombuffer(value.as_buffer(of_type="d"))
-            if numbers.size == size and _is_even(value, shape):
-                return numbers.reshape(shape)
-        except TypeError:
-            pass
-        _find_fault(value, shape, name, self._null_is_nan)
-        return np.array(value.as_list(), dtype=np.float64)
+            return self._numbers(value, shape).reshape(shape)
+        except (TypeError, OverflowError, struct.error):
+            _find_fault(value, shape, name, self._null_is_nan)
+            raise _invalid(self._body) from None
+
+    def _numbers(self, value: Any, shape: tuple[int, ...]) -> Floats:
+        body, packed, gaps = self._body, bytearray(), 0
+        # struct would take a boolean for a number. Looking for a single letter first is far quicker.
+        has_booleans = (b"u" in body and b"true" in body) or (b"f" in body and b"false" in body)
+        for piece in (piece for row in _rows(value, shape) for piece in _pieces(row)):
+            if has_booleans and bool in set(map(type, piece)):
+                raise TypeError
+            if self._null_is_nan:
+                gaps += piece.count(None)
+                piece = [math.nan if entry is None else entry for entry in piece]
+            packed += struct.Struct(f"{len(piece)}d").pack(*piece)
+        numbers = np.frombuffer(packed)
+        if np.count_nonzero(np.isfinite(numbers)) + gaps < numbers.size:
+            raise _invalid(body)
+        return numbers
+
+
+def _is_standard(number: float) -> bool:
+    """fastsimdjson also accepts NaN, Infinity and whole numbers of any length."""
+    return -(2**63) <= number < 2**64 if isinstance(number, int) else math.isfinite(number)
 
 
 def _shape_of_first(value: Any) -> tuple[int, ...]:
     shape: list[int] = []
-    while type(value) is simdjson.Array:
+    while type(value) is Array:
         shape.append(len(value))
         value = value[0] if shape[-1] else None
     return tuple(shape)
 
 
-def _is_even(value: Any, shape: tuple[int, ...]) -> bool:
+def _rows(value: Any, shape: tuple[int, ...]) -> Iterator[Any]:
+    """The innermost lists in order. Raises TypeError where the nesting departs from `shape`."""
     if len(shape) == 1:
-        return True
-    length, rest = shape[1], shape[1:]
-    return all(type(row) is simdjson.Array and len(row) == length and _is_even(row, rest) for row in value)
+        yield value
+        return
+    for row in value:
+        if type(row) is not Array or len(row) != shape[1]:
+            raise TypeError
+        if len(shape) == 2:
+            yield row
+        else:
+            yield from _rows(row, shape[1:])
+
+
+def _pieces(row: Any) -> Iterator[list[Any]]:
+    if len(row) <= _PIECE:
+        yield row.as_list()
+    else:
+        entries = iter(row)
+        while piece := list(islice(entries, _PIECE)):
+            yield piece
 
 
 def _find_fault(value: Any, shape: tuple[int, ...], place: str, null_is_nan: bool) -> None:
@@ -114,7 +176,7 @@ def _find_fault(value: Any, shape: tuple[int, ...], place: str, null_is_nan: boo
     if not shape:
         if type(value) not in allowed:
             raise InvalidInputError(f"{place} is {_describe(value)}; expected a number.")
-    elif not isinstance(value, simdjson.Array) or len(value) != shape[0]:
+    elif not isinstance(value, Array) or len(value) != shape[0]:
         raise InvalidInputError(
             f"{place} is {_describe(value)}, but the first is a list of {shape[0]}. Make them alike."
         )
@@ -124,20 +186,20 @@ def _find_fault(value: Any, shape: tuple[int, ...], place: str, null_is_nan: boo
 
 
 def _describe(value: Any) -> str:
-    if isinstance(value, simdjson.Array):
+    if isinstance(value, Array):
         return f"a list of {len(value)}"
     return _DESCRIPTIONS.get(type(value), "a number")
 
 
-def _locate_fault(body: bytes) -> str:
-    """simdjson does not say where it failed, and orjson does."""
+def _invalid(body: bytes) -> InvalidInputError:
+    """orjson keeps to the standard, and says where a document does not."""
+    fault = "it has a whole number of more than 64 bits"
     try:
         orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
-        return (
-            f"{error.msg} at line {error.lineno}, column {error.colno}, near {error.doc[error.pos :][:20]!r}"
-        )
-    return "it has a whole number of more than 64 bits"
+        near = error.doc[error.pos :][:20]
+        fault = f"{error.msg} at line {error.lineno}, column {error.colno}, near {near!r}"
+    return InvalidInputError(f"The body is not valid JSON: {fault}.")
 
 
 def _too_deep(limits: Limits) -> LimitError:

@@ -49,3 +49,10 @@ def test_an_installed_copy_trains_and_serves(launch, tmp_path, source):
         assert len(ok(api.post(f"/v1/models/{model}/predict", json={"images": [0] * 256}))["labels"]) == 1
         assert api.get(f"/v1/models/{model}/weights.png").is_success
     assert api.get("/").is_success
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13", "3.14"])
+def test_every_pinned_library_has_a_wheel_so_no_compiler_is_needed(python):
+    resolve = ["pip", "compile", "--quiet", "--only-binary", ":all:", "--python-version", python]
+    subprocess.run([sys.executable, "-m", "uv", *resolve, CHECKOUT / "requirements-dev.txt"], check=True)
