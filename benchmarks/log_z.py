@@ -19,11 +19,10 @@ from benchmarks.harness import DATA, print_table
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.partition import log_partition
-from rbm_engine.partition.layers import with_precision
 from rbm_engine.rbm import RBM
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.run import train
-from rbm_engine.units import activate, softplus
+from rbm_engine.units import sigmoid, softplus
 
 PROJECT = Path(__file__).parents[1]
 PUBLISHED_LOG_Z = 451.28
@@ -46,7 +45,7 @@ def stable_enumeration(weights: Floats) -> float:
 
 def textbook_ais(case: Case, seed: int, temperatures: int = 14_500, chains: int = 100) -> float:
     """Salakhutdinov and Murray's AIS and schedule, in float32, from the data's means or the visible bias."""
-    rbm, mean, rng = with_precision(case[0], np.float32), case[1], np.random.default_rng(seed)
+    rbm, mean, rng = case[0].astype(np.float32), case[1], np.random.default_rng(seed)
     base = rbm.visible_bias
     if mean is not None:
         mean = mean.clip(0.001, 0.999)
@@ -54,9 +53,7 @@ def textbook_ais(case: Case, seed: int, temperatures: int = 14_500, chains: int 
     betas = np.interp(np.linspace(0, 14_500, temperatures + 1), [0, 500, 4500, 14_500], [0, 0.5, 0.9, 1])
 
     def draw(total_input: Floats) -> Floats:
-        return (activate("binary", total_input) > rng.random(total_input.shape, np.float32)).astype(
-            np.float32
-        )
+        return (sigmoid(total_input) > rng.random(total_input.shape, np.float32)).astype(np.float32)
 
     visible = draw(np.tile(base, (chains, 1)))
     log_weights = np.full(chains, softplus(base.astype(np.float64)).sum() + rbm.hidden_units * np.log(2))
@@ -74,7 +71,9 @@ def our_ais(case: Case, seed: int, effort: float) -> float:
 
 def random_rbm(seed: int) -> Case:
     rng, scale = np.random.default_rng(seed), (0.1, 0.5, 1, 3)[seed % 4]
-    return RBM(rng.normal(0, scale, (20, 256)), rng.normal(0, scale, 256), rng.normal(0, scale, 20)), None
+    return RBM.from_weights(
+        rng.normal(0, scale, (20, 256)), rng.normal(0, scale, 256), rng.normal(0, scale, 20)
+    ), None
 
 
 def trained_rbm(seed: int) -> Case:
@@ -92,13 +91,15 @@ def distant_modes_rbm(seed: int) -> Case:
     """One to four stored patterns and their negatives, with a tilt that makes their masses unequal."""
     rng, patterns = np.random.default_rng(seed), 1 + seed % 4
     weights = rng.choice([-1.0, 1], (20, patterns)) @ rng.choice([-1.0, 1], (patterns, 128))
-    return RBM(weights, rng.normal(0, 0.1, 128) - weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2), None
+    return RBM.from_weights(
+        weights, rng.normal(0, 0.1, 128) - weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2
+    ), None
 
 
 def glassy_rbm(seed: int) -> Case:
     """Strong random couplings and no net field, which gives a great many narrow modes."""
     weights = np.random.default_rng(seed).normal(0, (0.5, 1, 2, 3)[seed % 4], (20, 200))
-    return RBM(weights, -weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2), None
+    return RBM.from_weights(weights, -weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2), None
 
 
 FAMILIES = {
@@ -178,7 +179,7 @@ def coverage_rows(runs: int = 20) -> Rows:
 def published_rows() -> Rows:
     """Salakhutdinov and Murray's CD25(500), with no data. They estimated its log Z as 451.28."""
     with np.load(DATA / "published-rbm" / "cd25-500.npz") as arrays:
-        rbm = RBM(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"])
+        rbm = RBM.from_weights(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"])
     yield ["Method", "Seed", "Less the published value", "Interval", "Reliable", "CPU seconds"]
     for seed in range(3):
         found, seconds = timed(partial(log_partition, rbm, seed=seed))

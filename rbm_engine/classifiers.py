@@ -8,16 +8,19 @@ import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
 from rbm_engine.rbm import RBM, label_log_probabilities
-from rbm_engine.units import UnitType, activate, log_softmax
+from rbm_engine.units import Units, log_softmax
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Layer:
     """Directed connections. `weights` is outputs × inputs; Gaussian units are linear."""
 
     weights: Floats
     bias: Floats
-    unit_type: UnitType
+    units: Units
+
+    def __repr__(self) -> str:
+        return f"Layer({self.weights.shape[1]} → {self.units!r})"
 
 
 def propagate(layers: Iterable[Layer], activity: Floats) -> Floats:
@@ -25,7 +28,7 @@ def propagate(layers: Iterable[Layer], activity: Floats) -> Floats:
     for layer in layers:
         total = activity @ layer.weights.T
         total += layer.bias
-        activity = activate(layer.unit_type, total)
+        activity = layer.units.mean(total)
     return activity
 
 
@@ -38,10 +41,17 @@ class Network:
     def log_probabilities(self, inputs: Floats) -> Floats:
         return log_softmax(propagate(self.layers, inputs))
 
+    def cost(self) -> int:
+        """The multiply-adds for one case."""
+        return sum(layer.weights.size for layer in self.layers)
+
 
 @dataclass(frozen=True)
 class BeliefNet:
-    """The net of Hinton, Osindero and Teh (2006). `generative[i]` is the way back down `recognition[i]`."""
+    """The net of Hinton, Osindero and Teh (2006). `generative[i]` is the way back down `recognition[i]`.
+
+    As a classifier, the last visible block of its `top` is the label.
+    """
 
     recognition: tuple[Layer, ...]
     generative: tuple[Layer, ...]
@@ -50,18 +60,23 @@ class BeliefNet:
     def log_probabilities(self, inputs: Floats) -> Floats:
         return label_log_probabilities(self.top, propagate(self.recognition, inputs))
 
+    def cost(self) -> int:
+        """The multiply-adds that one case takes as long as, with a pass over the top for each label."""
+        labels = self.top.visible.blocks[-1].size
+        return sum(layer.weights.size for layer in self.recognition) + labels * self.top.weights.size
+
 
 Classifier: TypeAlias = Network | BeliefNet
 
 
 def upward_layer(rbm: RBM) -> Layer:
-    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden_type)
+    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden)
 
 
 def untied(rbms: Sequence[RBM]) -> BeliefNet:
     """The greedy stack as a belief net: each lower RBM gives one layer up and one layer down."""
     recognition = tuple(upward_layer(rbm) for rbm in rbms[:-1])
-    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible_type) for rbm in rbms[:-1])
+    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible) for rbm in rbms[:-1])
     return BeliefNet(recognition, generative, rbms[-1])
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbm_engine.arrays import Integers
-from rbm_engine.blocks import blocks
+from rbm_engine.arrays import Integers, chunks
 from rbm_engine.classifiers import cross_entropies
 from rbm_engine.dataset import Split
 from rbm_engine.errors import EngineError
@@ -54,7 +53,7 @@ def evaluate(model: Model, split: Split, on_chunk: Callable[[float], None] | Non
     if not len(split):
         raise EngineError("The split has no labelled cases; evaluate on one that has.")
     loss, confusion = 0.0, np.zeros((classes, classes), np.int64)
-    for cases in blocks(len(split), on_chunk):
+    for cases in chunks(len(split), on_chunk):
         predicted, labels = model.log_probabilities(split.inputs[cases]), split.labels[cases]
         if labels.max() >= classes:
             raise EngineError(f"The data has more classes than the model's {classes}; use the same labels.")

@@ -77,13 +77,14 @@ def _share_out(train: Floats, held_out: Floats | None) -> tuple[Floats, Floats]:
 
 def _span(rbm: RBM, cases: Floats) -> Floats:
     """Orthonormal columns that span the flat image, the mean case and the RBM's strongest directions."""
-    weights = rbm.weights[:, : rbm.input_units].astype(np.float64)
+    width = cases.shape[1]
+    weights = rbm.weights[:, :width].astype(np.float64)
     count = min(_RBM_DIRECTIONS, len(cases) // _CASES_FOR_A_DIRECTION)
-    span = np.random.default_rng(0).standard_normal((rbm.input_units, count))
+    span = np.random.default_rng(0).standard_normal((width, count))
     # A step of subspace iteration on the weights. Another on the data makes up for a small or young RBM.
     span = weights.T @ (weights @ span) + _ROUNDING * span
     span = cases.T @ (cases @ np.linalg.qr(span).Q)
-    return np.linalg.qr(np.column_stack([np.ones(rbm.input_units), cases.mean(axis=0), span])).Q
+    return np.linalg.qr(np.column_stack([np.ones(width), cases.mean(axis=0), span])).Q
 
 
 def _principal_axes(span: Floats, cases: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Where random numbers come from: a fast generator, or the course's fixed source."""
 
 import math
-from functools import cache
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -56,24 +56,32 @@ class Randomness:
 class CourseRandomness(Randomness):
     """The source of Hinton's course, where a draw depends only on its arguments.
 
-    That makes the course's results exact. It is no use for long chains, which soon repeat themselves.
+    Seed 0 is the course's own source, and makes its results exact; any other gives a source of the same kind.
+    It is no use for long chains, which soon repeat themselves.
     """
 
+    def __init__(self, seed: int = 0, *stream: int) -> None:
+        super().__init__(seed, *stream)
+        self._seed = seed
+
     def initial_weights(self, outputs: int, inputs: int) -> Floats:
-        return (2 * course_draw((inputs, outputs), key=inputs * outputs).T - 1) * 0.1
+        return (2 * course_draw((inputs, outputs), inputs * outputs, self._seed).T - 1) * 0.1
+
+    def branch(self) -> Self:
+        return type(self)(self._seed, int(self.generator.integers(2**63)))
 
     def _thresholds(self, probabilities: Floats) -> Floats:
-        return course_draw(probabilities.shape, key=float(probabilities.sum()))
+        return course_draw(probabilities.shape, float(probabilities.sum()), self._seed)
 
 
-def course_draw(shape: tuple[int, ...], key: float) -> Floats:
+def course_draw(shape: tuple[int, ...], key: float, seed: int = 0) -> Floats:
     """Consecutive values of the fixed source, row by row, from a place that `key` decides."""
-    source = _course_source()
+    source = _course_source(seed)
     start = math.floor(key + 0.5) % (len(source) // 10) if math.isfinite(key) else 0
     end = start + math.prod(shape)
     return (source if end <= len(source) else np.resize(source, end))[start:end].reshape(shape).copy()
 
 
-@cache
-def _course_source() -> Floats:
-    return np.random.RandomState(0).rand(350_381)
+@lru_cache(maxsize=2)
+def _course_source(seed: int) -> Floats:
+    return np.random.RandomState(divmod(seed, 2**32) if seed else 0).rand(350_381)

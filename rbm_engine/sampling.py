@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.blocks import blocks
+from rbm_engine.arrays import Floats, chunks
 from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate, untied
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.gibbs import gibbs_chain, sample_units
+from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.model import Model, refusing_overflow
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, given_label, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden, split_labels
+from rbm_engine.units import Units
 
 # Longer chains of a briefly trained RBM drift into its one or two favourite classes.
 DEFAULT_STEPS = 50
@@ -31,20 +31,20 @@ _EMPHASIS = 0.5
 class _Generator:
     """An undirected top, with the directed layers that lead up to it and down from it, in those orders."""
 
+    inputs: Units
     up: tuple[Layer, ...]
     top: RBM
     down: tuple[Layer, ...]
 
     def start(self, means: Floats, randomness: Randomness) -> Floats:
         """States of the top's visible units, above independent noise that has the given means."""
-        input_type = self.down[-1].unit_type if self.down else self.top.visible_type
-        noise = sample_units(input_type, means, randomness)
-        return np.pad(propagate(self.up, noise), ((0, 0), (0, self.top.label_units)))
+        states = propagate(self.up, self.inputs.sample(means, randomness))
+        return np.pad(states, ((0, 0), (0, self.top.visible_units - states.shape[1])))
 
     def images(self, states: Floats) -> Floats:
         """Mean activities, not states, come down: they make grey images without the speckle."""
         means = mean_visible_from_hidden(self.top, mean_hidden_from_visible(self.top, states))
-        return propagate(self.down, means[:, : self.top.input_units])
+        return propagate(self.down, means[:, : (self.up[-1].units if self.up else self.inputs).size])
 
 
 @refusing_overflow
@@ -68,8 +68,8 @@ def sample(
     generator, randomness = _generator(model), Randomness(seed)
     if index is not None and isinstance(model.classifier, BeliefNet):
         generator = replace(generator, top=_clamp_label(generator.top, index))
-    images = np.empty((count, model.width), model.dtype)
-    for rows in blocks(count):
+    images = np.empty((count, model.input_units.size), model.dtype)
+    for rows in chunks(count):
         chains = rows.stop - rows.start
         states = generator.start(_starting_means(model, index, chains, randomness), randomness)
         if index is not None and isinstance(model.classifier, Network):
@@ -96,7 +96,7 @@ def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str 
 
 def _generator(model: Model) -> _Generator:
     net = model.classifier if isinstance(model.classifier, BeliefNet) else untied(model.rbms)
-    return _Generator(net.recognition, net.top, net.generative[::-1])
+    return _Generator(model.input_units, net.recognition, net.top, net.generative[::-1])
 
 
 def _class_index(model: Model, label: int | str) -> int:
@@ -124,10 +124,9 @@ def _clamp_label(rbm: RBM, index: int) -> RBM:
     A plain clamp lets about one chain in ten stray to another class, so whatever sets the label's weights
     apart from the average label's is exaggerated.
     """
-    label_weights = rbm.weights[:, rbm.input_units :]
-    emphasis = _EMPHASIS * (label_weights[:, index] - label_weights.mean(axis=1))
-    clamped = given_label(rbm, index)
-    return replace(clamped, hidden_bias=clamped.hidden_bias + emphasis)
+    rest, label_weights, _ = split_labels(rbm)
+    emphasis = _EMPHASIS * (label_weights[index] - label_weights.mean(axis=0))
+    return replace(rest, hidden_bias=rest.hidden_bias + label_weights[index] + emphasis)
 
 
 def _free_sweeps(rbm: RBM, states: Floats, randomness: Randomness) -> Iterator[Floats]:

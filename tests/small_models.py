@@ -1,29 +1,49 @@
 """Random models small enough to enumerate, one of each kind."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from rbm_engine.classifiers import BeliefNet, Layer, Network
 from rbm_engine.familiarity import calibrate
+from rbm_engine.inputs import describe
 from rbm_engine.model import Model, Standardisation
 from rbm_engine.rbm import RBM
+from rbm_engine.units import Softmax, joined, units_of
 
 WIDTH = 6
 CLASSES = ("a", "b", "c")
 
 
-def random_rbm(hidden, visible, seed=0, spread=1.0, dtype=np.float32, **kind):
+def random_rbm(
+    hidden,
+    visible,
+    seed=0,
+    spread=1.0,
+    dtype=np.float32,
+    visible_type="binary",
+    hidden_type="binary",
+    label_units=0,
+):
+    """`visible` is a layer of units, or its size."""
+    if isinstance(visible, int):
+        visible = joined(units_of(visible_type, visible - label_units), Softmax(label_units))
     generator = np.random.default_rng(seed)
-    shapes = ((hidden, visible), visible, hidden)
-    return RBM(*(generator.normal(0, spread, shape).astype(dtype) for shape in shapes), **kind)
+    shapes = ((hidden, visible.size), visible.size, hidden)
+    arrays = (generator.normal(0, spread, shape).astype(dtype) for shape in shapes)
+    return RBM(*arrays, visible, units_of(hidden_type, hidden))
 
 
 def random_layer(outputs, inputs, unit_type="binary", seed=0):
     rbm = random_rbm(outputs, inputs, seed)
-    return Layer(rbm.weights, rbm.hidden_bias, unit_type)
+    return Layer(rbm.weights, rbm.hidden_bias, units_of(unit_type, outputs))
+
+
+def model_of(rbms, *fields, image_shape=None, **named):
+    """A model whose inputs are the first block of its first RBM."""
+    units = rbms[0].visible.blocks[0]
+    return Model(rbms, describe(units.size, image_shape, not units.is_discrete), *fields, **named)
 
 
 def inputs(count, seed=0):
@@ -31,12 +51,12 @@ def inputs(count, seed=0):
 
 
 def bare():
-    return Model((random_rbm(4, WIDTH),))
+    return model_of((random_rbm(4, WIDTH),))
 
 
 def network():
     rbms = (random_rbm(5, WIDTH), random_rbm(4, 5, seed=1))
-    return Model(
+    return model_of(
         rbms,
         Network((random_layer(5, WIDTH, "rectified", seed=2), random_layer(3, 5, "gaussian", seed=3))),
         CLASSES,
@@ -53,17 +73,17 @@ def network():
 def belief_net():
     top = random_rbm(4, 5 + 3, seed=1, label_units=3)
     net = BeliefNet((random_layer(5, WIDTH, seed=2),), (random_layer(WIDTH, 5, seed=3),), top)
-    return Model((random_rbm(5, WIDTH), top), net, (3, 5, 7), image_shape=(2, 3))
+    return model_of((random_rbm(5, WIDTH), top), net, (3, 5, 7), image_shape=(2, 3))
 
 
 def labelled_rbm():
     top = random_rbm(4, WIDTH + 3, label_units=3)
-    return Model((top,), BeliefNet((), (), top), CLASSES)
+    return model_of((top,), BeliefNet((), (), top), CLASSES)
 
 
 def real_valued():
     rbm = random_rbm(4, WIDTH, spread=0.3, dtype=np.float64, visible_type="gaussian")
-    return replace(bare(), rbms=(rbm,), standardisation=Standardisation(np.arange(6.0), np.arange(1.0, 7)))
+    return model_of((rbm,), standardisation=Standardisation(np.arange(6.0), np.arange(1.0, 7)))
 
 
 KINDS = (bare, network, belief_net, labelled_rbm, real_valued)
@@ -73,11 +93,21 @@ def all_states(units):
     return np.array(list(itertools.product([0.0, 1.0], repeat=units)))
 
 
+def layer_states(layer):
+    """Every state of a layer of binary units and softmax groups."""
+    choices = []
+    for block in layer.blocks:
+        choices += (
+            [np.eye(size) for size in block.sizes]
+            if isinstance(block, Softmax)
+            else [[[0.0], [1]]] * block.size
+        )
+    return np.array([np.concatenate(state) for state in itertools.product(*choices)])
+
+
 def enumerate_rbm(rbm):
-    """Every visible state of a binary RBM, its probability, and log Z, straight from the definition."""
-    visible, hidden = all_states(rbm.visible_units), all_states(rbm.hidden_units)
-    if rbm.label_units:
-        visible = visible[visible[:, rbm.input_units :].sum(axis=1) == 1]
+    """Every visible state of a discrete RBM, its probability, and log Z, straight from the definition."""
+    visible, hidden = layer_states(rbm.visible), all_states(rbm.hidden_units)
     goodness = (
         visible @ rbm.weights.T @ hidden.T + (visible @ rbm.visible_bias)[:, None] + hidden @ rbm.hidden_bias
     )

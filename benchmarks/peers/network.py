@@ -7,6 +7,7 @@ import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import Layer, Network
+from rbm_engine.units import units_of
 
 
 def load_network() -> Network:
@@ -17,7 +18,7 @@ def load_network() -> Network:
                 Layer(
                     np.asfortranarray(arrays[f"classifier{index}_weights"]),
                     arrays[f"classifier{index}_bias"],
-                    unit_type,
+                    units_of(unit_type, len(arrays[f"classifier{index}_bias"])),
                 )
                 for index, unit_type in enumerate(unit_types)
             )

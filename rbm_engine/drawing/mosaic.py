@@ -16,19 +16,20 @@ _SATURATED = 0.005
 
 def weight_mosaic(model: Model, layer: int = 1, scale: int = _DEFAULT_SCALE) -> bytes:
     """An upper unit is drawn as the sum of the tiles below it, weighted by its connections to them."""
-    return _mosaic(model.stack(layer), model.image_shape, scale)
+    return _mosaic(model.stack(layer), model.input_units.size, model.image_shape, scale)
 
 
 def rbm_mosaic(rbm: RBM, image_shape: ImageShape = None, scale: int = _DEFAULT_SCALE) -> bytes:
     """With no `image_shape`, each tile is a bar chart of the unit's weights."""
-    return _mosaic((rbm,), image_shape, scale)
+    return _mosaic((rbm,), rbm.visible_units, image_shape, scale)
 
 
-def _mosaic(stack: tuple[RBM, ...], image_shape: ImageShape, scale: int) -> bytes:
-    height, width = canvas.tile_shape(stack[0].input_units, image_shape)
+def _mosaic(stack: tuple[RBM, ...], inputs: int, image_shape: ImageShape, scale: int) -> bytes:
+    height, width = canvas.tile_shape(inputs, image_shape)
     # A huge layer shows its first units: as many as leave room for the default scale.
     room = MAX_PIXELS // (2 * _DEFAULT_SCALE**2 * (height + _GAP) * (width + _GAP))
-    weights = _project(stack, units=max(room, 1))
+    weights = _project(stack, units=max(room, 1))[:, :inputs]
+    weights = canvas.symmetric(weights)
     drawn = canvas.shade(_brightness(weights), image_shape) if image_shape else canvas.bar_charts(weights)
     columns = canvas.squarish_columns(len(drawn), (height, width))
     return canvas.png(canvas.sheet(drawn, columns, _GAP, _BACKGROUND, scale))
@@ -43,10 +44,10 @@ def _brightness(weights: Floats) -> Floats:
 
 
 def _project(stack: tuple[RBM, ...], units: int) -> Floats:
-    """The top's first `units` as units × pixels in −1..1. Rescaling at each layer prevents overflow."""
+    """The top's first `units` as units × visible units. Rescaling at each layer prevents overflow."""
     *lower, top = stack
-    weights: Floats = top.weights[:units, : top.input_units].astype(np.float64)
+    weights: Floats = top.weights[:units].astype(np.float64)
     canvas.check_finite(weights)
     for rbm in reversed(lower):
-        weights = canvas.symmetric(weights) @ rbm.weights[:, : rbm.input_units]
-    return canvas.symmetric(weights)
+        weights = canvas.symmetric(weights[:, : rbm.hidden_units]) @ rbm.weights
+    return weights

@@ -2,22 +2,27 @@
 
 import io
 import json
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from rbm_engine.dataset import Dataset, Split
+from rbm_engine.inputs import Column, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def dumps(dataset: Dataset) -> bytes:
-    meta = {
+    meta: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "splits": list(dataset.splits),
         "classes": dataset.classes,
         "image_shape": dataset.image_shape,
         "real_valued": dataset.real_valued,
     }
+    if isinstance(dataset.description, Table):
+        meta["columns"] = [asdict(column) for column in dataset.description.columns]
     arrays = {"meta": np.array(json.dumps(meta))}
     for name, split in dataset.splits.items():
         arrays |= {f"{name}_inputs": split.inputs, f"{name}_labels": split.labels}
@@ -30,9 +35,14 @@ def loads(data: bytes) -> Dataset:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         arrays = dict(archive)
     meta = json.loads(arrays["meta"].item())
+    splits: dict[str, Any] = {
+        name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]
+    }
+    columns = tuple(Column(c["name"], c["kind"], tuple(c["values"])) for c in meta.get("columns", ()))
     return Dataset(
-        **{name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]},
+        **splits,
         classes=tuple(meta["classes"]),
         image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
         real_valued=meta["real_valued"],
+        description=Table(columns) if columns else None,
     )

@@ -63,18 +63,14 @@ def _first_rbm(opened: Opened, limits: Limits) -> RBM:
     data = opened.file.read()
     check_npz(data, limits)
     try:
-        rbm = model_file.loads(data).rbms[0]
+        model = model_file.loads(data)
     except EngineError as error:
         raise InvalidInputError(str(error)) from error
-    if (rbm.visible_type, rbm.hidden_type) != ("binary", "binary"):
-        raise InvalidInputError(
-            f"The model's first RBM has {rbm.visible_type} visible and {rbm.hidden_type} hidden units. "
-            "Send one whose units are all binary."
-        )
-    weights, visible, hidden = (
-        a.astype(np.float64) for a in (rbm.weights, rbm.visible_bias, rbm.hidden_bias)
-    )
-    return RBM(weights, visible, hidden, label_units=rbm.label_units)
+    rbm = model.rbms[0]
+    plain = RBM.from_weights(*rbm.arrays, label_units=rbm.visible_units - model.input_units.size)
+    if (rbm.visible, rbm.hidden) != (plain.visible, plain.hidden):
+        raise InvalidInputError(f"The model's first RBM is {rbm}. Send one whose units are all binary.")
+    return rbm.astype(np.float64)
 
 
 def assemble_rbm(arrays: Arrays, options: WeightOptions) -> RBM:

@@ -6,7 +6,7 @@ The start is a mixture of distributions qₖ whose units are independent. At inv
 
 which sums to 1 at β = 0 and to Z at β = 1. The component k is sampled like any other unit, so distant
 modes that start in different components add up, while components that share a mode count it once.
-The weights have h summed out. Their mean is unbiased for Z, so its logarithm is biased low.
+The weights have h, which is binary, summed out. Their mean is unbiased for Z, so its logarithm is biased low.
 """
 
 from collections.abc import Callable
@@ -17,11 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
-from rbm_engine.partition.draws import draw_binary, draw_category, draw_evenly, draw_visible, flip_binary
-from rbm_engine.partition.layers import log_sum_over_visible
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
-from rbm_engine.units import softplus
+from rbm_engine.units import Softmax, softplus
 
 STRETCHES = 20
 SWEEPS_PER_STEP = 3  # odd, because a unit with no input flips every time
@@ -78,11 +76,11 @@ class Annealer:
         self._betas, self._shares = path.temperatures(steps), path.shares
         self._visible_bias = path.visible_bias.astype(rbm.weights.dtype)
         self._hidden_bias = path.hidden_bias.astype(rbm.weights.dtype)
-        self._log_norm = log_sum_over_visible(rbm, path.visible_bias) + softplus(path.hidden_bias).sum(axis=1)
+        self._log_norm = rbm.visible.log_sum(path.visible_bias) + rbm.hidden.log_sum(path.hidden_bias)
 
     def forward(self, chains: int) -> Run:
         component = draw_evenly(self._shares, chains, self._randomness)
-        visible = draw_visible(self._rbm, self._visible_bias[component], self._randomness)
+        visible = self._rbm.visible.draw(self._visible_bias[component], self._randomness)
         return self._run(self._betas, self._chains(visible, component))
 
     def reverse(self, visible: Floats) -> Floats:
@@ -130,19 +128,19 @@ class Annealer:
             for beta in (old, new)
         )
         gain = np.logaddexp.reduce(after, axis=1) - np.logaddexp.reduce(before, axis=1)
-        return gain, chains._replace(component=draw_category(after, self._randomness))
+        return gain, chains._replace(component=_draw_category(after, self._randomness))
 
     def _move(self, beta: float, chains: _Chains) -> _Chains:
         """Update h, k, v, h, …, v, k. That reads the same backwards, so reverse runs mirror forward ones."""
-        hidden = draw_binary(self._hidden_input(beta, chains), self._randomness)
+        hidden = self._rbm.hidden.draw(self._hidden_input(beta, chains), self._randomness)
         chains = self._redraw_component(beta, chains, hidden)
         visible_bias = (beta * self._rbm.visible_bias + (1 - beta) * self._visible_bias)[chains.component]
         for sweep in range(SWEEPS_PER_STEP):
             if sweep:
-                hidden = flip_binary(self._hidden_input(beta, chains), hidden, self._randomness)
+                hidden = self._rbm.hidden.move(self._hidden_input(beta, chains), hidden, self._randomness)
             total_input = (beta * hidden) @ self._rbm.weights
             total_input += visible_bias
-            visible = draw_visible(self._rbm, total_input, self._randomness, chains.visible)
+            visible = self._rbm.visible.move(total_input, chains.visible, self._randomness)
             chains = self._chains(visible, chains.component)
         self._on_sweeps(SWEEPS_PER_STEP * len(hidden))
         return self._redraw_component(beta, chains, hidden)
@@ -152,7 +150,7 @@ class Annealer:
             return chains
         log_q = chains.visible @ self._visible_bias.T + hidden @ self._hidden_bias.T - self._log_norm
         return chains._replace(
-            component=draw_category(np.log(self._shares) + (1 - beta) * log_q, self._randomness)
+            component=_draw_category(np.log(self._shares) + (1 - beta) * log_q, self._randomness)
         )
 
     def _hidden_input(self, beta: float, chains: _Chains) -> Floats:
@@ -163,3 +161,14 @@ class Annealer:
     def _chains(self, visible: Floats, component: Integers | None = None) -> _Chains:
         component = np.zeros(len(visible), int) if component is None else component
         return _Chains(visible, visible @ self._transposed, component)
+
+
+def draw_evenly(shares: Floats, count: int, randomness: Randomness) -> Integers:
+    """Systematic sampling: each index appears within one of count × its share times."""
+    return np.searchsorted(shares.cumsum()[:-1], (np.arange(count) + randomness.generator.random()) / count)
+
+
+def _draw_category(logits: Floats, randomness: Randomness) -> Integers:
+    """For each row, a column with probability softmax(row)."""
+    chosen: Integers = Softmax(logits.shape[1]).draw(logits, randomness).argmax(axis=1)
+    return chosen

@@ -1,20 +1,27 @@
 """Exact log Z: enumerate the smaller layer, and sum the other in closed form.
 
-The enumerated units are split in two. The states of one part are the columns of a grid and those of the
-other its rows, so a visible unit's input is u(row) + w(column), and exp(w) is tabulated once. The grid
-is summed a tile of rows at a time, in memory that does not depend on the number of states.
+The enumerated variables are split in two. The states of one part are the columns of a grid and those of the
+other its rows, so a summed unit's input is u(row) + w(column). The grid is summed a tile of rows at a time,
+in memory that does not depend on the number of states.
+
+A binary unit contributes 1 + exp(u + w) = exp(max(u, 0)) (off + on · exp(w)), where off = exp(−max(u, 0))
+and on = exp(min(u, 0)). With exp(w) in a table, that is two operations a state. Each state's running product
+is held as mantissa · exp(scale), so that it never leaves float64's range.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers
-from rbm_engine.partition.crew import Crew
-from rbm_engine.partition.layers import log_sum_over_visible, with_layers_swapped
-from rbm_engine.rbm import RBM, given_label
+from rbm_engine.compiling import compiled
+from rbm_engine.partition.result import LogZ
+from rbm_engine.partition.threads import Threads
+from rbm_engine.rbm import RBM, visible_input
+from rbm_engine.units import Binary, Units
 
-MAX_COLUMN_UNITS = 9  # four rows of the table then fit the first-level cache
+MAX_COLUMNS = 2**9  # four rows of the table then fit the first-level cache
 MAX_TABLE_SIZE = 2**22
 MAX_TILE_ROWS = 64
 MAX_TILE_INPUTS = 2**17
@@ -22,62 +29,101 @@ STRIPES = 16  # fixed, so that the order of the sum does not depend on the numbe
 GROUP = 4  # the kernel's stride through the units
 LOG_RANGE = 700.0  # exp(±700) is a normal float64
 MAX_REACH = LOG_RANGE / GROUP - 1
+NEGLIGIBLE_INPUT = 37.0  # 1 + exp(−37) rounds to 1
+
+LOG_TWO = math.log(2)
+FRACTION_BITS = 52
+EXPONENT_OF_ONE = 1023
+
+PROMISED_ERROR = 1e-9  # relative
+ROUNDING = 1e-14  # relative to the parameters, after a sum's worth of float64 operations
+
+
+class _Enumeration:
+    """The joint states of some of a layer's variables, numbered in mixed radix."""
+
+    def __init__(self, layer: Units, chosen: Integers) -> None:
+        radices, widths = np.array(layer.variables).T
+        self.count = math.prod(radices[chosen].tolist())
+        strides = np.zeros_like(radices)
+        strides[chosen] = np.cumprod([1, *radices[chosen]])[:-1]
+        # A binary unit is on at digit 1, and the units of a softmax group at 0, 1, 2 and so on.
+        digits = np.arange(layer.size) - (widths.cumsum() - radices).repeat(widths)
+        self._is_chosen = strides.repeat(widths) > 0
+        self._strides, self._radices = strides.repeat(widths).clip(min=1), radices.repeat(widths)
+        self._digits = np.where(self._is_chosen, digits, -1)
+
+    def states(self, numbers: Integers) -> Floats:
+        """A row over the whole layer for each number, with the other variables' units off."""
+        states: Floats = (numbers[:, None] // self._strides % self._radices == self._digits).astype(
+            np.float64
+        )
+        return states
 
 
 @dataclass(frozen=True)
 class _Grid:
-    """An RBM, hidden units enumerated, with everything that depends only on the column."""
+    """An RBM whose hidden layer is enumerated, with everything that depends only on the column."""
 
-    rbm: RBM  # the row units; the tabulated visible units come first
+    rbm: RBM
+    rows: _Enumeration
     column_bias: Floats  # columns
+    binary: Integers  # the binary visible units, with the tabulated ones first
     table: Floats  # tabulated units, padded to whole groups, × columns: exp(w)
     rescale_after: Booleans  # groups
-    untabulated: Floats  # the other units × columns: w
-
-    @property
-    def tabulated_units(self) -> int:
-        return self.rbm.visible_units - len(self.untabulated)
+    untabulated: Floats  # the other binary units × columns: w
+    others: list[tuple[Units, slice, Floats]]  # each other block, its place, and columns × its units: w
 
 
 def enumerated_units(rbm: RBM) -> int:
-    """The size of the smaller binary layer, labels aside."""
-    return rbm.input_units if _enumerates_visible(rbm) else rbm.hidden_units
+    """The binary units that have as many states as the smaller layer. Its largest softmax group is free."""
+    layer = _oriented(rbm).hidden
+    largest_group = max(states if units > 1 else 1 for states, units in layer.variables)
+    return math.ceil(_bits(layer) - math.log2(largest_group) - 1e-9)
 
 
-def exact_log_z(rbm: RBM, crew: Crew) -> float:
-    if not rbm.label_units:
-        return _log_z(_oriented(rbm), crew, share=1.0)
-    each_label = [
-        _log_z(_oriented(given_label(rbm, label)), crew, share=1 / rbm.label_units)
-        for label in range(rbm.label_units)
-    ]
-    return float(np.logaddexp.reduce(rbm.visible_bias[rbm.input_units :] + each_label))
+def exact_log_z(rbm: RBM, threads: Threads) -> LogZ:
+    """With an account of rounding, which matters only when huge parameters cancel each other."""
+    log_z = _log_z(_oriented(rbm), threads)
+    largest_term = sum(array.clip(min=0).sum() for array in rbm.arrays)
+    is_discrete = rbm.visible.is_discrete and rbm.hidden.is_discrete
+    if is_discrete and ROUNDING * largest_term > PROMISED_ERROR * max(log_z, 1):
+        # With discrete units, log Z rises with every parameter, so moving them all one way brackets it.
+        low, high = (_log_z(_oriented(_nudged(rbm, step)), threads) for step in (-ROUNDING, ROUNDING))
+        if high - low > PROMISED_ERROR * abs(log_z):
+            doubt = "Huge weights and biases cancel each other, so rounding limits log Z to this interval."
+            return LogZ(log_z, "exact", (min(low, log_z), max(high, log_z)), reliable=False, doubts=(doubt,))
+    return LogZ(log_z, "exact", (log_z, log_z))
 
 
 def exact_seconds(rbm: RBM) -> float:
     """Rough time on one core, from the cost in nanoseconds of each kind of step."""
-    repeats = max(rbm.label_units, 1)
-    rbm = _oriented(given_label(rbm, 0) if rbm.label_units else rbm)
-    column_units, _, reach = _split(rbm)
-    units, untabulated = rbm.visible_units, int(np.count_nonzero(reach > MAX_REACH))
-    each_state = 3 + 0.05 * units + (2 * untabulated if rbm.visible_type == "binary" else 0)
-    rows, columns = 2.0 ** (rbm.hidden_units - len(column_units)), 2.0 ** len(column_units)
-    return repeats * 1e-9 * (1e6 + rows * columns * each_state + 10 * (rows + columns) * units)
+    rbm = _oriented(rbm)
+    rows, columns = _split(rbm)
+    reach = _reach(columns.states(np.arange(columns.count)) @ rbm.weights)
+    each_state = 3 + 0.05 * rbm.visible_units + 2 * np.count_nonzero(reach[_binary_units(rbm)] > MAX_REACH)
+    each_state += sum(10 * units + 30 for _, units in rbm.visible.variables if units > 1)
+    each_line = 10 * rbm.visible_units
+    return float(
+        1e-9 * (1e6 + rows.count * columns.count * each_state + (rows.count + columns.count) * each_line)
+    )
 
 
-def _enumerates_visible(rbm: RBM) -> bool:
-    if rbm.visible_type != rbm.hidden_type:
-        return rbm.visible_type == "binary"
-    return rbm.input_units < rbm.hidden_units
+def _bits(layer: Units) -> float:
+    return sum(math.log2(states) for states, _ in layer.variables) if layer.is_discrete else math.inf
 
 
 def _oriented(rbm: RBM) -> RBM:
-    return with_layers_swapped(rbm) if _enumerates_visible(rbm) else rbm
+    return rbm.transposed() if _bits(rbm.visible) < _bits(rbm.hidden) else rbm
 
 
-def _log_z(rbm: RBM, crew: Crew, share: float) -> float:
+def _nudged(rbm: RBM, step: float) -> RBM:
+    return rbm.with_arrays(*(array + step * np.abs(array) for array in rbm.arrays))
+
+
+def _log_z(rbm: RBM, threads: Threads) -> float:
     grid = _tabulate(rbm)
-    rows = 2**grid.rbm.hidden_units
+    rows = grid.rows.count
     tile_rows = int(np.clip(MAX_TILE_INPUTS // rbm.visible_units, 1, MAX_TILE_ROWS))
     tiles = range(0, rows, tile_rows)
 
@@ -85,40 +131,58 @@ def _log_z(rbm: RBM, crew: Crew, share: float) -> float:
         total = -np.inf
         for first in first_rows:
             total = np.logaddexp(total, _sum_tile(grid, np.arange(first, min(first + tile_rows, rows))))
-            crew.advance(share / len(tiles))
+            threads.advance(1 / len(tiles))
         return total
 
-    stripes = crew.map(sum_stripe, [tiles[stripe::STRIPES] for stripe in range(min(STRIPES, len(tiles)))])
-    # Only the all-off state can bring log Z near 0, where it needs the relative precision of log1p.
-    all_off = log_sum_over_visible(rbm, rbm.visible_bias[None])[0]
-    return float(np.logaddexp(all_off, np.logaddexp.reduce(stripes)))
+    stripes = threads.map(sum_stripe, [tiles[stripe::STRIPES] for stripe in range(min(STRIPES, len(tiles)))])
+    # Only state 0, all off, can bring log Z near 0, where it needs the relative precision of log1p.
+    state = _Enumeration(rbm.hidden, np.arange(len(rbm.hidden.variables))).states(np.zeros(1, int))
+    first = rbm.visible.log_sum(visible_input(rbm, state)) + state @ rbm.hidden_bias
+    return float(np.logaddexp(first[0], np.logaddexp.reduce(stripes)))
 
 
-def _split(rbm: RBM) -> tuple[Integers, Integers, Floats]:
-    """The column units (whose weights are mildest), the row units, and each visible unit's largest |w|."""
-    fitting = max(MAX_TABLE_SIZE // rbm.visible_units, 1).bit_length() - 1
-    count = min(MAX_COLUMN_UNITS, fitting, (rbm.hidden_units + 1) // 2)
-    column_units, row_units = np.split(np.argsort(np.abs(rbm.weights).max(axis=1)), [count])
-    weights = rbm.weights[column_units]
-    reach = np.maximum(weights.clip(min=0).sum(axis=0), -weights.clip(max=0).sum(axis=0))
-    return column_units, row_units, reach
+def _split(rbm: RBM) -> tuple[_Enumeration, _Enumeration]:
+    """The rows' variables, and the columns': those whose weights are mildest."""
+    radices, widths = np.array(rbm.hidden.variables).T
+    order = np.argsort(np.maximum.reduceat(np.abs(rbm.weights).max(axis=1), widths.cumsum() - widths))
+    most_columns = min(MAX_COLUMNS, MAX_TABLE_SIZE // rbm.visible_units, 2 ** ((_bits(rbm.hidden) + 1) / 2))
+    count = np.count_nonzero(np.cumprod(radices[order], dtype=np.float64) <= most_columns)
+    return _Enumeration(rbm.hidden, order[count:]), _Enumeration(rbm.hidden, order[:count])
+
+
+def _binary_units(rbm: RBM) -> Booleans:
+    blocks = rbm.visible.blocks
+    return np.repeat([isinstance(block, Binary) for block in blocks], [block.size for block in blocks])
+
+
+def _reach(column_input: Floats) -> Floats:
+    """Each visible unit's largest |w|."""
+    reach: Floats = np.abs(column_input).max(axis=0)
+    return reach
 
 
 def _tabulate(rbm: RBM) -> _Grid:
-    column_units, row_units, reach = _split(rbm)
-    order = np.argsort(reach)
-    weights = rbm.weights[:, order]
-    tabulated = int(np.count_nonzero(reach <= MAX_REACH)) if rbm.visible_type == "binary" else 0
-    columns = _states(np.arange(2 ** len(column_units)), len(column_units))
-    column_input = weights[column_units].T @ columns.T
-    table = np.zeros((tabulated + -tabulated % GROUP, len(columns)))
-    np.exp(column_input[:tabulated], out=table[:tabulated])
+    rows, columns = _split(rbm)
+    states = columns.states(np.arange(columns.count))
+    column_input = states @ rbm.weights
+    reach, binary = _reach(column_input), np.flatnonzero(_binary_units(rbm))
+    binary = binary[np.argsort(reach[binary])]
+    tabulated, untabulated = np.split(binary, [np.count_nonzero(reach[binary] <= MAX_REACH)])
+    table = np.zeros((len(tabulated) + -len(tabulated) % GROUP, columns.count))
+    np.exp(column_input.T[tabulated], out=table[: len(tabulated)])
     return _Grid(
-        RBM(weights[row_units], rbm.visible_bias[order], rbm.hidden_bias[row_units], rbm.visible_type),
-        columns @ rbm.hidden_bias[column_units],
+        rbm,
+        rows,
+        states @ rbm.hidden_bias,
+        binary,
         table,
-        _plan_rescaling(reach[order[:tabulated]]),
-        column_input[tabulated:].copy(),
+        _plan_rescaling(reach[tabulated]),
+        np.ascontiguousarray(column_input.T[untabulated]),
+        [
+            (block, at, column_input[:, at])
+            for block, at in rbm.visible.spans()
+            if not isinstance(block, Binary)
+        ],
     )
 
 
@@ -136,23 +200,16 @@ def _plan_rescaling(reach: Floats) -> Booleans:
     return rescale_after
 
 
-def _states(numbers: Integers, units: int) -> Floats:
-    """Each number's bits as a row."""
-    return ((numbers[:, None] >> np.arange(units)) & 1).astype(np.float64)
-
-
 def _sum_tile(grid: _Grid, row_numbers: Integers) -> float:
-    """log Σ exp(goodness) over the given rows and every column, except for the all-off state."""
-    rows = _states(row_numbers, grid.rbm.hidden_units)
-    row_input = rows @ grid.rbm.weights + grid.rbm.visible_bias
+    """log Σ exp(goodness) over the given rows and every column, except for state 0."""
+    rows = grid.rows.states(row_numbers)
+    row_input = visible_input(grid.rbm, rows)
     scale = (rows @ grid.rbm.hidden_bias)[:, None] + grid.column_bias
     mantissa = np.ones_like(scale)
-    if grid.rbm.visible_type == "binary":
+    if len(grid.binary):
         _multiply_binary_units(grid, row_input, mantissa, scale)
-    else:
-        # (u + w)² / 2 = u² / 2 + uw + w² / 2
-        scale += log_sum_over_visible(grid.rbm, row_input)[:, None] + row_input @ grid.untabulated
-        scale += np.square(grid.untabulated).sum(axis=0) / 2
+    for block, span, column_input in grid.others:
+        scale += block.log_sum_of_pairs(row_input[:, span], column_input)
     if row_numbers[0] == 0:
         scale[0, 0] = -np.inf
     peak = scale.max()
@@ -164,14 +221,52 @@ def _sum_tile(grid: _Grid, row_numbers: Integers) -> float:
 
 
 def _multiply_binary_units(grid: _Grid, row_input: Floats, mantissa: Floats, scale: Floats) -> None:
-    from rbm_engine.partition import kernel  # Numba is too heavy to import before it is needed
-
-    count = grid.tabulated_units
-    tabulated, untabulated = row_input[:, :count], row_input[:, count:]
+    count = len(grid.binary) - len(grid.untabulated)
+    tabulated, untabulated = row_input[:, grid.binary[:count]], row_input[:, grid.binary[count:]]
     off, on = np.ones((2, len(row_input), len(grid.table)))
     # Past twice the reach, the lesser term is lost in rounding; clipping it avoids slow subnormal numbers.
     np.exp((-tabulated).clip(-2 * MAX_REACH, 0), out=off[:, :count])
     np.exp(tabulated.clip(-2 * MAX_REACH, 0), out=on[:, :count])
     scale += tabulated.clip(min=0).sum(axis=1, keepdims=True)
-    kernel.multiply_tabulated(off, on, grid.table, grid.rescale_after, mantissa, scale)
-    kernel.add_untabulated(untabulated.copy(), grid.untabulated, scale)
+    _multiply_tabulated(off, on, grid.table, grid.rescale_after, mantissa, scale)
+    _add_untabulated(np.ascontiguousarray(untabulated), grid.untabulated, scale)
+
+
+@compiled(fastmath={"contract"})
+def _multiply_tabulated(
+    off: Floats, on: Floats, table: Floats, rescale_after: Booleans, mantissa: Floats, scale: Floats
+) -> None:
+    """Multiply in off + on · table for every unit, four units at a time.
+
+    `off` and `on` are rows × units, `table` is units × columns, and the product is rows × columns.
+    """
+    rows, columns = mantissa.shape
+    bits = mantissa.view(np.int64)
+    for group in range(len(rescale_after)):
+        i, j, k, m = 4 * group, 4 * group + 1, 4 * group + 2, 4 * group + 3
+        for row in range(rows):
+            off_i, off_j, off_k, off_m = off[row, i], off[row, j], off[row, k], off[row, m]
+            on_i, on_j, on_k, on_m = on[row, i], on[row, j], on[row, k], on[row, m]
+            for column in range(columns):
+                first = (off_i + on_i * table[i, column]) * (off_j + on_j * table[j, column])
+                second = (off_k + on_k * table[k, column]) * (off_m + on_m * table[m, column])
+                mantissa[row, column] *= first * second
+            if rescale_after[group]:
+                # frexp, written on the bits so that it vectorises.
+                for column in range(columns):
+                    exponent = (bits[row, column] >> FRACTION_BITS) - EXPONENT_OF_ONE
+                    bits[row, column] -= exponent << FRACTION_BITS
+                    scale[row, column] += exponent * LOG_TWO
+
+
+@compiled()
+def _add_untabulated(row_input: Floats, column_input: Floats, scale: Floats) -> None:
+    """Add log(1 + exp(u + w)) to the scale, for the units whose exp(w) would overflow a table."""
+    rows, columns = scale.shape
+    for unit in range(len(column_input)):
+        for row in range(rows):
+            for column in range(columns):
+                total = row_input[row, unit] + column_input[unit, column]
+                scale[row, column] += max(total, 0.0)
+                if abs(total) < NEGLIGIBLE_INPUT:
+                    scale[row, column] += math.log(1 + math.exp(-abs(total)))

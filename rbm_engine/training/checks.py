@@ -1,13 +1,14 @@
 """Refusing, before any work is done, the requests that cannot be trained."""
 
-import numpy as np
-
 from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.inputs import translate
 from rbm_engine.model import Model
 from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+from rbm_engine.units import unit_type_of
 
 LARGEST_INPUT = 1e30
 
@@ -15,10 +16,8 @@ LARGEST_INPUT = 1e30
 def check_data(dataset: Dataset) -> None:
     if dataset.train.inputs.ndim != 2 or not dataset.train.inputs.size:
         raise EngineError("The training split must be a matrix with at least one case, one case to a row.")
-    if dataset.image_shape and np.prod(dataset.image_shape) != dataset.width:
-        raise EngineError(
-            f"image_shape {dataset.image_shape} must cover the {dataset.width} values of a case."
-        )
+    if dataset.description.width != dataset.width:
+        raise EngineError(f"The image_shape or the columns must cover the {dataset.width} values of a case.")
     for name, split in dataset.splits.items():
         if split.inputs.shape[1:] != (dataset.width,) or split.labels.shape != (len(split),):
             raise EngineError(
@@ -35,7 +34,8 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
             f"Each label of the {name} split must be an index into the {len(dataset.classes)} classes, "
             f"or {UNLABELLED} for none."
         )
-    low, high = float(split.inputs.min()), float(split.inputs.max())
+    visible = dataset.description.encode(split.inputs)
+    low, high = float(visible.min()), float(visible.max())
     if not -LARGEST_INPUT < low <= high < LARGEST_INPUT:
         raise EngineError(f"The {name} split has values that are NaN, infinite or vast; remove those cases.")
     if not dataset.real_valued and (low < -1e-6 or high > 1 + 1e-6):
@@ -65,10 +65,8 @@ def check_options(options: TrainingOptions, dataset: Dataset) -> None:
         _check_classifier(options.classifier, options, dataset)
     if options.augment and (dataset.image_shape is None or options.visible_type != "binary"):
         raise UnsupportedError("augment needs pictures in 0..1 and binary visible units; set it to false.")
-    if options.augment and (options.classifier is None or options.classifier.method == "frozen"):
-        raise UnsupportedError(
-            'augment needs classifier.method "fine_tune" or "wake_sleep"; set it to false.'
-        )
+    if options.augment and options.classifier is None:
+        raise UnsupportedError("augment needs a classifier; set it to false.")
 
 
 def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Dataset) -> None:
@@ -86,28 +84,20 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
                 f"{what} needs labelled validation cases, and there are none. "
                 "Raise validation_fraction, add a validation split, or do without it."
             )
-    if classifier.method == "wake_sleep":
-        if set(options.unit_types[1:]) != {"binary"}:
-            raise UnsupportedError('wake_sleep needs binary hidden units; set hidden_type to "binary".')
-        if classifier.optimiser != "momentum":
-            raise UnsupportedError('wake_sleep cannot use Adam; set classifier.optimiser to "momentum".')
+    method_of(classifier).check(options, classifier)
 
 
 def check_start(options: TrainingOptions, dataset: Dataset, model: Model) -> None:
-    if model.width != dataset.width:
-        raise EngineError(
-            f"start_from takes {model.width} values a case, but the data has {dataset.width}. "
-            "Use data of the same width, or train afresh."
-        )
+    translate(dataset.train.inputs[:1], dataset.description, model.description)
     sizes = [rbm.hidden_units for rbm in model.rbms]
-    types = [model.rbms[0].visible_type, *(rbm.hidden_type for rbm in model.rbms)]
+    types = [unit_type_of(units) for units in (model.rbms[0].visible, *(rbm.hidden for rbm in model.rbms))]
     if (sizes, types) != (options.layer_sizes, options.unit_types):
         raise EngineError(
             f"start_from has hidden_units {sizes} and unit types {types}, which cannot change. "
             "Leave out hidden_units, visible_type and hidden_type."
         )
     is_belief_net = isinstance(model.classifier, BeliefNet)
-    if is_belief_net != options.has_label_units:
+    if is_belief_net != has_label_units(options):
         raise UnsupportedError(
             f"start_from has {'' if is_belief_net else 'no '}label units, so classifier.method "
             f'{"must" if is_belief_net else "cannot"} be "wake_sleep". Change it, or train afresh.'

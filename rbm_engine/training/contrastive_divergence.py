@@ -11,11 +11,12 @@ from contextvars import copy_context
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.gibbs import sample_hidden_from_visible, sample_units, sample_visible
+from rbm_engine.gibbs import sample_hidden_from_visible
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.training.optimisers import Optimiser
 from rbm_engine.training.options import PretrainOptions
+from rbm_engine.units import Binary
 
 # Below this many multiply-adds, handing the data's phase to another thread takes longer than doing it.
 WORTH_A_THREAD = 4e6
@@ -43,17 +44,18 @@ class ContrastiveDivergence:
     def add_gradient(self, optimiser: Optimiser, inputs: Floats, sweeps: int, randomness: Randomness) -> None:
         """Give the gradients of weights, visible bias and hidden bias as the optimiser's first three."""
         options = self._options
-        if options.sample_input and self._rbm.visible_type == "binary":
-            sample_visible(self._rbm, inputs, randomness, out=self._data)
-        else:
-            self._data[:] = inputs
+        for block, span in self._rbm.visible.spans():
+            if options.sample_input and isinstance(block, Binary):
+                block.sample(inputs[:, span], randomness, out=self._data[:, span])
+            else:
+                self._data[:, span] = inputs[:, span]
         if options.method == "cd":
             self._run_from_data(sweeps, randomness)
         else:
             self._run_on(sweeps, randomness)
         if options.sample_last_hidden:
-            self._sample_hidden(self._fantasy_hidden, randomness, out=self._fantasy_hidden)
-        if options.sparsity_target is not None and self._rbm.hidden_type == "binary":
+            self._rbm.hidden.sample(self._fantasy_hidden, randomness, out=self._fantasy_hidden)
+        if options.sparsity_target is not None and self._rbm.hidden.is_discrete:
             shortfall = options.sparsity_target - self._data_hidden.mean(axis=0)
             self._data_hidden += options.sparsity_cost * shortfall
         np.negative(self._fantasy_hidden, out=self._fantasy_hidden)
@@ -66,7 +68,7 @@ class ContrastiveDivergence:
 
     def _run_from_data(self, sweeps: int, randomness: Randomness) -> None:
         mean_hidden_from_visible(self._rbm, self._data, out=self._data_hidden)
-        self._sample_hidden(self._data_hidden, randomness, out=self._chains)
+        self._rbm.hidden.sample(self._data_hidden, randomness, out=self._chains)
         if self._options.sample_first_hidden:
             self._data_hidden[:] = self._chains
         self._sweep(sweeps, randomness)
@@ -86,9 +88,9 @@ class ContrastiveDivergence:
         else:
             self._sweep(sweeps, randomness)
             mean_hidden_from_visible(self._rbm, self._visible, out=self._hidden)
-        self._sample_hidden(self._fantasy_hidden, randomness, out=self._chains)
+        self._rbm.hidden.sample(self._fantasy_hidden, randomness, out=self._chains)
         if self._options.sample_first_hidden:
-            self._sample_hidden(self._data_hidden, randomness, out=self._data_hidden)
+            self._rbm.hidden.sample(self._data_hidden, randomness, out=self._data_hidden)
 
     def _run_data_phase(self) -> None:
         mean_hidden_from_visible(self._rbm, self._data, out=self._data_hidden)
@@ -102,7 +104,4 @@ class ContrastiveDivergence:
                 sample_hidden_from_visible(self._rbm, self.fantasies, randomness, out=self._chains)
             mean_visible_from_hidden(self._rbm, self._chains, out=self.fantasies)
             if self._options.sample_reconstruction:
-                sample_visible(self._rbm, self.fantasies, randomness, out=self.fantasies)
-
-    def _sample_hidden(self, means: Floats, randomness: Randomness, out: Floats) -> None:
-        sample_units(self._rbm.hidden_type, means, randomness, out)
+                self._rbm.visible.sample(self.fantasies, randomness, out=self.fantasies)

@@ -5,10 +5,10 @@ Where each pixel is read from is linear in a few random amounts, so one matrix p
 
 from functools import lru_cache
 
-import numba
 import numpy as np
 
 from rbm_engine.arrays import Floats
+from rbm_engine.compiling import compiled
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.options import DistortionOptions
 
@@ -57,7 +57,7 @@ def _bumps(length: int) -> Floats:
     return bumps
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _resample(images: Floats, sources: Floats, ink_gains: Floats, out: Floats) -> None:
     """Bilinear reads, with paper all round. A gain multiplies the odds of ink, which moves strokes' edges."""
     count, height, width = images.shape

@@ -1,21 +1,26 @@
 """The last stage of a job: measuring the trained model."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
-from rbm_engine.classifiers import BeliefNet, untied
+import numpy as np
+
+from rbm_engine.arrays import Floats, spread_cases
+from rbm_engine.classifiers import BeliefNet, Network, propagate, untied
 from rbm_engine.dataset import Dataset
 from rbm_engine.errors import DivergedError
 from rbm_engine.evaluation import Evaluation, evaluate
 from rbm_engine.familiarity import calibrate
 from rbm_engine.model import Model
 from rbm_engine.training.costs import FINAL_STAGE
-from rbm_engine.training.diagnosis import diagnose
-from rbm_engine.training.monitoring import reconstruction_errors, sample_cases
+from rbm_engine.training.monitoring import reconstruction_errors
 from rbm_engine.training.progress import Reporter
 from rbm_engine.training.state import Record
+from rbm_engine.units import Gaussian, Units
 
 CASES_SAMPLED = 256
+WORRYING_SHARE = 0.5
 
 
 def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset) -> Model:
@@ -26,7 +31,7 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
     if model.classifier is None:
         for name, split in dataset.splits.items():
             if len(split):
-                cases = model.to_visible(sample_cases(split.inputs, CASES_SAMPLED))
+                cases = model.to_visible(spread_cases(split.inputs, CASES_SAMPLED))
                 metrics[name] = reconstruction_errors(model.rbms[0], cases)
     for name, scores in metrics.items():
         if not all(map(math.isfinite, scores.values())):
@@ -34,7 +39,7 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
     if isinstance(model.classifier, BeliefNet):
         greedy = replace(model, classifier=untied(model.rbms))
         metrics["greedy"] = {name: e.scores for name, e in _evaluations(greedy, dataset, reporter).items()}
-    metrics["warnings"] = diagnose(model, dataset.train.inputs, evaluations)
+    metrics["warnings"] = _diagnose(model, dataset.train.inputs, evaluations)
     validation = visible.validation.inputs if visible.validation else None
     familiarity = calibrate(model.rbms[0], visible.train.inputs, validation)
     reporter.begin(FINAL_STAGE, done=1.0)
@@ -46,3 +51,54 @@ def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str
         return {}
     labelled = {name: split.labelled() for name, split in dataset.splits.items()}
     return {name: evaluate(model, split, reporter.pulse) for name, split in labelled.items() if len(split)}
+
+
+def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) -> list[Record]:
+    """Warnings, each with a `code` and a `message`. `inputs` are training cases on the data's own scale."""
+    inputs = spread_cases(inputs, CASES_SAMPLED)
+    warnings: list[Record] = []
+    for layer, rbm in enumerate(model.rbms, 1):
+        warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
+    if isinstance(model.classifier, Network):
+        activity = model.to_visible(inputs)
+        for number, hidden in enumerate(model.classifier.layers[:-1], 1):
+            activity = propagate([hidden], activity)
+            if not any(np.array_equal(hidden.weights, rbm.weights) for rbm in model.rbms):
+                warnings += _stuck_features(
+                    f"classifier layer {number}", "classifier", hidden.units, activity
+                )
+    if evaluations:
+        # Held-out cases are the better witness, but a handful of them can prove nothing.
+        name = next(
+            (n for n in ("validation", "test") if n in evaluations and evaluations[n].cases >= 50), "train"
+        )
+        warnings += _chance_level(name, evaluations[name])
+    return warnings
+
+
+def _stuck_features(where: str, option: str, units: Units, activity: Floats) -> Iterator[Record]:
+    if isinstance(units, Gaussian):
+        return
+    dead = float((activity.max(axis=0) < 0.01).mean())
+    saturated = float((activity.min(axis=0) > 0.99).mean()) if units.is_discrete else 0.0
+    if dead + saturated < WORRYING_SHARE:
+        return
+    for code, share, state in [("dead", dead, "never on"), ("saturated", saturated, "always on")]:
+        if share >= WORRYING_SHARE / 5:
+            yield {
+                "code": f"{code}_features",
+                "message": f"{share:.0%} of the features of {where} are {code}: {state}. "
+                f"Lower {option}.learning_rate, or use fewer hidden units.",
+            }
+
+
+def _chance_level(split: str, evaluation: Evaluation) -> Iterator[Record]:
+    """Chance is always answering with the commonest class; to beat it takes two standard errors."""
+    chance = 1 - evaluation.confusion_matrix.sum(axis=1).max() / evaluation.cases
+    if evaluation.error_rate >= chance - 2 * np.sqrt(chance * (1 - chance) / evaluation.cases):
+        yield {
+            "code": "chance_level",
+            "message": f"The {split} error of {evaluation.error_rate:.1%} on {evaluation.cases:,} cases is "
+            f"not clearly better than chance ({chance:.1%}). Check the labels, add cases or epochs, "
+            "or change the learning rates.",
+        }

@@ -5,25 +5,20 @@ Each is measured on a small fixed sample, so that watching costs little beside l
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, spread_cases
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, free_energy, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.training.state import Parameters, Record
-from rbm_engine.units import softplus
+from rbm_engine.units import Binary, Rectified, softplus
 
 HISTOGRAM_BINS = 20
 WEIGHTS_SAMPLED = 2048
 
 
-def sample_cases(cases: Floats, count: int) -> Floats:
-    """At most `count` cases, spread evenly, so that data sorted by class is fairly represented."""
-    return cases if len(cases) <= count else cases[np.arange(count) * len(cases) // count]
-
-
 def reconstruction_errors(rbm: RBM, visible: Floats) -> Record:
-    """Mean error for each input unit, after one mean-field pass up and down."""
+    """Mean error for each visible unit, after one mean-field pass up and down."""
     errors = mean_visible_from_hidden(rbm, mean_hidden_from_visible(rbm, visible)) - visible
-    errors = np.abs(errors[:, : rbm.input_units])
+    errors = np.abs(errors)
     return {
         "reconstruction_l1": float(errors.mean()),
         "reconstruction_squared": float(np.square(errors).mean()),
@@ -36,29 +31,30 @@ class RbmMonitor:
     def __init__(self, rbm: RBM, train: Floats, validation: Floats | None, randomness: Randomness) -> None:
         count = int(np.clip(len(train) // 50, 32, 1000))
         self._rbm = rbm
-        self._train = sample_cases(train, count)
-        self._validation = None if validation is None else sample_cases(validation, count)
-        if rbm.visible_type == "binary":
-            self._states = randomness.bernoulli(self._train)
-            self._states[:, rbm.input_units :] = self._train[:, rbm.input_units :]
+        self._train = spread_cases(train, count)
+        self._validation = None if validation is None else spread_cases(validation, count)
+        first = rbm.visible.blocks[0]
+        self._binary_units = first.size if isinstance(first, Binary) and rbm.visible.is_discrete else 0
+        if self._binary_units:
+            self._states = rbm.visible.sample(self._train, randomness)
             self._flipped = self._states.copy()
             cases = np.arange(len(self._states))
-            units = randomness.generator.integers(rbm.input_units, size=len(cases))
+            units = randomness.generator.integers(self._binary_units, size=len(cases))
             self._flipped[cases, units] = 1 - self._states[cases, units]
 
     def measure(self) -> Record:
-        has_free_energy = self._rbm.hidden_type != "rectified"
+        has_free_energy = not isinstance(self._rbm.hidden, Rectified)
         return reconstruction_errors(self._rbm, self._train) | {
             "pseudo_likelihood": self._pseudo_likelihood() if has_free_energy else None,
             "free_energy_gap": self._free_energy_gap() if has_free_energy else None,
         }
 
     def _pseudo_likelihood(self) -> float | None:
-        """Σᵢ log p(vᵢ | the other units) for a case, estimated from one random unit in each."""
-        if self._rbm.visible_type != "binary":
+        """Σᵢ log p(vᵢ | the other units) for a case, estimated from one random binary unit in each."""
+        if not self._binary_units:
             return None
         advantage = free_energy(self._rbm, self._states) - free_energy(self._rbm, self._flipped)
-        return -self._rbm.input_units * float(softplus(advantage).mean())
+        return -self._binary_units * float(softplus(advantage).mean())
 
     def _free_energy_gap(self) -> float | None:
         """Validation minus training. It grows when the RBM overfits."""

@@ -7,11 +7,10 @@ ascent, the weights themselves. One update is `begin`, `add_gradient` once for e
 import math
 from abc import ABC, abstractmethod
 
-import numba
 import numpy as np
-from scipy.linalg import get_blas_funcs
 
 from rbm_engine.arrays import Floats
+from rbm_engine.compiling import compiled
 from rbm_engine.training.options import Schedule
 from rbm_engine.training.state import Parameters
 
@@ -30,6 +29,8 @@ class Optimiser(ABC):
     """Weights decay and biases do not. With `biases` false, biases stay as they are."""
 
     def __init__(self, parameters: Parameters, weight_decay: float, biases: bool) -> None:
+        from scipy.linalg import get_blas_funcs  # slow to import, and planning a job does not need it
+
         self.parameters = parameters
         self._weight_decay = weight_decay
         self._biases = biases
@@ -58,31 +59,31 @@ class Optimiser(ABC):
 
 
 class Momentum(Optimiser):
-    """speed = momentum × speed + gradient − decay × weights; weights += rate × speed.
+    """velocity = momentum × velocity + gradient − decay × weights; weights += rate × velocity.
 
-    With no `speed`, momentum is zero throughout, and two passes over the weights are saved.
+    With no `velocity`, momentum is zero throughout, and two passes over the weights are saved.
     """
 
     def __init__(
-        self, parameters: Parameters, speed: Parameters | None, weight_decay: float, biases: bool
+        self, parameters: Parameters, velocity: Parameters | None, weight_decay: float, biases: bool
     ) -> None:
         super().__init__(parameters, weight_decay, biases)
-        self._speed = speed
+        self._velocity = velocity
 
     def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
         values = self.parameters.arrays[index]
         decay = self._weight_decay if values.ndim == 2 else 0.0
-        if self._speed is None:
+        if self._velocity is None:
             self._multiply_into(values, 1 - self._rate * decay, self._rate / self._cases, left, right, plus)
             return
-        speed = self._speed.arrays[index]
-        self._multiply_into(speed, self._momentum, 1 / self._cases, left, right, plus)
+        velocity = self._velocity.arrays[index]
+        self._multiply_into(velocity, self._momentum, 1 / self._cases, left, right, plus)
         if decay:
-            self._axpy(values.ravel(), speed.ravel(), a=-decay)
+            self._axpy(values.ravel(), velocity.ravel(), a=-decay)
 
     def finish(self) -> None:
-        if self._speed is not None:
-            self._axpy(self._speed.vector, self.parameters.vector, a=self._rate)
+        if self._velocity is not None:
+            self._axpy(self._velocity.vector, self.parameters.vector, a=self._rate)
 
 
 class Adam(Optimiser):
@@ -121,7 +122,7 @@ class Adam(Optimiser):
             _adam_update(values, gradient, means, squares, constants)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _adam_update(values: Floats, gradient: Floats, means: Floats, squares: Floats, constants: Floats) -> None:
     """One pass over memory, where NumPy would make a dozen."""
     step, keep, means_decay, squares_decay = constants

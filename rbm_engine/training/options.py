@@ -1,18 +1,27 @@
 """Every training option, declared once with its range and meaning.
 
-The values here are only the base that `presets.resolve` builds on. What a request leaves out is told apart
-from what it sets, so write an unresolved request with `exclude_unset=True`.
+The values here are only the base that `presets.resolve` builds on: `given()` has what the user chose.
 """
 
-from typing import Annotated, Any, Literal, TypeAlias
+import pkgutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from rbm_engine.units import UnitType
 
+Fields: TypeAlias = dict[str, Any]
 Preset: TypeAlias = Literal["default", "accurate", "generative", "course"]
 Order: TypeAlias = Literal["shuffled", "balanced", "file"]
 Schedule: TypeAlias = Literal["constant", "cosine"]
+
+if TYPE_CHECKING:
+    MethodName: TypeAlias = str
+else:
+    MethodName = Literal[
+        *(file.name for file in pkgutil.iter_modules([str(Path(__file__).with_name("methods"))]))
+    ]
 
 Epochs = Annotated[int, Field(ge=0, le=100_000, description="Passes through the training cases")]
 BatchSize = Annotated[int, Field(ge=1, le=100_000, description="Cases in each update")]
@@ -34,7 +43,20 @@ def _hide_defaults(schema: dict[str, Any]) -> None:
 
 
 class _Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=_hide_defaults)
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, validate_assignment=True, json_schema_extra=_hide_defaults
+    )
+
+    def given(self) -> Fields:
+        """The options that were set, whether as arguments or by assignment, in nested groups too."""
+        fields = self.model_dump(exclude_unset=True)
+        for name, group in self:
+            if isinstance(group, _Options) and (nested := group.given()):
+                fields[name] = nested
+        return fields
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return list(self.given().items())
 
 
 class PretrainOptions(_Options):
@@ -68,7 +90,7 @@ class PretrainOptions(_Options):
 class ClassifierOptions(_Options):
     """How labels are learnt."""
 
-    method: Literal["fine_tune", "frozen", "wake_sleep"] = Field(
+    method: MethodName = Field(
         "fine_tune",
         description="Backpropagate through a copy of the stack (`fine_tune`), fit a softmax to its features "
         "(`frozen`), or give the top RBM label units and tune the belief net (`wake_sleep`)",
@@ -166,6 +188,12 @@ class TrainingOptions(_Options):
         rate = self.pretrain.learning_rate
         return rate if isinstance(rate, list) else [rate] * len(self.layer_sizes)
 
-    @property
-    def has_label_units(self) -> bool:
-        return self.classifier is not None and self.classifier.method == "wake_sleep"
+
+def merge(*layers: Fields) -> Fields:
+    """Later fields override earlier ones, nested ones too."""
+    merged: Fields = {}
+    for layer in layers:
+        for name, value in layer.items():
+            both_nested = isinstance(value, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merge(merged[name], value) if both_nested else value
+    return merged

@@ -1,24 +1,25 @@
 """Filling in a request: the preset, then what suits the data, then the user's own choices on top."""
 
+import math
+from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
+
+from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import Dataset
 from rbm_engine.model import Model
-from rbm_engine.training.adaptation import (
-    Fields,
-    auto_units,
-    merge,
-    pretraining_rates,
-    suit_choices,
-    suit_data,
-    suit_model,
-    suit_size,
-)
 from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
-from rbm_engine.training.holdout import count_cases
-from rbm_engine.training.options import Preset, TrainingOptions
+from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
+from rbm_engine.training.methods import method_of
+from rbm_engine.training.options import Fields, Preset, PretrainOptions, TrainingOptions, merge
+from rbm_engine.units import unit_type_of
 
 Options = TypeVar("Options", bound=TrainingOptions)
+
+# The presets' epochs are for this many training cases.
+USUAL_CASES = 6500
+MOST_UNITS_AN_INPUT = 8
 
 # Each preset is its differences from the values in options.py.
 PRESETS: dict[Preset, Fields] = {
@@ -71,14 +72,14 @@ PRESETS: dict[Preset, Fields] = {
 def resolve(options: Options, dataset: Dataset, start_from: Model | None = None) -> Options:
     """The options with nothing left out. Raises EngineError if they cannot work on this data."""
     check_data(dataset)
-    given = options.model_dump(exclude_unset=True)
+    given = options.given()
     if "classifier" not in given and not count_cases(dataset, 0).labelled:
         given["classifier"] = None
     if given.get("hidden_units") == "auto":
         given["hidden_units"] = (
-            suit_model(start_from)["hidden_units"] if start_from else [auto_units(dataset)]
+            _suit_model(start_from)["hidden_units"] if start_from else [_auto_units(dataset)]
         )
-    chosen = merge(suit_data(dataset), suit_model(start_from) if start_from else {}, given)
+    chosen = merge(_suit_data(dataset), _suit_model(start_from) if start_from else {}, given)
     asked = type(options).model_validate(merge(PRESETS[options.preset], chosen))
     resolved = type(options).model_validate(merge(options.model_dump(), _recipe(asked, dataset), chosen))
     if start_from:
@@ -88,7 +89,7 @@ def resolve(options: Options, dataset: Dataset, start_from: Model | None = None)
         check_classes(dataset, start_from)
     if "learning_rate" not in given.get("pretrain", {}):
         usual = TrainingOptions(**PRESETS[options.preset]).pretrain
-        resolved.pretrain.learning_rate = pretraining_rates(resolved, usual, dataset.width)
+        resolved.pretrain.learning_rate = _pretraining_rates(resolved, usual, dataset.width)
     return resolved
 
 
@@ -97,5 +98,89 @@ def _recipe(asked: TrainingOptions, dataset: Dataset) -> Fields:
     recipe = merge(TrainingOptions().model_dump(), PRESETS[asked.preset])
     if asked.preset == "course":
         return recipe
-    recipe = merge(recipe, suit_choices(asked))
-    return merge(recipe, suit_size(recipe, asked, dataset))
+    recipe = merge(recipe, _suit_choices(asked))
+    return merge(recipe, _suit_size(recipe, asked, dataset))
+
+
+def _auto_units(dataset: Dataset) -> int:
+    """Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set.
+
+    A case's bits are taken as its inputs' separate entropies, or one bit for each real value.
+    """
+    bits = float(dataset.width)
+    if not dataset.real_valued:
+        on = dataset.train.inputs.mean(axis=0, dtype=np.float64).clip(1e-9, 1 - 1e-9)
+        bits = float(-(on * np.log2(on) + (1 - on) * np.log2(1 - on)).sum())
+    return int(np.clip(round(bits * len(dataset.train) / 10 / dataset.width), 8, 2000))
+
+
+def _suit_data(dataset: Dataset) -> Fields:
+    fields: Fields = {"visible_type": "gaussian"} if dataset.real_valued else {}
+    if dataset.real_valued or dataset.image_shape is None:
+        fields["augment"] = False
+    if dataset.validation is not None:
+        fields["validation_fraction"] = 0
+    return fields
+
+
+def _suit_model(model: Model) -> Fields:
+    """Training goes on from a model only in its own shape."""
+    fields: Fields = {
+        "hidden_units": [rbm.hidden_units for rbm in model.rbms],
+        "visible_type": unit_type_of(model.rbms[0].visible),
+        "hidden_type": [unit_type_of(rbm.hidden) for rbm in model.rbms],
+    }
+    if isinstance(model.classifier, BeliefNet):
+        fields["classifier"] = {"method": "wake_sleep"}
+    return fields
+
+
+def _suit_choices(asked: TrainingOptions) -> Fields:
+    """Defaults that follow from the kinds of unit, classifier and optimiser."""
+    fields: Fields = {"augment": False} if asked.visible_type == "gaussian" or not asked.classifier else {}
+    hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
+    if {asked.visible_type, *hidden_types} != {"binary"}:
+        # A persistent chain of unbounded units can run away.
+        fields["pretrain"] = {"method": "cd"}
+    return merge(fields, method_of(asked.classifier).defaults(asked)) if asked.classifier else fields
+
+
+def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: int) -> float | list[float]:
+    """The `usual` rate, lowered for more momentum, smaller batches or unbounded units."""
+    actual = options.pretrain
+    caution = min((1 - actual.momentum) / (1 - usual.momentum), 1)
+    if options.preset != "course":
+        caution *= min(math.sqrt(actual.batch_size / usual.batch_size), 1)
+    rates = []
+    for types, sizes in zip(
+        pairwise(options.unit_types), pairwise([width, *options.layer_sizes]), strict=True
+    ):
+        rate = caution * options.layer_rates[0]
+        if types != ("binary", "binary"):
+            # Nothing limits these units, so the steps must be small, and smaller still in a wide layer.
+            rate = min(rate, (1 - actual.momentum) * min(0.02, 2 / max(sizes)))
+        rates.append(float(f"{rate:.2g}"))
+    return rates[0] if len(set(rates)) == 1 else rates
+
+
+def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Dataset) -> Fields:
+    """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
+    counts = count_cases(dataset, asked.validation_fraction)
+    classifier = _scaled(recipe["classifier"], counts.labelled)
+    if counts.labelled_validation < FEWEST_TO_DECIDE:
+        classifier["keep_best"] = False
+    return {
+        "hidden_units": [
+            min(size, max(MOST_UNITS_AN_INPUT * dataset.width, 32)) for size in recipe["hidden_units"]
+        ],
+        "pretrain": _scaled(recipe["pretrain"], counts.train),
+        "classifier": classifier,
+    }
+
+
+def _scaled(stage: Fields, cases: int) -> Fields:
+    factor = 2 ** round(math.log2(USUAL_CASES / max(cases, 1))) if cases else 1
+    return {
+        "epochs": math.ceil(stage["epochs"] * min(factor**0.6, 6)),
+        "batch_size": round(stage["batch_size"] / min(max(factor**0.4, 1), 4)),
+    }

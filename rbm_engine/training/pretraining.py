@@ -1,31 +1,34 @@
 """Greedy stacking: each RBM learns to model the mean activities of the one below (Hinton et al. 2006)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.blocks import blocks
+from rbm_engine.arrays import Floats, chunks
 from rbm_engine.classifiers import Layer, propagate, upward_layer
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
 from rbm_engine.training.batches import Batches
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
-from rbm_engine.training.costs import rbm_stage
 from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
 from rbm_engine.training.monitoring import RbmMonitor
 from rbm_engine.training.optimisers import Momentum
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.state import Record
-from rbm_engine.units import logit
+from rbm_engine.units import Softmax, Units, joined, units_of
 
 
-def pretrain(trainer: Trainer, data: Dataset, first: RBM, upper: Sequence[RBM]) -> tuple[RBM, ...]:
-    """Train the stack, starting from `first`, and from `upper` for the other layers if it has them."""
+def rbm_stage(layer: int) -> str:
+    return f"rbm {layer}"
+
+
+def pretrain(
+    trainer: Trainer, data: Dataset, first: RBM, upper: Sequence[RBM], labels: int
+) -> tuple[RBM, ...]:
+    """Train the stack from `first`, and from `upper` if it has the others. The top gets `labels` units."""
     options, pulse = trainer.options, trainer.reporter.pulse
-    train, validation = data.train, data.validation
+    train, validation, start = data.train, data.validation, first
     rbms: list[RBM] = []
     for layer in range(1, len(options.layer_sizes) + 1):
         done = len(trainer.state.records(rbm_stage(layer))) / max(options.pretrain.epochs, 1)
@@ -37,38 +40,34 @@ def pretrain(trainer: Trainer, data: Dataset, first: RBM, upper: Sequence[RBM]) 
                 validation and features(below, validation, pulse),
             )
             start = (
-                upper[layer - 2] if upper else initial_rbm(options, layer, train.inputs, len(data.classes))
+                upper[layer - 2]
+                if upper
+                else initial_rbm(options, layer, rbms[-1].hidden, train.inputs, labels)
             )
-        else:
-            start = first
-        if start.label_units:
-            train = with_label_units(train.labelled(), start.label_units)
-            validation = validation and with_label_units(validation.labelled(), start.label_units)
+        if labels and layer == len(options.layer_sizes):
+            train = with_label_units(train.labelled(), labels)
+            validation = validation and with_label_units(validation.labelled(), labels)
         rbms.append(_train_rbm(trainer, layer, start, train, validation))
     return tuple(rbms)
 
 
-def initial_rbm(options: TrainingOptions, layer: int, inputs: Floats, classes: int) -> RBM:
-    """Small random weights, and visible biases at which the RBM already has the data's mean."""
-    hidden_units = options.layer_sizes[layer - 1]
-    visible_type, hidden_type = options.unit_types[layer - 1 : layer + 1]
-    label_units = classes if options.has_label_units and layer == len(options.layer_sizes) else 0
-    visible_bias = np.zeros(inputs.shape[1] + label_units, options.precision)
+def initial_rbm(options: TrainingOptions, layer: int, units: Units, inputs: Floats, labels: int) -> RBM:
+    """Small random weights, and visible biases at which the RBM already has the mean of the `inputs`."""
+    visible = joined(units, Softmax(labels)) if layer == len(options.layer_sizes) else units
+    hidden = units_of(options.unit_types[layer], options.layer_sizes[layer - 1])
+    visible_bias = np.zeros(visible.size)
     if options.biases:
         # A starting point can bear the rounding of a sum in the inputs' own precision.
         means = np.full(len(inputs), 1 / len(inputs), inputs.dtype) @ inputs
-        visible_bias[: len(means)] = logit(means, margin=1e-3) if visible_type == "binary" else means
-    weights = random_stream(options, Purpose.WEIGHTS, layer).initial_weights(hidden_units, len(visible_bias))
-    hidden_bias = np.zeros(hidden_units, options.precision)
-    return RBM(
-        weights.astype(options.precision), visible_bias, hidden_bias, visible_type, hidden_type, label_units
-    )
+        visible_bias[: units.size] = units.bias_for(means, margin=1e-3)
+    weights = random_stream(options, Purpose.WEIGHTS, layer).initial_weights(hidden.size, visible.size)
+    return RBM(weights, visible_bias, np.zeros(hidden.size), visible, hidden).astype(options.precision)
 
 
 def features(layers: Sequence[Layer], split: Split, pulse: Callable[[float], None]) -> Split:
     """The same cases, as the last of `layers` sees them."""
     activities = np.empty((len(split), len(layers[-1].bias)), split.inputs.dtype)
-    for cases in blocks(len(split), pulse):
+    for cases in chunks(len(split), pulse):
         activities[cases] = propagate(layers, split.inputs[cases])
     return Split(activities, split.labels)
 
@@ -82,13 +81,11 @@ class RbmLearner:
     def __init__(self, trainer: Trainer, stage: Stage, start: RBM, validation: Split | None) -> None:
         options, state = trainer.options, trainer.state
         self._options = pretrain = options.pretrain
-        initial = [start.weights, start.visible_bias, start.hidden_bias]
-        self.parameters = state.keep(stage.name, [array.astype(options.precision) for array in initial])
-        weights, visible_bias, hidden_bias = self.parameters.arrays
-        self.rbm = replace(start, weights=weights, visible_bias=visible_bias, hidden_bias=hidden_bias)
+        self.parameters = state.keep(stage.name, start.astype(options.precision).arrays)
+        self.rbm = start.with_arrays(*self.parameters.arrays)
         has_momentum = pretrain.momentum or (pretrain.initial_momentum and pretrain.initial_epochs)
-        speed = state.keep_zeros(f"{stage.name}/speed", self.parameters) if has_momentum else None
-        self._optimiser = Momentum(self.parameters, speed, pretrain.weight_decay, options.biases)
+        velocity = state.keep_zeros(f"{stage.name}/velocity", self.parameters) if has_momentum else None
+        self._optimiser = Momentum(self.parameters, velocity, pretrain.weight_decay, options.biases)
         no_states = np.zeros((stage.batches.size, start.hidden_units), options.precision)
         (chains,) = state.keep(f"{stage.name}/chains", [no_states]).arrays
         self._divergence = ContrastiveDivergence(self.rbm, pretrain, chains, trainer.reporter.pulse)

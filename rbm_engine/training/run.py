@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,20 +14,26 @@ from rbm_engine.training.costs import stage_work
 from rbm_engine.training.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.finishing import finish
 from rbm_engine.training.holdout import hold_out
-from rbm_engine.training.initial_classifier import initial_classifier
+from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain
 from rbm_engine.training.progress import Progress, Reporter
 from rbm_engine.training.selection import train_classifier
 from rbm_engine.training.state import Record, TrainingState, recipe_of
+from rbm_engine.units import Units
 
-_THREAD_POOLS = ThreadpoolController()
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that it is found)
+
+    return ThreadpoolController()
 
 
 def train(
     dataset: Dataset,
-    options: TrainingOptions,
+    options: TrainingOptions | None = None,
     *,
     start_from: Model | None = None,
     resume: bytes | None = None,
@@ -37,14 +44,16 @@ def train(
     `on_progress` is called several times a second, and may raise to cancel. To `resume` from one of its
     checkpoints, repeat the same arguments; the result is identical to an unbroken run's.
     """
-    options = resolve(options, dataset, start_from)
+    options = resolve(options or TrainingOptions(), dataset, start_from)
+    if start_from:
+        dataset = dataset.with_description(start_from.description)
     if start_from and start_from.classes and set(dataset.classes) <= set(start_from.classes):
         dataset = dataset.with_classes(start_from.classes)
-    recipe = recipe_of(options, dataset)
+    recipe = recipe_of(options, dataset, start_from)
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
     # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
     # Overflow is looked for after each epoch, so NumPy need not warn of it.
-    with _THREAD_POOLS.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         return _train(dataset, options, start_from, state, on_progress)
 
 
@@ -57,22 +66,20 @@ def _train(
 ) -> Model:
     work = stage_work(options, dataset)
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
-    standardisation = start_from.standardisation if start_from else _standardisation(options, dataset)
-    visible = replace(
-        dataset,
-        train=_as_visible(dataset.train, standardisation, options),
-        validation=_as_visible(dataset.validation, standardisation, options) if dataset.validation else None,
+    units = dataset.description.units(options.visible_type)
+    visible = replace(dataset, test=None).map_splits(
+        lambda split: Split(dataset.description.encode(split.inputs), split.labels)
     )
+    standardisation = start_from.standardisation if start_from else _standardisation(units, visible)
+    visible = visible.map_splits(lambda split: _as_visible(split, standardisation, options))
+    labels = len(dataset.classes) if has_label_units(options) else 0
     first, *upper = (
-        start_from.rbms
-        if start_from
-        else [initial_rbm(options, 1, visible.train.inputs, len(dataset.classes))]
+        start_from.rbms if start_from else [initial_rbm(options, 1, units, visible.train.inputs, labels)]
     )
     trainer = Trainer(options, state, Reporter(on_progress, work, state, first))
     model = Model(
-        pretrain(trainer, visible, first, upper),
-        image_shape=dataset.image_shape,
-        real_valued=dataset.real_valued,
+        pretrain(trainer, visible, first, upper, labels),
+        dataset.description,
         input_mean=_mean_case(visible.train.inputs),
         standardisation=standardisation,
         request=options.model_dump(mode="json"),
@@ -80,7 +87,7 @@ def _train(
     )
     if options.classifier:
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
-        start = initial_classifier(options, options.classifier, model, visible, start_from)
+        start = method_of(options.classifier).start(options, model, visible, start_from)
         best, trials = train_classifier(trainer, options.classifier, start, visible)
         metrics: Record = {
             "learning_rate": best.learning_rate,
@@ -91,8 +98,8 @@ def _train(
     return finish(trainer.reporter, model, dataset, visible)
 
 
-def _standardisation(options: TrainingOptions, dataset: Dataset) -> Standardisation | None:
-    if options.visible_type == "binary":
+def _standardisation(units: Units, dataset: Dataset) -> Standardisation | None:
+    if units.is_discrete:
         return None
     inputs = dataset.train.inputs
     mean, scale = inputs.mean(axis=0, dtype=np.float64), inputs.std(axis=0, dtype=np.float64)
@@ -100,6 +107,9 @@ def _standardisation(options: TrainingOptions, dataset: Dataset) -> Standardisat
         # Pixels share their units, and a corner that is almost always blank must not be magnified.
         scale = np.maximum(scale, scale.mean() / 2)
     is_constant = inputs.min(axis=0) == inputs.max(axis=0)
+    for block, span in units.spans():
+        if block.is_discrete:
+            mean[span], scale[span] = 0, 1
     return Standardisation(mean, np.where(is_constant | (scale == 0), 1.0, scale))
 
 

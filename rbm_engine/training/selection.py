@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
-from rbm_engine.blocks import map_blocks
+from rbm_engine.arrays import Floats, Integers, map_chunks
 from rbm_engine.classifiers import Classifier, Network, cross_entropies
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
@@ -16,15 +15,14 @@ from rbm_engine.training.batches import Batches
 from rbm_engine.training.costs import classifier_stages
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.epochs import Stage, Trainer
-from rbm_engine.training.fine_tuning import NetworkLearner
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE
+from rbm_engine.training.methods import Start, method_of
 from rbm_engine.training.options import ClassifierOptions
 from rbm_engine.training.pretraining import features
 from rbm_engine.training.state import Record
-from rbm_engine.training.wake_sleep import WakeSleepLearner
 from rbm_engine.units import log_softmax
 
-SHARPNESSES = (1.0, 1.2, 1.4, 1.6, 1.8, 2.0)
+INVERSE_TEMPERATURES = (1.0, 1.2, 1.4, 1.6, 1.8, 2.0)
 
 
 @dataclass(frozen=True)
@@ -43,13 +41,12 @@ class Trial:
 
 
 def train_classifier(
-    trainer: Trainer, options: ClassifierOptions, start: Classifier, data: Dataset
+    trainer: Trainer, options: ClassifierOptions, start: Start[Classifier], data: Dataset
 ) -> tuple[Trial, list[Trial]]:
     """Try each learning rate from `start`, on the same batches. Returns the best trial, and all of them."""
     train, validation = data.train.labelled(), data.validation and data.validation.labelled()
-    frozen = start.layers[:-1] if isinstance(start, Network) and options.method == "frozen" else ()
-    if isinstance(start, Network) and frozen:
-        start = Network(start.layers[-1:])
+    classifier, frozen = start
+    if frozen:
         train = features(frozen, train, trainer.reporter.pulse)
         validation = validation and features(frozen, validation, trainer.reporter.pulse)
     batches = Batches(train, options.batch_size, options.order)
@@ -58,7 +55,7 @@ def train_classifier(
     trials = []
     for name, rate in zip(classifier_stages(options), options.rates, strict=True):
         stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
-        trials.append(_try_rate(trainer, stage, options, start, validation))
+        trials.append(_try_rate(trainer, stage, options, classifier, validation))
     best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))
     if best.failure:
         raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
@@ -121,11 +118,7 @@ class _ValidatedLearner:
         start: Classifier,
         validation: Split | None,
     ) -> None:
-        self._learner = (
-            NetworkLearner(trainer, stage.name, options, start)
-            if isinstance(start, Network)
-            else WakeSleepLearner(trainer, stage, options, start)
-        )
+        self._learner = method_of(options).learner(trainer, stage, options, start)
         self._options, self._rate, self._pulse = options, stage.rate, trainer.reporter.pulse
         self._validation = validation
         self._epochs = BestEpoch(allow_for_noise=options.patience is None)
@@ -153,11 +146,13 @@ class _ValidatedLearner:
         if self._options.keep_best:
             self.parameters.vector[:] = self._best
         epoch = self._epochs.best if self._options.keep_best else self._epochs.count
-        score, sharpness = self._validate()
+        score, inverse_temperature = self._validate()
         classifier = self._learner.classifier
         if isinstance(classifier, Network):
             *hidden, output = classifier.layers
-            output = replace(output, weights=sharpness * output.weights, bias=sharpness * output.bias)
+            output = replace(
+                output, weights=inverse_temperature * output.weights, bias=inverse_temperature * output.bias
+            )
             classifier = Network((*hidden, output))
         return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
 
@@ -167,26 +162,26 @@ class _ValidatedLearner:
             return dict.fromkeys(["validation_loss", "validation_loss_noise", "validation_error_rate"]), 1.0
         predict = self._learner.classifier.log_probabilities
         inputs, labels = self._validation.inputs, self._validation.labels
-        logits = map_blocks(predict, inputs, self._pulse)
-        sharpness = 1.0
-        is_smoothed = isinstance(self._learner, NetworkLearner) and self._options.label_smoothing
+        logits = map_chunks(predict, inputs, self._pulse)
+        inverse_temperature = 1.0
+        is_smoothed = isinstance(self._learner.classifier, Network) and self._options.label_smoothing
         if is_smoothed and len(labels) >= FEWEST_TO_DECIDE:
-            sharpness = _best_sharpness(logits, labels)
-        predicted = log_softmax(sharpness * logits)
+            inverse_temperature = _best_inverse_temperature(logits, labels)
+        predicted = log_softmax(inverse_temperature * logits)
         losses = cross_entropies(predicted, labels).astype(np.float64)
         score = {
             "validation_loss": float(losses.mean()),
             "validation_loss_noise": float(losses.std() / np.sqrt(len(losses))),
             "validation_error_rate": float((predicted.argmax(axis=1) != labels).mean()),
         }
-        return score, sharpness
+        return score, inverse_temperature
 
 
-def _best_sharpness(log_probabilities: Floats, labels: Integers) -> float:
+def _best_inverse_temperature(log_probabilities: Floats, labels: Integers) -> float:
     """Temperature scaling (Guo et al. 2017), to undo the doubt that label smoothing teaches.
 
     Without it the loss would measure mostly that doubt, and no prediction could be confident.
     """
     loss = cross_entropies(log_probabilities, labels).sum()
     by_class = np.ascontiguousarray(log_probabilities.T)
-    return min(SHARPNESSES, key=lambda s: np.log(np.exp(s * by_class).sum(axis=0)).sum() + s * loss)
+    return min(INVERSE_TEMPERATURES, key=lambda s: np.log(np.exp(s * by_class).sum(axis=0)).sum() + s * loss)

@@ -14,9 +14,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rbm_engine import model_file
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset
 from rbm_engine.errors import CheckpointError
+from rbm_engine.model import Model
 from rbm_engine.training.options import TrainingOptions
 
 Record: TypeAlias = dict[str, Any]
@@ -24,9 +26,9 @@ Record: TypeAlias = dict[str, Any]
 CASES_IN_CHECKSUM = 256
 
 
-def recipe_of(options: TrainingOptions, dataset: Dataset) -> str:
-    """What identifies a job. Its checksum covers every label, and inputs spread evenly through the cases."""
-    checksum = 0
+def recipe_of(options: TrainingOptions, dataset: Dataset, start_from: Model | None) -> str:
+    """What identifies a job. Its checksum covers the model continued, every label, and some of the inputs."""
+    checksum = zlib.crc32(model_file.dumps(start_from)) if start_from else 0
     for split in filter(None, (dataset.train, dataset.validation)):
         for values in (split.labels, split.inputs[:: math.ceil(len(split) / CASES_IN_CHECKSUM)]):
             checksum = zlib.crc32(values.astype(np.float64).tobytes(), checksum)
@@ -88,6 +90,7 @@ class TrainingState:
             raise CheckpointError("The checkpoint is damaged; train again without it.") from error
         if state.recipe != recipe:
             raise CheckpointError(
-                "The checkpoint was made with other options or data; train again without it."
+                "The checkpoint was made with other options or data, or from another model. "
+                "Train again without it."
             )
         return state

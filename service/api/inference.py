@@ -9,7 +9,6 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from rbm_engine.gibbs import sample_units
 from rbm_engine.randomness import Randomness
 from service.api.http.bodies import model_of, parse_array, read_images
 from service.api.http.offload import INLINE_REPLY_NUMBERS, inline_batch, offload_unless
@@ -95,7 +94,7 @@ async def encode(request: Request) -> Response:
     def reply() -> Response:
         features = loaded.model.encode(inputs, options.layer)
         if options.sample:
-            features = sample_units(rbm.hidden_type, features, Randomness(options.seed))
+            features = rbm.hidden.sample(features, Randomness(options.seed))
         return array_reply(request, {"model": loaded.id, "features": features}, "features")
 
     return await offload_unless(len(inputs) <= inline_batch(loaded), reply)

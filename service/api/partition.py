@@ -59,7 +59,9 @@ async def log_z_of_matrix(request: Request) -> Response:
         rbm, options = await run_in_threadpool(
             _read_json, await request.body(), dict(request.query_params), limits
         )
-    asked = options.model_dump(include=set(LogZOptions.model_fields)) | {"label_units": rbm.label_units}
+    asked = options.model_dump(include=set(LogZOptions.model_fields)) | {
+        "label_units": rbm.visible_units - rbm.visible.blocks[0].size
+    }
     arrays = {name: getattr(rbm, name) for name in _ARRAYS}
     return await run_in_threadpool(_answer, request, Work("log_z", asked, arrays=arrays))
 

@@ -71,7 +71,9 @@ def evaluate(
         )
     split, count = _choose_split(dataset, body.split)
     with_likelihood = body.log_likelihood and has_likelihood(loaded.model)
-    cost = 2 * count * loaded.cost + (log_z_cost(default_log_z(loaded.id), store) if with_likelihood else 0)
+    cost = 2 * count * loaded.model.cost + (
+        log_z_cost(default_log_z(loaded.id), store) if with_likelihood else 0
+    )
     resolved = {"dataset": body.dataset, "split": split, "log_likelihood": with_likelihood}
     return answer_or_queue(request, Work("evaluate", resolved, loaded.id, (dataset.id,)), cost)
 

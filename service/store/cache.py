@@ -4,7 +4,6 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from starlette.concurrency import run_in_threadpool
 
@@ -17,11 +16,6 @@ from service.store.models import DEFAULT_NAME, ModelStore
 class LoadedModel:
     id: str
     model: Model
-
-    @cached_property
-    def cost(self) -> int:
-        """About the multiply-adds in taking one case through the model."""
-        return sum(rbm.weights.size * max(rbm.label_units, 1) for rbm in self.model.rbms)
 
 
 class ModelCache:

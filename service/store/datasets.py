@@ -183,4 +183,5 @@ def _load_dataset(data: bytes) -> Dataset:
         classes=tuple(meta["classes"]),
         image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
         real_valued=meta["real_valued"],
+        description=None,
     )

@@ -1,6 +1,6 @@
 """Log Z of a matrix or of a stored model."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -91,6 +91,6 @@ def _kept(work: Work, store: Store) -> dict[str, Any] | None:
 def _subject(work: Work, store: Store) -> tuple[RBM, Floats | None]:
     """The RBM, and its data's means if they are known."""
     if work.model_id is None:
-        return replace(RBM.from_weights(**work.arrays), label_units=work.request["label_units"]), None
+        return RBM.from_weights(**work.arrays, label_units=work.request["label_units"]), None
     model, layer = store.cache.get(work.model_id).model, work.request["layer"]
     return model.stack(layer)[-1], model.input_mean if layer == 1 else None

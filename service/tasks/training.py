@@ -159,4 +159,6 @@ class _PeriodicSave:
 
 def _pack_weights(rbm: RBM, dataset: Dataset) -> bytes:
     image_shape = np.array(dataset.image_shape or (), int)
-    return pack_arrays({"weights": rbm.weights[:, : rbm.input_units], "image_shape": image_shape})
+    return pack_arrays(
+        {"weights": rbm.weights[:, : dataset.description.units("binary").size], "image_shape": image_shape}
+    )

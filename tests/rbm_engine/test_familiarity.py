@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from rbm_engine import model_file
 from rbm_engine.familiarity import calibrate
-from rbm_engine.model import Model
 from tests import small_models as small
 
 
@@ -19,7 +18,7 @@ from tests import small_models as small
 def test_any_data_calibrates_to_something_that_can_be_stored(cases, held_out, width, spread, weights):
     rbm = small.random_rbm(3, width, spread=weights)
     data = np.random.default_rng(0).random((cases + held_out, width), np.float32) * spread
-    model = Model((rbm,), familiarity=calibrate(rbm, data[:cases], data[cases:]))
+    model = small.model_of((rbm,), familiarity=calibrate(rbm, data[:cases], data[cases:]))
     assert model_file.loads(model_file.dumps(model)).familiarity.unfamiliar(data).mean() <= 0.5
 
 

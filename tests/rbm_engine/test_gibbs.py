@@ -5,9 +5,10 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import chisquare
 
-from rbm_engine.gibbs import gibbs_chain, sample_one_hot, sample_units
+from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import free_energy
+from rbm_engine.units import Gaussian, Rectified, Softmax
 from tests.small_models import random_rbm
 
 
@@ -22,15 +23,15 @@ def test_chains_reach_the_exact_distribution(label_units):
 
 
 def test_gaussian_units_have_unit_variance():
-    states = sample_units("gaussian", np.full((40_000, 1), 3.0), Randomness(0))
+    states = Gaussian(1).sample(np.full((40_000, 1), 3.0), Randomness(0))
     assert (states.mean(), states.var()) == pytest.approx((3, 1), abs=0.03)
 
 
 def test_rectified_units_are_noisy_only_when_active():
-    states = sample_units("rectified", np.tile([0, 0.1, 9.0], (40_000, 1)), Randomness(0))
+    states = Rectified(3).sample(np.tile([0, 0.1, 9.0], (40_000, 1)), Randomness(0))
     assert states.min() == states[:, 0].max() == 0
     assert (states[:, 2].mean(), states[:, 2].var()) == pytest.approx((9, 1), abs=0.03)
 
 
 def test_a_softmax_group_has_one_unit_on_even_if_rounding_loses_mass():
-    assert (sample_one_hot(np.full((1000, 3), 0.3), Randomness(0)).sum(axis=1) == 1).all()
+    assert (Softmax(3).sample(np.full((1000, 3), 0.3), Randomness(0)).sum(axis=1) == 1).all()

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from rbm_engine.blocks import BLOCK_ROWS
+from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.errors import EngineError
 from rbm_engine.inpainting import inpaint
-from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 from tests import small_models as small
 
@@ -12,7 +11,7 @@ from tests import small_models as small
 @pytest.mark.parametrize("make", small.KINDS)
 @pytest.mark.parametrize("share_unknown", [0, 0.5, 1])
 def test_known_pixels_come_back_exactly(make, share_unknown):
-    images, unknown = small.inputs(BLOCK_ROWS + 1), small.inputs(BLOCK_ROWS + 1, seed=1) < share_unknown
+    images, unknown = small.inputs(CHUNK_ROWS + 1), small.inputs(CHUNK_ROWS + 1, seed=1) < share_unknown
     given_images = np.where(unknown, np.nan, images)
     filled = inpaint(make(), given_images)
     np.testing.assert_array_equal(filled[~unknown], images[~unknown])
@@ -26,14 +25,14 @@ def test_filled_pixels_average_to_their_exact_conditional_means():
     joint = probabilities.reshape(8, 8)
     exact = joint @ states[:8, 3:] / joint.sum(axis=1, keepdims=True)
     images = np.tile(np.hstack([small.all_states(3), np.full((8, 3), np.nan)]), (200, 1))
-    filled = inpaint(Model((rbm,)), images)[:, 3:].reshape(200, 8, 3)
+    filled = inpaint(small.model_of((rbm,)), images)[:, 3:].reshape(200, 8, 3)
     assert (np.abs(filled.mean(axis=0) - exact) < 4 * filled.std(axis=0) / np.sqrt(200)).all()
 
 
 def test_chains_start_from_the_class_that_the_known_pixels_suggest():
     # Two modes, all off and all on, with no way between them.
-    rbm = RBM(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
-    model = Model((rbm,), input_mean=np.full(6, 0.1), class_means=np.array([[0.0] * 6, [1.0] * 6]))
+    rbm = RBM.from_weights(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
+    model = small.model_of((rbm,), input_mean=np.full(6, 0.1), class_means=np.array([[0.0] * 6, [1.0] * 6]))
     images = np.hstack([[[0], [1]], np.full((2, 5), np.nan)])
     np.testing.assert_allclose(inpaint(model, images), model.class_means, atol=1e-6)
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from rbm_engine.blocks import BLOCK_ROWS
+from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import Model
 from tests import small_models as small
 
 
 def test_predict_follows_the_classifier_across_blocks():
-    model, inputs = small.network(), small.inputs(2 * BLOCK_ROWS + 1)
+    model, inputs = small.network(), small.inputs(2 * CHUNK_ROWS + 1)
     hidden, output = model.classifier.layers
     logits = np.maximum(inputs @ hidden.weights.T + hidden.bias, 0) @ output.weights.T + output.bias
     prediction = model.predict(inputs)
@@ -65,7 +65,7 @@ def test_reconstruct_is_encode_then_decode(make):
     ("inputs", "message"),
     [
         (np.zeros((1, 5)), "rows of 6"),
-        (np.zeros(6), "rows of 6"),
+        (np.zeros(7), "rows of 6"),
         (np.zeros((0, 6)), "one or more"),
         (np.full((1, 6), 255), "255 to 255"),
         (np.full((1, 6), -1), "from 0 to 1"),

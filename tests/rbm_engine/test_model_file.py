@@ -4,11 +4,10 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from rbm_engine import model_file
 from rbm_engine.classifiers import Layer, Network
@@ -18,6 +17,7 @@ from rbm_engine.errors import EngineError, ModelFileError
 from rbm_engine.inpainting import inpaint
 from rbm_engine.sampling import sample
 from rbm_engine.scoring import score
+from rbm_engine.units import Rectified
 from tests import small_models as small
 
 
@@ -59,7 +59,15 @@ def test_a_model_survives_the_round_trip(make, tmp_path):
     model = make()
     model_file.save(model, tmp_path / "model.npz")
     loaded = model_file.load(tmp_path / "model.npz")
-    assert repr(loaded) == repr(model)
+    assert (loaded.description, loaded.classes, loaded.history) == (
+        model.description,
+        model.classes,
+        model.history,
+    )
+    assert (repr(loaded.rbms), repr(loaded.classifier)) == (repr(model.rbms), repr(model.classifier))
+    np.testing.assert_allclose(
+        loaded.reconstruct(small.inputs(3)).images, model.reconstruct(small.inputs(3)).images, atol=1e-5
+    )
     assert model_file.dumps(loaded) == model_file.dumps(model)
 
 
@@ -100,8 +108,8 @@ def test_other_files_are_not_models(data):
 
 
 def test_a_newer_format_is_named_whatever_else_has_changed():
-    with pytest.raises(ModelFileError, match=r"newer format \(version 2\)"):
-        model_file.loads(npz({"meta": '{"format_version": 2}'}))
+    with pytest.raises(ModelFileError, match=r"newer format \(version 3\)"):
+        model_file.loads(npz({"meta": '{"format_version": 3}'}))
 
 
 def test_a_pickle_is_refused_and_not_run(tmp_path):
@@ -162,7 +170,7 @@ def test_label_units_and_a_belief_net_come_together():
 
 
 def test_weights_that_overflow_only_together_are_refused():
-    large = Layer(np.full((6, 6), 1e6, np.float32), np.zeros(6, np.float32), "rectified")
+    large = Layer(np.full((6, 6), 1e6, np.float32), np.zeros(6, np.float32), Rectified(6))
     model = replace(small.network(), classifier=Network((large,) * 6 + (small.random_layer(3, 6),)))
     with pytest.raises(ModelFileError, match="overflow"):
         model_file.loads(model_file.dumps(model))
@@ -175,29 +183,37 @@ def test_other_byte_orders_and_precisions_load():
     assert model_file.dumps(loaded) == model_file.dumps(model)
 
 
-@settings(max_examples=300)
-@given(st.data())
-def test_a_changed_byte_is_refused_or_harmless(data):
-    original = model_file.dumps(small.bare())
-    damaged = bytearray(original)
-    damaged[data.draw(st.integers(0, len(damaged) - 1))] = data.draw(st.integers(0, 255))
-    with contextlib.suppress(ModelFileError):
-        assert model_file.dumps(model_file.loads(bytes(damaged))) == original
+def test_a_changed_byte_is_refused_or_harmless():
+    original, refused = model_file.dumps(small.bare()), 0
+    for place, flipped in enumerate(np.random.default_rng(0).integers(1, 256, len(original)).tolist()):
+        damaged = bytearray(original)
+        damaged[place] ^= flipped
+        try:
+            assert model_file.dumps(model_file.loads(bytes(damaged))) == original
+        except ModelFileError:
+            refused += 1
+    assert len(original) / 2 < refused < len(original)
 
 
-@settings(max_examples=200)
-@given(st.sampled_from(small.KINDS), st.randoms(use_true_random=True))
-def test_whatever_loads_can_be_used(make, random):
-    arrays = arrays_of(make())
-    meta = re.sub(
-        '"(binary|gaussian|rectified)"',
-        lambda kept: random.choice([kept[0], '"gaussian"', '"rectified"']),
-        str(arrays.pop("meta")),
-    )
-    factors = [1, 1, 1, 0, 1e-300, 1e-30, -1, 1e5]
-    arrays = {name: array * random.choice(factors) for name, array in arrays.items()}
-    with contextlib.suppress(ModelFileError):
-        use_in_every_way(model_file.loads(npz(arrays | {"meta": meta})))
+@pytest.mark.parametrize("make", small.KINDS)
+def test_whatever_loads_can_be_used(make):
+    random, loaded = Random(0), 0
+    for _ in range(150):
+        arrays = arrays_of(make())
+        meta = re.sub(
+            '(?<!"kind":)"(binary|gaussian|rectified)"',
+            lambda kept: random.choice([kept[0], kept[0], '"gaussian"', '"rectified"']),
+            str(arrays.pop("meta")),
+        )
+        factors = [1, 1, 1, 1, 1, 0, 1e-300, 1e-30, -1, 1e5]
+        arrays = {name: array * random.choice(factors) for name, array in arrays.items()}
+        try:
+            model = model_file.loads(npz(arrays | {"meta": meta}))
+        except ModelFileError:
+            continue
+        use_in_every_way(model)
+        loaded += 1
+    assert loaded >= 10
 
 
 def test_any_history_that_loads_can_be_drawn():

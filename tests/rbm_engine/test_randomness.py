@@ -22,8 +22,8 @@ def test_streams_repeat_by_seed_and_differ_otherwise():
     assert len({draw(stream) for stream in streams}) == len(streams)
 
 
-def test_the_course_source_ignores_the_seed_and_wraps_round():
+def test_the_course_source_is_the_same_in_every_stream_of_a_seed_and_wraps_round():
     halves = np.full((3, 5), 0.5)
-    assert (CourseRandomness(1).bernoulli(halves) == CourseRandomness(2).branch().bernoulli(halves)).all()
+    assert (CourseRandomness(1, 5).bernoulli(halves) == CourseRandomness(1).branch().bernoulli(halves)).all()
     values = course_draw((400_000,), key=0)
     assert (values[350_381:] == values[: 400_000 - 350_381]).all()

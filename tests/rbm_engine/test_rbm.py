@@ -17,7 +17,7 @@ from rbm_engine.rbm import (
     mean_hidden_from_visible,
     mean_visible_from_hidden,
 )
-from rbm_engine.units import activate, softplus
+from rbm_engine.units import sigmoid, softplus
 from tests.small_models import random_rbm
 
 
@@ -77,5 +77,5 @@ def test_hidden_input_is_the_same_for_few_cases_and_many(cases):
 
 @given(st.floats(-1e300, 1e300))
 def test_unit_functions_hold_for_any_input(x):
-    assert activate("binary", np.array([x])) == pytest.approx(expit(x))
+    assert sigmoid(np.array([x])) == pytest.approx(expit(x))
     assert softplus(np.array([x])) == pytest.approx(np.logaddexp(0, x))

@@ -5,12 +5,13 @@ import pytest
 from scipy.special import expit
 
 from rbm_engine import sampling
-from rbm_engine.blocks import BLOCK_ROWS
+from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.classifiers import Layer, Network
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.model import Model, pass_down, pass_up
+from rbm_engine.model import pass_down, pass_up
 from rbm_engine.rbm import RBM
 from rbm_engine.sampling import cost, sample
+from rbm_engine.units import Gaussian
 from tests import small_models as small
 
 CHAINS = 4000
@@ -63,9 +64,9 @@ def test_the_seed_decides_the_samples(make):
 
 def test_chains_start_near_their_class():
     # Two modes, all off and all on, with no way between them.
-    rbm = RBM(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
-    indifferent = Network((Layer(np.zeros((2, 6)), np.zeros(2), "gaussian"),))
-    model = Model((rbm,), indifferent, ("off", "on"), class_means=np.array([[0.0] * 6, [1.0] * 6]))
+    rbm = RBM.from_weights(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
+    indifferent = Network((Layer(np.zeros((2, 6)), np.zeros(2), Gaussian(2)),))
+    model = small.model_of((rbm,), indifferent, ("off", "on"), class_means=np.array([[0.0] * 6, [1.0] * 6]))
     means = [sample(model, 400, steps=5, label=label, seed=0).mean() for label in ("off", "on", None)]
     np.testing.assert_allclose(means, [0, 1, 0.5], atol=0.1)
 
@@ -77,7 +78,7 @@ def test_a_label_may_be_given_as_text():
 
 def test_progress_rises_to_one_and_can_cancel():
     fractions = []
-    sample(small.bare(), BLOCK_ROWS + 5, steps=3, on_progress=fractions.append)
+    sample(small.bare(), CHUNK_ROWS + 5, steps=3, on_progress=fractions.append)
     assert fractions == sorted(set(fractions))
     assert fractions[-1] == 1
 
@@ -118,4 +119,4 @@ def test_a_label_needs_a_classifier():
 def test_a_runaway_chain_is_refused():
     unbounded = small.random_rbm(4, 6, spread=5, visible_type="gaussian", hidden_type="gaussian")
     with pytest.raises(EngineError, match="overflowed"):
-        sample(Model((unbounded,)), 1, seed=0)
+        sample(small.model_of((unbounded,)), 1, seed=0)

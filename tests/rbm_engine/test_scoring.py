@@ -4,7 +4,6 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.model import Model
 from rbm_engine.scoring import score
 from tests import small_models as small
 
@@ -39,6 +38,6 @@ def test_real_values_get_a_density_in_their_own_units():
 
 def test_what_cannot_be_scored_is_named():
     with pytest.raises(UnsupportedError, match="Rectified"):
-        score(Model((small.random_rbm(4, 6, hidden_type="rectified"),)), small.inputs(1), 0.0)
+        score(small.model_of((small.random_rbm(4, 6, hidden_type="rectified"),)), small.inputs(1), 0.0)
     with pytest.raises(EngineError, match="log Z is nan"):
         score(small.bare(), small.inputs(1), float("nan"))

@@ -62,7 +62,7 @@ def read_dataset(
     check_same_scale(alike, pixel_range, shape)
 
     classes, labels = labelling.encode(list(splits.values()), shape is not None, context)
-    finished = {}
+    finished: dict[str, Any] = {}
     for (name, cases), indices in zip(splits.items(), labels, strict=True):
         with blaming(f"the {name} split"):
             finished[name] = Split(_finish_inputs(cases, train, ranges[name], options), indices)

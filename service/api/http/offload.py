@@ -28,7 +28,7 @@ INLINE_MULTIPLY_ADDS = 10**7
 
 def inline_batch(loaded: LoadedModel) -> int:
     """The most cases that this model can classify on the event loop."""
-    return min(INLINE_MULTIPLY_ADDS // loaded.cost, 32)
+    return min(INLINE_MULTIPLY_ADDS // loaded.model.cost, 32)
 
 
 async def offload(work: Callable[[], Result]) -> Result:

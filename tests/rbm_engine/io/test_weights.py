@@ -7,8 +7,9 @@ import pytest
 
 from rbm_engine import model_file
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.model import Model
 from rbm_engine.rbm import RBM, free_energy
+from rbm_engine.units import Rectified
+from tests.small_models import model_of
 
 RANDOM = np.random.default_rng(0)
 W, VISIBLE, HIDDEN = RANDOM.normal(size=(3, 5)), RANDOM.normal(size=5), RANDOM.normal(size=3)
@@ -68,7 +69,7 @@ def test_biases_are_found_under_their_usual_names(read_weights, saved, save, wei
     rbm = read_weights(
         getattr(saved, save)(**dict(zip(names.split(), (weights, VISIBLE, HIDDEN), strict=True)))
     )
-    assert log_z(rbm) == pytest.approx(log_z(RBM(W, VISIBLE, HIDDEN)), rel=1e-13)
+    assert log_z(rbm) == pytest.approx(log_z(RBM.from_weights(W, VISIBLE, HIDDEN)), rel=1e-13)
 
 
 def test_a_square_matrix_with_biases_needs_its_orientation(read_weights, saved):
@@ -82,14 +83,14 @@ def test_a_square_matrix_with_biases_needs_its_orientation(read_weights, saved):
 
 
 def test_a_model_file_gives_its_first_rbm_if_that_is_binary(read_weights):
-    first = RBM(*(array.astype(np.float32) for array in (W, VISIBLE, HIDDEN)))
-    file = model_file.dumps(Model(rbms=(first,)))
+    first = RBM.from_weights(*(array.astype(np.float32) for array in (W, VISIBLE, HIDDEN)))
+    file = model_file.dumps(model_of((first,)))
     rbm = read_weights(file)
     assert rbm.weights.dtype == np.float64
     assert np.array_equal(rbm.weights, first.weights)
     assert np.array_equal(rbm.hidden_bias, first.hidden_bias)
     with pytest.raises(InvalidInputError, match="rectified"):
-        read_weights(model_file.dumps(Model(rbms=(replace(first, hidden_type="rectified"),))))
+        read_weights(model_file.dumps(model_of((replace(first, hidden=Rectified(first.hidden_units)),))))
     with pytest.raises(InvalidInputError, match="truncated"):
         read_weights(file[:-40])
 

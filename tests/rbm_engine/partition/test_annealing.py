@@ -5,8 +5,8 @@ import pytest
 
 from rbm_engine.partition import log_partition
 from rbm_engine.partition.annealing import Annealer, Path
-from rbm_engine.partition.paths import EVEN_KNOTS, refined, textbook_path
-from rbm_engine.partition.weights import log_mean, standard_error
+from rbm_engine.partition.diagnostics import log_mean, standard_error
+from rbm_engine.partition.proposals import EVEN_KNOTS, refined, textbook_path
 from rbm_engine.randomness import Randomness
 
 CHAINS = 10_000

@@ -20,7 +20,7 @@ def assert_reliable_and_right(rbm, **options):
 )
 def test_ordinary_rbms_of_each_kind(random_rbm, kinds):
     rbm = random_rbm(12, 20, scale=0.4, **kinds)
-    assert_reliable_and_right(rbm, visible_mean=np.linspace(0, 1, rbm.input_units))
+    assert_reliable_and_right(rbm, visible_mean=np.linspace(0, 1, rbm.visible.blocks[0].size))
 
 
 @pytest.mark.parametrize(("weight", "tilt"), [(1, 0), (1, 3), (50, 0)])
@@ -33,7 +33,7 @@ def test_a_narrow_mode_that_cooling_does_not_lead_to():
     weights = np.tile(pattern, (12, 1))
     heavier_by = 5
     hidden_bias = (60 * np.log(2) - np.logaddexp(0, weights.sum(axis=0)).sum() + heavier_by) / 12
-    assert_reliable_and_right(RBM(weights, np.zeros(60), np.full(12, hidden_bias)))
+    assert_reliable_and_right(RBM.from_weights(weights, np.zeros(60), np.full(12, hidden_bias)))
 
 
 def test_lesser_modes_next_to_the_best_are_kept():
@@ -41,13 +41,13 @@ def test_lesser_modes_next_to_the_best_are_kept():
     rng = np.random.default_rng(0)
     weights = rng.choice([-4.0, 4.0], (12, 60))
     hidden_bias = 60 * np.log(2) - np.logaddexp(0, weights).sum(axis=1) + rng.normal(-2, 0.5, 12)
-    assert_reliable_and_right(RBM(weights, np.zeros(60), hidden_bias))
+    assert_reliable_and_right(RBM.from_weights(weights, np.zeros(60), hidden_bias))
 
 
 def test_more_hidden_modes_than_a_start_can_hold_are_doubted():
     """Twenty separate blocks, each with a wide mode and a narrow one of the same mass: 2²⁰ modes in all."""
-    block = RBM(np.full((3, 20), 4.0), np.zeros(20), np.full(3, 20 * (np.log(2) - 12) / 3))
-    rbm = RBM(np.kron(np.eye(20), block.weights), np.zeros(400), np.tile(block.hidden_bias, 20))
+    block = RBM.from_weights(np.full((3, 20), 4.0), np.zeros(20), np.full(3, 20 * (np.log(2) - 12) / 3))
+    rbm = RBM.from_weights(np.kron(np.eye(20), block.weights), np.zeros(400), np.tile(block.hidden_bias, 20))
     found = log_partition(rbm, effort=0.1)
     assert 20 * log_partition(block).log_z - found.log_z > 1
     assert not found.reliable
@@ -88,7 +88,7 @@ def test_intervals_cover_and_reliable_estimates_are_right():
 def test_the_published_mnist_rbm_with_no_data(shared_data):
     with np.load(shared_data / "published-rbm" / "cd25-500.npz") as arrays:
         found = log_partition(
-            RBM(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"]), threads=2
+            RBM.from_weights(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"]), threads=2
         )
     assert found.method == "ais"
     assert found.log_z == pytest.approx(451.28, abs=1)

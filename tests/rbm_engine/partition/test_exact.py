@@ -23,7 +23,7 @@ def enumerate_hidden(rbm):
 def assert_matches_enumeration(rbm):
     expected = pytest.approx(enumerate_hidden(rbm), rel=1e-11, abs=0)
     assert log_partition(rbm).log_z == expected
-    assert log_partition(RBM(rbm.weights.T, rbm.hidden_bias, rbm.visible_bias)).log_z == expected
+    assert log_partition(RBM.from_weights(rbm.weights.T, rbm.hidden_bias, rbm.visible_bias)).log_z == expected
 
 
 @settings(max_examples=200)
@@ -37,20 +37,22 @@ def test_any_mix_of_scales_matches_enumeration(hidden, visible, scales, seed):
     rng = np.random.default_rng(seed)
     shapes = (hidden, visible), visible, hidden
     arrays = [rng.uniform(-1, 1, n) * rng.choice(scale, n) for n, scale in zip(shapes, scales, strict=True)]
-    assert_matches_enumeration(RBM(*arrays))
+    assert_matches_enumeration(RBM.from_weights(*arrays))
 
 
 @given(size=st.sampled_from([20, MAX_REACH / 5, MAX_REACH, 400]), seed=st.integers(0, 2**32))
 def test_large_weights_that_cancel_in_a_units_input_match_enumeration(size, seed):
     rng = np.random.default_rng(seed)
     weights = rng.choice([-size, size], (10, 41)) + rng.normal(0, 0.1, (10, 41))
-    assert_matches_enumeration(RBM(weights, -weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2))
+    assert_matches_enumeration(RBM.from_weights(weights, -weights.sum(axis=0) / 2, -weights.sum(axis=1) / 2))
 
 
 @pytest.mark.parametrize("bias", [-2000, -400, 0, 400, 2000])
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_the_running_product_survives_its_fastest_growth_and_decay(sign, bias):
-    assert_matches_enumeration(RBM(np.full((8, 103), sign * MAX_REACH / 4), np.full(103, bias), np.zeros(8)))
+    assert_matches_enumeration(
+        RBM.from_weights(np.full((8, 103), sign * MAX_REACH / 4), np.full(103, bias), np.zeros(8))
+    )
 
 
 @pytest.mark.parametrize("outlier", [-1e300, -1e30, -800, 800, 1e30])
@@ -74,7 +76,7 @@ def test_many_tiles_and_very_wide_layers(random_rbm, hidden, visible):
 
 def test_independent_blocks_add_up_past_what_can_be_enumerated_here(random_rbm):
     first, second = random_rbm(11, 30, seed=1), random_rbm(12, 25, scale=3, seed=2)
-    whole = RBM(
+    whole = RBM.from_weights(
         np.block([[first.weights, np.zeros((11, 25))], [np.zeros((12, 30)), second.weights]]),
         np.append(first.visible_bias, second.visible_bias),
         np.append(first.hidden_bias, second.hidden_bias),
@@ -117,14 +119,14 @@ def test_gaussian_visible_units_match_numerical_integration(random_rbm):
 
 def test_huge_parameters_that_cancel_are_doubted():
     # (v₀, h) = (0, 0), (1, 0) and (1, 1) all have goodness 0, and v₁ is free, so Z = 6.
-    result = log_partition(RBM(np.array([[1e30, 0]]), np.zeros(2), np.array([-1e30])))
+    result = log_partition(RBM.from_weights(np.array([[1e30, 0]]), np.zeros(2), np.array([-1e30])))
     assert not result.reliable
     assert "cancel" in result.doubts[0]
     assert result.interval[0] <= np.log(6) <= result.interval[1]
 
 
 def test_a_huge_weight_that_is_overruled_is_not_doubted():
-    result = log_partition(RBM(np.array([[1e30, 0]]), np.zeros(2), np.array([-2e30])))
+    result = log_partition(RBM.from_weights(np.array([[1e30, 0]]), np.zeros(2), np.array([-2e30])))
     assert result.reliable
     assert result.log_z == pytest.approx(np.log(4))
 

@@ -9,6 +9,7 @@ import pytest
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.partition import choose_method, estimated_seconds, log_partition
 from rbm_engine.rbm import RBM
+from rbm_engine.units import Binary
 
 
 def test_importing_loads_neither_scipy_nor_numba():
@@ -54,7 +55,7 @@ def test_units_with_no_closed_sum_are_refused_by_name(random_rbm, kinds, message
     [
         ({"weights": np.zeros((4, 3))}, {}, "hidden × visible"),
         ({"hidden_bias": np.full(3, np.nan)}, {}, "NaN"),
-        ({"label_units": 4}, {}, "label"),
+        ({"visible": Binary(9)}, {}, "do not fit"),
         ({}, {"method": "guess"}, "no method 'guess'"),
         ({}, {"effort": 0}, "effort"),
         ({}, {"seed": -1}, "seed"),

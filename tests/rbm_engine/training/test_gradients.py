@@ -11,16 +11,15 @@ from scipy.special import log_expit, logsumexp
 from rbm_engine.classifiers import Network, untied
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, free_energy
+from rbm_engine.rbm import free_energy
 from rbm_engine.training import contrastive_divergence
-from rbm_engine.training.backpropagation import backpropagate
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
-from rbm_engine.training.fine_tuning import layer_arrays, layers_over
+from rbm_engine.training.network import backpropagate, layer_arrays, layers_over
 from rbm_engine.training.optimisers import Adam, Momentum
 from rbm_engine.training.options import PretrainOptions
 from rbm_engine.training.run import train
 from rbm_engine.training.state import Parameters
-from tests.small_models import random_layer, random_rbm
+from tests.small_models import layer_states, random_layer, random_rbm
 from tests.toy_data import quick
 
 
@@ -87,7 +86,7 @@ def test_long_chains_give_the_enumerated_gradient(options, label_units, worth_a_
     data = everything[[1, 2, 5, 5]]
 
     def log_likelihood(vector):
-        moved = RBM(*Parameters.over(vector, parameters.arrays).arrays)
+        moved = rbm.with_arrays(*Parameters.over(vector, parameters.arrays).arrays)
         return -free_energy(moved, data).mean() - logsumexp(-free_energy(moved, everything))
 
     cases = 20_000
@@ -129,9 +128,9 @@ def test_optimisers_follow_their_formulas(kind):
 
 def belief_net_log_likelihood(net, split):
     """Mean log p(input, label), summed over every state of every hidden layer."""
-    top = states(net.top.input_units, net.top.label_units)
+    top = layer_states(net.top.visible)
     log_p = -free_energy(net.top, top)
-    log_p = (log_p - logsumexp(log_p)).reshape(-1, net.top.label_units)
+    log_p = (log_p - logsumexp(log_p)).reshape(-1, net.top.visible.blocks[-1].size)
     for layer in reversed(net.generative):
         below, above = (states(units) for units in layer.weights.shape)
         totals = above @ layer.weights.T + layer.bias

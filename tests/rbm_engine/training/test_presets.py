@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import EngineError
+from rbm_engine.inputs import Pictures
 from rbm_engine.training.costs import cost
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.presets import PRESETS, resolve
@@ -50,7 +51,7 @@ def test_a_subclass_keeps_its_own_fields():
 
 def test_defaults_suit_the_data():
     assert resolved().augment
-    assert not resolved(replace(BARS, image_shape=None)).augment
+    assert not resolved(Dataset(BARS.train, classes=BARS.classes)).augment
     assert resolved(NO_LABELS).classifier is None
     assert resolved(measurements()).visible_type == "gaussian"
     few, many = resolved(bars(500)).classifier, resolved(bars(70_000)).classifier
@@ -90,7 +91,7 @@ def test_auto_gives_a_tenth_as_many_weights_as_the_data_has_bits():
         (with_train(inputs=BARS.train.inputs[:0]), {}, "at least one case"),
         (with_train(labels=BARS.train.labels + 1), {}, "index into the 3 classes"),
         (with_train(labels=BARS.train.labels[1:]), {}, "one label"),
-        (replace(BARS, image_shape=(3, 3)), {}, "image_shape"),
+        (replace(BARS, description=Pictures((3, 3))), {}, "image_shape"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(dataset, fields, cause):
@@ -141,3 +142,14 @@ def test_the_manual_lists_every_option_with_its_value():
         )
         for option, default in nested.items():
             assert f"| `{option}` | `{json.dumps(default)}` |" in manual
+
+
+def test_an_option_set_by_assignment_is_used_and_checked():
+    options = TrainingOptions(preset="course")
+    options.pretrain.epochs = 3
+    options.classifier.order = "shuffled"
+    found = resolve(options, BARS)
+    assert (found.pretrain.epochs, found.pretrain.batch_size, found.classifier.order) == (3, 100, "shuffled")
+    assert repr(options.pretrain) == "PretrainOptions(epochs=3)"
+    with pytest.raises(ValidationError):
+        options.pretrain.epochs = -1

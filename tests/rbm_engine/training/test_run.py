@@ -301,3 +301,35 @@ def test_tiny_and_degenerate_data_trains(cases, width, hidden_units, method, dty
     )
     model = model_file.loads(model_file.dumps(train(dataset, options)))
     assert np.isfinite(model.log_probabilities(inputs)).all()
+
+
+@pytest.mark.parametrize("earlier", ["frozen", "fine_tune"])
+def test_a_frozen_classifier_stands_on_the_retrained_rbms(earlier):
+    start = train(BARS, quick(classifier={"method": earlier}))
+    model = train(BARS, quick(classifier={"method": "frozen"}), start_from=start)
+    assert (model.rbms[0].weights != start.rbms[0].weights).any()
+    for layer, rbm in zip(model.classifier.layers[:-1], model.rbms, strict=True):
+        assert (layer.weights == rbm.weights).all()
+    assert model.metrics["test"]["error_rate"] < 0.1
+
+
+def test_a_checkpoint_resumes_only_from_the_same_model():
+    checkpoints, options = [], quick(pretrain={"epochs": 1}, classifier=None)
+    first, second = (train(BARS, quick(seed=seed, classifier=None)) for seed in (1, 2))
+    whole = train(
+        BARS,
+        options,
+        start_from=first,
+        on_progress=lambda p: p.checkpoint and checkpoints.append(p.checkpoint()),
+    )
+    assert train(BARS, options, start_from=first, resume=checkpoints[0]).history == whole.history
+    for other in (second, None):
+        with pytest.raises(CheckpointError, match="another model"):
+            train(BARS, options, start_from=other, resume=checkpoints[0])
+
+
+def test_the_seed_decides_a_course_model_too():
+    brief = {"preset": "course", "validation_fraction": 0, "pretrain": {"epochs": 1}, "classifier": None}
+    first, again, other = (train(BARS, quick(seed=seed, **brief)).rbms[0].weights for seed in (0, 0, 2**40))
+    assert (first == again).all()
+    assert (first != other).all()

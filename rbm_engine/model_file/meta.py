@@ -6,9 +6,10 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from rbm_engine.errors import ModelFileError
+from rbm_engine.inputs import ColumnKind
 from rbm_engine.units import UnitType
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DEEPEST_NESTING = 16
 
 
@@ -30,6 +31,12 @@ class BeliefNetMeta(_Record):
     recognition: list[UnitType]
     generative: list[UnitType]
     top: RBMMeta
+
+
+class ColumnMeta(_Record):
+    name: str
+    kind: ColumnKind
+    values: list[str] | list[int | float] = []
 
 
 class _SplitMetrics(_Record):
@@ -57,6 +64,7 @@ class Meta(_Record):
     classes: list[int] | list[str]
     image_shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None
     real_valued: bool = False
+    columns: Annotated[list[ColumnMeta], Field(min_length=1)] | None = None
     request: dict[str, Any]
     metrics: _Metrics
     history: list[_Epoch]

@@ -1,5 +1,6 @@
-"""One self-contained attempt at log Z: scout, choose a path, and anneal along it at length.
+"""Estimated log Z: two independent trials of annealed importance sampling, which then check each other.
 
+A trial scouts, chooses a path, and anneals along it at length.
 A broad start suits an RBM whose mass is spread widely, and a start on its modes suits one whose mass lies
 where cooling does not lead, so both get a pilot run. Only the final run's weights enter the estimate,
 which keeps the tuning from biasing it.
@@ -11,13 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.partition import modes, paths
-from rbm_engine.partition.annealing import STRETCHES, SWEEPS_PER_STEP, Annealer, Path, Run
-from rbm_engine.partition.draws import draw_evenly
-from rbm_engine.partition.verdict import Evidence
-from rbm_engine.partition.weights import effective_size, log_mean, normalise
+from rbm_engine.partition import proposals
+from rbm_engine.partition.annealing import STRETCHES, SWEEPS_PER_STEP, Annealer, Path, Run, draw_evenly
+from rbm_engine.partition.diagnostics import Evidence, diagnose, effective_size, log_mean, normalise
+from rbm_engine.partition.result import LogZ
+from rbm_engine.partition.threads import Threads
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
+from rbm_engine.units import Binary
 
 CHAINS = 128
 REVERSE_CHAINS = 24
@@ -29,6 +31,8 @@ SCOUT_STEPS = 60
 PILOT_STEPS = 140
 MIN_FINAL_STEPS = 240
 MAX_FINAL_STEPS = 1200
+TYPICAL_FINAL_STEPS = MAX_FINAL_STEPS // 2
+MAX_SINGLE_PRECISION_INPUT = 1000.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,38 @@ class Trial:
     rival: Run  # the pilot of the path that was passed over
     lower_bound: float
     randomness: Randomness
+
+
+def annealed_log_z(rbm: RBM, visible_mean: Floats | None, effort: float, seed: int, threads: Threads) -> LogZ:
+    if not isinstance(rbm.hidden, Binary):
+        rbm, visible_mean = rbm.transposed(), None
+    rbm = rbm.astype(_precision(rbm))
+    total_sweeps = 2 * trial_sweeps(effort, MAX_FINAL_STEPS)
+
+    def trial(randomness: Randomness) -> Trial:
+        return run_trial(
+            rbm, visible_mean, effort, randomness, lambda sweeps: threads.advance(sweeps / total_sweeps)
+        )
+
+    first, second = threads.map(trial, [Randomness(seed, stream) for stream in range(2)])
+    return diagnose(*threads.map(lambda pair: cross_examine(*pair), [(first, second), (second, first)]))
+
+
+def annealed_seconds(rbm: RBM, effort: float) -> float:
+    """Rough time on one core, from the nanoseconds that one chain's sweep takes."""
+    each_sweep = 300 + 2 * (rbm.visible_units + rbm.hidden_units) + 0.022 * rbm.weights.size
+    slowdown = 1 if _precision(rbm) is np.float32 else 2
+    return 2 * trial_sweeps(effort, TYPICAL_FINAL_STEPS) * each_sweep * slowdown * 1e-9
+
+
+def _precision(rbm: RBM) -> type[np.floating]:
+    """float32 is twice as fast, and its rounding is harmless while no unit's input can be large."""
+    sizes = np.abs(rbm.weights)
+    inputs = np.append(
+        sizes.sum(axis=0) + np.abs(rbm.visible_bias), sizes.sum(axis=1) + np.abs(rbm.hidden_bias)
+    )
+    discrete = rbm.visible.is_discrete and rbm.hidden.is_discrete
+    return np.float32 if discrete and inputs.max() <= MAX_SINGLE_PRECISION_INPUT else np.float64
 
 
 def run_trial(
@@ -52,18 +88,18 @@ def run_trial(
 
     def pilot(path: Path, steps: int) -> tuple[Path, Run]:
         run = along(path, steps).forward(CHAINS)
-        return paths.refined(path, run), run
+        return proposals.refined(path, run), run
 
-    textbook = along(paths.textbook_path(rbm, visible_mean), SCOUT_STEPS)
+    textbook = along(proposals.textbook_path(rbm, visible_mean), SCOUT_STEPS)
 
     def samples(runs: list[Run], count: int) -> Floats:
         return textbook.settle(_resample(runs, count, randomness, power=0.5), _scaled(SCOUT_STEPS, effort))
 
     scout = textbook.forward(CHAINS)
-    found = modes.find_modes(rbm, scout.visible, randomness, on_sweeps)
-    modal, _ = pilot(paths.modal_path(found), SCOUT_STEPS)
+    found = proposals.find_modes(rbm, scout.visible, randomness, on_sweeps)
+    modal, _ = pilot(proposals.modal_path(found), SCOUT_STEPS)
     modal, modal_run = pilot(modal, PILOT_STEPS)
-    broad, broad_run = pilot(paths.broad_path(rbm, samples([scout, modal_run], CHAINS)), PILOT_STEPS)
+    broad, broad_run = pilot(proposals.broad_path(rbm, samples([scout, modal_run], CHAINS)), PILOT_STEPS)
 
     audition = samples([broad_run, modal_run], AUDITION_CHAINS)
     broad_reverse, modal_reverse = (along(path, PILOT_STEPS).reverse(audition) for path in (broad, modal))
@@ -102,7 +138,7 @@ def trial_sweeps(effort: float, final_steps: int) -> int:
     scout, pilot, final = (_scaled(steps, effort) for steps in (SCOUT_STEPS, PILOT_STEPS, final_steps))
     forward = CHAINS * (3 * scout + 2 * pilot + final)
     backward = AUDITION_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
-    search = (CHAINS + modes.SEARCH_CHAINS) * modes.SWEEPS_PER_CHAIN
+    search = (CHAINS + proposals.SEARCH_CHAINS) * proposals.SWEEPS_PER_CHAIN
     return SWEEPS_PER_STEP * (forward + backward) + search
 
 

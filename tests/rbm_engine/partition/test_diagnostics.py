@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rbm_engine.partition.verdict import Evidence, judge
+from rbm_engine.partition.diagnostics import Evidence, diagnose
 
 SOUND = Evidence(np.linspace(99.9, 100.1, 128), lower_bound=95, unreached_share=0.01, log_rival_mass=90)
 
 
 def test_sound_evidence_is_reliable():
-    result = judge(SOUND, SOUND)
+    result = diagnose(SOUND, SOUND)
     assert (result.reliable, result.doubts) == (True, ())
     assert 99.9 < result.interval[0] < 100 < result.interval[1] < 100.1
     assert result.effective_sample_size == pytest.approx(256, rel=0.01)
@@ -27,7 +27,7 @@ def test_sound_evidence_is_reliable():
     ],
 )
 def test_each_failed_check_is_named_and_the_interval_allows_for_it(change, doubt, plausible):
-    result = judge(SOUND, replace(SOUND, **change))
+    result = diagnose(SOUND, replace(SOUND, **change))
     assert not result.reliable
     assert any(doubt in sentence for sentence in result.doubts)
     assert result.interval[0] <= min(plausible, result.log_z)

@@ -13,9 +13,9 @@ Result = TypeVar("Result")
 REPORT_SECONDS = 0.1
 
 
-class Crew:
-    def __init__(self, threads: int, on_progress: Callable[[float], object] | None = None) -> None:
-        self.threads = threads
+class Threads:
+    def __init__(self, count: int, on_progress: Callable[[float], object] | None = None) -> None:
+        self._count = count
         self._on_progress = on_progress or (lambda fraction: None)
         self._fraction = 0.0
         self._lock = threading.Lock()
@@ -30,7 +30,7 @@ class Crew:
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Each item's result, in order. Overflow is silent in a task: the final result is checked instead."""
-        with ThreadPoolExecutor(self.threads, "log-z", initializer=np.seterr, initargs=("ignore",)) as pool:
+        with ThreadPoolExecutor(self._count, "log-z", initializer=np.seterr, initargs=("ignore",)) as pool:
             futures = [pool.submit(task, item) for item in items]
             try:
                 self._report()

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,17 +11,17 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from rbm_engine import model_meta
 from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import BeliefNet, Classifier, Layer, Network
 from rbm_engine.dataset import Classes
 from rbm_engine.errors import ModelFileError
 from rbm_engine.familiarity import Familiarity
+from rbm_engine.inputs import Column, Description, Table, describe
 from rbm_engine.model import Model, Standardisation
-from rbm_engine.model_checks import check_model
-from rbm_engine.model_meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model
+from rbm_engine.model_file.checks import check_model, check_table
+from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse
 from rbm_engine.rbm import RBM
-from rbm_engine.units import UnitType
+from rbm_engine.units import Softmax, Units, UnitType, joined, unit_type_of, units_of
 
 _LARGEST_WEIGHT = 1e6
 _LARGEST_STATISTIC = 1e30
@@ -52,17 +52,19 @@ def dumps(model: Model) -> bytes:
 def loads(data: bytes) -> Model:
     """Read a file from anywhere. Nothing is unpickled, and every fault is a ModelFileError."""
     archive = _Archive(data)
-    meta, document = model_meta.parse(archive.meta_text())
+    meta, document = parse(archive.meta_text())
+    description = _read_description(archive, meta)
+    inputs = description.units(meta.rbms[0].visible_type)
     rbms: list[RBM] = []
     for index, described in enumerate(meta.rbms):
-        rbms.append(archive.rbm(f"rbm{index}", described, rbms[-1].hidden_units if rbms else None))
-    width = rbms[0].input_units
+        below = units_of(described.visible_type, rbms[-1].hidden_units) if rbms else inputs
+        rbms.append(archive.rbm(f"rbm{index}", described, below))
+    width = inputs.size
     model = Model(
         rbms=tuple(rbms),
-        classifier=_read_classifier(archive, meta, width),
+        description=description,
+        classifier=_read_classifier(archive, meta, description, width),
         classes=cast(Classes, tuple(meta.classes)),
-        image_shape=(meta.image_shape[0], meta.image_shape[1]) if meta.image_shape else None,
-        real_valued=meta.real_valued,
         input_mean=archive.weights("input_mean", width) if archive.has("input_mean") else None,
         standardisation=_read_standardisation(archive, width),
         familiarity=_read_familiarity(archive, width),
@@ -73,30 +75,37 @@ def loads(data: bytes) -> Model:
         if archive.has("class_means")
         else None,
     )
-    check_model(model)
+    check_model(model, [described.label_units for described in meta.rbms])
     return model
 
 
 def _describe(model: Model) -> dict[str, Any]:
+    sizes = [model.input_units.size, *(rbm.hidden_units for rbm in model.rbms)]
     meta: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "rbms": [_describe_rbm(rbm) for rbm in model.rbms],
+        "rbms": [_describe_rbm(rbm, size) for rbm, size in zip(model.rbms, sizes, strict=False)],
     }
     match model.classifier:
         case Network(layers):
-            meta["network"] = {"layers": [layer.unit_type for layer in layers]}
+            meta["network"] = {"layers": [unit_type_of(layer.units) for layer in layers]}
         case BeliefNet(recognition, generative, top):
             meta["belief_net"] = {
-                "recognition": [layer.unit_type for layer in recognition],
-                "generative": [layer.unit_type for layer in generative],
-                "top": _describe_rbm(top),
+                "recognition": [unit_type_of(layer.units) for layer in recognition],
+                "generative": [unit_type_of(layer.units) for layer in generative],
+                "top": _describe_rbm(top, top.visible_units - top.visible.blocks[-1].size),
             }
+    if isinstance(model.description, Table):
+        meta["columns"] = [asdict(column) for column in model.description.columns]
     recorded = ("classes", "image_shape", "real_valued", "request", "metrics", "history")
     return meta | {name: getattr(model, name) for name in recorded}
 
 
-def _describe_rbm(rbm: RBM) -> dict[str, Any]:
-    return {name: getattr(rbm, name) for name in RBMMeta.model_fields}
+def _describe_rbm(rbm: RBM, inputs: int) -> dict[str, Any]:
+    return {
+        "visible_type": unit_type_of(rbm.visible),
+        "hidden_type": unit_type_of(rbm.hidden),
+        "label_units": rbm.visible_units - inputs,
+    }
 
 
 def _name_arrays(model: Model) -> dict[str, Floats]:
@@ -173,23 +182,27 @@ class _Archive:
             self._dtype = array.dtype.newbyteorder("=")
         return array.astype(self._dtype, order="F", copy=False)
 
-    def rbm(self, prefix: str, meta: RBMMeta, inputs: int | None) -> RBM:
-        weights = self.weights(f"{prefix}_weights", None, inputs and inputs + meta.label_units)
+    def rbm(self, prefix: str, meta: RBMMeta, inputs: Units) -> RBM:
+        weights = self.weights(f"{prefix}_weights", None, inputs.size + meta.label_units)
         hidden, visible = weights.shape
-        if meta.label_units >= visible:
-            raise invalid(f"{prefix} has no visible units besides its labels")
-        visible_bias = self.weights(f"{prefix}_visible_bias", visible)
-        return RBM(weights, visible_bias, self.weights(f"{prefix}_hidden_bias", hidden), **dict(meta))
+        return RBM(
+            weights,
+            self.weights(f"{prefix}_visible_bias", visible),
+            self.weights(f"{prefix}_hidden_bias", hidden),
+            joined(inputs, Softmax(meta.label_units)),
+            units_of(meta.hidden_type, hidden),
+        )
 
-    def layer(self, prefix: str, unit_type: UnitType, outputs: int | None, inputs: int) -> Layer:
-        weights = self.weights(f"{prefix}_weights", outputs, inputs)
-        return Layer(weights, self.weights(f"{prefix}_bias", len(weights)), unit_type)
+    def layer(self, prefix: str, units: Units, inputs: int) -> Layer:
+        weights = self.weights(f"{prefix}_weights", units.size, inputs)
+        return Layer(weights, self.weights(f"{prefix}_bias", units.size), units)
 
     def chain(self, prefix: str, unit_types: list[UnitType], width: int) -> tuple[Layer, ...]:
         layers: list[Layer] = []
         for index, unit_type in enumerate(unit_types):
-            layers.append(self.layer(f"{prefix}{index}", unit_type, None, width))
-            width = len(layers[-1].bias)
+            outputs = len(self.weights(f"{prefix}{index}_bias", None))
+            layers.append(self.layer(f"{prefix}{index}", units_of(unit_type, outputs), width))
+            width = outputs
         return tuple(layers)
 
     def _read(self, name: str) -> NDArray[Any]:
@@ -206,7 +219,22 @@ class _Archive:
             ) from error
 
 
-def _read_classifier(archive: _Archive, meta: Meta, width: int) -> Classifier | None:
+def _read_description(archive: _Archive, meta: Meta) -> Description:
+    if meta.columns:
+        return check_table(
+            Table(tuple(Column(c.name, c.kind, cast(Any, tuple(c.values))) for c in meta.columns))
+        )
+    width = len(archive.floats("rbm0_visible_bias", None, largest=np.inf)) - meta.rbms[0].label_units
+    if width < 1:
+        raise invalid("rbm0 has no visible units besides its labels")
+    if meta.image_shape and np.prod(meta.image_shape, dtype=object) != width:
+        raise invalid(f"image_shape {meta.image_shape} does not hold {width} pixels")
+    return describe(width, cast(Any, meta.image_shape), meta.real_valued)
+
+
+def _read_classifier(
+    archive: _Archive, meta: Meta, description: Description, width: int
+) -> Classifier | None:
     if meta.network:
         return Network(archive.chain("classifier", meta.network.layers, width))
     if not (net := meta.belief_net):
@@ -214,12 +242,13 @@ def _read_classifier(archive: _Archive, meta: Meta, width: int) -> Classifier | 
     if len(net.generative) != len(net.recognition):
         raise invalid("its recognition and generative layers differ in number")
     recognition = archive.chain("recognition", net.recognition, width)
-    widths = [width, *(len(layer.bias) for layer in recognition)]
+    first, *upper = [*net.generative, net.top.visible_type]
+    layers = [description.units(first), *map(units_of, upper, (len(up.bias) for up in recognition))]
     generative = tuple(
-        archive.layer(f"generative{index}", unit_type, widths[index], widths[index + 1])
-        for index, unit_type in enumerate(net.generative)
+        archive.layer(f"generative{index}", layers[index], len(up.bias))
+        for index, up in enumerate(recognition)
     )
-    return BeliefNet(recognition, generative, archive.rbm("top", net.top, widths[-1]))
+    return BeliefNet(recognition, generative, archive.rbm("top", net.top, layers[-1]))
 
 
 def _read_standardisation(archive: _Archive, width: int) -> Standardisation | None:

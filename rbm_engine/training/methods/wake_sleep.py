@@ -6,20 +6,29 @@ chains end, teach the recognition weights to predict the layer above.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import BeliefNet, Layer, propagate
-from rbm_engine.dataset import Split
-from rbm_engine.gibbs import sample_units
+from rbm_engine.classifiers import BeliefNet, Layer, propagate, untied
+from rbm_engine.dataset import Dataset, Split
+from rbm_engine.effort import Shapes, epoch_work
+from rbm_engine.errors import UnsupportedError
+from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.epochs import Stage, Trainer
-from rbm_engine.training.fine_tuning import RunningScore, layer_arrays, layers_over
+from rbm_engine.training.holdout import Counts
+from rbm_engine.training.methods import Method, Start
+from rbm_engine.training.network import RunningScore, layer_arrays, layers_over
 from rbm_engine.training.optimisers import Momentum
-from rbm_engine.training.options import ClassifierOptions, PretrainOptions
+from rbm_engine.training.options import (
+    ClassifierOptions,
+    DistortionOptions,
+    Fields,
+    PretrainOptions,
+    TrainingOptions,
+)
 from rbm_engine.training.pretraining import with_label_units
 from rbm_engine.training.state import Record
 
@@ -32,14 +41,13 @@ class WakeSleepLearner:
         self._options, self._epochs = options, stage.epochs
         precision, depth = trainer.options.precision, len(start.recognition)
         directed = [*start.recognition, *start.generative]
-        initial = [start.top.weights, start.top.visible_bias, start.top.hidden_bias, *layer_arrays(directed)]
+        initial = [*start.top.arrays, *layer_arrays(directed)]
         self.parameters = trainer.state.keep(stage.name, [array.astype(precision) for array in initial])
-        weights, visible_bias, hidden_bias, *rest = self.parameters.arrays
-        top = replace(start.top, weights=weights, visible_bias=visible_bias, hidden_bias=hidden_bias)
-        layers = layers_over(rest, directed)
+        top = start.top.with_arrays(*self.parameters.arrays[:TOP_ARRAYS])
+        layers = layers_over(self.parameters.arrays[TOP_ARRAYS:], directed)
         self.classifier = BeliefNet(layers[:depth], layers[depth:], top)
-        speed = trainer.state.keep_zeros(f"{stage.name}/speed", self.parameters)
-        self._optimiser = Momentum(self.parameters, speed, options.weight_decay, trainer.options.biases)
+        velocity = trainer.state.keep_zeros(f"{stage.name}/velocity", self.parameters)
+        self._optimiser = Momentum(self.parameters, velocity, options.weight_decay, trainer.options.biases)
         chains = np.empty((stage.batches.size, top.hidden_units), precision)
         self._top = ContrastiveDivergence(top, PretrainOptions(method="cd"), chains, trainer.reporter.pulse)
         self._ones = np.ones(stage.batches.size, precision)
@@ -51,10 +59,10 @@ class WakeSleepLearner:
         self._score.add(net.log_probabilities(scored.inputs), scored)
         self._optimiser.begin(rate, self._options.momentum, len(batch))
         wake = _sample_through(net.recognition, batch.inputs, randomness)
-        labelled = with_label_units(Split(wake[-1], batch.labels), net.top.label_units)
+        labelled = with_label_units(Split(wake[-1], batch.labels), net.top.visible.blocks[-1].size)
         sweeps = -(-self._options.gibbs_steps * (epoch + 1) // self._epochs)
         self._top.add_gradient(self._optimiser, labelled.inputs, sweeps, randomness)
-        dream = self._top.fantasies[:, : net.top.input_units]
+        dream = self._top.fantasies[:, : wake[-1].shape[1]]
         sleep = _sample_through(net.generative[:0:-1], dream, randomness)[::-1]
         if depth:
             # Recognition will be given grey inputs, so it dreams grey ones too.
@@ -79,5 +87,48 @@ def _sample_through(layers: Sequence[Layer], start: Floats, randomness: Randomne
     states = [start]
     for layer in layers:
         means = propagate([layer], states[-1])
-        states.append(sample_units(layer.unit_type, means, randomness, out=means))
+        states.append(layer.units.sample(means, randomness, out=means))
     return states
+
+
+def _defaults(asked: TrainingOptions) -> Fields:
+    return {
+        # A generative model spends its weights on whatever it is shown, so the distortions are mild.
+        "distortion": {name: round(0.3 * amount, 3) for name, amount in DistortionOptions()},
+        "classifier": {
+            "optimiser": "momentum",
+            "epochs": 80,
+            "batch_size": 100,
+            "learning_rate": 0.1 if asked.visible_type == "binary" else 0.002,
+            "weight_decay": 1e-4,
+            "label_smoothing": 0,
+            "rectify": False,
+        },
+    }
+
+
+def _check(options: TrainingOptions, classifier: ClassifierOptions) -> None:
+    if set(options.unit_types[1:]) != {"binary"}:
+        raise UnsupportedError('wake_sleep needs binary hidden units; set hidden_type to "binary".')
+    if classifier.optimiser != "momentum":
+        raise UnsupportedError('wake_sleep cannot use Adam; set classifier.optimiser to "momentum".')
+
+
+def _cost(
+    options: ClassifierOptions, shapes: Shapes, classes: int, counts: Counts, predicting: float
+) -> float:
+    directed = epoch_work(shapes[:-1], counts.labelled, options.batch_size, 6)
+    top = epoch_work(shapes[-1:], counts.labelled, options.batch_size, 4 + options.gibbs_steps)
+    return directed + top + counts.labelled_validation * predicting
+
+
+def _start(
+    options: TrainingOptions, model: Model, data: Dataset, start_from: Model | None
+) -> Start[BeliefNet]:
+    earlier = start_from.classifier if start_from else None
+    return Start(earlier if isinstance(earlier, BeliefNet) else untied(model.rbms))
+
+
+METHOD = Method(
+    defaults=_defaults, check=_check, cost=_cost, start=_start, learner=WakeSleepLearner, label_units=True
+)

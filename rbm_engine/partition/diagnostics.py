@@ -6,7 +6,6 @@ import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.partition.result import LogZ
-from rbm_engine.partition.weights import effective_size, log_mean, standard_error
 
 STANDARD_ERRORS = 3  # not 2, because skewed weights understate their own variance
 SMALLEST_MARGIN = 0.02  # nats; covers float32 and the 16-bit draws
@@ -32,7 +31,7 @@ class Evidence:
         return float(max(-np.log1p(-self.unreached_share), beside_rival))
 
 
-def judge(first: Evidence, second: Evidence) -> LogZ:
+def diagnose(first: Evidence, second: Evidence) -> LogZ:
     log_weights = np.concatenate([first.log_weights, second.log_weights])
     estimate, chains = log_mean(log_weights), effective_size(log_weights)
     floor = max(first.lower_bound, second.lower_bound)
@@ -68,3 +67,23 @@ def judge(first: Evidence, second: Evidence) -> LogZ:
     ]
     doubts = tuple(doubt for passed, doubt in checks if not passed)
     return LogZ(log_z, "ais", (low, high), not doubts, chains, doubts)
+
+
+def normalise(log_weights: Floats) -> Floats:
+    weights = np.exp(log_weights - log_weights.max())
+    shares: Floats = weights / weights.sum()
+    return shares
+
+
+def log_mean(log_weights: Floats) -> float:
+    return float(np.logaddexp.reduce(log_weights) - np.log(len(log_weights)))
+
+
+def effective_size(log_weights: Floats) -> float:
+    """How many equally weighted chains would be as informative."""
+    return float(1 / np.square(normalise(log_weights)).sum())
+
+
+def standard_error(log_weights: Floats) -> float:
+    """Of `log_mean`, to first order."""
+    return float(normalise(log_weights).std(ddof=1) * np.sqrt(len(log_weights)))

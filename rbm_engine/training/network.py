@@ -1,6 +1,7 @@
-"""A feed-forward classifier made from a copy of the RBM stack, and its training."""
+"""Training a feed-forward classifier by backpropagation (Rumelhart, Hinton and Williams 1986)."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -8,33 +9,22 @@ from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import Layer, Network, cross_entropies, propagate
 from rbm_engine.dataset import Split
 from rbm_engine.randomness import Randomness
-from rbm_engine.training.backpropagation import backpropagate
-from rbm_engine.training.epochs import Trainer
+from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.optimisers import Adam, Momentum, Optimiser
-from rbm_engine.training.options import ClassifierOptions
+from rbm_engine.training.options import ClassifierOptions, Fields, TrainingOptions
 from rbm_engine.training.state import Parameters, Record
-
-RECTIFIED_SPREAD = 0.3
-RECTIFIED_JITTER = 0.5
+from rbm_engine.units import Elementwise, Gaussian, log_softmax
 
 
-def rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness: Randomness) -> list[Layer]:
-    """The same features in rectified units, rescaled, and each on for about half of `inputs`.
+def optimiser_defaults(asked: TrainingOptions) -> Fields:
+    """The base values are Adam's, so momentum needs its own."""
+    uses_momentum = asked.classifier is not None and asked.classifier.optimiser == "momentum"
+    return {"classifier": {"learning_rate": 0.05, "weight_decay": 1e-4}} if uses_momentum else {}
 
-    A rectified unit acts like a set of binary ones that share their weights (Nair and Hinton 2010). A young
-    RBM's features are near copies of one another, so a little noise is added to set them apart.
-    """
-    converted = []
-    for layer in layers:
-        jitter = RECTIFIED_JITTER * layer.weights.std() * randomness.normal(layer.weights.shape)
-        weights = layer.weights + jitter
-        totals = inputs @ weights.T
-        scale = RECTIFIED_SPREAD / max(float(np.sqrt(totals.var(axis=0).mean())), 0.02)
-        bias = -scale * totals.mean(axis=0) if biases else layer.bias
-        unit_type = "rectified" if layer.unit_type == "binary" else layer.unit_type
-        converted.append(Layer(scale * weights, bias, unit_type))
-        inputs = propagate(converted[-1:], inputs)
-    return converted
+
+def output_layer(options: TrainingOptions, inputs: int, classes: int, randomness: Randomness) -> Layer:
+    weights = randomness.initial_weights(classes, inputs).astype(options.precision)
+    return Layer(weights, np.zeros(classes, options.precision), Gaussian(classes))
 
 
 def layer_arrays(layers: Sequence[Layer]) -> list[Floats]:
@@ -43,12 +33,12 @@ def layer_arrays(layers: Sequence[Layer]) -> list[Floats]:
 
 def layers_over(arrays: Sequence[Floats], like: Sequence[Layer]) -> tuple[Layer, ...]:
     """The inverse of `layer_arrays`."""
-    return tuple(Layer(arrays[2 * i], arrays[2 * i + 1], layer.unit_type) for i, layer in enumerate(like))
+    return tuple(Layer(arrays[2 * i], arrays[2 * i + 1], layer.units) for i, layer in enumerate(like))
 
 
 class NetworkLearner:
-    def __init__(self, trainer: Trainer, name: str, options: ClassifierOptions, start: Network) -> None:
-        self._options = options
+    def __init__(self, trainer: Trainer, stage: Stage, options: ClassifierOptions, start: Network) -> None:
+        self._options, name = options, stage.name
         initial = [array.astype(trainer.options.precision) for array in layer_arrays(start.layers)]
         self.parameters = trainer.state.keep(name, initial)
         self.classifier = Network(layers_over(self.parameters.arrays, start.layers))
@@ -87,9 +77,30 @@ class RunningScore:
 
 def _optimiser(trainer: Trainer, name: str, options: ClassifierOptions, parameters: Parameters) -> Optimiser:
     state, biases = trainer.state, trainer.options.biases
-    speed = state.keep_zeros(f"{name}/speed", parameters)
+    velocity = state.keep_zeros(f"{name}/velocity", parameters)
     if options.optimiser == "momentum":
-        return Momentum(parameters, speed, options.weight_decay, biases)
+        return Momentum(parameters, velocity, options.weight_decay, biases)
     squares = state.keep_zeros(f"{name}/squares", parameters)
     updates = state.keep(f"{name}/updates", [np.zeros(1)]).vector
-    return Adam(parameters, speed, squares, updates, options.weight_decay, biases)
+    return Adam(parameters, velocity, squares, updates, options.weight_decay, biases)
+
+
+def backpropagate(
+    optimiser: Optimiser, layers: Sequence[Layer], batch: Split, label_smoothing: float
+) -> Floats:
+    """Give the optimiser each layer's weight and bias gradients. Returns the batch's log-probabilities."""
+    activities = [batch.inputs]
+    for layer in layers:
+        activities.append(propagate([layer], activities[-1]))
+    log_probabilities = log_softmax(activities.pop())
+    slope = label_smoothing / log_probabilities.shape[1] - np.exp(log_probabilities)
+    slope[np.arange(len(batch)), batch.labels] += 1 - label_smoothing
+    ones = np.ones(len(batch), slope.dtype)
+    for index in reversed(range(len(layers))):
+        above, below = slope, activities[index]
+        if index:
+            units = cast(Elementwise, layers[index - 1].units)
+            slope = units.backpropagate(below, above @ layers[index].weights)
+        optimiser.add_gradient(2 * index, above, below)
+        optimiser.add_gradient(2 * index + 1, ones, above)
+    return log_probabilities

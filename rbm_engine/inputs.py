@@ -1,0 +1,338 @@
+"""What a case is: a picture, or a row of a table. A data set and its models share one such description.
+
+A case has one number for each pixel or column. A table's numbers stay on their own scale, its text is held
+as a position in the column's `values`, and NaN is a gap. The description turns cases into visible units.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from rbm_engine.arrays import Booleans, Floats, Integers, as_floats
+from rbm_engine.errors import EngineError
+from rbm_engine.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
+
+ColumnKind: TypeAlias = Literal["binary", "real", "categorical"]
+Cell: TypeAlias = str | float | None
+
+UNKNOWN = -1
+"""In a case, text that is none of its column's values."""
+
+_BINARY_CODINGS = ((0, 1), (-1, 1), (1, 2))
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Pixels run along the rows. They lie in 0..1 with ink high, unless `real_valued`."""
+
+    shape: tuple[int, int]
+    real_valued: bool = False
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    def units(self, unit_type: UnitType) -> Units:
+        return units_of(unit_type, self.width)
+
+    def cases(self, images: Any) -> Floats:
+        """One image or several, flat or in rows, as cases × width."""
+        pixels = as_floats(images, "images")
+        if self.shape in (pixels.shape, pixels.shape[1:]):
+            pixels = pixels.reshape(-1, self.width)
+        return as_rows(pixels, self.width, "images")
+
+    def encode(self, cases: Floats) -> Floats:
+        return cases
+
+    def decode(self, visible: Floats) -> Floats:
+        return visible
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` are a categorical column's categories, or a binary one's two; with none, it lies in 0..1."""
+
+    name: str
+    kind: ColumnKind
+    values: tuple[str, ...] | tuple[float, ...] = ()
+
+    @classmethod
+    def of_numbers(cls, name: str, numbers: Floats) -> "Column":
+        """Binary if the numbers are a usual coding of no and yes, and otherwise real."""
+        known = numbers[~np.isnan(numbers)]
+        for no, yes in _BINARY_CODINGS:
+            if ((known == no) | (known == yes)).all():
+                return cls(name, "binary", (no, yes))
+        return cls(name, "real")
+
+    @classmethod
+    def of_texts(cls, name: str, texts: Iterable[str]) -> "Column":
+        values = tuple(sorted(set(texts)))
+        return cls(name, "binary" if len(values) == 2 else "categorical", values)
+
+    @classmethod
+    def of_cells(cls, name: str, cells: Sequence[Any]) -> "Column":
+        known = [cell for cell in cells if not is_gap(cell)]
+        if all(isinstance(cell, Real | np.bool_) for cell in known):
+            return cls.of_numbers(name, np.array(known, np.float64))
+        return cls.of_texts(name, map(_as_text, known))
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.values) and isinstance(self.values[0], str)
+
+    @cached_property
+    def codes(self) -> Floats:
+        """The number that stands for each of `values` in a case."""
+        return np.array(range(len(self.values)) if self.is_text else self.values, np.float64)
+
+    def numbers(self, cells: Sequence[Any]) -> Floats:
+        """The cells as a column of cases."""
+        if self.is_text:
+            codes = {str(value): code for code, value in enumerate(self.values)}
+            numbers = [np.nan if is_gap(cell) else codes.get(_as_text(cell), UNKNOWN) for cell in cells]
+            return np.array(numbers, np.float64)
+        try:
+            return np.array([np.nan if is_gap(cell) else float(cell) for cell in cells], np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise EngineError(f"The column {self.name!r} takes numbers: {str(error)[:100]}.") from error
+
+    def cells(self, numbers: Floats) -> list[Cell]:
+        """The inverse of `numbers`. A gap and an unknown category are None."""
+        if not self.values:
+            return [None if math.isnan(number) else number for number in numbers.tolist()]
+        values: dict[float, Cell] = dict(zip(self.codes.tolist(), self.values, strict=True))
+        return [values.get(n, None if self.is_text or math.isnan(n) else n) for n in numbers.tolist()]
+
+    def is_unknown(self, numbers: Floats) -> Booleans:
+        """Whether each number is a category that this column does not have."""
+        if self.kind != "categorical" and not self.is_text:
+            return np.zeros(len(numbers), bool)
+        return ~(np.isin(numbers, self.codes) | np.isnan(numbers))
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """Its visible units are the binary columns, then the real ones, then a group for each categorical one."""
+
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def unnamed(cls, width: int, kind: ColumnKind) -> "Table":
+        """Columns with no names go by their numbers, from 1."""
+        return cls(tuple(Column(str(number + 1), kind) for number in range(width)))
+
+    def __repr__(self) -> str:
+        return f"Table({', '.join(f'{len(at)} {kind}' for kind, at in self._places.items() if len(at))})"
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def is_named(self) -> bool:
+        return self.names != [str(number + 1) for number in range(self.width)]
+
+    @property
+    def real_valued(self) -> bool:
+        return bool(len(self._places["real"]))
+
+    def units(self, unit_type: UnitType) -> Units:
+        """Real columns are Gaussian. A table with none gives its binary columns `unit_type`."""
+        binary, real, categorical = self._places.values()
+        return joined(
+            Binary(len(binary)) if len(real) else units_of(unit_type, len(binary)),
+            Gaussian(len(real)),
+            Softmax(*(len(self.columns[place].values) for place in categorical)),
+        )
+
+    def cases(self, rows: Any) -> Floats:
+        """An array of cases, a data frame, or rows of cells as lists or by name, as cases × width."""
+        if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
+            return as_rows(as_floats(rows, "rows"), self.width, "inputs")
+        cells = columns_of(rows)
+        if missing := [name for name in self.names if name not in cells]:
+            if list(cells) != Table.unnamed(self.width, "real").names:
+                raise EngineError(
+                    f"The rows lack the column {missing[0]!r}. Give all {self.width} columns, by name or "
+                    "in order, with null for a gap."
+                )
+            cells = dict(zip(self.names, cells.values(), strict=True))
+        return np.column_stack([column.numbers(cells[column.name]) for column in self.columns])
+
+    def rows(self, cases: Floats) -> list[dict[str, Cell]]:
+        """Cases as the file had them."""
+        cells = [column.cells(numbers) for column, numbers in zip(self.columns, cases.T, strict=True)]
+        return [dict(zip(self.names, row, strict=True)) for row in zip(*cells, strict=True)]
+
+    def encode(self, cases: Floats) -> Floats:
+        """Cases × visible units. A gap or an unknown category is NaN in each of its units."""
+        binary, real, categorical = self._places.values()
+        if self._is_plain and self.width in (len(binary), len(real)):
+            return cases
+        parts = [self._encode_binary(cases[:, binary]), cases[:, real]]
+        for place in categorical:
+            is_on = cases[:, [place]] == self.columns[place].codes.astype(cases.dtype)
+            parts.append(np.where(is_on.any(axis=1, keepdims=True), is_on, np.nan).astype(cases.dtype))
+        return np.hstack(parts)
+
+    def decode(self, visible: Floats) -> Floats:
+        """The cases that visible units stand for. A column that has `values` takes its likeliest."""
+        cases = np.empty((len(visible), self.width), visible.dtype if self._is_plain else np.float64)
+        cases[:, self.unit_columns] = visible
+        for place, column in enumerate(self.columns):
+            if column.values:
+                units = visible[:, self.unit_columns == place]
+                chosen = units[:, 0] > 0.5 if column.kind == "binary" else units.argmax(axis=1)
+                cases[:, place] = column.codes[chosen.astype(np.intp)]
+        return cases
+
+    def has_unknown(self, cases: Floats) -> Booleans:
+        """Whether each case has a category that the training data lacked."""
+        found = np.zeros(len(cases), bool)
+        for column, numbers in zip(self.columns, cases.T, strict=True):
+            if column.is_text or column.kind == "categorical":
+                found |= column.is_unknown(numbers)
+        return found
+
+    @cached_property
+    def unit_columns(self) -> Integers:
+        """The column of each visible unit."""
+        binary, real, categorical = self._places.values()
+        sizes = np.array([len(self.columns[place].values) for place in categorical], np.intp)
+        return np.concatenate([binary, real, categorical.repeat(sizes)])
+
+    @cached_property
+    def _places(self) -> dict[ColumnKind, Integers]:
+        kinds = np.array([column.kind for column in self.columns])
+        return {kind: np.flatnonzero(kinds == kind) for kind in ("binary", "real", "categorical")}
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return not any(column.values for column in self.columns)
+
+    @cached_property
+    def _binary_coding(self) -> Floats:
+        """For each binary column: its number for no, its number for yes, and 1 if it is text."""
+        columns = [self.columns[place] for place in self._places["binary"]]
+        coding = [[*(column.codes if column.values else (0, 1)), column.is_text] for column in columns]
+        return np.array(coding, np.float32).reshape(-1, 3).T
+
+    def _encode_binary(self, numbers: Floats) -> Floats:
+        no, yes, is_text = self._binary_coding
+        units: Floats = (numbers - no) / (yes - no)
+        units[(numbers == UNKNOWN) & (is_text == 1)] = np.nan
+        return units
+
+
+Description: TypeAlias = Pictures | Table
+
+
+def describe(width: int, image_shape: tuple[int, int] | None, real_valued: bool) -> Description:
+    """Cases of which only this much is known."""
+    if image_shape:
+        return Pictures((image_shape[0], image_shape[1]), real_valued)
+    return Table.unnamed(width, "real" if real_valued else "binary")
+
+
+def translate(cases: Floats, source: Description, target: Description) -> Floats:
+    """The same cases under another description: columns are matched by name, and categories by value."""
+    if source == target:
+        return cases
+    by_name = isinstance(source, Table) and isinstance(target, Table) and source.is_named and target.is_named
+    if source.width != target.width and not by_name:
+        raise EngineError(
+            f"The data has {source.width} values a case, but the model takes {target.width} values. "
+            "Use data of the width that it was trained on."
+        )
+    if isinstance(source, Pictures) or isinstance(target, Pictures):
+        return cases
+    names = source.names if by_name else target.names
+    cells = zip(names, source.columns, cases.T, strict=True)
+    return target.cases({name: column.cells(numbers) for name, column, numbers in cells})
+
+
+def common_description(descriptions: Sequence[Description]) -> Description:
+    """One that covers them all, with every category that any has."""
+    _require_one("widths", {str(each.width) for each in descriptions})
+    pictures = [each for each in descriptions if isinstance(each, Pictures)]
+    tables = [each for each in descriptions if isinstance(each, Table)]
+    if pictures:
+        _require_one("picture shapes", {str(each.shape) for each in pictures})
+        _require_one("scales", {"real-valued" if each.real_valued else "0..1" for each in descriptions})
+        return pictures[0]
+    first = max(tables, key=lambda table: table.is_named)
+    versions: dict[str, list[Column]] = {name: [] for name in first.names}
+    for table in tables:
+        for name, column in zip(table.names if table.is_named else first.names, table.columns, strict=True):
+            if name not in versions:
+                raise EngineError(
+                    f"Only some of the data sets have the column {name!r}; pool ones that match."
+                )
+            versions[name].append(replace(column, name=name))
+    return Table(tuple(map(_common_column, versions.values())))
+
+
+def columns_of(rows: Any) -> dict[str, Sequence[Any]]:
+    """The cells of each column, from a data frame, a mapping of columns, or one row or several."""
+    if hasattr(rows, "columns"):
+        return {str(name): list(rows[name]) for name in rows.columns}
+    if isinstance(rows, Mapping):
+        return {str(name): cells if np.ndim(cells) else [cells] for name, cells in rows.items()}
+    rows = list(rows)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {str(name): [row.get(name) for row in rows] for name in names}
+    cells = np.atleast_2d(np.array(rows, object))
+    if cells.ndim != 2 or not cells.size or isinstance(cells[0, 0], list | tuple | Mapping):
+        raise EngineError("Give one or more rows, all of the same length.")
+    return {str(number + 1): list(column) for number, column in enumerate(cells.T)}
+
+
+def as_rows(cases: Floats, width: int, name: str) -> Floats:
+    """One row or several, of `width` values each."""
+    rows = cases[None] if cases.ndim == 1 else cases
+    if rows.ndim != 2 or rows.shape[1] != width or not len(rows):
+        raise EngineError(f"The {name} have shape {cases.shape}; give one or more rows of {width} values.")
+    return rows
+
+
+def is_gap(cell: Any) -> bool:
+    """None, NaN, empty text, or the missing value of pandas."""
+    if isinstance(cell, str):
+        return not cell
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def _as_text(cell: Any) -> str:
+    """A category that looks like a whole number may arrive as one, even as a float."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _common_column(versions: list[Column]) -> Column:
+    first = versions[0]
+    _require_one(f"kinds of {first.name!r}", {"text" if each.is_text else "numbers" for each in versions})
+    if first.is_text:
+        return Column.of_texts(first.name, (str(value) for each in versions for value in each.values))
+    if all(each.kind == "categorical" for each in versions):
+        return replace(
+            first, values=tuple(sorted({float(value) for each in versions for value in each.values}))
+        )
+    return first if len(set(versions)) == 1 else Column(first.name, "real")
+
+
+def _require_one(what: str, found: set[str]) -> None:
+    if len(found) > 1:
+        raise EngineError(
+            f"The data sets have different {what} ({' and '.join(sorted(found))}); pool only ones that match."
+        )

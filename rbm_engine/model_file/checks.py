@@ -1,0 +1,88 @@
+"""Checks that the parts of a model from outside fit together, so that using it cannot fail."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rbm_engine.classifiers import BeliefNet, Layer, Network, untied, upward_layer
+from rbm_engine.inputs import Table
+from rbm_engine.model import LARGEST_ACTIVITY, ROUNDING, Model
+from rbm_engine.model_file.meta import invalid
+from rbm_engine.units import Rectified, Softmax, joined
+
+# Free energies square a unit's input and sum over the layer, and float32 ends at 3e38.
+_LARGEST_BEFORE_SQUARING = 1e15
+_LARGEST_TOTAL = 1e36
+
+
+def check_table(table: Table) -> Table:
+    _require(len(set(table.names)) == table.width, "a column is listed twice")
+    for column in table.columns:
+        count = len(set(column.values))
+        fits = {"binary": count in (0, 2), "real": count == 0, "categorical": count > 0}[column.kind]
+        fits = fits and count == len(column.values) and bool((np.abs(column.codes) < 2**24).all())
+        _require(fits, f"the values of the column {column.name[:60]!r} do not suit its kind")
+    return table
+
+
+def check_model(model: Model, label_units: list[int]) -> None:
+    """Each array's own shape and values are already known to be right. Each RBM has `label_units`."""
+    _require(len(set(model.classes)) == len(model.classes), "a class is listed twice")
+    if model.standardisation:
+        _require(bool((model.standardisation.scale > 0).all()), "standardisation_scale is not positive")
+    _require(not any(label_units[:-1]), "an RBM below the top has label units")
+    _require(
+        bool(label_units[-1]) == isinstance(model.classifier, BeliefNet),
+        "the top RBM must have label units if the classifier is a belief net, and not otherwise",
+    )
+    _require(not isinstance(model.input_units, Rectified), "the first RBM's visible units are rectified")
+    for name, means in (("input_mean", model.input_mean), ("class_means", model.class_means)):
+        for block, span in model.input_units.spans():
+            if means is not None and block.is_discrete:
+                is_within = np.abs(means[..., span] - 0.5) <= 0.5 + ROUNDING
+                _require(bool(is_within.all()), f"{name} is not within 0..1")
+    largest_input = 2.0 if model.input_units.is_discrete else LARGEST_ACTIVITY
+    _largest_activity([upward_layer(rbm) for rbm in model.rbms], largest_input)
+    if isinstance(model.classifier, Network):
+        _largest_activity(model.classifier.layers, largest_input)
+        _check_classes(len(model.classifier.layers[-1].bias), model)
+    elif model.classifier:
+        for net in (untied(model.rbms), model.classifier):
+            _check_belief_net(net, model, largest_input)
+
+
+def _check_belief_net(net: BeliefNet, model: Model, largest_input: float) -> None:
+    *inputs, labels = net.top.visible.blocks
+    _check_classes(labels.size if inputs and isinstance(labels, Softmax) else 0, model)
+    _require(not isinstance(net.top.hidden, Rectified), "an RBM with label units has rectified hidden units")
+    largest = _largest_total(upward_layer(net.top), max(_largest_activity(net.recognition, largest_input), 1))
+    _require(largest <= _LARGEST_BEFORE_SQUARING, "its weights are large enough to overflow")
+    _require(
+        (net.generative[0].units if net.generative else joined(*inputs)) == model.input_units,
+        "the belief net and the RBMs differ in their visible units",
+    )
+
+
+def _check_classes(outputs: int, model: Model) -> None:
+    classes = len(model.classes)
+    _require(0 < outputs == classes, f"it lists {classes} classes for {outputs} class outputs")
+
+
+def _largest_activity(layers: Sequence[Layer], largest: float) -> float:
+    """A bound on the last layer's activities, given one on the inputs."""
+    for layer in layers:
+        total = _largest_total(layer, largest)
+        largest = 1 if layer.units.is_discrete else total
+    return largest
+
+
+def _largest_total(layer: Layer, largest_input: float) -> float:
+    gain = float(np.abs(layer.weights).sum(axis=1).max())
+    total = gain * largest_input + float(np.abs(layer.bias).max())
+    _require(total <= _LARGEST_TOTAL, "its weights are large enough to overflow")
+    return total
+
+
+def _require(holds: bool, cause: str) -> None:
+    if not holds:
+        raise invalid(cause)

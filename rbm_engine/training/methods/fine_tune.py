@@ -1,0 +1,67 @@
+"""Backpropagation through a copy of the whole stack, under a new output layer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rbm_engine.arrays import Floats, spread_cases
+from rbm_engine.classifiers import Layer, Network, propagate, upward_layer
+from rbm_engine.dataset import Dataset
+from rbm_engine.effort import Shapes, epoch_work
+from rbm_engine.model import Model
+from rbm_engine.randomness import Randomness
+from rbm_engine.training.epochs import Purpose, random_stream
+from rbm_engine.training.holdout import Counts
+from rbm_engine.training.methods import Method, Start
+from rbm_engine.training.network import NetworkLearner, optimiser_defaults, output_layer
+from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+from rbm_engine.units import Rectified
+
+CASES_SAMPLED = 256
+RECTIFIED_SPREAD = 0.3
+RECTIFIED_JITTER = 0.5
+
+
+def _cost(
+    options: ClassifierOptions, shapes: Shapes, classes: int, counts: Counts, predicting: float
+) -> float:
+    learning = epoch_work([*shapes, (shapes[-1][1], classes)], counts.labelled, options.batch_size, 2.7)
+    return learning + counts.labelled_validation * predicting
+
+
+def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Model | None) -> Start[Network]:
+    """As much of an earlier network as still fits, or else the stack."""
+    layers, randomness = [upward_layer(rbm) for rbm in model.rbms], random_stream(options, Purpose.WEIGHTS)
+    if start_from and isinstance(start_from.classifier, Network):
+        if start_from.classes == model.classes:
+            return Start(start_from.classifier)
+        layers = list(start_from.classifier.layers[:-1])
+    elif options.classifier and options.classifier.rectify:
+        layers = _rectified(
+            layers, spread_cases(data.train.inputs, CASES_SAMPLED), options.biases, randomness
+        )
+    return Start(
+        Network((*layers, output_layer(options, len(layers[-1].bias), len(model.classes), randomness)))
+    )
+
+
+def _rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness: Randomness) -> list[Layer]:
+    """The same features in rectified units, rescaled, and each on for about half of `inputs`.
+
+    A rectified unit acts like a set of binary ones that share their weights (Nair and Hinton 2010). A young
+    RBM's features are near copies of one another, so a little noise is added to set them apart.
+    """
+    converted = []
+    for layer in layers:
+        jitter = RECTIFIED_JITTER * layer.weights.std() * randomness.normal(layer.weights.shape)
+        weights = layer.weights + jitter
+        totals = inputs @ weights.T
+        scale = RECTIFIED_SPREAD / max(float(np.sqrt(totals.var(axis=0).mean())), 0.02)
+        bias = -scale * totals.mean(axis=0) if biases else layer.bias
+        units = Rectified(len(bias)) if layer.units.is_discrete else layer.units
+        converted.append(Layer(scale * weights, bias, units))
+        inputs = propagate(converted[-1:], inputs)
+    return converted
+
+
+METHOD = Method(defaults=optimiser_defaults, cost=_cost, start=_start, learner=NetworkLearner)
