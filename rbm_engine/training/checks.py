@@ -8,6 +8,7 @@ from rbm_engine.model import Model
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.outline import Outline
 from rbm_engine.units import unit_type_of
 
 LARGEST_INPUT = 1e30
@@ -45,13 +46,13 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
         )
 
 
-def check_classes(dataset: Dataset, start_from: Model | None) -> None:
+def check_classes(dataset: Outline, start_from: Model | None) -> None:
     is_known = start_from is not None and set(dataset.classes) < set(start_from.classes)
     if len(dataset.classes) < 2 and not is_known:
         raise EngineError('The data has only one class; set "classifier" to null, or add another.')
 
 
-def check_options(options: TrainingOptions, dataset: Dataset) -> None:
+def check_options(options: TrainingOptions, dataset: Outline) -> None:
     layers = len(options.layer_sizes)
     lengths = {"hidden_type": len(options.unit_types) - 1, "pretrain.learning_rate": len(options.layer_rates)}
     for name, length in lengths.items():
@@ -69,7 +70,7 @@ def check_options(options: TrainingOptions, dataset: Dataset) -> None:
         raise UnsupportedError("augment needs a classifier; set it to false.")
 
 
-def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Dataset) -> None:
+def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Outline) -> None:
     counts = count_cases(dataset, options.validation_fraction)
     if not counts.labelled:
         raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
@@ -87,8 +88,8 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
     method_of(classifier).check(options, classifier)
 
 
-def check_start(options: TrainingOptions, dataset: Dataset, model: Model) -> None:
-    translate(dataset.train.inputs[:1], dataset.description, model.description)
+def check_start(options: TrainingOptions, dataset: Outline, model: Model) -> None:
+    translate(dataset.sample.train.inputs[:1], dataset.description, model.description)
     sizes = [rbm.hidden_units for rbm in model.rbms]
     types = [unit_type_of(units) for units in (model.rbms[0].visible, *(rbm.hidden for rbm in model.rbms))]
     if (sizes, types) != (options.layer_sizes, options.unit_types):

@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from rbm_engine.arrays import CHUNK_ROWS
-from rbm_engine.dataset import Dataset
 from rbm_engine.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.outline import Outline
 from rbm_engine.training.pretraining import rbm_stage
 
 FINAL_STAGE = "evaluation"
@@ -25,12 +25,12 @@ def classifier_stages(options: ClassifierOptions) -> list[str]:
     return ["classifier"] if count == 1 else [f"classifier {number + 1}" for number in range(count)]
 
 
-def cost(options: TrainingOptions, dataset: Dataset) -> float:
+def cost(options: TrainingOptions, dataset: Outline) -> float:
     """Roughly the job's multiply-adds. Memory is priced in the same unit, so one limit bounds both."""
     return max(sum(stage_work(options, dataset).values()), WORK_FOR_A_BYTE * memory_bytes(options, dataset))
 
 
-def stage_work(options: TrainingOptions, dataset: Dataset) -> dict[str, float]:
+def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
     """Multiply-adds for each stage, in order."""
     counts, shapes = count_cases(dataset, options.validation_fraction), _shapes(options, dataset)
     pretrain, work = options.pretrain, {}
@@ -48,14 +48,14 @@ def stage_work(options: TrainingOptions, dataset: Dataset) -> dict[str, float]:
         )
         epoch = method_of(options.classifier).cost(options.classifier, shapes, classes, counts, predicting)
         work |= dict.fromkeys(classifier_stages(options.classifier), options.classifier.epochs * epoch)
-    work[FINAL_STAGE] = EPOCH_WORK + predicting * sum(map(len, dataset.splits.values()))
+    work[FINAL_STAGE] = EPOCH_WORK + predicting * dataset.count()
     return work
 
 
-def memory_bytes(options: TrainingOptions, dataset: Dataset) -> float:
+def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     """Roughly the most that the job allocates."""
     shapes, classifier, classes = _shapes(options, dataset), options.classifier, len(dataset.classes)
-    cases, sizes = sum(map(len, dataset.splits.values())), options.layer_sizes
+    cases, sizes = dataset.count(), options.layer_sizes
     weights = sum(inputs * outputs for inputs, outputs in shapes) + sizes[-1] * classes
     batch, copies, records = options.pretrain.batch_size, 5, options.pretrain.epochs * len(shapes)
     stored_layers = sizes[:-1]
@@ -72,7 +72,7 @@ def memory_bytes(options: TrainingOptions, dataset: Dataset) -> float:
     return float(values * np.dtype(options.precision).itemsize + records * RECORD_BYTES)
 
 
-def _shapes(options: TrainingOptions, dataset: Dataset) -> Shapes:
+def _shapes(options: TrainingOptions, dataset: Outline) -> Shapes:
     """Each RBM's visible and hidden units."""
     shapes = list(pairwise([dataset.description.units(options.visible_type).size, *options.layer_sizes]))
     if has_label_units(options):

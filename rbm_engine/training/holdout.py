@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbm_engine.arrays import Integers
-from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.dataset import Dataset
 from rbm_engine.randomness import Randomness
+from rbm_engine.training.outline import Outline, class_sizes
 
 FEWEST_TO_DECIDE = 100
 """Fewer labelled validation cases than this say too little to choose an epoch or calibrate confidence."""
@@ -21,20 +22,18 @@ class Counts:
     labelled_validation: int
 
 
-def count_cases(dataset: Dataset, fraction: float) -> Counts:
-    if dataset.validation is not None:
-        train, validation = _class_sizes(dataset.train.labels), _class_sizes(dataset.validation.labels)
-    else:
-        sizes = _class_sizes(dataset.train.labels)
-        validation = _held_out(sizes, fraction)
-        train = sizes - validation
+def count_cases(dataset: Outline, fraction: float) -> Counts:
+    train, validation = dataset.class_sizes["train"], dataset.class_sizes.get("validation")
+    if validation is None:
+        validation = _held_out(train, fraction)
+        train = train - validation
     return Counts(int(train.sum()), int(train[1:].sum()), int(validation[1:].sum()))
 
 
 def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Dataset:
     """Move `fraction` of each class into a validation split, unless there is one already."""
     labels = dataset.train.labels
-    sizes = _class_sizes(labels)
+    sizes = class_sizes(labels)
     quotas = _held_out(sizes, fraction)
     if dataset.validation is not None or not quotas.any():
         return dataset
@@ -43,11 +42,6 @@ def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Datas
     held = np.empty(len(labels), bool)
     held[by_class] = np.arange(len(labels)) < (sizes.cumsum() - sizes + quotas).repeat(sizes)
     return replace(dataset, train=dataset.train.select(~held), validation=dataset.train.select(held))
-
-
-def _class_sizes(labels: Integers) -> Integers:
-    """The unlabelled cases come first, as a class of their own."""
-    return np.bincount(labels.astype(np.intp) - UNLABELLED, minlength=1)
 
 
 def _held_out(sizes: Integers, fraction: float) -> Integers:

@@ -13,6 +13,7 @@ from rbm_engine.training.checks import check_classes, check_data, check_options,
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
 from rbm_engine.training.methods import method_of
 from rbm_engine.training.options import Fields, Preset, PretrainOptions, TrainingOptions, merge
+from rbm_engine.training.outline import Outline
 from rbm_engine.units import unit_type_of
 
 Options = TypeVar("Options", bound=TrainingOptions)
@@ -69,10 +70,11 @@ PRESETS: dict[Preset, Fields] = {
 }
 
 
-def resolve(options: Options, dataset: Dataset, start_from: Model | None = None) -> Options:
+def resolve(options: Options, data: Dataset | Outline, start_from: Model | None = None) -> Options:
     """The options with nothing left out. Raises EngineError if they cannot work on this data."""
-    check_data(dataset)
-    given = options.given()
+    if isinstance(data, Dataset):
+        check_data(data)
+    dataset, given = Outline.of(data), options.given()
     if "classifier" not in given and not count_cases(dataset, 0).labelled:
         given["classifier"] = None
     if given.get("hidden_units") == "auto":
@@ -93,7 +95,7 @@ def resolve(options: Options, dataset: Dataset, start_from: Model | None = None)
     return resolved
 
 
-def _recipe(asked: TrainingOptions, dataset: Dataset) -> Fields:
+def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:
     """A value for every option, which is used wherever the user gave none."""
     recipe = merge(TrainingOptions().model_dump(), PRESETS[asked.preset])
     if asked.preset == "course":
@@ -102,23 +104,16 @@ def _recipe(asked: TrainingOptions, dataset: Dataset) -> Fields:
     return merge(recipe, _suit_size(recipe, asked, dataset))
 
 
-def _auto_units(dataset: Dataset) -> int:
-    """Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set.
-
-    A case's bits are taken as its inputs' separate entropies, or one bit for each real value.
-    """
-    bits = float(dataset.width)
-    if not dataset.real_valued:
-        on = dataset.train.inputs.mean(axis=0, dtype=np.float64).clip(1e-9, 1 - 1e-9)
-        bits = float(-(on * np.log2(on) + (1 - on) * np.log2(1 - on)).sum())
-    return int(np.clip(round(bits * len(dataset.train) / 10 / dataset.width), 8, 2000))
+def _auto_units(dataset: Outline) -> int:
+    """Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set."""
+    return int(np.clip(round(dataset.bits_per_case * dataset.count("train") / 10 / dataset.width), 8, 2000))
 
 
-def _suit_data(dataset: Dataset) -> Fields:
+def _suit_data(dataset: Outline) -> Fields:
     fields: Fields = {"visible_type": "gaussian"} if dataset.real_valued else {}
     if dataset.real_valued or dataset.image_shape is None:
         fields["augment"] = False
-    if dataset.validation is not None:
+    if "validation" in dataset.class_sizes:
         fields["validation_fraction"] = 0
     return fields
 
@@ -163,7 +158,7 @@ def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: 
     return rates[0] if len(set(rates)) == 1 else rates
 
 
-def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Dataset) -> Fields:
+def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Outline) -> Fields:
     """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
     counts = count_cases(dataset, asked.validation_fraction)
     classifier = _scaled(recipe["classifier"], counts.labelled)

@@ -16,6 +16,7 @@ from rbm_engine.training.finishing import finish
 from rbm_engine.training.holdout import hold_out
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.outline import Outline
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain
 from rbm_engine.training.progress import Progress, Reporter
@@ -64,7 +65,7 @@ def _train(
     state: TrainingState,
     on_progress: Callable[[Progress], None] | None,
 ) -> Model:
-    work = stage_work(options, dataset)
+    work = stage_work(options, Outline.of(dataset))
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
     units = dataset.description.units(options.visible_type)
     visible = replace(dataset, test=None).map_splits(

@@ -18,6 +18,7 @@ from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 from rbm_engine.training.costs import cost
 from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.outline import Outline
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
@@ -65,7 +66,7 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     dataset, start_from = load_inputs(store, dataset_ids, model_id)
     resolved = resolve(request, dataset, start_from)
     work = Work("training", resolved.model_dump(mode="json"), model_id, dataset_ids)
-    return store.jobs.submit(work, cost(resolved, dataset), idempotency)
+    return store.jobs.submit(work, cost(resolved, Outline.of(dataset)), idempotency)
 
 
 def load_inputs(

@@ -9,6 +9,7 @@ from rbm_engine.training.batches import Batches, case_order
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.holdout import Counts, count_cases, hold_out
 from rbm_engine.training.options import DistortionOptions
+from rbm_engine.training.outline import Outline
 
 label_lists = st.lists(st.integers(-1, 4), min_size=1, max_size=60).map(np.array)
 STILL = dict.fromkeys(DistortionOptions.model_fields, 0)
@@ -41,7 +42,7 @@ def test_holding_out_divides_the_cases_as_counted_and_keeps_every_class(labels, 
     assert sorted([*train.inputs[:, 0], *validation.inputs[:, 0]]) == list(range(len(labels)))
     assert set(train.labels) == set(labels)
     sizes = (len(train), len(train.labelled()), len(validation.labelled()))
-    assert count_cases(whole, fraction) == Counts(*sizes)
+    assert count_cases(Outline.of(whole), fraction) == Counts(*sizes)
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([np.float32, np.float64]))

@@ -13,6 +13,7 @@ from rbm_engine.errors import EngineError
 from rbm_engine.inputs import Pictures
 from rbm_engine.training.costs import cost
 from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.outline import Outline
 from rbm_engine.training.presets import PRESETS, resolve
 from tests.toy_data import bars, measurements
 
@@ -34,7 +35,7 @@ def test_resolving_fills_everything_and_survives_json(preset, dataset):
     options = resolved(dataset, preset=preset)
     assert options.model_dump(exclude_unset=True) == options.model_dump()
     assert resolve(TrainingOptions.model_validate_json(options.model_dump_json()), dataset) == options
-    assert cost(options, dataset) < 1e14
+    assert cost(options, Outline.of(dataset)) < 1e14
 
 
 def test_a_nested_field_overrides_only_itself_even_with_its_base_value():
@@ -118,7 +119,7 @@ def test_malformed_options_are_refused(fields):
 )
 def test_cost_sees_hunger_for_memory_or_time(fields):
     dataset = bars(20_000)
-    assert cost(resolved(dataset, **fields), dataset) > 1e14
+    assert cost(resolved(dataset, **fields), Outline.of(dataset)) > 1e14
 
 
 def test_every_option_is_described():
