@@ -45,7 +45,7 @@ class Familiarity:
         return failed
 
 
-def calibrate(rbm: RBM, train: Floats, held_out: Floats | None = None) -> Familiarity:
+def calibrate(rbm: RBM, train: Floats, held_out: Floats | None = None, is_table: bool = False) -> Familiarity:
     """Fit the tests to some training cases, and set their limits on other cases.
 
     Both sets are cases × width, as `rbm` sees them. The time taken does not grow with their size.
@@ -57,6 +57,8 @@ def calibrate(rbm: RBM, train: Floats, held_out: Floats | None = None) -> Famili
     tests, limits = _tests(
         _squares(fitting, directions), _squares(checking, directions), variances, flat.size
     )
+    if is_table:  # a row whose standardised values are all alike is an ordinary one
+        tests, limits = tests[:-1], limits[:-1]
     arrays = (directions, tests[:, :-1], tests[:, -1], limits)
     return Familiarity(*(array.astype(rbm.weights.dtype, order="F") for array in arrays))
 

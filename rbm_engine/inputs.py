@@ -37,6 +37,10 @@ class Pictures:
     def width(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def unit_shares(self) -> Floats:
+        return np.ones(self.width)
+
     def units(self, unit_type: UnitType) -> Units:
         return units_of(unit_type, self.width)
 
@@ -197,6 +201,19 @@ class Table:
                 cases[:, place] = column.codes[chosen.astype(np.intp)]
         return cases
 
+    def check(self, cases: Floats, slack: float) -> None:
+        """Refuse an infinite number, or one that its binary column cannot hold."""
+        binary, is_bad = self._places["binary"], np.isinf(cases)
+        is_bad[:, binary] |= np.abs(self._encode_binary(cases[:, binary]) - 0.5) > 0.5 + slack
+        if is_bad.any():
+            row, place = np.argwhere(is_bad)[0]
+            column = self.columns[place]
+            no, yes = column.codes if column.values and column.kind == "binary" else (0, 1)
+            wanted = f"values from {no:g} to {yes:g}" if column.kind == "binary" else "finite values"
+            raise EngineError(
+                f"The column {column.name!r} has {cases[row, place]:g}, but takes {wanted}, as in training."
+            )
+
     def has_unknown(self, cases: Floats) -> Booleans:
         """Whether each case has a category that the training data lacked."""
         found = np.zeros(len(cases), bool)
@@ -211,6 +228,12 @@ class Table:
         binary, real, categorical = self._places.values()
         sizes = np.array([len(self.columns[place].values) for place in categorical], np.intp)
         return np.concatenate([binary, real, categorical.repeat(sizes)])
+
+    @cached_property
+    def unit_shares(self) -> Floats:
+        """The share of its column that each visible unit is."""
+        shares: Floats = 1 / np.bincount(self.unit_columns)[self.unit_columns]
+        return shares
 
     @cached_property
     def _places(self) -> dict[ColumnKind, Integers]:

@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, Integers, as_floats, chunks, map_chunks
 from rbm_engine.classifiers import BeliefNet, Classifier
 from rbm_engine.dataset import Classes
+from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
-from rbm_engine.inputs import Description, Pictures, as_rows
+from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, completions
+from rbm_engine.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.standardisation import Standardisation
 from rbm_engine.units import Units, joined
 
 LARGEST_ACTIVITY = 1e6
@@ -48,27 +51,13 @@ class Prediction(NamedTuple):
     confidence: Floats
     probabilities: Floats
     unfamiliar: Booleans
-    """False throughout for a model with no `familiarity`."""
+    """As `Model.unfamiliar` gives it."""
 
 
 class Reconstruction(NamedTuple):
     images: Floats
     error: Floats
-    """Each image's mean squared difference per pixel from its input."""
-
-
-@dataclass(frozen=True)
-class Standardisation:
-    """Each visible unit's input reaches the first RBM as (input − mean) / scale."""
-
-    mean: Floats
-    scale: Floats
-
-    def apply(self, inputs: Floats) -> Floats:
-        return (inputs - self.mean) / self.scale
-
-    def undo(self, visible: Floats) -> Floats:
-        return visible * self.scale + self.mean
+    """Each case's mean squared difference from its input; a table's columns count in standard deviations."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,15 +123,32 @@ class Model:
             return self.input_mean.astype(self.dtype, copy=False)
         return self.input_units.mean(self.rbms[0].visible_bias[None, : self.input_units.size].copy()).ravel()
 
-    def to_visible(self, inputs: Any) -> Floats:
-        """Inputs, checked, as the first RBM and the classifier take them."""
-        visible = self.description.encode(self.description.cases(inputs))
+    def cost_of(self, cases: Floats) -> int:
+        """About the multiply-adds in taking these cases through the model, drawing any gaps on the way."""
+        with_gaps = int(np.isnan(cases).any(axis=1).sum()) if isinstance(self.description, Table) else 0
+        sweep = 2 * self.rbms[0].weights.size + UNIT_WORK * sum(self.rbms[0].weights.shape)
+        drawing = COMPLETION_SWEEPS * (with_gaps * COMPLETIONS * sweep + bool(with_gaps) * int(CALL_WORK))
+        return (len(cases) + with_gaps * COMPLETIONS) * self.cost + drawing
+
+    def to_visible(self, inputs: Any, gaps: bool = False) -> Floats:
+        """Inputs, checked, on the first RBM's scale. A table may have gaps, and pictures only with `gaps`."""
+        visible = self.description.encode(cases := self.description.cases(inputs))
+        if isinstance(self.description, Table):
+            self.description.check(cases, ROUNDING)
+            gaps = True
         if self.standardisation:
             with np.errstate(over="ignore"):
                 visible = self.standardisation.apply(visible)
+            if self.standardisation.spread is not None:
+                visible = visible.clip(-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
         for block, span in self.input_units.spans():
-            _check_range(visible[:, span], block, "Inputs" if block.is_discrete else "Standardised inputs")
+            values = np.where(np.isnan(visible[:, span]), 0, visible[:, span]) if gaps else visible[:, span]
+            _check_range(values, block, "Inputs" if block.is_discrete else "Standardised inputs")
         return visible.astype(self.dtype, copy=False)
+
+    def limit(self, visible: Floats) -> Floats:
+        """Visible units with a table's outliers drawn in."""
+        return self.standardisation.limit(visible) if self.standardisation else visible
 
     def from_visible(self, visible: Floats) -> Floats:
         """The inverse of `to_visible`. Any label units are left out."""
@@ -159,19 +165,27 @@ class Model:
 
     def log_probabilities(self, inputs: Any) -> Floats:
         """log p(class | input): cases × classes."""
-        return map_chunks(self._require_classifier().log_probabilities, self.to_visible(inputs))
+        return map_chunks(self._log_probabilities, self.to_visible(inputs))
 
     def predict(self, inputs: Any) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
-        visible = self.to_visible(inputs)
-        if len(visible) <= CHUNK_ROWS:
-            return self._predict_chunk(visible)
-        parts = (self._predict_chunk(visible[rows]) for rows in chunks(len(visible)))
+        cases = self.description.cases(inputs)
+        if len(cases) <= CHUNK_ROWS:
+            return self._predict_chunk(cases)
+        parts = (self._predict_chunk(cases[rows]) for rows in chunks(len(cases)))
         return Prediction._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def unfamiliar(self, inputs: Any) -> Booleans:
+        """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
+        cases = self.description.cases(inputs)
+        parts = (cases[rows] for rows in chunks(len(cases)))
+        return np.concatenate([self._unfamiliar(part, self.to_visible(part)) for part in parts])
 
     def encode(self, inputs: Any, layer: int | None = None) -> Floats:
         """Mean hidden activities at `layer`."""
-        return map_chunks(partial(pass_up, self.stack(layer)), self.to_visible(inputs))
+        return map_chunks(
+            partial(self._over_gaps, partial(pass_up, self.stack(layer))), self.to_visible(inputs)
+        )
 
     @refusing_overflow
     def decode(self, features: ArrayLike, layer: int | None = None) -> Floats:
@@ -183,23 +197,60 @@ class Model:
         return self.from_visible(images)
 
     def reconstruct(self, inputs: Any, layer: int | None = None) -> Reconstruction:
-        """Each input encoded at `layer` and decoded again."""
-        inputs = self.description.cases(inputs)
-        images = self._round_trip(inputs, layer)
-        return Reconstruction(images, _mean_squared_error(images, inputs))
+        """Each input encoded at `layer` and decoded again. Gaps come back filled, and add no error."""
+        visible = self.to_visible(inputs)
+        again = self._round_trip(visible, self.stack(layer))
+        return Reconstruction(self.from_visible(again), self._squared_error(visible, again))
 
     @refusing_overflow
-    def _round_trip(self, inputs: Floats, layer: int | None) -> Floats:
-        stack = self.stack(layer)
-        images = map_chunks(lambda chunk: pass_down(stack, pass_up(stack, chunk)), self.to_visible(inputs))
-        return self.from_visible(images)
+    def _round_trip(self, visible: Floats, stack: tuple[RBM, ...]) -> Floats:
+        up = partial(self._over_gaps, partial(pass_up, stack))
+        return map_chunks(lambda chunk: pass_down(stack, up(chunk))[:, : visible.shape[1]], visible)
 
-    def _predict_chunk(self, visible: Floats) -> Prediction:
-        probabilities = np.exp(self._require_classifier().log_probabilities(visible))
-        unfamiliar = (
-            self.familiarity.unfamiliar(visible) if self.familiarity else np.zeros(len(visible), bool)
-        )
+    @refusing_overflow
+    def _squared_error(self, visible: Floats, again: Floats) -> Floats:
+        errors = np.nan_to_num(again - visible).astype(np.float64, copy=False)
+        if scaling := self.standardisation:
+            errors *= scaling.scale if scaling.spread is None else scaling.scale / scaling.spread
+        columns = ~np.isnan(visible) @ self.description.unit_shares
+        error: Floats = np.square(errors, out=errors).sum(axis=1) / np.maximum(columns, 1)
+        return error
+
+    def _predict_chunk(self, cases: Floats) -> Prediction:
+        visible = self.to_visible(cases)
+        probabilities = np.exp(self._log_probabilities(visible))
+        unfamiliar = self._unfamiliar(cases, visible)
         return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
+
+    def _log_probabilities(self, visible: Floats) -> Floats:
+        return self._over_gaps(self._require_classifier().log_probabilities, visible, _log_mean)
+
+    def _unfamiliar(self, cases: Floats, visible: Floats) -> Booleans:
+        if isinstance(self.description, Pictures):
+            return self.familiarity.unfamiliar(visible) if self.familiarity else np.zeros(len(cases), bool)
+        unknown = np.isnan(visible)
+        found: Booleans = self.description.has_unknown(cases) | unknown.all(axis=1)
+        if self.familiarity:
+            filled = np.where(unknown, self._over_gaps(lambda states: states, visible), visible)
+            found |= self.familiarity.unfamiliar(filled)
+        return found
+
+    def _over_gaps(
+        self,
+        compute: Callable[[Floats], Floats],
+        visible: Floats,
+        average: Callable[[Floats], Floats] = lambda each: each.mean(axis=1),
+    ) -> Floats:
+        """`compute` for each case, averaged over likely fillings of any gaps."""
+        if isinstance(self.description, Pictures):
+            return compute(visible)
+        visible = self.limit(visible)
+        has_gaps = np.isnan(visible).any(axis=1)
+        result = compute(np.nan_to_num(visible))
+        if has_gaps.any():
+            each = compute(completions(self.rbms[0], visible[has_gaps], self.mean_visible))
+            result[has_gaps] = average(each.reshape(-1, COMPLETIONS, each.shape[1]))
+        return result
 
     def _require_classifier(self) -> Classifier:
         if self.classifier is None:
@@ -223,10 +274,9 @@ def pass_down(stack: tuple[RBM, ...], activity: Floats) -> Floats:
     return activity
 
 
-@refusing_overflow
-def _mean_squared_error(images: Floats, inputs: Floats) -> Floats:
-    error: Floats = np.square(images - inputs, dtype=np.float64).mean(axis=1)
-    return error
+def _log_mean(log_values: Floats) -> Floats:
+    mean: Floats = np.logaddexp.reduce(log_values, axis=1) - np.log(log_values.shape[1])
+    return mean
 
 
 def _check_range(activity: Floats, units: Units, name: str) -> None:

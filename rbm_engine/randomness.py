@@ -25,6 +25,9 @@ class Randomness:
         np.greater(probabilities, self._thresholds(probabilities), out=out)
         return out
 
+    def uniform(self, shape: tuple[int, ...]) -> Floats:
+        return self.generator.random(shape)
+
     def normal(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Floats:
         return self.generator.standard_normal(shape, np.float32).astype(dtype, copy=False)
 

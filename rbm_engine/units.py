@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
+from rbm_engine.arrays import Booleans, Floats, Integers
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.randomness import Randomness
 
@@ -33,8 +33,8 @@ class Units(ABC):
         """States drawn about their mean activities."""
 
     @abstractmethod
-    def log_sum(self, total_input: Floats) -> Floats:
-        """log Σₛ exp(sᵀx − energy(s)), for each case."""
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
+        """log Σₛ exp(sᵀx − energy(s)), for each case, over all units or those `where` it is true."""
 
     @abstractmethod
     def bias_for(self, means: Floats, margin: float) -> Floats:
@@ -65,6 +65,11 @@ class Units(ABC):
     def is_discrete(self) -> bool:
         """Whether states can be counted, and activities lie in 0..1."""
         return False
+
+    @cached_property
+    def discrete(self) -> Booleans:
+        """`is_discrete`, unit by unit."""
+        return np.repeat([block.is_discrete for block in self.blocks], [block.size for block in self.blocks])
 
     @property
     def blocks(self) -> tuple["Units", ...]:
@@ -97,8 +102,8 @@ class Binary(Elementwise):
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
         return randomness.bernoulli(means, out)
 
-    def log_sum(self, total_input: Floats) -> Floats:
-        return _sum_units(softplus(total_input))
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
+        return _sum_units(softplus(total_input), where)
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
         means = means.clip(margin, 1 - margin)
@@ -140,8 +145,8 @@ class Gaussian(Elementwise):
         states: Floats = np.add(means, randomness.normal(means.shape, means.dtype), out=out)
         return states
 
-    def log_sum(self, total_input: Floats) -> Floats:
-        return _sum_units(np.square(total_input) + math.log(2 * math.pi)) / 2
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
+        return _sum_units(np.square(total_input) + math.log(2 * math.pi), where) / 2
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
         return means
@@ -171,7 +176,7 @@ class Rectified(Elementwise):
         noise = randomness.normal(means.shape, means.dtype) * np.sqrt(sigmoid(means.copy())) * (means > 0)
         return self.mean(np.add(means, noise, out=out))
 
-    def log_sum(self, total_input: Floats) -> Floats:
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
         raise UnsupportedError("Rectified units have no free energy or log Z; train with binary ones.")
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
@@ -210,16 +215,17 @@ class Softmax(Units):
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
         """The unit that is on is the last whose group has no more than a uniform draw before it."""
         before = means.cumsum(axis=1, dtype=np.float64) - means
-        draws = before[:, self._starts] + randomness.generator.random((len(means), len(self.sizes)))
+        draws = before[:, self._starts] + randomness.uniform((len(means), len(self.sizes)))
         chosen = self._reduce(np.add, (before <= self._to_units(draws)).astype(np.intp)) - 1
         out = np.empty_like(means) if out is None else out
         out[:] = 0
         np.put_along_axis(out, self._starts + chosen.clip(min=0), 1, axis=1)
         return out
 
-    def log_sum(self, total_input: Floats) -> Floats:
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
         peaks = self._reduce(np.maximum, total_input)
-        return _sum_units(peaks + np.log(self._reduce(np.add, np.exp(total_input - self._to_units(peaks)))))
+        sums = self._reduce(np.add, np.exp(total_input - self._to_units(peaks)))
+        return _sum_units(peaks + np.log(sums), None if where is None else where[:, self._starts])
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
         bias: Floats = np.log(means.clip(min=margin))
@@ -266,8 +272,12 @@ class Blocks(Units):
             block.sample(means[:, span], randomness, out[:, span])
         return out
 
-    def log_sum(self, total_input: Floats) -> Floats:
-        total: Floats = np.sum([block.log_sum(total_input[:, span]) for block, span in self.spans()], axis=0)
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
+        sums = [
+            block.log_sum(total_input[:, at], None if where is None else where[:, at])
+            for block, at in self.spans()
+        ]
+        total: Floats = np.sum(sums, axis=0)
         return total
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
@@ -338,6 +348,6 @@ def log_softmax(logits: Floats) -> Floats:
     return shifted
 
 
-def _sum_units(values: Floats) -> Floats:
-    total: Floats = values.sum(axis=1)
+def _sum_units(values: Floats, where: Booleans | None = None) -> Floats:
+    total: Floats = values.sum(axis=1, where=True if where is None else where)
     return total

@@ -8,8 +8,9 @@ from scipy.special import logsumexp
 from rbm_engine.classifiers import BeliefNet, Layer, Network
 from rbm_engine.familiarity import calibrate
 from rbm_engine.inputs import describe
-from rbm_engine.model import Model, Standardisation
+from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
+from rbm_engine.standardisation import Standardisation
 from rbm_engine.units import Softmax, joined, units_of
 
 WIDTH = 6

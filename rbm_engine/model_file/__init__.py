@@ -17,10 +17,11 @@ from rbm_engine.dataset import Classes
 from rbm_engine.errors import ModelFileError
 from rbm_engine.familiarity import Familiarity
 from rbm_engine.inputs import Column, Description, Table, describe
-from rbm_engine.model import Model, Standardisation
+from rbm_engine.model import Model
 from rbm_engine.model_file.checks import check_model, check_table
 from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse
 from rbm_engine.rbm import RBM
+from rbm_engine.standardisation import Standardisation
 from rbm_engine.units import Softmax, Units, UnitType, joined, unit_type_of, units_of
 
 _LARGEST_WEIGHT = 1e6
@@ -252,9 +253,10 @@ def _read_classifier(
 
 
 def _read_standardisation(archive: _Archive, width: int) -> Standardisation | None:
-    names = ("standardisation_mean", "standardisation_scale")
+    names = ["standardisation_mean", "standardisation_scale"]
     if not any(map(archive.has, names)):
         return None
+    names += ["standardisation_spread"] * archive.has("standardisation_spread")
     return Standardisation(*(archive.floats(name, width, largest=_LARGEST_STATISTIC) for name in names))
 
 

@@ -28,8 +28,9 @@ def check_table(table: Table) -> Table:
 def check_model(model: Model, label_units: list[int]) -> None:
     """Each array's own shape and values are already known to be right. Each RBM has `label_units`."""
     _require(len(set(model.classes)) == len(model.classes), "a class is listed twice")
-    if model.standardisation:
-        _require(bool((model.standardisation.scale > 0).all()), "standardisation_scale is not positive")
+    if scaling := model.standardisation:
+        for name, values in (("scale", scaling.scale), ("spread", scaling.spread)):
+            _require(values is None or bool((values > 0).all()), f"standardisation_{name} is not positive")
     _require(not any(label_units[:-1]), "an RBM below the top has label units")
     _require(
         bool(label_units[-1]) == isinstance(model.classifier, BeliefNet),

@@ -1,9 +1,12 @@
 """Refusing, before any work is done, the requests that cannot be trained."""
 
+import numpy as np
+
+from rbm_engine.arrays import as_floats
 from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.inputs import translate
+from rbm_engine.inputs import Table, translate
 from rbm_engine.model import Model
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
@@ -35,11 +38,14 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
             f"Each label of the {name} split must be an index into the {len(dataset.classes)} classes, "
             f"or {UNLABELLED} for none."
         )
-    visible = dataset.description.encode(split.inputs)
-    low, high = float(visible.min()), float(visible.max())
+    inputs = as_floats(split.inputs, name)
+    if isinstance(dataset.description, Table):
+        dataset.description.check(inputs, slack=1e-6)
+        inputs = inputs[~np.isnan(inputs)] if np.isnan(inputs.min()) else inputs
+    low, high = float(inputs.min(initial=np.inf)), float(inputs.max(initial=-np.inf))
     if not -LARGEST_INPUT < low <= high < LARGEST_INPUT:
         raise EngineError(f"The {name} split has values that are NaN, infinite or vast; remove those cases.")
-    if not dataset.real_valued and (low < -1e-6 or high > 1 + 1e-6):
+    if dataset.image_shape and not dataset.real_valued and (low < -1e-6 or high > 1 + 1e-6):
         raise EngineError(
             f"The {name} split's values run from {low:g} to {high:g}. "
             "Scale them to 0..1, or mark the data as real-valued."

@@ -28,6 +28,7 @@ class Purpose(IntEnum):
     WEIGHTS = 1
     BATCHES = 2
     MONITORING = 3
+    GAPS = 4
 
 
 def random_stream(options: TrainingOptions, purpose: Purpose, layer: int = 0, epoch: int = 0) -> Randomness:

@@ -12,7 +12,9 @@ from rbm_engine.dataset import Dataset
 from rbm_engine.errors import DivergedError
 from rbm_engine.evaluation import Evaluation, evaluate
 from rbm_engine.familiarity import calibrate
+from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
 from rbm_engine.model import Model
+from rbm_engine.randomness import Randomness
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.monitoring import reconstruction_errors
 from rbm_engine.training.progress import Reporter
@@ -31,7 +33,7 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
     if model.classifier is None:
         for name, split in dataset.splits.items():
             if len(split):
-                cases = model.to_visible(spread_cases(split.inputs, CASES_SAMPLED))
+                cases = _complete(model, spread_cases(split.inputs, CASES_SAMPLED))
                 metrics[name] = reconstruction_errors(model.rbms[0], cases)
     for name, scores in metrics.items():
         if not all(map(math.isfinite, scores.values())):
@@ -41,9 +43,14 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
         metrics["greedy"] = {name: e.scores for name, e in _evaluations(greedy, dataset, reporter).items()}
     metrics["warnings"] = _diagnose(model, dataset.train.inputs, evaluations)
     validation = visible.validation.inputs if visible.validation else None
-    familiarity = calibrate(model.rbms[0], visible.train.inputs, validation)
+    familiarity = calibrate(model.rbms[0], visible.train.inputs, validation, is_table=not model.image_shape)
     reporter.begin(FINAL_STAGE, done=1.0)
     return replace(model, metrics=metrics | model.metrics, familiarity=familiarity)
+
+
+def _complete(model: Model, cases: Floats) -> Floats:
+    visible = model.limit(model.to_visible(cases))
+    return draw_gaps(model.rbms[0], visible, model.mean_visible, COMPLETION_SWEEPS, Randomness(0))
 
 
 def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str, Evaluation]:
@@ -60,7 +67,7 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
     for layer, rbm in enumerate(model.rbms, 1):
         warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
     if isinstance(model.classifier, Network):
-        activity = model.to_visible(inputs)
+        activity = _complete(model, inputs)
         for number, hidden in enumerate(model.classifier.layers[:-1], 1):
             activity = propagate([hidden], activity)
             if not any(np.array_equal(hidden.weights, rbm.weights) for rbm in model.rbms):

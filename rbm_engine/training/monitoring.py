@@ -3,6 +3,8 @@
 Each is measured on a small fixed sample, so that watching costs little beside learning.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rbm_engine.arrays import Floats, spread_cases
@@ -28,41 +30,38 @@ def reconstruction_errors(rbm: RBM, visible: Floats) -> Record:
 class RbmMonitor:
     """Watches one RBM. A measure that its units or data do not allow is None."""
 
-    def __init__(self, rbm: RBM, train: Floats, validation: Floats | None, randomness: Randomness) -> None:
+    def __init__(self, rbm: RBM, train: Floats, validation: Floats | None) -> None:
         count = int(np.clip(len(train) // 50, 32, 1000))
         self._rbm = rbm
         self._train = spread_cases(train, count)
         self._validation = None if validation is None else spread_cases(validation, count)
-        first = rbm.visible.blocks[0]
-        self._binary_units = first.size if isinstance(first, Binary) and rbm.visible.is_discrete else 0
-        if self._binary_units:
-            self._states = rbm.visible.sample(self._train, randomness)
-            self._flipped = self._states.copy()
-            cases = np.arange(len(self._states))
-            units = randomness.generator.integers(self._binary_units, size=len(cases))
-            self._flipped[cases, units] = 1 - self._states[cases, units]
 
-    def measure(self) -> Record:
-        has_free_energy = not isinstance(self._rbm.hidden, Rectified)
-        return reconstruction_errors(self._rbm, self._train) | {
-            "pseudo_likelihood": self._pseudo_likelihood() if has_free_energy else None,
-            "free_energy_gap": self._free_energy_gap() if has_free_energy else None,
-        }
+    def measure(self, present: Callable[[Floats, Randomness], Floats], randomness: Randomness) -> Record:
+        """`present` makes cases into complete visible units."""
+        rbm, train = self._rbm, present(self._train, randomness)
+        record = reconstruction_errors(rbm, train) | {"pseudo_likelihood": None, "free_energy_gap": None}
+        if isinstance(rbm.hidden, Rectified):
+            return record
+        if self._validation is not None:
+            # It grows when the RBM overfits.
+            validation = present(self._validation, randomness)
+            record["free_energy_gap"] = float(
+                free_energy(rbm, validation).mean() - free_energy(rbm, train).mean()
+            )
+        if rbm.visible.is_discrete and isinstance(binary := rbm.visible.blocks[0], Binary):
+            record["pseudo_likelihood"] = _pseudo_likelihood(rbm, train, binary.size, randomness)
+        return record
 
-    def _pseudo_likelihood(self) -> float | None:
-        """Σᵢ log p(vᵢ | the other units) for a case, estimated from one random binary unit in each."""
-        if not self._binary_units:
-            return None
-        advantage = free_energy(self._rbm, self._states) - free_energy(self._rbm, self._flipped)
-        return -self._binary_units * float(softplus(advantage).mean())
 
-    def _free_energy_gap(self) -> float | None:
-        """Validation minus training. It grows when the RBM overfits."""
-        if self._validation is None:
-            return None
-        return float(
-            free_energy(self._rbm, self._validation).mean() - free_energy(self._rbm, self._train).mean()
-        )
+def _pseudo_likelihood(rbm: RBM, visible: Floats, binary_units: int, randomness: Randomness) -> float:
+    """Σᵢ log p(vᵢ | the other units) over a case's binary units, estimated from a random one in each."""
+    states = rbm.visible.sample(visible, randomness)
+    flipped, chosen = (
+        states.copy(),
+        (np.arange(len(states)), randomness.generator.integers(binary_units, size=len(states))),
+    )
+    flipped[chosen] = 1 - states[chosen]
+    return -binary_units * float(softplus(free_energy(rbm, states) - free_energy(rbm, flipped)).mean())
 
 
 class UpdateMonitor:

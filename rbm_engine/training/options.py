@@ -80,6 +80,7 @@ class PretrainOptions(_Options):
         None, gt=0, lt=1, description="Mean activity wanted of binary hidden units; null for no target"
     )
     sparsity_cost: float = Field(1.0, ge=0, le=100, description="Strength of the pull to `sparsity_target`")
+    learn_variance: bool = Field(False, description="Learn the noise of each Gaussian input, not fix it at 1")
     order: BatchOrder = "shuffled"
     sample_input: bool = Field(True, description="Sample grey inputs to binary, not use them as they are")
     sample_first_hidden: bool = Field(False, description="Learn from the data's hidden states, not means")

@@ -1,6 +1,8 @@
 """Greedy stacking: each RBM learns to model the mean activities of the one below (Hinton et al. 2006)."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
 from rbm_engine.training.monitoring import RbmMonitor
 from rbm_engine.training.optimisers import Momentum
 from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.presenting import Presenter, known_mean
 from rbm_engine.training.state import Record
 from rbm_engine.units import Softmax, Units, joined, units_of
 
@@ -23,32 +26,33 @@ def rbm_stage(layer: int) -> str:
     return f"rbm {layer}"
 
 
+class Pretrained(NamedTuple):
+    rbms: tuple[RBM, ...]
+    data: Dataset
+    """As the first RBM now sees it, with no gaps."""
+    gains: Floats | None
+    """The factor that it learnt for each input unit, if it learnt their variances."""
+
+
 def pretrain(
-    trainer: Trainer, data: Dataset, first: RBM, upper: Sequence[RBM], labels: int
-) -> tuple[RBM, ...]:
-    """Train the stack from `first`, and from `upper` if it has the others. The top gets `labels` units."""
+    trainer: Trainer, data: Dataset, start: Sequence[RBM], labels: int, learn_gains: bool
+) -> Pretrained:
+    """Train the stack, from as many RBMs as `start` has. The top gets `labels` label units."""
     options, pulse = trainer.options, trainer.reporter.pulse
-    train, validation, start = data.train, data.validation, first
-    rbms: list[RBM] = []
-    for layer in range(1, len(options.layer_sizes) + 1):
-        done = len(trainer.state.records(rbm_stage(layer))) / max(options.pretrain.epochs, 1)
-        trainer.reporter.begin(rbm_stage(layer), done)
-        if rbms:
-            below = [upward_layer(rbms[-1])]
-            train, validation = (
-                features(below, train, pulse),
-                validation and features(below, validation, pulse),
-            )
-            start = (
-                upper[layer - 2]
-                if upper
-                else initial_rbm(options, layer, rbms[-1].hidden, train.inputs, labels)
-            )
-        if labels and layer == len(options.layer_sizes):
-            train = with_label_units(train.labelled(), labels)
-            validation = validation and with_label_units(validation.labelled(), labels)
-        rbms.append(_train_rbm(trainer, layer, start, train, validation))
-    return tuple(rbms)
+    first = _train_rbm(trainer, 1, start[0], data, learn_gains)
+    randomness = random_stream(options, Purpose.GAPS)
+    data = activities = data.map_splits(lambda split: first.presenter.settled(split, randomness))
+    rbms = [first.rbm]
+    for layer in range(2, len(options.layer_sizes) + 1):
+        activities = activities.map_splits(partial(features, [upward_layer(rbms[-1])], pulse=pulse))
+        rbm = (
+            start[layer - 1]
+            if start[1:]
+            else initial_rbm(options, layer, rbms[-1].hidden, activities.train.inputs, labels)
+        )
+        rbms.append(_train_rbm(trainer, layer, rbm, activities, learn_gains=False).rbm)
+    gains = first.presenter.gains
+    return Pretrained(tuple(rbms), data, None if gains is None else gains[: data.width])
 
 
 def initial_rbm(options: TrainingOptions, layer: int, units: Units, inputs: Floats, labels: int) -> RBM:
@@ -57,9 +61,7 @@ def initial_rbm(options: TrainingOptions, layer: int, units: Units, inputs: Floa
     hidden = units_of(options.unit_types[layer], options.layer_sizes[layer - 1])
     visible_bias = np.zeros(visible.size)
     if options.biases:
-        # A starting point can bear the rounding of a sum in the inputs' own precision.
-        means = np.full(len(inputs), 1 / len(inputs), inputs.dtype) @ inputs
-        visible_bias[: units.size] = units.bias_for(means, margin=1e-3)
+        visible_bias[: units.size] = units.bias_for(known_mean(inputs), margin=1e-3)
     weights = random_stream(options, Purpose.WEIGHTS, layer).initial_weights(hidden.size, visible.size)
     return RBM(weights, visible_bias, np.zeros(hidden.size), visible, hidden).astype(options.precision)
 
@@ -78,7 +80,9 @@ def with_label_units(split: Split, classes: int) -> Split:
 
 
 class RbmLearner:
-    def __init__(self, trainer: Trainer, stage: Stage, start: RBM, validation: Split | None) -> None:
+    def __init__(
+        self, trainer: Trainer, stage: Stage, start: RBM, validation: Split | None, learn_gains: bool
+    ) -> None:
         options, state = trainer.options, trainer.state
         self._options = pretrain = options.pretrain
         self.parameters = state.keep(stage.name, start.astype(options.precision).arrays)
@@ -89,28 +93,34 @@ class RbmLearner:
         no_states = np.zeros((stage.batches.size, start.hidden_units), options.precision)
         (chains,) = state.keep(f"{stage.name}/chains", [no_states]).arrays
         self._divergence = ContrastiveDivergence(self.rbm, pretrain, chains, trainer.reporter.pulse)
-        self._monitor = RbmMonitor(
-            self.rbm,
-            stage.batches.cases.inputs,
-            validation.inputs if validation else None,
-            random_stream(options, Purpose.MONITORING, stage.layer),
-        )
+        inputs, ones = stage.batches.cases.inputs, np.ones(start.visible_units, options.precision)
+        gains = state.keep(f"gains of {stage.name}", [ones]).vector if learn_gains else None
+        self.presenter = Presenter(self.rbm, inputs, gains)
+        self._monitor = RbmMonitor(self.rbm, inputs, validation.inputs if validation else None)
+        self._monitoring = partial(random_stream, options, Purpose.MONITORING, stage.layer)
+        self._full_rate = stage.rate
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
         options = self._options
         momentum = options.initial_momentum if epoch < options.initial_epochs else options.momentum
         self._optimiser.begin(rate, momentum, len(batch))
-        self._divergence.add_gradient(self._optimiser, batch.inputs, options.gibbs_steps, randomness)
+        visible = self.presenter.present(batch.inputs, randomness)
+        self.presenter.learn(visible, pace=rate and rate / self._full_rate)
+        self._divergence.add_gradient(self._optimiser, visible, options.gibbs_steps, randomness)
         self._optimiser.finish()
 
     def measure(self) -> Record:
-        return self._monitor.measure()
+        return self._monitor.measure(self.presenter.present, self._monitoring())
 
 
-def _train_rbm(trainer: Trainer, layer: int, start: RBM, train: Split, validation: Split | None) -> RBM:
+def _train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset, learn_gains: bool) -> RbmLearner:
+    done = len(trainer.state.records(rbm_stage(layer))) / max(trainer.options.pretrain.epochs, 1)
+    trainer.reporter.begin(rbm_stage(layer), done)
+    if labels := start.visible_units - data.width:
+        data = data.map_splits(lambda split: with_label_units(split.labelled(), labels))
     options = trainer.options.pretrain
     draws = start.visible_units * (options.sample_input + options.sample_reconstruction) + start.hidden_units
-    batches = Batches(train, options.batch_size, options.order, draws_a_case=draws)
+    batches = Batches(data.train, options.batch_size, options.order, draws_a_case=draws)
     stage = Stage(
         rbm_stage(layer),
         layer,
@@ -119,9 +129,9 @@ def _train_rbm(trainer: Trainer, layer: int, start: RBM, train: Split, validatio
         trainer.options.layer_rates[layer - 1],
         options.schedule,
     )
-    learner = RbmLearner(trainer, stage, start, validation)
+    learner = RbmLearner(trainer, stage, start, data.validation, learn_gains)
     if layer == 1:
         trainer.reporter.first_layer = learner.rbm
     trainer.run(stage, learner)
     trainer.state.forget(f"{stage.name}/")
-    return learner.rbm
+    return learner

@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, as_floats
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.model import Model, Standardisation
+from rbm_engine.model import Model
+from rbm_engine.standardisation import Standardisation
 from rbm_engine.training.costs import stage_work
 from rbm_engine.training.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.finishing import finish
@@ -17,6 +18,7 @@ from rbm_engine.training.holdout import hold_out
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline
+from rbm_engine.training.presenting import known_mean
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain
 from rbm_engine.training.progress import Progress, Reporter
@@ -69,19 +71,22 @@ def _train(
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
     units = dataset.description.units(options.visible_type)
     visible = replace(dataset, test=None).map_splits(
-        lambda split: Split(dataset.description.encode(split.inputs), split.labels)
+        lambda split: Split(dataset.description.encode(as_floats(split.inputs, "inputs")), split.labels)
     )
     standardisation = start_from.standardisation if start_from else _standardisation(units, visible)
     visible = visible.map_splits(lambda split: _as_visible(split, standardisation, options))
     labels = len(dataset.classes) if has_label_units(options) else 0
-    first, *upper = (
-        start_from.rbms if start_from else [initial_rbm(options, 1, units, visible.train.inputs, labels)]
-    )
-    trainer = Trainer(options, state, Reporter(on_progress, work, state, first))
+    rbms = start_from.rbms if start_from else [initial_rbm(options, 1, units, visible.train.inputs, labels)]
+    trainer = Trainer(options, state, Reporter(on_progress, work, state, rbms[0]))
+    # A model that is continued keeps its standardisation, which its classifier was fitted to.
+    learn_gains = options.pretrain.learn_variance and standardisation is not None and not start_from
+    rbms, visible, gains = pretrain(trainer, visible, rbms, labels, learn_gains)
+    if standardisation and gains is not None:
+        standardisation = replace(standardisation, scale=standardisation.scale / gains)
     model = Model(
-        pretrain(trainer, visible, first, upper, labels),
+        rbms,
         dataset.description,
-        input_mean=_mean_case(visible.train.inputs),
+        input_mean=known_mean(visible.train.inputs),
         standardisation=standardisation,
         request=options.model_dump(mode="json"),
         history=state.history,
@@ -102,27 +107,14 @@ def _train(
 def _standardisation(units: Units, dataset: Dataset) -> Standardisation | None:
     if units.is_discrete:
         return None
-    inputs = dataset.train.inputs
-    mean, scale = inputs.mean(axis=0, dtype=np.float64), inputs.std(axis=0, dtype=np.float64)
     if dataset.image_shape:
-        # Pixels share their units, and a corner that is almost always blank must not be magnified.
-        scale = np.maximum(scale, scale.mean() / 2)
-    is_constant = inputs.min(axis=0) == inputs.max(axis=0)
-    for block, span in units.spans():
-        if block.is_discrete:
-            mean[span], scale[span] = 0, 1
-    return Standardisation(mean, np.where(is_constant | (scale == 0), 1.0, scale))
+        return Standardisation.of_pictures(dataset.train.inputs)
+    return Standardisation.of_table(dataset.train.inputs, units)
 
 
 def _as_visible(split: Split, standardisation: Standardisation | None, options: TrainingOptions) -> Split:
-    inputs = standardisation.apply(split.inputs) if standardisation else split.inputs
+    inputs = standardisation.limit(standardisation.apply(split.inputs)) if standardisation else split.inputs
     return Split(np.ascontiguousarray(inputs, options.precision), split.labels)
-
-
-def _mean_case(inputs: Floats) -> Floats:
-    """Summed in float64, since a long float32 sum can take the mean of ones past 1."""
-    mean: Floats = inputs.mean(axis=0, dtype=np.float64).astype(inputs.dtype)
-    return mean
 
 
 def _class_means(data: Dataset, start_from: Model | None) -> Floats:
@@ -131,7 +123,7 @@ def _class_means(data: Dataset, start_from: Model | None) -> Floats:
     if start_from and start_from.classes == data.classes and start_from.class_means is not None:
         means = start_from.class_means.astype(inputs.dtype)
     else:
-        means = np.tile(_mean_case(inputs), (len(data.classes), 1))
+        means = np.tile(known_mean(inputs), (len(data.classes), 1))
     for label in np.unique(labels[labels != UNLABELLED]):
-        means[label] = _mean_case(inputs[labels == label])
+        means[label] = known_mean(inputs[labels == label])
     return means

@@ -1,0 +1,66 @@
+"""Unknown inputs, drawn from an RBM by Gibbs sampling with the known ones clamped. A gap is NaN."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rbm_engine.arrays import Floats
+from rbm_engine.gibbs import sample_hidden_from_visible
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM, visible_input
+
+COMPLETIONS = 16
+COMPLETION_SWEEPS = 12
+
+
+class Sweep(NamedTuple):
+    """Each is cases × visible units, with any label units."""
+
+    total_input: Floats
+    means: Floats
+    states: Floats
+
+
+def clamped_sweeps(rbm: RBM, visible: Floats, start: Floats, randomness: Randomness) -> Iterator[Sweep]:
+    """One chain for each case, whose gaps begin at `start`. Label units that the cases lack are free too."""
+    unknown, labels = np.isnan(visible), ((0, 0), (0, rbm.visible_units - visible.shape[1]))
+    states = np.pad(np.where(unknown, start, visible).astype(rbm.weights.dtype), labels)
+    free = np.pad(unknown, labels, constant_values=True)
+    while True:
+        total_input = visible_input(rbm, sample_hidden_from_visible(rbm, states, randomness))
+        means = rbm.visible.mean(total_input.copy())
+        states = np.where(free, rbm.visible.sample(means, randomness), states)
+        yield Sweep(total_input, means, states)
+
+
+def draw_gaps(rbm: RBM, visible: Floats, start: Floats, sweeps: int, randomness: Randomness) -> Floats:
+    """The cases with each gap filled by a draw, or the same array if there is none."""
+    rows = np.flatnonzero(np.isnan(visible).any(axis=1))
+    if not len(rows):
+        return visible
+    filled = visible.copy()
+    last = next(islice(clamped_sweeps(rbm, visible[rows], start, randomness), sweeps - 1, None))
+    filled[rows] = last.states[:, : visible.shape[1]]
+    return filled
+
+
+def completions(rbm: RBM, visible: Floats, start: Floats) -> Floats:
+    """Rubin's multiple imputation: COMPLETIONS rows for each case, whichever other cases come with it."""
+    copies = visible.repeat(COMPLETIONS, axis=0)
+    return draw_gaps(rbm, copies, start, COMPLETION_SWEEPS, _CommonRandomness(0))
+
+
+class _CommonRandomness(Randomness):
+    """Gives every run of COMPLETIONS rows the same random numbers."""
+
+    def uniform(self, shape: tuple[int, ...]) -> Floats:
+        return np.resize(super().uniform((COMPLETIONS, *shape[1:])), shape)
+
+    def normal(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Floats:
+        return np.resize(super().normal((COMPLETIONS, *shape[1:]), dtype), shape)
+
+    def _thresholds(self, probabilities: Floats) -> Floats:
+        return np.resize(super()._thresholds(probabilities[:COMPLETIONS]), probabilities.shape)
