@@ -25,12 +25,11 @@ from service.api import (
     partition,
     scoring,
 )
-from service.api.http.guards import AccessControl, Admission
-from service.api.http.observation import Metrics, Observation
+from service.api.http.batching import Batcher
+from service.api.http.gate import Gate
+from service.api.http.metrics import Metrics
 from service.api.http.openapi import DESCRIPTION, DocumentedApp
-from service.api.http.predictor import Predictor
 from service.api.http.problems import answer_errors_with_problems
-from service.api.http.routing import DirectDispatch
 from service.api.http.tensors import InferenceRequest
 from service.errors import UnavailableError
 from service.settings import Settings
@@ -59,7 +58,7 @@ CACHE_CHECK_SECONDS = 0.25
 class State(TypedDict):
     store: Store
     metrics: Metrics
-    predictor: Predictor
+    batcher: Batcher
     stopping: threading.Event
 
 
@@ -79,7 +78,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         yield State(
             store=store,
             metrics=metrics,
-            predictor=Predictor(metrics.batch_images.observe),
+            batcher=Batcher(metrics.batch_images.observe),
             stopping=stopping,
         )
         watcher.cancel()
@@ -90,6 +89,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         version=version("rbm-service"),
         description=DESCRIPTION,
         routes=ROUTES,
+        servers=[{"url": settings.root_path}] if settings.root_path else None,
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
@@ -97,15 +97,11 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
     )
     app.unrouted_schemas = [InferenceRequest]
     answer_errors_with_problems(app)
-    return _guarded(DirectDispatch(app, ROUTES), settings, metrics)
-
-
-def _guarded(app: ASGIApp, settings: Settings, metrics: Metrics) -> ASGIApp:
-    app = AccessControl(Admission(app, settings), settings)
-    if settings.cors_origins:
-        exposed = ["ETag", "Location", "RBM-Model", "Retry-After", "X-Request-ID"]
-        app = CORSMiddleware(app, settings.cors_origins, ["*"], allow_headers=["*"], expose_headers=exposed)
-    return Observation(app, metrics, logs_everything=settings.log_level == "debug")
+    gate = Gate(app, ROUTES, settings, metrics)
+    if not settings.cors_origins:
+        return gate
+    exposed = ["ETag", "Location", "RBM-Model", "Retry-After", "X-Request-ID"]
+    return CORSMiddleware(gate, settings.cors_origins, ["*"], allow_headers=["*"], expose_headers=exposed)
 
 
 async def _watch_names(store: Store) -> None:

@@ -43,6 +43,10 @@ class DatabaseUnavailableError(UnavailableError):
     """The database is out of reach or out of space."""
 
 
+class CallerLeftError(Exception):
+    """Nobody is waiting for the answer any more."""
+
+
 def with_members(error: Error, **members: object) -> Error:
     """Add fields to the error's problem document, for programs that would otherwise parse its message."""
     vars(error)["members"] = members

@@ -12,6 +12,7 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.pixel_ranges import PixelRange, within
 from rbm_engine.model import Model
 from service.limits import Limits
+from service.memory import reserve
 from service.schema import Schema
 
 
@@ -32,6 +33,7 @@ def as_rows(
         forms = [_without_ones(form) for form in forms]
         if _without_ones(array.shape) not in forms and _without_ones(array.shape[1:]) not in forms:
             raise _wrong_shape(array.shape, name, width, image_shape)
+        reserve(0 if array.flags.c_contiguous else array.nbytes)
         array = array.reshape(-1, width)
     limits.check("max_batch_images", len(array), f"The number of {name}")
     return array
@@ -48,6 +50,9 @@ def as_inputs(
     """Images on the model's own scale. With `gaps`, NaN stands for an unknown pixel."""
     rows = as_rows(array, "images", model.width, model.image_shape, limits)
     least, most = _finite_extremes(rows, gaps)
+    # A copy in the model's own precision, and the doubles that scaling or a table's coding goes through.
+    is_plain = pixel_range is None and model.image_shape and not model.real_valued
+    reserve(rows.size * (model.dtype.itemsize * (rows.dtype != model.dtype) if is_plain else 24))
     if model.real_valued:
         if pixel_range:
             raise InvalidInputError(

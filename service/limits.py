@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rbm_engine.io.limits import MEBIBYTE
 from rbm_engine.io.limits import Limits as FileLimits
+from service import memory
 
 
 class Limits(FileLimits):
@@ -17,10 +18,10 @@ class Limits(FileLimits):
     max_job_cost: int = Field(10**14, gt=0, description="Multiply-adds in one job, with its memory priced in")
     max_queued_jobs: int = Field(1_000, gt=0, description="Jobs waiting for a worker")
     max_concurrent_requests: int = Field(1_000, gt=0, description="Requests in progress in one API process")
-    max_pending_bytes: int = Field(1024 * MEBIBYTE, gt=0, description="Total size of their bodies")
+    max_pending_bytes: int | None = Field(None, gt=0, description="Total size of their bodies")
 
-    def check_reply(self, numbers: int) -> None:
-        self.check("max_array_values", numbers, "The count of numbers in the reply")
+    def reserve(self, size: float) -> None:
+        memory.reserve(size)
 
 
 @cache

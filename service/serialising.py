@@ -12,14 +12,27 @@ NUMBERS_PER_CHUNK = 50_000
 
 
 def to_json(value: object) -> bytes:
-    # orjson hands over the arrays that it cannot write as they lie in memory.
-    return orjson.dumps(value, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(value, default=_writable, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def to_json_in_chunks(array: NDArray[Any]) -> orjson.Fragment:
-    """A large array, written a few rows at a time: orjson keeps other threads waiting until it returns."""
-    pieces = np.array_split(array, min(len(array), array.size // NUMBERS_PER_CHUNK + 1))
-    return orjson.Fragment(b"[%b]" % b",".join([memoryview(to_json(piece))[1:-1] for piece in pieces]))
+def _writable(array: NDArray[Any]) -> object:
+    """orjson hands over the arrays that it cannot write as they lie in memory."""
+    return np.ascontiguousarray(array) if array.dtype.kind in "biuf" else array.tolist()
+
+
+def to_json_in_chunks(value: object) -> bytes:
+    """Writes large arrays a few rows at a time, since orjson keeps other threads waiting until it returns."""
+    return orjson.dumps(value, default=_chunks)
+
+
+def _chunks(array: NDArray[Any]) -> orjson.Fragment:
+    if array.size <= NUMBERS_PER_CHUNK:
+        return orjson.Fragment(to_json(array))
+    text = io.BytesIO()
+    for rows in np.array_split(array, min(len(array), array.size // NUMBERS_PER_CHUNK + 1)):
+        text.writelines((b"," if text.tell() else b"[", memoryview(to_json(rows))[1:-1]))
+    text.write(b"]")
+    return orjson.Fragment(text.getvalue())
 
 
 def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:

@@ -16,6 +16,7 @@ import structlog
 import uvicorn
 from starlette.types import ASGIApp
 
+from service.api.http.protocol import Protocol
 from service.errors import ServiceError
 from service.logs import configure_logging
 from service.settings import Settings
@@ -44,7 +45,7 @@ def serve(settings: Settings) -> None:
             workers=settings.api_processes,
             timeout_graceful_shutdown=settings.shutdown_seconds,
             lifespan="on",
-            http="service.api.http.protocol:SingleWriteProtocol",
+            http=Protocol,
             ws="none",
             log_config=None,
             access_log=False,
@@ -58,6 +59,7 @@ def start_api_process() -> ASGIApp:
     from service.app import create_app  # only now, so that the workers start up meanwhile
 
     settings, stopping = Settings(), threading.Event()
+    Protocol.client_timeout_seconds = settings.client_timeout_seconds
     configure_logging(settings)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, partial(_note_then_handle, stopping, signal.getsignal(number)))
@@ -79,7 +81,12 @@ def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
 
 
 def _refuse_unauthenticated(settings: Settings) -> None:
-    if not (settings.api_key or settings.allow_unauthenticated or _is_loopback(settings.host)):
+    if settings.api_key and settings.api_key == settings.inference_key:
+        raise ServiceError(
+            "RBM_INFERENCE_KEY is the same as RBM_API_KEY, and would open everything. Change it."
+        )
+    has_key = settings.api_key or settings.inference_key
+    if not (has_key or settings.allow_unauthenticated or _is_loopback(settings.host)):
         raise ServiceError(
             f"Anyone who can reach {settings.host} could use the service and delete its models. "
             "Set RBM_API_KEY, or set RBM_ALLOW_UNAUTHENTICATED=true if the network is yours alone."

@@ -32,6 +32,9 @@ class Limits(BaseModel):
                 f"Ask for less, or raise RBM_{setting.upper()}."
             )
 
+    def reserve(self, size: float) -> None:
+        """Readers call this before they allocate `size` bytes, for a subclass that keeps a memory budget."""
+
 
 _DEEPEST_NESTING = 16
 

@@ -5,20 +5,20 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
 from rbm_engine import inpainting, sampling
 from rbm_engine.drawing.grid import image_grid
 from rbm_engine.errors import LimitError
 from rbm_engine.sampling import DEFAULT_STEPS
-from service.api.http.bodies import model_of, parse_array
+from service.api.http.bodies import receive_body
+from service.api.http.cases import model_of, parse_array
+from service.api.http.offload import offload
 from service.api.http.openapi import EXAMPLE_IMAGE, NPY_REPLY, array_schema, takes_array
-from service.api.http.replies import JOB_REPLY, PNG_REPLY, answer_or_queue, png_reply, work_slot
-from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of
+from service.api.http.replies import JOB_REPLY, PNG_REPLY, WhileWanted, answer_or_queue, png_reply, work_slot
+from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of, validated
 from service.inputs import ImageOptions, as_inputs, as_rows
 from service.schema import Images, ScaleQuery, Schema, Seed
 from service.store import Store
-from service.store.attempt import Reporter
 from service.store.cache import LoadedModel
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
 from service.tasks.generation import run_sample
@@ -72,7 +72,7 @@ def draw_samples(
     @work_slot()
     def draw() -> bytes:
         return image_grid(
-            run_sample(work, store, Reporter())["images"], loaded.model.image_shape, query.scale
+            run_sample(work, store, WhileWanted())["images"], loaded.model.image_shape, query.scale
         )
 
     return png_reply(request, loaded.id, draw)
@@ -91,19 +91,22 @@ def draw_samples(
 )
 async def inpaint(request: Request) -> Response:
     """Fill in unknown pixels. Known ones come back unchanged."""
-    loaded, body, limits = await model_of(request), await request.body(), store_of(request).settings
+    limits = store_of(request).settings
+    loaded, body = await model_of(request), await receive_body(request, limits)
     model = loaded.model
 
     def reply() -> Response:
-        array, options = parse_array(request, body, "images", ImageOptions, gaps=True)
-        images = as_rows(array, "images", model.width, model.image_shape, limits).astype(np.float64)
-        limits.check("max_generated_images", len(images), "The number of images")
+        array, fields = parse_array(body, "images", model.width, limits, gaps=True)
+        options = validated(ImageOptions, fields)
+        rows = as_rows(array, "images", model.width, model.image_shape, limits)
+        limits.check("max_generated_images", len(rows), "The number of images")
+        images = rows.astype(np.float64)
         # Bad pixels are refused now, and not by a job later.
         as_inputs(images, model, options.pixel_range, limits, gaps=True)
         work = Work("inpaint", options.model_dump(), loaded.id, arrays={"images": images})
         return answer_or_queue(request, work, inpainting.cost(model, len(images)))
 
-    return await run_in_threadpool(reply)
+    return await offload(reply)
 
 
 def _plan_sampling(store: Store, loaded: LoadedModel, asked: SampleRequest) -> tuple[Work, float]:

@@ -5,17 +5,19 @@ Options go in a JSON body beside the images. With any other body, they go in the
 
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
+from rbm_engine.arrays import Floats
 from rbm_engine.randomness import Randomness
-from service.api.http.bodies import model_of, parse_array, read_images
-from service.api.http.offload import INLINE_REPLY_NUMBERS, inline_batch, offload_unless
+from service.api.http.batching import Arrays, Call, classify
+from service.api.http.cases import Content, parse_array, shared_options
 from service.api.http.openapi import NPY_REPLY, array_schema, takes_array, takes_images
 from service.api.http.replies import array_reply
-from service.api.http.routing import DirectRoute, store_of
+from service.api.http.routing import DirectRoute
 from service.inputs import ImageOptions, as_rows
+from service.memory import reserve
 from service.schema import Images, Reply, Rows, Schema, Seed
 
 Layer = Annotated[int | None, Field(ge=1, description="Which RBM of the stack, from 1; by default the top")]
@@ -55,6 +57,65 @@ class Reconstructions(Images):
     error: list[float] = Field(description="Mean squared difference per pixel")
 
 
+class Predict(Call[PredictOptions]):
+    schema = PredictOptions
+
+    def reply_width(self) -> int:
+        return len(self.model.classes) + 3 + self.options.return_images * self.model.width
+
+    def compute(self, cases: Floats) -> Arrays:
+        images = {"images": cases} if self.options.return_images else {}
+        return classify(self.loaded, cases) | images
+
+    def write(self, arrays: Arrays) -> Response:
+        fields = {"model": self.loaded.id, "classes": self.model.classes, **arrays}
+        return array_reply(self.request, fields, "probabilities")
+
+
+class Encode(Call[EncodeOptions]):
+    schema = EncodeOptions
+
+    def reply_width(self) -> int:
+        return self.model.stack(self.options.layer)[-1].hidden_units
+
+    def compute(self, cases: Floats) -> Arrays:
+        return {"features": self.model.encode(cases, self.options.layer)}
+
+    def write(self, arrays: Arrays) -> Response:
+        features = arrays["features"]
+        # Sampled here, so that a seed gives the same states whatever else was in the batch.
+        if self.options.sample:
+            units = self.model.stack(self.options.layer)[-1].hidden
+            reserve(features.nbytes)
+            features = units.sample(features, Randomness(self.options.seed))
+        return array_reply(self.request, {"model": self.loaded.id, "features": features}, "features")
+
+
+class Reconstruct(Call[ReconstructOptions]):
+    schema = ReconstructOptions
+
+    def compute(self, cases: Floats) -> Arrays:
+        reserve(12 * cases.size)  # for the differences
+        return self.model.reconstruct(cases, self.options.layer)._asdict()
+
+
+class Decode(Call[DecodeOptions]):
+    def read(self) -> tuple[Content, DecodeOptions]:
+        narrowest = min(rbm.hidden_units for rbm in self.model.rbms)
+        array, fields = parse_array(self.body, "features", narrowest, self.limits)
+        options = shared_options(DecodeOptions, fields)
+        width = self.model.stack(options.layer)[-1].hidden_units
+        return as_rows(array, "features", width, None, self.limits), options
+
+    def convert(self, content: Content) -> Floats:
+        assert isinstance(content, np.ndarray)
+        reserve(0 if content.dtype.kind == "f" else 8 * content.size)
+        return content
+
+    def compute(self, cases: Floats) -> Arrays:
+        return {"images": self.model.decode(cases, self.options.layer)}
+
+
 router = APIRouter(
     prefix="/v1/models/{model}", tags=["inference"], route_class=DirectRoute, responses=NPY_REPLY
 )
@@ -63,41 +124,13 @@ router = APIRouter(
 @router.post("/predict", response_model=Predictions, openapi_extra=takes_images(PredictOptions))
 async def predict(request: Request) -> Response:
     """Classify images. As .npy, the reply is the probabilities."""
-    loaded, inputs, options = await read_images(request, PredictOptions)
-    prediction = await request.scope["state"]["predictor"].predict(loaded, inputs)
-    classes = loaded.model.classes
-
-    def reply() -> Response:
-        fields = {
-            "model": loaded.id,
-            "classes": classes,
-            "labels": [classes[index] for index in prediction.indices.tolist()],
-            "confidence": prediction.confidence,
-            "probabilities": prediction.probabilities,
-            "unfamiliar": prediction.unfamiliar,
-        }
-        if options.return_images:
-            fields["images"] = inputs
-        return array_reply(request, fields, "probabilities")
-
-    numbers = prediction.probabilities.size + options.return_images * inputs.size
-    return await offload_unless(numbers <= INLINE_REPLY_NUMBERS, reply)
+    return await Predict.answer(request)
 
 
 @router.post("/encode", response_model=Features, openapi_extra=takes_images(EncodeOptions))
 async def encode(request: Request) -> Response:
     """The hidden activities of the RBM stack."""
-    loaded, inputs, options = await read_images(request, EncodeOptions)
-    rbm = loaded.model.stack(options.layer)[-1]
-    store_of(request).settings.check_reply(len(inputs) * rbm.hidden_units)
-
-    def reply() -> Response:
-        features = loaded.model.encode(inputs, options.layer)
-        if options.sample:
-            features = rbm.hidden.sample(features, Randomness(options.seed))
-        return array_reply(request, {"model": loaded.id, "features": features}, "features")
-
-    return await offload_unless(len(inputs) <= inline_batch(loaded), reply)
+    return await Encode.answer(request)
 
 
 @router.post(
@@ -109,27 +142,10 @@ async def encode(request: Request) -> Response:
 )
 async def decode(request: Request) -> Response:
     """The images that hidden activities stand for."""
-    loaded, body, limits = await model_of(request), await request.body(), store_of(request).settings
-
-    def reply() -> Response:
-        array, options = parse_array(request, body, "features", DecodeOptions)
-        features = as_rows(
-            array, "features", loaded.model.stack(options.layer)[-1].hidden_units, None, limits
-        )
-        limits.check_reply(len(features) * loaded.model.width)
-        images = loaded.model.decode(features, options.layer)
-        return array_reply(request, {"model": loaded.id, "images": images}, "images")
-
-    return await run_in_threadpool(reply)
+    return await Decode.answer(request)
 
 
 @router.post("/reconstruct", response_model=Reconstructions, openapi_extra=takes_images(ReconstructOptions))
 async def reconstruct(request: Request) -> Response:
     """Images encoded and decoded again, on the model's own scale."""
-    loaded, inputs, options = await read_images(request, ReconstructOptions)
-
-    def reply() -> Response:
-        images, error = loaded.model.reconstruct(inputs, options.layer)
-        return array_reply(request, {"model": loaded.id, "images": images, "error": error}, "images")
-
-    return await offload_unless(2 * len(inputs) <= inline_batch(loaded), reply)
+    return await Reconstruct.answer(request)

@@ -2,34 +2,110 @@
 
 from typing import Any
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 
-from service.api.http.bodies import model_of
-from service.api.http.offload import (
-    INLINE_BINARY_BYTES,
-    INLINE_JSON_BYTES,
-    INLINE_REPLY_NUMBERS,
-    inline_batch,
-    offload_unless,
-)
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.json_body import check_batch
+from rbm_engine.model import Model
+from service.api.http.batching import Arrays, Call, classify
+from service.api.http.bodies import headers_of, parse_json
+from service.api.http.cases import Content, model_of, shared_options
 from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER
-from service.api.http.routing import DirectRoute, store_of
+from service.api.http.replies import JSONReply, checked_json
+from service.api.http.routing import DirectRoute, validated
 from service.api.http.tensors import (
-    JSON_LENGTH_HEADER,
+    InferenceRequest,
     InferenceResponse,
     ModelMetadata,
     ModelReady,
+    OutputParameters,
     ServerMetadata,
     TensorMetadata,
     datatype_of,
-    json_length,
-    outputs_of,
-    read_request,
-    write_reply,
+    read_tensor,
+    top_classes,
+    write_tensor,
 )
-from service.errors import NotFoundError, UnsupportedMediaError
+from service.errors import NotFoundError
+from service.inputs import ImageOptions, as_rows
+from service.memory import reserve
 from service.store.cache import LoadedModel
+
+JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
+CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")
+BYTES_PER_TEXT = 200
+
+
+def outputs_of(model: Model) -> tuple[str, ...]:
+    return (*CLASSIFIER_OUTPUTS, "features") if model.classifier else ("features",)
+
+
+class InferOptions(ImageOptions):
+    outputs: list[str]
+
+
+class Infer(Call[InferOptions]):
+    def read(self) -> tuple[Content, InferOptions]:
+        data, end = self.body.data, self.text_size()
+        check_batch(head := data[:end], self.model.width, self.limits)
+        self._asked = asked = validated(InferenceRequest, parse_json(head, self.limits, "data"))
+        (tensor,) = asked.inputs
+        array = read_tensor(tensor, memoryview(data)[end:])
+        named: dict[str, OutputParameters | None] = {
+            each.name: each.parameters for each in asked.outputs or ()
+        }
+        self._wishes = named or dict.fromkeys(outputs_of(self.model))
+        pixel_range = ((asked.parameters or {}) | (tensor.parameters or {})).get("pixel_range")
+        options = shared_options(InferOptions, {"pixel_range": pixel_range, "outputs": list(self._wishes)})
+        return as_rows(array, "images", self.model.width, self.model.image_shape, self.limits), options
+
+    def reply_width(self) -> int:
+        widths = {"probabilities": len(self.model.classes), "features": self.model.rbms[-1].hidden_units}
+        return sum(widths.get(name, 1) for name in self.options.outputs)
+
+    def compute(self, cases: Floats) -> Arrays:
+        arrays = {} if self.options.outputs == ["features"] else classify(self.loaded, cases)
+        if "features" in self.options.outputs:
+            arrays["features"] = self.model.encode(cases)
+        return arrays
+
+    def write(self, arrays: Arrays) -> Response:
+        all_binary = bool((self._asked.parameters or {}).get("binary_data_output"))
+        tensors, binaries = [], []
+        for name, wish in self._wishes.items():
+            array = arrays[name]
+            if wish and wish.classification:
+                array = self._ranked(name, array, wish.classification)
+            as_binary = all_binary if wish is None or wish.binary_data is None else wish.binary_data
+            tensor, binary = write_tensor(name, array, as_binary)
+            tensors.append(tensor)
+            binaries.append(binary)
+        fields = {"model_name": self.request.path_params["model"], "model_version": self.loaded.id}
+        identity = {} if self._asked.id is None else {"id": self._asked.id}
+        numbers = sum(tensor["data"].size for tensor in tensors if "data" in tensor)
+        head = checked_json({**fields, **identity, "outputs": tensors}, numbers, self.limits)
+        if not any(binaries):
+            return JSONReply(head)
+        reserve(len(head) + sum(map(len, binaries)))
+        headers = {JSON_LENGTH_HEADER: str(len(head))}
+        return Response(b"".join([head, *binaries]), headers=headers, media_type="application/octet-stream")
+
+    def _ranked(self, name: str, scores: Floats, count: int) -> Floats:
+        if scores.ndim == 1:
+            raise InvalidInputError(f"{name} has one value a case; ask `classification` of probabilities.")
+        reserve(12 * scores.size + BYTES_PER_TEXT * scores[:, :count].size)
+        return top_classes(scores, count, self.model.classes if name == "probabilities" else ())
+
+    def text_size(self) -> int:
+        size = len(self.body.data)
+        header = headers_of(self.request).get(JSON_LENGTH_HEADER.lower().encode(), b"%d" % size)
+        if not (header.isdigit() and len(header) < 20 and int(header) <= size):
+            raise InvalidInputError(
+                f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body."
+            )
+        return int(header)
+
 
 router = APIRouter(prefix="/v2", tags=["open inference"], route_class=DirectRoute)
 
@@ -60,34 +136,15 @@ _BINARY_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"application
 )
 async def infer(request: Request) -> Response:
     """Classify or encode the tensor `images`, sent as JSON or in the binary extension's form."""
-    if request.headers.get("content-encoding", "identity") != "identity":
-        raise UnsupportedMediaError(
-            "Compressed requests are not accepted; turn the client's compression off."
-        )
-    loaded, body, limits = await _version_of(request), await request.body(), store_of(request).settings
-    json_end = json_length(request.headers.get(JSON_LENGTH_HEADER), body)
-    asked = await offload_unless(
-        json_end <= INLINE_JSON_BYTES and len(body) <= INLINE_BINARY_BYTES,
-        lambda: read_request(body, json_end, loaded.model, limits),
-    )
-    arrays = {}
-    if asked.outputs.keys() - {"features"}:
-        prediction = await request.state.predictor.predict(loaded, asked.inputs)
-        arrays = {"labels": np.array(loaded.model.classes)[prediction.indices], **prediction._asdict()}
-    if "features" in asked.outputs:
-        limits.check_reply(len(asked.inputs) * loaded.model.rbms[-1].hidden_units)
-        is_small = len(asked.inputs) <= inline_batch(loaded)
-        arrays["features"] = await offload_unless(is_small, lambda: loaded.model.encode(asked.inputs))
-    return await offload_unless(
-        sum(arrays[name].size for name in asked.outputs) <= INLINE_REPLY_NUMBERS,
-        lambda: write_reply(request.path_params["model"], loaded.id, asked, arrays),
-    )
+    return await Infer.answer(request, await _version_of(request))
 
 
 @router.get("")
 async def describe_server(request: Request) -> ServerMetadata:
     """The server's name and the extensions that it supports."""
-    return ServerMetadata(name="rbm-service", version=request.app.version, extensions=["binary_tensor_data"])
+    return ServerMetadata(
+        name="rbm-service", version=request.app.version, extensions=["binary_tensor_data", "classification"]
+    )
 
 
 @router.get("/models/{model}/versions/{version}", openapi_extra=_VERSIONED)
@@ -98,7 +155,7 @@ async def describe_model(request: Request) -> ModelMetadata:
     model, real = loaded.model, datatype_of(loaded.model.dtype)
     forms = {
         "images": (real, [-1, model.width]),
-        "labels": (datatype_of(np.array(model.classes).dtype), [-1]),
+        "labels": (datatype_of(loaded.labels.dtype), [-1]),
         "confidence": (real, [-1]),
         "probabilities": (real, [-1, len(model.classes)]),
         "unfamiliar": ("BOOL", [-1]),
@@ -127,6 +184,6 @@ async def check_model_ready(request: Request) -> ModelReady:
 async def _version_of(request: Request) -> LoadedModel:
     loaded = await model_of(request)
     version = request.path_params.get("version")
-    if version and (await store_of(request).cache.get_async(version)).id != loaded.id:
+    if version and (await model_of(request, "version")).id != loaded.id:
         raise NotFoundError(f"This name's only version is {loaded.id}.")
     return loaded

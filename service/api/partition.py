@@ -1,23 +1,22 @@
 """Log Z of an uploaded matrix or of a stored model."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.json_body import read_json
 from rbm_engine.io.weights import WeightOptions, assemble_rbm, read_rbm
 from rbm_engine.rbm import RBM
-from service.api.http.offload import read_in_subprocess, saved
+from service.api.http.bodies import content_type, parse_json, receive_bytes
+from service.api.http.offload import offload, read_in_subprocess, saved
 from service.api.http.openapi import object_schema
 from service.api.http.replies import BINARY, JOB_REPLY, answer_or_queue
 from service.api.http.routing import (
     CheckedRoute,
     ModelReference,
     StoreDependency,
-    content_type,
     store_of,
     validated,
 )
@@ -53,17 +52,17 @@ _BODIES = {
 async def log_z_of_matrix(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""
     limits = store_of(request).settings
-    if content_type(request.scope).startswith(b"multipart/"):
+    if content_type(request).startswith(b"multipart/"):
         rbm, options = await _read_upload(request, limits)
     else:
-        rbm, options = await run_in_threadpool(
-            _read_json, await request.body(), dict(request.query_params), limits
+        rbm, options = await offload(
+            partial(_read_json, await receive_bytes(request), dict(request.query_params), limits)
         )
     asked = options.model_dump(include=set(LogZOptions.model_fields)) | {
         "label_units": rbm.visible_units - rbm.visible.blocks[0].size
     }
     arrays = {name: getattr(rbm, name) for name in _ARRAYS}
-    return await run_in_threadpool(_answer, request, Work("log_z", asked, arrays=arrays))
+    return await offload(partial(_answer, request, Work("log_z", asked, arrays=arrays)))
 
 
 @router.post("/models/{model}/log-z", response_model=LogZReply)
@@ -95,7 +94,7 @@ async def _read_upload(request: Request, limits: Limits) -> tuple[RBM, LogZOptio
 
 
 def _read_json(body: bytes, query: dict[str, str], limits: Limits) -> tuple[RBM, LogZOptions]:
-    fields = read_json(body, limits, *_ARRAYS)
+    fields = parse_json(body, limits, *_ARRAYS)
     arrays = {name: array for name in _ARRAYS if (array := fields.pop(name, None)) is not None}
     if "weights" not in arrays:
         raise InvalidInputError("The body has no 'weights'; /docs has an example.")

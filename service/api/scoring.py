@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Request, Response
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.errors import InvalidInputError
-from service.api.http.bodies import read_images
+from service.api.http.cases import read_images
+from service.api.http.offload import offload
 from service.api.http.openapi import NPY_REPLY, takes_images
 from service.api.http.replies import JOB_REPLY, answer_or_queue
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of
@@ -49,7 +49,7 @@ async def score(request: Request) -> Response:
         work = Work("score", {}, loaded.id, arrays={"images": inputs})
         return answer_or_queue(request, work, cost)
 
-    return await run_in_threadpool(reply)
+    return await offload(reply)
 
 
 @router.post("/evaluate", response_model=Evaluation)

@@ -45,7 +45,8 @@ def worker(*, data_dir: Path | None = None) -> None:
     data_dir
         Folder of the embedded database and files; ./data by default.
     """
-    with _configured(data_dir=data_dir):
+    # With no other process beside it, it has all of RBM_MAX_MEMORY_BYTES.
+    with _configured(data_dir=data_dir, api_processes=1, workers=0):
         from service.schema import new_id
         from service.settings import Settings
         from service.worker.process import work

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import structlog
 
 from service.errors import UnavailableError
+from service.memory import Budget, share_out
 from service.settings import Settings
 from service.store.cache import ModelCache
 from service.store.database import Database
@@ -27,6 +28,7 @@ class Store:
     files: FileStore
     datasets: DatasetStore
     models: ModelStore
+    budget: Budget
     cache: ModelCache
     jobs: JobStore
 
@@ -35,13 +37,15 @@ def open_store(settings: Settings) -> Store:
     """Connect, migrate and install what is built in, waiting for servers that are still starting."""
     database, files = Database(settings), FileStore(settings)
     queue, models = Queue(database), ModelStore(database, files)
+    for_work, for_models = share_out(settings.max_memory_bytes, settings.api_processes + settings.workers)
     store = Store(
         settings,
         database,
         files,
         DatasetStore(database, files, settings),
         models,
-        ModelCache(models, settings.cached_models),
+        Budget(for_work),
+        ModelCache(models, settings.cached_models, for_models),
         JobStore(database, files, queue, settings),
     )
     for tries_left in reversed(range(STARTUP_TRIES)):

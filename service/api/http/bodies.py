@@ -1,124 +1,109 @@
-"""Reads a body of cases, sent as JSON, as a .npy array or as pictures."""
+"""Receives a request's body, and parses JSON within the memory budget."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+import io
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
-import anyio.to_thread
 import numpy as np
 from fastapi import Request
-from numpy.typing import NDArray
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException
+from starlette.requests import ClientDisconnect
 
-from rbm_engine.arrays import Floats
-from rbm_engine.errors import InvalidInputError, LimitError
-from rbm_engine.io.json_body import check_batch, read_json
-from rbm_engine.io.npy import MAGIC as NPY_MAGIC
-from rbm_engine.io.npy import read_npy
-from rbm_engine.model import Model
-from service.api.http.offload import INLINE_BINARY_BYTES, INLINE_JSON_BYTES, offload_unless
-from service.api.http.replies import NPY_MEDIA_TYPE
-from service.api.http.routing import Options, content_type, store_of, validated
-from service.errors import UnsupportedMediaError, with_members
-from service.inputs import ImageOptions, as_inputs
-from service.limits import Limits, usable_cores
-from service.store.cache import LoadedModel
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.json_body import read_json
+from rbm_engine.io.limits import MEBIBYTE
+from service.api.http.reader_process import in_subprocess
+from service.limits import Limits
+from service.memory import borrowed, reserve
 
-ImageOptionsT = TypeVar("ImageOptionsT", bound=ImageOptions)
+NPY_MEDIA_TYPE = "application/x-npy"
 
-PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
+SMALL_JSON_BYTES = 128 * 1024
+"""Parsed in a quarter of a millisecond."""
+VAST_JSON_BYTES = 32 * MEBIBYTE
+"""Parsing more would hold the GIL for a good part of a second."""
 
 
-class Call(NamedTuple, Generic[ImageOptionsT]):
-    loaded: LoadedModel
-    inputs: Floats
-    options: ImageOptionsT
+class File(NamedTuple):
+    name: str | None
+    """None unless it came in a form."""
+    data: bytes
 
 
-async def model_of(request: Request) -> LoadedModel:
-    return await store_of(request).cache.get_async(request.path_params["model"])
+class Body(NamedTuple):
+    data: bytes
+    """Empty for a form."""
+    content_type: bytes
+    files: Sequence[File]
+    fields: Mapping[str, str]
+    """From the query and the form."""
 
 
-async def read_images(request: Request, schema: type[ImageOptionsT]) -> Call[ImageOptionsT]:
-    loaded, limits = await model_of(request), store_of(request).settings
-    if content_type(request.scope).startswith((b"multipart/", b"image/")):
-        inputs, fields = await read_pictures(request, loaded.model, limits)
-        return Call(loaded, inputs, validated(schema, {**request.query_params, **fields}))
-    body = await request.body()
-    is_npy = body.startswith(NPY_MAGIC)
-
-    def parse() -> Call[ImageOptionsT]:
-        if not is_npy:
-            check_batch(body, loaded.model.width, limits)
-        array, options = parse_array(request, body, "images", schema)
-        return Call(loaded, as_inputs(array, loaded.model, options.pixel_range, limits), options)
-
-    inline_size = INLINE_BINARY_BYTES if is_npy else INLINE_JSON_BYTES
-    return await offload_unless(len(body) <= inline_size, parse)
+def headers_of(request: Request) -> dict[bytes, bytes]:
+    """By lower-case name. Starlette's own would search the whole list at each look-up."""
+    headers: dict[bytes, bytes] = request.scope["headers_by_name"]
+    return headers
 
 
-def parse_array(
-    request: Request, body: bytes, name: str, schema: type[Options], *, gaps: bool = False
-) -> tuple[NDArray[Any], Options]:
-    """The array in a .npy body, or under `name` in a JSON one, and the options that came with it."""
-    limits = store_of(request).settings
-    query = dict(request.query_params) if request.scope["query_string"] else {}
-    if body.startswith(NPY_MAGIC) or content_type(request.scope) == NPY_MEDIA_TYPE.encode():
-        return read_npy(body, limits), validated(schema, query)
-    if body.startswith(PICTURE_MAGIC):
-        raise UnsupportedMediaError("Send a picture with its image/… Content-Type, or as a multipart `file`.")
-    fields = read_json(body, limits, name, null_is_nan=gaps)
-    if (array := fields.pop(name, None)) is None:
-        raise InvalidInputError(f"The body has no {name!r}; /docs has an example.")
-    return array, validated(schema, query | fields)
+def content_type(request: Request) -> bytes:
+    return headers_of(request).get(b"content-type", b"").lower()
 
 
-async def read_pictures(request: Request, model: Model, limits: Limits) -> tuple[Floats, dict[str, str]]:
-    """The pictures as the model's inputs, and the form's other fields."""
-    if not content_type(request.scope).startswith(b"multipart/"):
-        body = await request.body()
-        return await _normalise({"The picture": lambda: body}, model, limits), {}
+async def receive_bytes(request: Request) -> bytes:
+    """As `request.body()`, which would hold a large body twice."""
+    message = await request.receive()
+    if message.get("more_body") is False:
+        return message["body"]  # type: ignore[no-any-return]
+    data = io.BytesIO()
+    while message["type"] == "http.request":
+        data.write(message["body"])
+        if not message["more_body"]:
+            return data.getvalue()
+        message = await request.receive()
+    raise ClientDisconnect
+
+
+async def receive_body(request: Request, limits: Limits) -> Body:
+    kind, query = content_type(request), dict(request.query_params) if request.scope["query_string"] else {}
+    if not kind.startswith(b"multipart/"):
+        return Body(await receive_bytes(request), kind, (), query)
     try:
         async with request.form(max_files=limits.max_batch_pictures) as form:
             parts = form.getlist("file")
-            files = [part for part in parts if isinstance(part, UploadFile)]
+            files = [
+                File(part.filename or "", await part.read()) for part in parts if isinstance(part, UploadFile)
+            ]
             if not files or len(files) < len(parts):
-                raise InvalidInputError(
-                    "Send each picture as a file part named `file`: curl -F file=@digit.png"
-                )
-            readers = {
-                f"Picture {number} ({(part.filename or '')[:100]!r})": part.file.read
-                for number, part in enumerate(files, 1)
-            }
+                raise InvalidInputError("Send each file as a part named `file`: curl -F file=@digit.png")
             fields = {name: str(value) for name, value in form.items() if name != "file"}
-            return await _normalise(readers, model, limits), fields
     except MultiPartException as error:
         if error.message.startswith("Too many files"):
             limits.check("max_batch_pictures", limits.max_batch_pictures + 1, "The number of pictures so far")
         raise
+    return Body(b"", kind, files, query | fields)
 
 
-async def _normalise(readers: Mapping[str, Callable[[], bytes]], model: Model, limits: Limits) -> Floats:
-    if (shape := model.image_shape) is None or model.real_valued:
-        raise InvalidInputError(
-            "Files are read as pictures, and this model was not trained on pictures. Send lists of "
-            f"{model.width} numbers, as JSON or .npy."
-        )
-
-    def read(name: str) -> Floats:
-        from rbm_engine.io.pictures import read_picture  # SciPy is slow to import
-
-        try:
-            return read_picture(readers[name](), shape, limits).ravel()
-        except (InvalidInputError, LimitError) as error:
-            bad = [{"index": list(readers).index(name), "detail": str(error)}]
-            raise with_members(type(error)(f"{name}: {error}"), pictures=bad) from error
-
-    return np.stack([await anyio.to_thread.run_sync(read, name, limiter=_decoders()) for name in readers])
+def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) -> dict[str, Any]:
+    """`read_json`, once there is memory for it. What is large must be parsed on a thread."""
+    if len(data) <= SMALL_JSON_BYTES:
+        return read_json(data, limits, *array_keys, **options)
+    limits.check("max_json_bytes", len(data), "The JSON's size in bytes")
+    values, is_vast = _count_values(data), len(data) > VAST_JSON_BYTES
+    # The parser copies the text, indexes each value and puts it on a tape, and then fills an array.
+    needed = 2 * len(data) + 40 * values
+    read = partial(read_json, data, limits, *array_keys, **options)
+    if is_vast:
+        return in_subprocess(read, limits, len(data) + needed)
+    with borrowed(needed):
+        fields = read()
+    reserve(8 * values)
+    return fields
 
 
-@cache
-def _decoders() -> anyio.CapacityLimiter:
-    """A decoded picture can take hundreds of megabytes, so only a few are open at once."""
-    return anyio.CapacityLimiter(usable_cores())
+def _count_values(data: bytes) -> int:
+    """No fewer than the JSON holds. NumPy counts faster than `bytes.count`, and lets other threads run."""
+    text = np.frombuffer(data, np.uint8)
+    pieces = (text[start : start + MEBIBYTE] for start in range(0, len(text), MEBIBYTE))
+    return sum(int(np.count_nonzero((piece == ord(",")) | (piece == ord("[")))) for piece in pieces) + 1

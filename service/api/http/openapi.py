@@ -7,9 +7,10 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from service.api.http.guards import is_public
+from service.api.http.bodies import NPY_MEDIA_TYPE
+from service.api.http.guards import is_inference, is_public
 from service.api.http.problems import PROBLEM_MEDIA_TYPE, Error, Problem
-from service.api.http.replies import BINARY, NPY_MEDIA_TYPE
+from service.api.http.replies import BINARY
 
 DESCRIPTION = """\
 Train restricted Boltzmann machines and deep belief nets in the background, and use them to classify, encode,
@@ -39,14 +40,15 @@ def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> 
     )
     components["schemas"] |= definitions["$defs"]
     components["securitySchemes"] = {
-        "key": {"type": "http", "scheme": "bearer", "description": "RBM_API_KEY"}
+        name: {"type": "http", "scheme": "bearer", "description": setting}
+        for name, setting in (("key", "RBM_API_KEY"), ("inferenceKey", "RBM_INFERENCE_KEY"))
     }
     for path, operations in document["paths"].items():
         media_type, error = (
             ("application/json", "Error") if path.startswith("/v2") else (PROBLEM_MEDIA_TYPE, "Problem")
         )
         content = {media_type: {"schema": {"$ref": f"#/components/schemas/{error}"}}}
-        for operation in operations.values():
+        for method, operation in operations.items():
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = {"description": "Refused, with the cause", "content": content}
             operation["responses"]["503"] = {
@@ -55,6 +57,8 @@ def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> 
             }
             if not is_public(path):
                 operation["security"] = [{}, {"key": []}]
+            if is_inference(method.upper(), path):
+                operation["security"].append({"inferenceKey": []})
 
 
 _SEVEN = (

@@ -120,6 +120,6 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
         return problem_for(request.scope, error)
 
-    # Anything else is raised again, for `Observation` to log and answer.
+    # Anything else is raised again, for the gate to log and answer.
     for kind in (*ANSWERABLE, Exception):
         app.add_exception_handler(kind, answer)

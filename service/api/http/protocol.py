@@ -1,12 +1,17 @@
-"""uvicorn's HTTP protocol, sending a reply's head and body in one write.
+"""uvicorn's HTTP protocol, with three changes.
 
-uvicorn writes them separately, and the second system call and packet are a fifth of a small request's cost.
+It drops stalled clients. It keeps the body of a request that offers an upgrade, as Java's client and
+`curl --http2` do. And it sends a reply's head and body in one write.
 """
 
 import asyncio
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+SLOWEST_BYTES_PER_SECOND = 1024
+TIMED_OUT = b"HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
 class _JoiningTransport:
@@ -37,11 +42,68 @@ class _JoiningTransport:
         self._transport.close()
 
 
-class SingleWriteProtocol(HttpToolsProtocol):
+class Protocol(HttpToolsProtocol):
+    client_timeout_seconds: ClassVar[float]
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._joining = _JoiningTransport(transport)
         super().connection_made(cast(asyncio.Transport, self._joining))
+        self.app_state = self.app_state | {"has_left": transport.is_closing}
+        self._received = 0
+        self._watch(self.client_timeout_seconds, None, 0)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        self._received += len(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as offer:
+            self._decline_upgrade(rest=data[offer.args[0] :])
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+        # Only a connection that is being read shows that its caller has left.
+        if self.flow.read_paused and not self.cycle.more_body and not self.pipeline:
+            self.flow.resume_reading()
 
     def on_response_complete(self) -> None:
         self._joining.flush()  # a reply to HEAD has no body to bring its head along
         super().on_response_complete()
+
+    def _should_upgrade(self) -> bool:
+        """True keeps uvicorn from starting a request whose body the parser has skipped."""
+        return True
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Parse the request again, as if it had made no offer."""
+        if self.scope["method"] == "CONNECT":
+            self.send_400_response("This is not a proxy.")
+            return
+        start = f"{self.scope['method']} {self.url.decode('latin-1')} HTTP/{self.scope['http_version']}"
+        lines = [
+            start.encode("latin-1"),
+            *(b"%b: %b" % pair for pair in self.headers if pair[0] != b"upgrade"),
+        ]
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"\r\n".join([*lines, b"", rest]))
+
+    def _watch(self, seconds_left: float, cycle: RequestResponseCycle | None, unsent_before: int) -> None:
+        """Runs each second. On the client's turn its time runs out, and each byte earns some back."""
+        unsent = self.transport.get_write_buffer_size()
+        is_sending = self.cycle is not None and self.cycle.more_body and not self.cycle.response_started
+        is_idle = self.cycle is None or self.cycle.response_complete
+        is_clients_turn = unsent or ((is_sending or is_idle) and not self.flow.read_paused)
+        earned = (self._received + max(unsent_before - unsent, 0)) / SLOWEST_BYTES_PER_SECOND
+        seconds_left = min(seconds_left + earned - 1, self.client_timeout_seconds)
+        if cycle is not self.cycle or not is_clients_turn:
+            seconds_left = self.client_timeout_seconds
+        self._received = 0
+        self._timer = self.loop.call_later(1, self._watch, seconds_left, self.cycle, unsent)
+        if seconds_left < 0 and is_sending and not unsent:
+            self.transport.write(TIMED_OUT)
+            self.transport.close()
+        elif seconds_left < 0:
+            self.transport.abort()

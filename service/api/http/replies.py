@@ -10,15 +10,19 @@ from typing import Any
 import numpy as np
 from fastapi import Request, Response
 
-from service.api.http.routing import headers_of, store_of
+from service.api.http.bodies import NPY_MEDIA_TYPE, headers_of
+from service.api.http.routing import store_of
 from service.errors import BusyError
+from service.limits import Limits
+from service.memory import reserve
 from service.serialising import NUMBERS_PER_CHUNK, to_json, to_json_in_chunks
 from service.store.attempt import Reporter
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, Work
 from service.tasks import TASKS
 
-NPY_MEDIA_TYPE = "application/x-npy"
 JSON_BYTES_PER_NUMBER = 10
+MEMORY_PER_JSON_NUMBER = 30
+"""The text is made once and copied once."""
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 PNG_REPLY: dict[int | str, dict[str, Any]] = {
     200: {"content": {"image/png": BINARY}},
@@ -26,17 +30,36 @@ PNG_REPLY: dict[int | str, dict[str, Any]] = {
 }
 
 
+class JSONReply(Response):
+    """A 200, made in a third of the time that `Response` takes to work out the same headers."""
+
+    status_code = 200
+    background = None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
     """`fields` as JSON, or only the `main_array` if the caller asks for .npy."""
-    if main_array is None or NPY_MEDIA_TYPE.encode() not in headers_of(request.scope).get(b"accept", b""):
-        if main_array and (array := fields[main_array]).size > NUMBERS_PER_CHUNK:
-            what = f"The size in bytes of the reply as JSON (and not {NPY_MEDIA_TYPE})"
-            store_of(request).settings.check("max_json_bytes", JSON_BYTES_PER_NUMBER * array.size, what)
-            fields = {**fields, main_array: to_json_in_chunks(array)}
-        return Response(to_json(fields), media_type="application/json")
+    if main_array is None or NPY_MEDIA_TYPE.encode() not in headers_of(request).get(b"accept", b""):
+        numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
+        return JSONReply(checked_json(fields, numbers, store_of(request).settings))
+    reserve(fields[main_array].nbytes)
     buffer = io.BytesIO()
     np.save(buffer, fields[main_array], allow_pickle=False)
-    return Response(buffer.getbuffer(), headers={"RBM-Model": fields["model"]}, media_type=NPY_MEDIA_TYPE)
+    return Response(buffer.getvalue(), headers={"RBM-Model": fields["model"]}, media_type=NPY_MEDIA_TYPE)
+
+
+def checked_json(content: object, numbers: int, limits: Limits) -> bytes:
+    """A reply whose arrays hold this many `numbers`, within the limit on JSON and the memory budget."""
+    if numbers <= NUMBERS_PER_CHUNK:
+        return to_json(content)
+    what = f"The size in bytes of the reply as JSON (and not {NPY_MEDIA_TYPE} or binary tensors)"
+    limits.check("max_json_bytes", JSON_BYTES_PER_NUMBER * numbers, what)
+    reserve(MEMORY_PER_JSON_NUMBER * numbers)
+    return to_json_in_chunks(content)
 
 
 def png_reply(request: Request, subject: str, draw: Callable[[], bytes]) -> Response:
@@ -58,13 +81,21 @@ JOB_REPLY: dict[int | str, dict[str, Any]] = {
 _slots = threading.Semaphore(32)
 
 
+class WhileWanted(Reporter):
+    """Stops work done in a request once its caller has left."""
+
+    def report(self, stage: str, fraction: float) -> None:
+        reserve(0)
+
+
 def answer_or_queue(request: Request, work: Work, cost: float) -> Response:
     """`cost` is in multiply-adds; about a second's worth is done on the calling thread."""
     store = store_of(request)
     if cost < MULTIPLY_ADDS_PER_SECOND:
         with work_slot():
             task = TASKS[work.kind]
-            return array_reply(request, task.run(work, store, Reporter()), task.main_array)
+            return array_reply(request, task.run(work, store, WhileWanted()), task.main_array)
+    reserve(sum(array.nbytes for array in work.arrays.values()))  # to write them to a file
     return accepted(store.jobs.submit(work, cost))
 
 

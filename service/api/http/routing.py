@@ -1,20 +1,18 @@
 """How a request reaches its route, and how a route reaches the store and checks its options."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Path, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
-from starlette.routing import BaseRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.json_body import read_json
-from service.api.http.problems import ANSWERABLE, describe_validation_errors, problem_for
+from service.api.http.bodies import parse_json, receive_bytes
+from service.api.http.offload import offload
+from service.api.http.problems import describe_validation_errors
 from service.store import Store
 
 Options = TypeVar("Options", bound=BaseModel)
@@ -40,8 +38,13 @@ def validated(schema: type[Options], fields: dict[str, Any]) -> Options:
 
 
 class _CheckedJsonRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            self._body = await receive_bytes(self)
+        return self._body
+
     async def json(self) -> dict[str, Any]:
-        return await run_in_threadpool(read_json, await self.body(), store_of(self).settings)
+        return await offload(partial(parse_json, await self.body(), store_of(self).settings))
 
 
 class CheckedRoute(APIRoute):
@@ -65,44 +68,9 @@ class CheckedRoute(APIRoute):
 ModelReference = Annotated[str, Path(alias="model", description="A model's id or name", examples=["default"])]
 
 
-def headers_of(scope: Scope) -> dict[bytes, bytes]:
-    """By lower-case name. Built once, because Starlette searches the whole list at each look-up."""
-    headers: dict[bytes, bytes] | None = scope.get("headers_by_name")
-    if headers is None:
-        headers = scope["headers_by_name"] = dict(scope["headers"])
-    return headers
-
-
-def content_type(scope: Scope) -> bytes:
-    return headers_of(scope).get(b"content-type", b"").lower()
-
-
 class DirectRoute(APIRoute):
     """A POST route that takes the bare request, since its body may be JSON, an array or pictures.
 
-    `DirectDispatch` calls it past FastAPI's router, dependencies and validation, which cost more than a
+    The gate calls it past FastAPI's router, dependencies and validation, which cost more than a
     small prediction does. FastAPI still describes it, and refuses its other methods.
     """
-
-
-class DirectDispatch:
-    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
-        self._app = app
-        self._routes = [route for route in routes if type(route) is DirectRoute and route.methods == {"POST"}]
-        self._find = lru_cache(maxsize=256)(self._match)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope.get("method") == "POST" and (found := self._find(scope["path"])):
-            scope["route"], scope["path_params"] = found
-            try:
-                app = await scope["route"].endpoint(Request(scope, receive))
-            except ANSWERABLE as error:
-                app = problem_for(scope, error)
-        await app(scope, receive, send)
-
-    def _match(self, path: str) -> tuple[DirectRoute, dict[str, str]] | None:
-        for route in self._routes:
-            if match := route.path_regex.match(path):
-                return route, match.groupdict()
-        return None

@@ -2,43 +2,40 @@
 
 import math
 import struct
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from fastapi import Response
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.json_body import check_batch, read_json
-from rbm_engine.model import Model
-from service.api.http.routing import validated
-from service.inputs import ImageOptions, as_inputs
-from service.limits import Limits
-from service.serialising import to_json
 
 OutputName: TypeAlias = Literal["labels", "confidence", "probabilities", "unfamiliar", "features"]
 
 
 class InputTensor(BaseModel):
-    name: Literal["images"]
+    name: str = Field(description="Any name will do", examples=["images"])
     shape: list[Annotated[int, Field(ge=1, lt=2**31)]] = Field(max_length=8)
     datatype: str
     data: Annotated[Any, WithJsonSchema({"type": "array", "items": {}})] = None
     """Already an array: no Python object is made for each number."""
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    parameters: dict[str, Any] | None = None
+
+
+class OutputParameters(BaseModel):
+    binary_data: bool | None = None
+    classification: int = Field(0, ge=0, description="Give only this many of the highest, with their labels")
 
 
 class RequestedOutput(BaseModel):
     name: OutputName
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    parameters: OutputParameters | None = None
 
 
 class InferenceRequest(BaseModel):
     id: str | None = None
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    parameters: dict[str, Any] | None = None
     inputs: list[InputTensor] = Field(min_length=1, max_length=1)
     outputs: list[RequestedOutput] | None = Field(None, max_length=5)
 
@@ -98,8 +95,8 @@ def read_tensor(tensor: InputTensor, binary: memoryview) -> NDArray[Any]:
         raise InvalidInputError(f"The datatype {tensor.datatype[:20]!r} is not numeric; use FP32.")
     dtype, count = DTYPES[tensor.datatype], math.prod(tensor.shape)
     values: NDArray[Any]
-    if "binary_data_size" in tensor.parameters:
-        if not tensor.parameters["binary_data_size"] == len(binary) == count * dtype.itemsize:
+    if (size := (tensor.parameters or {}).get("binary_data_size")) is not None:
+        if not size == len(binary) == count * dtype.itemsize:
             raise InvalidInputError(
                 f"The shape and datatype call for {count * dtype.itemsize} bytes, but {len(binary)} follow "
                 "the JSON. Check binary_data_size and Inference-Header-Content-Length."
@@ -114,65 +111,26 @@ def read_tensor(tensor: InputTensor, binary: memoryview) -> NDArray[Any]:
     return values.reshape(tensor.shape)
 
 
-def write_tensor(name: str, array: NDArray[Any], as_binary: bool) -> tuple[dict[str, Any], bytes]:
+def write_tensor(
+    name: str, array: NDArray[Any], as_binary: bool
+) -> tuple[dict[str, Any], bytes | memoryview]:
     """The tensor's JSON, and the bytes that follow the reply's JSON for it."""
     datatype = datatype_of(array.dtype)
     tensor = {"name": name, "datatype": datatype, "shape": array.shape}
     if not as_binary:
-        return tensor | {"data": array.tolist() if datatype == "BYTES" else array.ravel()}, b""
+        return tensor | {"data": array.ravel()}, b""
+    data: bytes | memoryview
     if datatype == "BYTES":
-        data = b"".join(struct.pack("<I", len(text)) + text for text in map(str.encode, array.tolist()))
+        data = b"".join(struct.pack("<I", len(text)) + text for text in map(str.encode, array.flat))
     else:
-        data = array.tobytes()
+        data = np.ascontiguousarray(array).data.cast("B")
     return tensor | {"parameters": {"binary_data_size": len(data)}}, data
 
 
-JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
-CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")
-
-
-class Asked(NamedTuple):
-    id: str | None
-    inputs: Floats
-    outputs: dict[str, bool]
-    """Whether each output is wanted in binary."""
-
-
-def outputs_of(model: Model) -> tuple[str, ...]:
-    return (*CLASSIFIER_OUTPUTS, "features") if model.classifier else ("features",)
-
-
-def json_length(header: str | None, body: bytes) -> int:
-    if header is None:
-        return len(body)
-    if not (header.isdecimal() and len(header) < 20 and int(header) <= len(body)):
-        raise InvalidInputError(f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body.")
-    return int(header)
-
-
-def read_request(body: bytes, json_end: int, model: Model, limits: Limits) -> Asked:
-    head = body[:json_end]
-    check_batch(head, model.width, limits)
-    request = validated(InferenceRequest, read_json(head, limits, "data"))
-    (tensor,) = request.inputs
-    array = read_tensor(tensor, memoryview(body)[json_end:])
-    pixel_range = (request.parameters | tensor.parameters).get("pixel_range")
-    inputs = as_inputs(
-        array, model, validated(ImageOptions, {"pixel_range": pixel_range}).pixel_range, limits
-    )
-    as_binary = bool(request.parameters.get("binary_data_output"))
-    outputs: dict[str, bool] = {
-        output.name: bool(output.parameters.get("binary_data", as_binary)) for output in request.outputs or ()
-    }
-    return Asked(request.id, inputs, outputs or dict.fromkeys(outputs_of(model), as_binary))
-
-
-def write_reply(name: str, model_id: str, asked: Asked, arrays: Mapping[str, NDArray[Any]]) -> Response:
-    written = [write_tensor(output, arrays[output], as_binary) for output, as_binary in asked.outputs.items()]
-    tensors, binaries = zip(*written, strict=True)
-    identity = {} if asked.id is None else {"id": asked.id}
-    head = to_json({"model_name": name, "model_version": model_id, **identity, "outputs": tensors})
-    if not any(asked.outputs.values()):
-        return Response(head, media_type="application/json")
-    headers = {JSON_LENGTH_HEADER: str(len(head))}
-    return Response(b"".join([head, *binaries]), headers=headers, media_type="application/octet-stream")
+def top_classes(scores: NDArray[Any], count: int, labels: Sequence[object]) -> NDArray[Any]:
+    """Triton's classification extension: each row's highest scores, as `score:index[:label]`."""
+    names = [f":{label}" for label in labels] or [""] * scores.shape[1]
+    tops = np.argsort(-scores, axis=1, kind="stable")[:, :count]
+    rows = zip(np.take_along_axis(scores, tops, axis=1).tolist(), tops.tolist(), strict=True)
+    texts = [[f"{score:f}:{at}{names[at]}" for score, at in zip(*row, strict=True)] for row in rows]
+    return np.array(texts, object)

@@ -14,8 +14,10 @@ def triton(service):
         yield client
 
 
-def tensor(array, binary=True, name="images"):
-    return [InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array, binary)]
+def tensor(array, binary=True):
+    return [
+        InferInput("images", array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array, binary)
+    ]
 
 
 def test_health_and_metadata(triton, api):
@@ -25,7 +27,7 @@ def test_health_and_metadata(triton, api):
         {"live": True},
         {"ready": True},
     )
-    assert triton.get_server_metadata()["extensions"] == ["binary_tensor_data"]
+    assert triton.get_server_metadata()["extensions"] == ["binary_tensor_data", "classification"]
     metadata = triton.get_model_metadata("default")
     assert metadata["inputs"] == [{"name": "images", "datatype": "FP32", "shape": [-1, 256]}]
     assert triton.is_model_ready("default", metadata["versions"][0])
@@ -73,7 +75,6 @@ def test_named_classes_come_as_bytes(triton, api):
         ("nothing", tensor(IMAGES), "no model"),
         ("default", tensor(IMAGES[:, :255].copy()), "256"),
         ("default", tensor(IMAGES * 255), "pixel_range"),
-        ("default", tensor(IMAGES, name="pixels"), "images"),
         ("default", tensor(IMAGES) * 2, "at most 1"),
     ],
 )
@@ -93,3 +94,41 @@ def test_lengths_that_disagree_are_refused(api):
         (api.post(infer, json={}, headers={"Inference-Header-Content-Length": "99"}), "length"),
     ]:
         assert phrase in ok(reply, 400)["error"]
+
+
+def test_a_request_as_mlservers_codecs_write_it(api):
+    sent = {"name": "input-1", "shape": [2, 256], "datatype": "FP64", "data": IMAGES[:2].ravel().tolist()}
+    for parameters in (None, {"content_type": "np", "headers": None}):
+        body = {"id": None, "parameters": parameters, "inputs": [sent | {"parameters": parameters}]}
+        for outputs in (None, [{"name": "labels", "parameters": parameters}]):
+            reply = ok(api.post("/v2/models/default/infer", json=body | {"outputs": outputs}))
+            assert reply["outputs"][0]["data"] == LABELS[:2].tolist()
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_classification_gives_the_likeliest_classes(triton, binary):
+    wanted = [InferRequestedOutput("probabilities", binary, class_count=3)]
+    ranked = triton.infer("default", tensor(IMAGES), outputs=wanted).as_numpy("probabilities")
+    probabilities = triton.infer("default", tensor(IMAGES)).as_numpy("probabilities")
+    scores, indices, labels = np.array([text.split(":") for text in ranked.astype(str).flat], float).T
+    assert ranked.shape == (100, 3)
+    np.testing.assert_array_equal(indices, np.argsort(-probabilities)[:, :3].ravel())
+    np.testing.assert_array_equal(labels, indices)
+    np.testing.assert_allclose(scores, -np.sort(-probabilities)[:, :3].ravel(), atol=1e-5)
+
+
+def test_classification_of_one_value_is_refused(triton):
+    with pytest.raises(InferenceServerException, match="probabilities"):
+        triton.infer("default", tensor(IMAGES), outputs=[InferRequestedOutput("labels", class_count=1)])
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+def test_requests_may_be_compressed(triton, algorithm):
+    result = triton.infer("default", tensor(IMAGES), request_compression_algorithm=algorithm)
+    assert result.as_numpy("labels")[:3].tolist() == LABELS[:3].tolist()
+
+
+def test_a_reply_too_large_as_json_points_to_binary(triton):
+    blank = tensor(np.zeros((54_000, 256), np.uint8))
+    with pytest.raises(InferenceServerException, match=r"binary.*RBM_MAX_JSON_BYTES"):
+        triton.infer("default", blank, outputs=[InferRequestedOutput("features", binary_data=False)])

@@ -1,0 +1,120 @@
+"""How a body becomes a model's cases, in two steps.
+
+`parse` is quick for a small body, and may run on the event loop. It gives rows of numbers, or files.
+`to_cases` checks and scales rows, often for several requests at once, and decodes files on a thread.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import orjson
+from fastapi import Request
+from numpy.typing import NDArray
+from starlette.concurrency import run_in_threadpool
+
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.io.json_body import check_batch
+from rbm_engine.io.npy import MAGIC as NPY_MAGIC
+from rbm_engine.io.npy import read_npy
+from rbm_engine.model import Model
+from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json, receive_body
+from service.api.http.offload import offload
+from service.api.http.routing import Options, store_of, validated
+from service.errors import UnsupportedMediaError, with_members
+from service.inputs import ImageOptions, as_inputs, as_rows
+from service.limits import Limits
+from service.memory import borrowed
+from service.store.cache import LoadedModel
+
+ImageOptionsT = TypeVar("ImageOptionsT", bound=ImageOptions)
+Content: TypeAlias = NDArray[Any] | Sequence[File]
+
+PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_NPY_TYPE = NPY_MEDIA_TYPE.encode()
+
+
+async def model_of(request: Request, parameter: str = "model") -> LoadedModel:
+    cache, reference = store_of(request).cache, request.path_params[parameter]
+    return cache.recall(reference) or await run_in_threadpool(cache.get, reference)
+
+
+async def read_images(
+    request: Request, schema: type[ImageOptionsT]
+) -> tuple[LoadedModel, Floats, ImageOptionsT]:
+    """For a route whose requests are not batched."""
+    limits = store_of(request).settings
+    loaded, body = await model_of(request), await receive_body(request, limits)
+
+    def read() -> tuple[LoadedModel, Floats, ImageOptionsT]:
+        content, fields = parse(body, loaded.model, limits)
+        options = validated(schema, fields)
+        return loaded, to_cases(content, loaded.model, options, limits), options
+
+    return await offload(read)
+
+
+def parse(body: Body, model: Model, limits: Limits) -> tuple[Content, dict[str, Any]]:
+    """What the body holds, and the options that came with it."""
+    if body.files or body.content_type.startswith(b"image/"):
+        return body.files or [File(None, body.data)], dict(body.fields)
+    array, fields = parse_array(body, "images", model.width, limits)
+    return as_rows(array, "images", model.width, model.image_shape, limits), fields
+
+
+def parse_array(
+    body: Body, name: str, width: int, limits: Limits, *, gaps: bool = False
+) -> tuple[NDArray[Any], dict[str, Any]]:
+    """The array in a .npy body, or under `name` in a JSON one. Its rows are at least `width` long."""
+    data = body.data
+    if data.startswith(NPY_MAGIC) or body.content_type == _NPY_TYPE:
+        return read_npy(data, limits), dict(body.fields)
+    if data.startswith(PICTURE_MAGIC):
+        raise UnsupportedMediaError("Send a picture with its image/… Content-Type, or as a multipart `file`.")
+    check_batch(data, width, limits)
+    fields = parse_json(data, limits, name, null_is_nan=gaps)
+    if (array := fields.pop(name, None)) is None:
+        raise InvalidInputError(f"The body has no {name!r}; /docs has an example.")
+    return array, {**body.fields, **fields}
+
+
+def to_cases(content: Content, model: Model, options: ImageOptions, limits: Limits) -> Floats:
+    if isinstance(content, np.ndarray):
+        return as_inputs(content, model, options.pixel_range, limits)
+    return _cases_from_pictures(content, model, limits)
+
+
+def shared_options(schema: type[Options], fields: dict[str, Any]) -> Options:
+    """The same object for the same fields, which is how a batch knows that requests can be joined."""
+    try:
+        text = orjson.dumps(fields)
+    except TypeError:  # no valid option holds an array
+        return validated(schema, fields)
+    return _remembered(schema, text) if len(text) < 500 else validated(schema, fields)
+
+
+@lru_cache(maxsize=256)
+def _remembered(schema: type[Options], text: bytes) -> Options:
+    return validated(schema, orjson.loads(text))
+
+
+def _cases_from_pictures(files: Sequence[File], model: Model, limits: Limits) -> Floats:
+    from rbm_engine.io.pictures import read_picture  # SciPy is slow to import
+
+    if (shape := model.image_shape) is None or model.real_valued:
+        raise InvalidInputError(
+            "Files are read as pictures, and this model was not trained on pictures. Send lists of "
+            f"{model.width} numbers, as JSON or .npy."
+        )
+    cases = []
+    for index, (name, data) in enumerate(files):
+        try:
+            with borrowed():
+                cases.append(read_picture(data, shape, limits).ravel())
+        except (InvalidInputError, LimitError) as error:
+            which = "The picture" if name is None else f"Picture {index + 1} ({name[:100]!r})"
+            bad = [{"index": index, "detail": str(error)}]
+            raise with_members(type(error)(f"{which}: {error}"), pictures=bad) from error
+    return np.stack(cases)

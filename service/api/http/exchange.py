@@ -1,0 +1,124 @@
+"""One request's bytes on their way in and out: unpacked, held to the limits, and counted in its claim."""
+
+import asyncio
+import re
+import zlib
+from collections.abc import Awaitable
+from functools import partial
+
+from starlette.exceptions import HTTPException
+from starlette.types import Message, Receive, Send
+
+from service.api.http.offload import offload
+from service.errors import BusyError, UnsupportedMediaError
+from service.memory import Claim, reserve
+from service.settings import Settings
+
+UNCOUNTED_BYTES = 64 * 1024
+"""A body or a reply this small is left to the limit on requests in progress."""
+UNPACKED_AT_ONCE = 256 * 1024
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_SCHEME_AND_HOST = re.compile(rb"^https?://[^/]*")
+
+
+class Intake:
+    """What the exchanges of one process share."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.limits = settings
+        self.root_path = settings.root_path.encode()
+        self.pending_bytes = 0
+
+    def check(self, body_size: int, arriving: int) -> None:
+        self.limits.check("max_body_bytes", body_size, "The body's size in bytes")
+        # A body that is within its own limit always fits when it is alone.
+        if (limit := self.limits.max_pending_bytes) and self.pending_bytes + arriving > max(limit, body_size):
+            raise BusyError(
+                "Too many large requests are in progress (RBM_MAX_PENDING_BYTES). Try again shortly."
+            )
+
+
+class Exchange:
+    __slots__ = ("_claim", "_id", "_intake", "_receive", "_received", "_send", "status")
+
+    def __init__(self, receive: Receive, send: Send, intake: Intake, claim: Claim, identifier: bytes) -> None:
+        self._receive, self._send = receive, send
+        self._intake, self._claim, self._id = intake, claim, identifier
+        self._received = self.status = 0
+
+    def expect(self, headers: dict[bytes, bytes]) -> None:
+        """Refuse a body by what its headers declare, before any of it is read."""
+        if (declared := int(headers.get(b"content-length", 0))) > UNCOUNTED_BYTES:
+            self._intake.check(declared, arriving=declared)
+        if b"content-encoding" in headers:
+            coding = headers[b"content-encoding"].lower()
+            if coding in (b"gzip", b"x-gzip", b"deflate"):
+                self._receive = _Unpacking(self._receive)
+            elif coding not in (b"identity", b""):
+                raise UnsupportedMediaError("Send the body as it is, or with Content-Encoding: gzip.")
+
+    async def receive(self) -> Message:
+        message = await self._receive()
+        if size := len(message.get("body", b"")):
+            self._intake.check(self._received + size, arriving=size)
+            self._received += size
+            self._intake.pending_bytes += size
+            if self._received > UNCOUNTED_BYTES and not self._claim.budget.try_to_grow(self._claim, size):
+                await offload(partial(reserve, size))
+        return message
+
+    def send(self, message: Message) -> Awaitable[None]:
+        if not self.status:
+            self.status = message["status"]
+            headers = message["headers"] if self.status == 200 else map(self._relocated, message["headers"])
+            message["headers"] = [*headers, (b"x-request-id", self._id)]
+        elif len(message.get("body", b"")) > UNCOUNTED_BYTES:
+            return self._send_and_drain(message)
+        return self._send(message)
+
+    def close(self) -> None:
+        self._intake.pending_bytes -= self._received
+        self._claim.resize(0)
+
+    async def _send_and_drain(self, message: Message) -> None:
+        """The server takes a message only once the last has left, so an unread reply keeps its claim."""
+        self._claim.resize(self._received + len(message["body"]))
+        await self._send({**message, "more_body": True})
+        await self._send({**message, "body": b""})
+
+    def _relocated(self, header: tuple[bytes, bytes]) -> tuple[bytes, bytes]:
+        """Behind a proxy, the scheme and host that this process sees are not the caller's."""
+        name, value = header
+        if name != b"location":
+            return header
+        return name, self._intake.root_path + b"/" + _SCHEME_AND_HOST.sub(b"", value).lstrip(b"/\\")
+
+
+class _Unpacking:
+    """Gives a compressed body a little at a time, so that the limits see it grow and the loop turns."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        self._packed = b""
+        self._more_to_come = True
+
+    async def __call__(self) -> Message:
+        if self._packed:
+            await asyncio.sleep(0)
+        else:
+            message = await self._receive()
+            if message["type"] != "http.request":
+                return message
+            self._packed, self._more_to_come = message["body"], message["more_body"]
+        if self._stream.eof and self._packed:  # gzip files may be joined end to end
+            self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            body = self._stream.decompress(self._packed, UNPACKED_AT_ONCE)
+        except zlib.error as error:
+            raise HTTPException(400, "The body is not compressed as its Content-Encoding says.") from error
+        self._packed = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+        more_body = self._more_to_come or bool(self._packed)
+        if not (more_body or self._stream.eof):
+            raise HTTPException(400, "The compressed body is cut short. Send it again.")
+        return {"type": "http.request", "body": body, "more_body": more_body}

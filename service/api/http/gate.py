@@ -1,0 +1,116 @@
+"""The one layer that every request passes: it is named, guarded, given a claim on memory, and recorded."""
+
+import itertools
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+
+import structlog
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import RedirectResponse
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.api.http.exchange import Exchange, Intake
+from service.api.http.guards import Guard, is_public
+from service.api.http.metrics import Metrics
+from service.api.http.problems import ANSWERABLE, BUG, problem, problem_for
+from service.api.http.routing import DirectRoute
+from service.errors import BusyError, CallerLeftError
+from service.logs import request_id
+from service.memory import Claim, current_claim
+from service.settings import Settings
+
+log = structlog.get_logger()
+
+_CALLERS_ID = re.compile(rb"[\w.:-]{1,128}")
+_CALLER_LEFT = 499
+
+
+class Gate:
+    def __init__(
+        self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings, metrics: Metrics
+    ) -> None:
+        self._app = app
+        self._direct_routes = [route for route in routes if type(route) is DirectRoute]
+        self._find = lru_cache(maxsize=256)(self._match)
+        self._guard = Guard(settings)
+        self._intake = Intake(settings)
+        self._root = settings.root_path
+        self._places = settings.max_concurrent_requests
+        self._metrics = metrics
+        self._logs_everything = settings.log_level == "debug"
+        self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, state = time.perf_counter(), scope["state"]
+        headers = scope["headers_by_name"] = dict(scope["headers"])
+        given = headers.get(b"x-request-id")
+        identifier = given if given and _CALLERS_ID.fullmatch(given) else next(self._ids)
+        claim = Claim(state["store"].budget, state["has_left"])
+        request_id.set(identifier)
+        current_claim.set(claim)
+        exchange = Exchange(receive, send, self._intake, claim, identifier)
+        self._places -= 1
+        try:
+            try:
+                app = self._admit(scope, headers, exchange)
+                if app is None:
+                    app = await scope["route"].endpoint(Request(scope, exchange.receive))
+            except ANSWERABLE as error:
+                app = problem_for(scope, error)
+            await app(scope, exchange.receive, exchange.send)
+        except (ClientDisconnect, CallerLeftError):
+            pass
+        except Exception:
+            log.exception("request crashed")
+            if not exchange.status:
+                detail = f"The service hit a bug. Its log has the cause, under request {identifier.decode()}."
+                await problem(scope["path"], BUG, detail)(scope, receive, exchange.send)
+        finally:
+            self._places += 1
+            exchange.close()
+        self._record(scope, exchange.status or _CALLER_LEFT, time.perf_counter() - started)
+
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes], exchange: Exchange) -> ASGIApp | None:
+        """What answers the request, or None if a direct route does."""
+        method, path = scope["method"], scope["path"]
+        if self._root:
+            if path == self._root:
+                return RedirectResponse("/")
+            # Some proxies take the prefix off, and some leave it on.
+            if path.startswith(f"{self._root}/"):
+                path = scope["path"] = path.removeprefix(self._root)
+        scope["inference_only"] = self._guard.check(method, path, headers)
+        if self._places < 0 and not is_public(path):
+            raise BusyError(
+                "Too many requests are in progress (RBM_MAX_CONCURRENT_REQUESTS). Try again shortly."
+            )
+        exchange.expect(headers)
+        if method == "POST" and (found := self._find(path)):
+            scope["route"], scope["path_params"] = found
+            return None
+        return self._app
+
+    def _match(self, path: str) -> tuple[DirectRoute, dict[str, str]] | None:
+        for route in self._direct_routes:
+            if route.methods == {"POST"} and (match := route.path_regex.match(path)):
+                return route, match.groupdict()
+        return None
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        self._metrics.observe_request(getattr(scope.get("route"), "name", "unrouted"), status, seconds)
+        # A log line costs as much as a prediction, so plain successes are only counted.
+        if self._logs_everything or status not in (200, 304):
+            log.info(
+                "request",
+                method=scope["method"],
+                path=scope["path"],
+                status=status,
+                seconds=round(seconds, 4),
+            )

@@ -1,0 +1,117 @@
+"""Reads untrusted input in another process.
+
+Readers hold the GIL for seconds, and some are C libraries that a damaged file can crash. Nor does a file's
+size tell how much memory it will take, so the process is watched, and the caller's claim grows with it.
+"""
+
+import os
+import pickle
+import select
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from subprocess import PIPE
+from typing import IO, Any, TypeVar
+
+import psutil
+
+from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.io.limits import MEBIBYTE
+from service.limits import Limits
+from service.memory import borrowed, reserve
+
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.01
+IDLE_BYTES = 128 * MEBIBYTE
+"""About what a reader takes with its libraries loaded. One may stay for the next file, outside the budget."""
+MARGIN = 1.25
+"""A reader grows between one look and the next."""
+
+_idle: list[psutil.Popen] = []
+
+
+def in_subprocess(read: Callable[[], Result], limits: Limits, expected_bytes: float = 0) -> Result:
+    """`read()`, which must be picklable. It waits for memory, so call it on a thread."""
+    with borrowed(allowed := IDLE_BYTES + expected_bytes):
+        reader = _take_or_start()
+        try:
+            _send(read, reader.stdin)
+            _watch(reader, allowed, limits.max_read_seconds)
+            reserve(size := int.from_bytes(reader.stdout.read(8)))
+            outcome = pickle.load(reader.stdout)
+            _keep_or_stop(reader)
+        except BaseException as error:
+            _stop(reader)
+            if isinstance(error, BrokenPipeError | EOFError | pickle.UnpicklingError | psutil.NoSuchProcess):
+                raise InvalidInputError(
+                    "The file could not be read: it is damaged, or too large for this machine's memory."
+                ) from error
+            raise
+    if isinstance(outcome, Exception):
+        raise outcome
+    reserve(size)
+    return outcome  # type: ignore[no-any-return]
+
+
+def _watch(reader: psutil.Popen, allowed: float, seconds: int) -> None:
+    # Time is counted in polls, so that waiting for memory does not count as reading.
+    for _ in range(int(seconds / POLL_SECONDS)):
+        if select.select([reader.stdout], [], [], POLL_SECONDS)[0]:
+            return
+        reserve(0)
+        if (more := MARGIN * (reader.memory_info().rss - IDLE_BYTES) + IDLE_BYTES - allowed) > 0:
+            reader.suspend()
+            reserve(more)
+            reader.resume()
+            allowed += more
+    raise LimitError(f"The file was still being read after {seconds} s (RBM_MAX_READ_SECONDS).")
+
+
+def _take_or_start() -> psutil.Popen:
+    with suppress(IndexError):
+        if (reader := _idle.pop()).poll() is None:
+            return reader
+        _stop(reader)
+    # It leaves when its input closes. In a process group of its own, it is spared the terminal's Ctrl-C.
+    return psutil.Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, process_group=0)
+
+
+def _keep_or_stop(reader: psutil.Popen) -> None:
+    if _idle or reader.memory_info().rss > IDLE_BYTES:
+        _stop(reader)
+    else:
+        _idle.append(reader)
+
+
+def _stop(reader: psutil.Popen) -> None:
+    with suppress(BrokenPipeError), reader, suppress(psutil.NoSuchProcess):
+        reader.kill()
+
+
+def _send(value: object, pipe: IO[bytes]) -> None:
+    pickle.dump(value, pipe, protocol=5)  # which copies no array
+    pipe.flush()
+
+
+def _answer(read: Callable[[], Any], replies: IO[bytes]) -> None:
+    try:
+        outcome = read()
+    except MemoryError:
+        sys.exit(1)
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        outcome = error
+    arrays: list[pickle.PickleBuffer] = []
+    size = len(pickle.dumps(outcome, 5, buffer_callback=arrays.append))
+    replies.write((size + sum(array.raw().nbytes for array in arrays)).to_bytes(8))
+    _send(outcome, replies)
+
+
+if __name__ == "__main__":
+    # Whatever a library prints goes to the log, and not among the replies.
+    with os.fdopen(os.dup(1), "wb") as replies, suppress(EOFError):
+        os.dup2(2, 1)
+        while True:
+            _answer(pickle.load(sys.stdin.buffer), replies)

@@ -1,0 +1,156 @@
+"""The memory budget. Work claims memory before it allocates any, and waits its turn or is refused.
+
+Each request and each job has one claim. Code at any depth adds to it with `reserve` or `borrowed`, and it
+is given back once the reply has been sent or the job has ended.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from rbm_engine.errors import LimitError
+from rbm_engine.io.limits import MEBIBYTE
+from service.errors import BusyError, CallerLeftError
+
+MAX_WAITING = 16
+"""Each claim that waits holds a thread."""
+PATIENCE_SECONDS = 20
+POLL_SECONDS = 0.1
+PROCESS_BYTES = 320 * MEBIBYTE
+"""What a process takes for itself, with every library loaded and an idle file reader."""
+SMALLEST_SHARE = 256 * MEBIBYTE
+
+
+def share_out(total: int, processes: int) -> tuple[int, int]:
+    """The bytes that each process has for work, and for loaded models."""
+    share = max(total // processes - PROCESS_BYTES, SMALLEST_SHARE)
+    return share - share // 4, share // 4
+
+
+class Budget:
+    """Large claims leave the last eighth to ordinary ones, which therefore never wait behind them."""
+
+    def __init__(self, capacity: int) -> None:
+        self.held = 0
+        self._capacity = capacity
+        self._large_capacity = capacity - capacity // 8
+        self._largest_ordinary = capacity // 64
+        self._waiting: dict[Claim, int] = {}
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def claim(self, has_left: Callable[[], bool] = lambda: False) -> Iterator["Claim"]:
+        claim = Claim(self, has_left)
+        token = current_claim.set(claim)
+        try:
+            yield claim
+        finally:
+            current_claim.reset(token)
+            claim.resize(0)
+
+    def try_to_grow(self, claim: "Claim", size: int) -> bool:
+        with self._changed:
+            if fits := self.held + size <= self._room_for(claim.held + size):
+                self.move(claim, size)
+            return fits
+
+    def grow(self, claim: "Claim", size: int) -> None:
+        if claim.held + size > self._large_capacity:
+            raise LimitError(
+                f"This needs about {(claim.held + size) / MEBIBYTE:,.0f} MiB of memory, over the limit of "
+                f"{self._large_capacity / MEBIBYTE:,.0f} MiB. Ask for less, or raise RBM_MAX_MEMORY_BYTES."
+            )
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with self._changed:
+            self._waiting[claim] = size
+            try:
+                while not self.try_to_grow(claim, size):
+                    claim.check_wanted()
+                    if time.monotonic() > deadline or self._must_give_way(claim):
+                        raise BusyError(
+                            "Other work is using the memory (RBM_MAX_MEMORY_BYTES). Try again shortly."
+                        )
+                    self._changed.wait(POLL_SECONDS)
+            finally:
+                del self._waiting[claim]
+
+    def move(self, claim: "Claim", size: int) -> None:
+        """Add to the claim, or take from it, whether or not there is room."""
+        with self._changed:
+            claim.held += size
+            self.held += size
+            if size < 0:
+                self._changed.notify_all()
+
+    def _room_for(self, total: int) -> int:
+        return self._capacity if total <= self._largest_ordinary else self._large_capacity
+
+    def _must_give_way(self, claim: "Claim") -> bool:
+        """In a full queue the last one does. In a deadlock, the one that loses least does."""
+        if claim in list(self._waiting)[MAX_WAITING:]:
+            return True
+        holders = [each for each in self._waiting if each.held]
+        stuck = sum(each.held for each in holders)
+        if any(stuck + self._waiting[each] <= self._large_capacity for each in holders):
+            return False
+        return claim is min(holders, key=lambda each: each.held, default=None)
+
+
+class Claim:
+    __slots__ = ("budget", "has_left", "held")
+
+    def __init__(self, budget: Budget, has_left: Callable[[], bool]) -> None:
+        self.budget = budget
+        self.has_left = has_left
+        self.held = 0
+
+    def check_wanted(self) -> None:
+        if self.has_left():
+            raise CallerLeftError
+
+    def resize(self, size: int) -> None:
+        """For memory that has already been allocated or freed."""
+        if size != self.held:
+            self.budget.move(self, size - self.held)
+
+
+current_claim: ContextVar[Claim | None] = ContextVar("claim", default=None)
+
+
+def reserve(size: float) -> None:
+    """Claim `size` more bytes. It may wait, so call it on a thread. It stops work that nobody waits for."""
+    if claim := current_claim.get():
+        claim.check_wanted()
+        if size:
+            claim.budget.grow(claim, int(size))
+
+
+@contextmanager
+def borrowed(size: float = 0) -> Iterator[None]:
+    """Reserve memory for the length of the block, and then give back all that the block reserved."""
+    claim = current_claim.get()
+    before = claim.held if claim else 0
+    try:
+        reserve(size)
+        yield
+    finally:
+        if claim:
+            claim.resize(before)
+
+
+def machine_memory(root: Path = Path("/")) -> int:
+    """The least of the machine's memory and the limits of this process's control groups."""
+    groups = root / "sys/fs/cgroup"
+    files = [groups / "memory/memory.limit_in_bytes", groups / "memory.max"]
+    with suppress(OSError):
+        own = Path((root / "proc/self/cgroup").read_text().partition("0::/")[2].strip())
+        files += [groups / group / "memory.max" for group in (own, *own.parents)]
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for file in files:
+        with suppress(OSError, ValueError):  # no such group, or "max"
+            limits.append(int(file.read_text()))
+    return min(limits)
