@@ -66,6 +66,7 @@ def check_options(options: TrainingOptions, dataset: Outline) -> None:
             raise EngineError(f"{name} must be one value, or a list of {layers}: one for each layer.")
     if dataset.real_valued and options.visible_type == "binary":
         raise UnsupportedError('Binary units cannot model real-valued data; set visible_type to "gaussian".')
+    _check_pretraining(options)
     if options.pretrain.sparsity_target is not None and "binary" not in options.unit_types[1:]:
         raise UnsupportedError("pretrain.sparsity_target applies only to binary hidden units; leave it out.")
     if options.classifier:
@@ -74,6 +75,18 @@ def check_options(options: TrainingOptions, dataset: Outline) -> None:
         raise UnsupportedError("augment needs pictures in 0..1 and binary visible units; set it to false.")
     if options.augment and options.classifier is None:
         raise UnsupportedError("augment needs a classifier; set it to false.")
+
+
+def _check_pretraining(options: TrainingOptions) -> None:
+    pretrain = options.pretrain
+    if pretrain.gradient != "plain" and not options.biases:
+        raise UnsupportedError('Centring needs biases; set pretrain.gradient to "plain".')
+    can_temper = pretrain.method == "pcd" and pretrain.gradient != "plain" and pretrain.sample_reconstruction
+    if pretrain.temperatures > 1 and (not can_temper or "rectified" in options.unit_types):
+        raise UnsupportedError(
+            'Tempering needs the method "pcd", sample_reconstruction, a gradient that is not "plain" and '
+            "units that are not rectified; set pretrain.temperatures to 1."
+        )
 
 
 def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Outline) -> None:

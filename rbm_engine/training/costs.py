@@ -37,7 +37,7 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
     for layer, shape in enumerate(shapes, 1):
         has_labels = has_label_units(options) and layer == len(shapes)
         cases = counts.labelled if has_labels else counts.train
-        passes = 3 + 2 * pretrain.gibbs_steps
+        passes = 3 + 2 * pretrain.gibbs_steps * pretrain.temperatures
         epoch = epoch_work([shape], cases, pretrain.batch_size, passes)
         work[rbm_stage(layer)] = pretrain.epochs * epoch + cases * pass_work([shape])
     predicting = 0.0
@@ -57,7 +57,8 @@ def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     shapes, classifier, classes = _shapes(options, dataset), options.classifier, len(dataset.classes)
     cases, sizes = dataset.count(), options.layer_sizes
     weights = sum(inputs * outputs for inputs, outputs in shapes) + sizes[-1] * classes
-    batch, copies, records = options.pretrain.batch_size, 5, options.pretrain.epochs * len(shapes)
+    pretrain = options.pretrain
+    batch, copies, records = pretrain.batch_size, 5, pretrain.epochs * len(shapes)
     stored_layers = sizes[:-1]
     if classifier:
         batch = max(batch, classifier.batch_size)
@@ -68,7 +69,8 @@ def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
         2 * shapes[0][0] + 2 * max(stored_layers, default=0) + classes * has_label_units(options)
     )
     buffers = 6 * min(max(batch, 2 * CHUNK_ROWS), cases) * (shapes[0][0] + sum(sizes) + classes)
-    values = copies * weights + stored + buffers
+    chains = 4 * pretrain.temperatures * min(pretrain.batch_size, cases) * max(map(sum, shapes))
+    values = copies * weights + stored + buffers + chains
     return float(values * np.dtype(options.precision).itemsize + records * RECORD_BYTES)
 
 

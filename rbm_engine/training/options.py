@@ -14,6 +14,7 @@ from rbm_engine.units import UnitType
 Fields: TypeAlias = dict[str, Any]
 Preset: TypeAlias = Literal["default", "accurate", "generative", "course"]
 Order: TypeAlias = Literal["shuffled", "balanced", "file"]
+GradientKind: TypeAlias = Literal["plain", "centred", "whitened"]
 Schedule: TypeAlias = Literal["constant", "cosine"]
 
 if TYPE_CHECKING:
@@ -66,10 +67,16 @@ class PretrainOptions(_Options):
         "pcd", description="Chains start at the data (`cd`) or persist between updates (`pcd`)"
     )
     gibbs_steps: int = Field(1, ge=1, le=10_000, description="Gibbs sweeps for each update")
+    temperatures: int = Field(
+        1, ge=1, le=100, description="Copies of each persistent chain, for parallel tempering"
+    )
+    gradient: GradientKind = Field(
+        "centred", description="`plain`, `centred` on the mean activities, or also `whitened`"
+    )
     epochs: Epochs = 10
     batch_size: BatchSize = 50
     learning_rate: Rate | Annotated[list[Rate], Field(min_length=1, max_length=64)] = Field(
-        0.3, description="Step size on the batch's mean gradient, or a list with a rate for each layer"
+        0.5, description="Step size on the batch's mean gradient, or a list with a rate for each layer"
     )
     schedule: RateSchedule = "cosine"
     momentum: float = Field(0.0, ge=0, lt=1, description="Share of each update carried into the next")

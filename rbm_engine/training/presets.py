@@ -45,6 +45,7 @@ PRESETS: dict[Preset, Fields] = {
         "randomness": "course",
         "pretrain": {
             "method": "cd",
+            "gradient": "plain",
             "epochs": 100,
             "batch_size": 100,
             "learning_rate": 0.02,
@@ -137,6 +138,8 @@ def _suit_choices(asked: TrainingOptions) -> Fields:
     if {asked.visible_type, *hidden_types} != {"binary"}:
         # A persistent chain of unbounded units can run away.
         fields["pretrain"] = {"method": "cd"}
+    if not asked.biases:
+        fields = merge(fields, {"pretrain": {"gradient": "plain"}})
     return merge(fields, method_of(asked.classifier).defaults(asked)) if asked.classifier else fields
 
 

@@ -21,6 +21,9 @@ from rbm_engine.training.presenting import Presenter, known_mean
 from rbm_engine.training.state import Record
 from rbm_engine.units import Softmax, Units, joined, units_of
 
+SPARSEST_START = 0.1
+FEWEST_ACTIVE_UNITS = 32
+
 
 def rbm_stage(layer: int) -> str:
     return f"rbm {layer}"
@@ -59,11 +62,20 @@ def initial_rbm(options: TrainingOptions, layer: int, units: Units, inputs: Floa
     """Small random weights, and visible biases at which the RBM already has the mean of the `inputs`."""
     visible = joined(units, Softmax(labels)) if layer == len(options.layer_sizes) else units
     hidden = units_of(options.unit_types[layer], options.layer_sizes[layer - 1])
-    visible_bias = np.zeros(visible.size)
+    visible_bias, hidden_bias = np.zeros(visible.size), np.zeros(hidden.size)
+    if options.pretrain.gradient != "plain" and hidden.is_discrete:
+        # Centred units stay about as active as they start, and sparse ones make better features and models.
+        activity = options.pretrain.sparsity_target or initial_activity(hidden.size)
+        hidden_bias[:] = hidden.bias_for(np.full(hidden.size, activity), margin=0)
     if options.biases:
         visible_bias[: units.size] = units.bias_for(known_mean(inputs), margin=1e-3)
     weights = random_stream(options, Purpose.WEIGHTS, layer).initial_weights(hidden.size, visible.size)
-    return RBM(weights, visible_bias, np.zeros(hidden.size), visible, hidden).astype(options.precision)
+    return RBM(weights, visible_bias, hidden_bias, visible, hidden).astype(options.precision)
+
+
+def initial_activity(units: int) -> float:
+    """The share of a layer's units that start on: few in a wide layer, and half in a narrow one."""
+    return min(max(FEWEST_ACTIVE_UNITS / units, SPARSEST_START), 0.5)
 
 
 def features(layers: Sequence[Layer], split: Split, pulse: Callable[[float], None]) -> Split:
@@ -90,9 +102,8 @@ class RbmLearner:
         has_momentum = pretrain.momentum or (pretrain.initial_momentum and pretrain.initial_epochs)
         velocity = state.keep_zeros(f"{stage.name}/velocity", self.parameters) if has_momentum else None
         self._optimiser = Momentum(self.parameters, velocity, pretrain.weight_decay, options.biases)
-        no_states = np.zeros((stage.batches.size, start.hidden_units), options.precision)
-        (chains,) = state.keep(f"{stage.name}/chains", [no_states]).arrays
-        self._divergence = ContrastiveDivergence(self.rbm, pretrain, chains, trainer.reporter.pulse)
+        keep, pulse = state.scratch(stage.name, options.precision), trainer.reporter.pulse
+        self._divergence = ContrastiveDivergence(self.rbm, pretrain, stage.batches.size, keep, pulse)
         inputs, ones = stage.batches.cases.inputs, np.ones(start.visible_units, options.precision)
         gains = state.keep(f"gains of {stage.name}", [ones]).vector if learn_gains else None
         self.presenter = Presenter(self.rbm, inputs, gains)

@@ -8,7 +8,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -22,6 +22,8 @@ from rbm_engine.model import Model
 from rbm_engine.training.options import TrainingOptions
 
 Record: TypeAlias = dict[str, Any]
+Keep: TypeAlias = Callable[[str, Floats], Floats]
+"""From a name and a first value, an array to update in place, which checkpoints hold."""
 
 CASES_IN_CHECKSUM = 256
 
@@ -66,6 +68,10 @@ class TrainingState:
 
     def keep_zeros(self, name: str, like: Parameters) -> Parameters:
         return Parameters.over(self.vectors.setdefault(name, np.zeros_like(like.vector)), like.arrays)
+
+    def scratch(self, stage: str, dtype: str) -> Keep:
+        """For arrays that last until the stage's are forgotten."""
+        return lambda name, initial: self.keep(f"{stage}/{name}", [initial.astype(dtype)]).arrays[0]
 
     def forget(self, prefix: str) -> None:
         self.vectors = {name: vector for name, vector in self.vectors.items() if not name.startswith(prefix)}

@@ -1,6 +1,7 @@
 """Backpropagation through a copy of the whole stack, under a new output layer."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from rbm_engine.training.holdout import Counts
 from rbm_engine.training.methods import Method, Start
 from rbm_engine.training.network import NetworkLearner, optimiser_defaults, output_layer
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.pretraining import initial_activity
 from rbm_engine.units import Rectified
 
 CASES_SAMPLED = 256
-RECTIFIED_SPREAD = 0.3
+SPARSEST_START = 0.25
 RECTIFIED_JITTER = 0.5
 
 
@@ -46,7 +48,7 @@ def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Mo
 
 
 def _rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness: Randomness) -> list[Layer]:
-    """The same features in rectified units, rescaled, and each on for about half of `inputs`.
+    """The same features in rectified units, rescaled, and each on for a quarter to a half of `inputs`.
 
     A rectified unit acts like a set of binary ones that share their weights (Nair and Hinton 2010). A young
     RBM's features are near copies of one another, so a little noise is added to set them apart.
@@ -56,8 +58,9 @@ def _rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness
         jitter = RECTIFIED_JITTER * layer.weights.std() * randomness.normal(layer.weights.shape)
         weights = layer.weights + jitter
         totals = inputs @ weights.T
-        scale = RECTIFIED_SPREAD / max(float(np.sqrt(totals.var(axis=0).mean())), 0.02)
-        bias = -scale * totals.mean(axis=0) if biases else layer.bias
+        scale = 1 / max(float(np.sqrt(totals.var(axis=0).mean())), 0.02)
+        threshold = NormalDist().inv_cdf(1 - max(initial_activity(len(weights)), SPARSEST_START))
+        bias = -scale * totals.mean(axis=0) - threshold if biases else layer.bias
         units = Rectified(len(bias)) if layer.units.is_discrete else layer.units
         converted.append(Layer(scale * weights, bias, units))
         inputs = propagate(converted[-1:], inputs)

@@ -48,8 +48,9 @@ class WakeSleepLearner:
         self.classifier = BeliefNet(layers[:depth], layers[depth:], top)
         velocity = trainer.state.keep_zeros(f"{stage.name}/velocity", self.parameters)
         self._optimiser = Momentum(self.parameters, velocity, options.weight_decay, trainer.options.biases)
-        chains = np.empty((stage.batches.size, top.hidden_units), precision)
-        self._top = ContrastiveDivergence(top, PretrainOptions(method="cd"), chains, trainer.reporter.pulse)
+        divergence = PretrainOptions(method="cd", gradient="plain")
+        keep = trainer.state.scratch(stage.name, precision)
+        self._top = ContrastiveDivergence(top, divergence, stage.batches.size, keep, trainer.reporter.pulse)
         self._ones = np.ones(stage.batches.size, precision)
         self._score = RunningScore()
 

@@ -59,7 +59,7 @@ def cd1_gradient(rbm, visible, sample_last_hidden):
     )
     optimiser = Momentum(gradient, None, weight_decay=0, biases=False)
     optimiser.begin(rate=1, momentum=0, cases=len(visible))
-    divergence = ContrastiveDivergence(rbm, options, np.empty((len(visible), 100)), lambda: None)
+    divergence = ContrastiveDivergence(rbm, options, len(visible), lambda _, first: first, lambda: None)
     divergence.add_gradient(optimiser, visible, 1, CourseRandomness())
     return gradient.arrays[0]
 

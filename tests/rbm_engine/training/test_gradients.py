@@ -5,20 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
-from scipy.special import log_expit, logsumexp
+from scipy.special import log_expit, logsumexp, softmax
 
 from rbm_engine.classifiers import Network, untied
 from rbm_engine.dataset import Dataset, Split
+from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import free_energy
+from rbm_engine.rbm import RBM, free_energy
 from rbm_engine.training import contrastive_divergence
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
+from rbm_engine.training.gradient import DAMPING, Gradient
 from rbm_engine.training.network import backpropagate, layer_arrays, layers_over
 from rbm_engine.training.optimisers import Adam, Momentum
 from rbm_engine.training.options import PretrainOptions
 from rbm_engine.training.run import train
 from rbm_engine.training.state import Parameters
+from rbm_engine.training.tempering import Ladder
 from tests.small_models import layer_states, random_layer, random_rbm
 from tests.toy_data import quick
 
@@ -36,6 +40,14 @@ def recorder(like, cases):
     optimiser = Momentum(zeros(like), None, weight_decay=0, biases=True)
     optimiser.begin(rate=1, momentum=0, cases=cases)
     return optimiser
+
+
+def divergence_of(rbm, cases, **options):
+    return ContrastiveDivergence(rbm, PretrainOptions(**options), cases, in_float64, lambda: None)
+
+
+def in_float64(_name, initial):
+    return initial.astype(float)
 
 
 def states(units, label_units=0):
@@ -91,11 +103,54 @@ def test_long_chains_give_the_enumerated_gradient(options, label_units, worth_a_
 
     cases = 20_000
     optimiser = recorder(parameters, cases)
-    divergence = ContrastiveDivergence(rbm, PretrainOptions(**options), np.zeros((cases, 3)), lambda: None)
+    divergence = divergence_of(rbm, cases, **{"gradient": "plain"} | options)
     divergence.add_gradient(optimiser, np.tile(data, (cases // 4, 1)), 25, Randomness(0))
     four_standard_errors = 4 * np.sqrt(0.5 / cases)
     exact = approx_fprime(parameters.vector, log_likelihood)
     assert optimiser.parameters.vector == pytest.approx(exact, abs=four_standard_errors)
+
+
+@pytest.mark.parametrize("kind", ["centred", "whitened"])
+@pytest.mark.parametrize("data_first", [False, True])
+def test_a_centred_gradient_is_the_plain_one_in_other_coordinates(kind, data_first):
+    generator, cases = np.random.default_rng(0), 6
+    visible, hidden = generator.random((2 * cases, 4)), generator.random((2 * cases, 3))
+    gradient, like = (
+        Gradient(kind, visible, hidden, in_float64),
+        packed([np.zeros((3, 4)), visible[0], hidden[0]]),
+    )
+    for _ in range(2):  # the first update is what it learns the coordinates from
+        optimiser = recorder(like, cases)
+        if data_first:
+            gradient.take_data()
+        gradient.give(optimiser)
+
+    def metric(activities):
+        """For the units and a last one that is always on."""
+        mean = activities[:cases].mean(axis=0)
+        centring = np.block([[np.eye(len(mean)), -mean[:, None]], [0 * mean, 1]])
+        centred = np.column_stack([activities - mean, np.ones(2 * cases)])
+        moments = block_diag(centred[:, :-1].T @ centred[:, :-1] / (2 * cases), 1) * (kind == "whitened")
+        return centring.T @ np.linalg.inv(np.eye(len(moments)) + moments / DAMPING) @ centring
+
+    signs, ones = np.repeat([1, -1], cases)[:, None], np.ones(2 * cases)
+    plain = (signs * np.column_stack([hidden, ones])).T @ np.column_stack([visible, ones]) / cases
+    expected = metric(hidden) @ plain @ metric(visible)
+    weights, visible_bias, hidden_bias = optimiser.parameters.arrays
+    assert weights == pytest.approx(expected[:-1, :-1])
+    assert visible_bias == pytest.approx(expected[-1, :-1])
+    assert hidden_bias == pytest.approx(expected[:-1, -1])
+
+
+def test_tempered_chains_weigh_modes_that_plain_ones_never_cross_between():
+    weights = np.full((5, 5), 5.0)
+    rbm = RBM.from_weights(weights, np.full(5, -12.3), np.full(5, -12.5))
+    everything, cases = states(5), 400
+    exact = softmax(-free_energy(rbm, everything)) @ everything.mean(axis=1)
+    ladder, randomness, halves = Ladder(rbm, 8, cases, in_float64), Randomness(0), [np.full(5, 0.5)] * 2
+    tempered = np.mean([ladder.sweep(halves, randomness) for _ in range(400)][200:])
+    assert tempered == pytest.approx(exact, abs=0.02)
+    assert gibbs_chain(rbm, np.zeros((cases, 5)), 400, randomness).mean() < 0.05 < 0.7 < exact
 
 
 @pytest.mark.parametrize("kind", ["plain", "momentum", "adam"])

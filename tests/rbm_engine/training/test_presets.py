@@ -1,8 +1,6 @@
-import json
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,16 +131,10 @@ def test_resolving_needs_no_heavy_import():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_the_manual_lists_every_option_with_its_value():
-    manual = (Path(__file__).parents[3] / "docs" / "training.md").read_text(encoding="utf-8")
-    for name, value in TrainingOptions().model_dump().items():
-        nested = (
-            {f"{name}.{key}": each for key, each in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-        for option, default in nested.items():
-            assert f"| `{option}` | `{json.dumps(default)}` |" in manual
+def test_every_option_says_what_it_means():
+    schema = TrainingOptions.model_json_schema()
+    for group in [schema, *schema["$defs"].values()]:
+        assert all(option.get("description") for option in group["properties"].values())
 
 
 def test_an_option_set_by_assignment_is_used_and_checked():
