@@ -17,6 +17,7 @@ from .io.datasets import DatasetFiles as DatasetFiles
 from .io.datasets import ReadOptions as ReadOptions
 from .io.datasets import read_dataset as read_dataset
 from .io.limits import Limits as Limits
+from .io.onnx_graph import to_onnx as to_onnx
 from .io.pictures import read_picture as read_picture
 from .io.weights import read_rbm as read_rbm
 from .model import Model as Model

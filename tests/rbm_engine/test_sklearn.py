@@ -1,0 +1,108 @@
+import inspect
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.datasets import load_digits, load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neural_network import BernoulliRBM
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rbm_engine import load, save
+from rbm_engine.sklearn import RBMClassifier, RBMTransformer
+
+PIXELS, DIGITS = load_digits(return_X_y=True)
+GREY = PIXELS / 16
+BRIEF = {"pretrain": {"epochs": 2}, "classifier": {"epochs": 30}}
+
+
+@parametrize_with_checks([RBMTransformer(16, n_iter=2), RBMClassifier(32, options=BRIEF)])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks([RBMTransformer(), RBMClassifier()])
+def test_scikit_learns_own_checks_with_every_default(estimator, check):
+    check(estimator)
+
+
+def test_it_has_the_parameters_and_attributes_of_bernoulli_rbm_and_they_mean_the_same():
+    assert inspect.signature(BernoulliRBM).parameters.keys() <= RBMTransformer().get_params().keys()
+    ours, theirs = (
+        RBMTransformer(12, n_iter=2, random_state=0).fit(GREY),
+        BernoulliRBM(12, n_iter=1).fit(GREY),
+    )
+    for name in ("components_", "intercept_hidden_", "intercept_visible_"):
+        setattr(theirs, name, getattr(ours, name))
+    np.testing.assert_allclose(ours.transform(GREY), theirs.transform(GREY), atol=1e-12)
+    theirs.random_state = 0
+    np.testing.assert_allclose(
+        ours.score_samples(GREY.round()), theirs.score_samples(GREY.round()), atol=1e-9
+    )
+    chains = np.repeat(GREY[:1], 20_000, axis=0)
+    np.testing.assert_allclose(ours.gibbs(chains).mean(axis=0), theirs.gibbs(chains).mean(axis=0), atol=0.025)
+    assert ours.get_feature_names_out()[-1] == "rbmtransformer11"
+
+
+def test_its_features_serve_a_pipeline_whose_scaler_overshoots_on_new_data():
+    steps = (
+        MinMaxScaler(),
+        RBMTransformer(64, n_iter=5, random_state=0),
+        LogisticRegression(C=100, max_iter=1000),
+    )
+    pipeline = make_pipeline(*steps).fit(PIXELS[::2], DIGITS[::2])
+    assert pipeline[0].transform(PIXELS[1::2]).max() > 1
+    assert pipeline.score(PIXELS[1::2], DIGITS[1::2]) > 0.85
+
+
+def test_partial_fit_goes_on_from_the_weights_so_far():
+    rbm = RBMTransformer(32, random_state=0)
+    errors = []
+    for batch in np.array_split(np.tile(GREY, (4, 1)), 8):
+        features = rbm.partial_fit(batch).transform(GREY)
+        errors.append(np.square(rbm.inverse_transform(features) - GREY).mean())
+    assert errors[-1] < 0.75 * errors[0]
+
+
+def test_real_values_get_gaussian_units_and_no_pseudo_likelihood():
+    rbm = RBMTransformer(32, random_state=0).fit(PIXELS)
+    assert (
+        np.square(rbm.inverse_transform(rbm.transform(PIXELS)) - PIXELS).mean()
+        < PIXELS.var(axis=0).mean() / 2
+    )
+    assert not hasattr(rbm, "score_samples")
+
+
+def test_a_grid_search_finds_the_setting_that_learns():
+    iris = load_iris()
+    grid = {"options": [{"classifier": {"epochs": epochs}} for epochs in (0, 100)]}
+    search = GridSearchCV(RBMClassifier(16, random_state=0), grid, cv=2, error_score="raise")
+    search.fit(iris.data, iris.target_names[iris.target])
+    assert search.best_index_ == 1
+    assert search.best_score_ > 0.85
+    assert search.predict(iris.data[:1]).tolist() == ["setosa"]
+
+
+def test_a_column_that_looked_binary_in_one_fold_takes_other_values_in_the_next():
+    classifier = RBMClassifier(64, random_state=0, options=BRIEF)
+    assert cross_val_score(classifier, PIXELS, DIGITS, cv=2, error_score="raise").min() > 0.85
+
+
+def test_a_data_frame_may_have_text_and_gaps():
+    colours = ["red", "green", "blue", None] * 30
+    frame = pl.DataFrame({"colour": colours, "size": [1.5, None, 2.5] * 40})
+    classifier = RBMClassifier(16, random_state=0).fit(frame, [colour == "red" for colour in colours])
+    assert classifier.feature_names_in_.tolist() == classifier.model_.description.names == ["colour", "size"]
+    assert classifier.predict(frame[:3]).tolist() == [True, False, False]
+
+
+def test_the_fitted_model_can_be_served_with_its_own_labels(tmp_path):
+    names = np.array(["even", "odd"])[DIGITS % 2]
+    classifier = RBMClassifier(16, image_shape=(8, 8), random_state=0, options=BRIEF).fit(GREY, names)
+    save(classifier.model_, tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    assert np.take(model.classes, model.predict(GREY).indices).tolist() == classifier.predict(GREY).tolist()
