@@ -31,6 +31,7 @@ from rbm_engine.dataset import Split
 from service.schema import new_id
 from service.settings import Settings
 from service.store import open_store
+from service.store.models import ModelSummary, Notes
 from service.store.tables import jobs
 
 MODEL = "/v1/models/default"
@@ -137,7 +138,7 @@ def fill(data_dir: Path) -> None:
     with store.database.transaction() as connection:
         connection.execute(jobs.insert(), [job | {"id": new_id("job")} for _ in range(10_000)])
         for _ in range(1000):
-            store.models.record(connection, new_id("model"), shipped, name=None)
+            store.models.record(connection, new_id("model"), ModelSummary.of(shipped), Notes())
 
 
 def growth_rows(digits: Split) -> Iterator[list[str]]:

@@ -34,7 +34,7 @@ from service.api.http.tensors import InferenceRequest
 from service.errors import UnavailableError
 from service.settings import Settings
 from service.store import Store, open_store
-from service.store.models import DEFAULT_NAME
+from service.store.aliases import DEFAULT_NAME
 from service.web import routes as web
 
 log = structlog.get_logger()

@@ -40,7 +40,11 @@ class UnavailableError(ServiceError):
 
 
 class DatabaseUnavailableError(UnavailableError):
-    """The database is out of reach or out of space."""
+    """The database is out of reach, read-only or out of space."""
+
+
+class DamagedFileError(UnavailableError):
+    """A stored file is missing or damaged."""
 
 
 class CallerLeftError(Exception):

@@ -6,8 +6,15 @@ from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from rbm_engine.inputs import Column, Description, Table
+
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
 ImageShape = Annotated[list[int], Field(min_length=2, max_length=2, description="Rows and columns")]
+Columns = Annotated[list[Column] | None, Field(description="A table's inputs, in order; null for pictures")]
+
+
+def table_columns(description: Description) -> list[Column] | None:
+    return list(description.columns) if isinstance(description, Table) else None
 
 
 class Schema(BaseModel):

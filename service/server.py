@@ -19,6 +19,7 @@ from starlette.types import ASGIApp
 from service.api.http.protocol import Protocol
 from service.errors import ServiceError
 from service.logs import configure_logging
+from service.scratch import choose_temporary_folder, remove_dead_scratch_folders
 from service.settings import Settings
 from service.worker.supervisor import supervised_worker
 
@@ -29,6 +30,7 @@ def serve(settings: Settings) -> None:
     """Run until Ctrl-C or SIGTERM. Child processes read the same settings from the environment."""
     _refuse_unauthenticated(settings)
     _refuse_busy_port(settings)
+    choose_temporary_folder(settings.data_dir)
     configure_logging(settings)
     # uvicorn raises the signal again once it has stopped, and the workers still need stopping then.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -65,6 +67,7 @@ def start_api_process() -> ASGIApp:
         signal.signal(number, partial(_note_then_handle, stopping, signal.getsignal(number)))
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
+    remove_dead_scratch_folders()
     log.info("starting", url=f"http://{settings.host}:{settings.port}")
     return create_app(settings, stopping)
 

@@ -1,9 +1,12 @@
 """Every setting. Each is read from an environment variable: `RBM_` and its name in capitals."""
 
+import base64
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from service.limits import Limits
@@ -23,10 +26,27 @@ def _starts_with(*schemes: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+def _ignore_service_link(port: object) -> object:
+    """For a Service or link named `rbm`, Kubernetes and Docker set RBM_PORT to `tcp://address:port`."""
+    if isinstance(port, str) and port.startswith(("tcp://", "udp://", "sctp://")):
+        raise PydanticUseDefault
+    return port
+
+
+def _webhook_key(secret: SecretStr | None) -> bytes:
+    text = secret.get_secret_value().removeprefix("whsec_") if secret else ""
+    with suppress(ValueError):
+        if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
+            return key
+    raise ValueError("must be whsec_ and a key in base64: whsec_$(openssl rand -base64 32)")
+
+
 DatabaseUrl = Annotated[
     SecretStr, _starts_with("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")
 ]
 StorageUrl = Annotated[str, _starts_with("s3://", "file://")]
+WebhookUrl = Annotated[SecretStr, _starts_with("http://", "https://")]
+Port = Annotated[int, Field(ge=0, le=65535), BeforeValidator(_ignore_service_link)]
 CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]
 RootPath = Annotated[
     str,
@@ -39,7 +59,7 @@ class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="RBM_", env_ignore_empty=True, hide_input_in_errors=True)
 
     host: str = Field("127.0.0.1", description="Address to listen on")
-    port: int = Field(8000, ge=0, le=65535, description="Port to listen on")
+    port: Port = Field(8000, description="Port to listen on")
     root_path: RootPath = Field("", description="The prefix under which a proxy serves it")
     api_processes: int = Field(1, ge=1, description="API processes that `rbm serve` starts")
     workers: int = Field(1, ge=0, description="Worker processes that `rbm serve` starts")
@@ -61,6 +81,11 @@ class Settings(BaseSettings, Limits):
         default_factory=machine_memory, gt=0, description="Memory of all the processes together"
     )
     client_timeout_seconds: float = Field(20, ge=1, description="Stall after which a client is dropped")
+
+    webhook_url: WebhookUrl | None = Field(None, description="Where the end of each job is posted")
+    webhook_secret: SecretStr | None = Field(None, description="`whsec_…`, which signs those posts")
+    keep_jobs_days: float | None = Field(None, ge=0, description="Time after which ended jobs are deleted")
+
     cached_models: int = Field(16, ge=1, description="Models that each API process keeps loaded")
     checkpoint_seconds: float = Field(5, gt=0, description="Least time between a job's checkpoints")
     worker_timeout_seconds: float = Field(15, ge=1, description="Silence after which a worker counts as dead")
@@ -68,3 +93,18 @@ class Settings(BaseSettings, Limits):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug` logs every request"
     )
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _check_webhook_secret(cls, secret: SecretStr | None, others: ValidationInfo) -> SecretStr | None:
+        if secret or others.data.get("webhook_url"):
+            _webhook_key(secret)
+        return secret
+
+    @property
+    def webhook_key(self) -> bytes:
+        return _webhook_key(self.webhook_secret)
+
+    @property
+    def sqlite_file(self) -> Path:
+        return self.data_dir.resolve() / "rbm.sqlite"

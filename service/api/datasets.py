@@ -1,21 +1,23 @@
 """Uploading, listing and previewing data sets."""
 
+import pathlib
 from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.dataset import UNLABELLED, Dataset
 from rbm_engine.drawing.grid import labelled_grid
+from rbm_engine.io import dataset_file
 from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
 from service.api.http.offload import read_in_subprocess, saved
 from service.api.http.replies import PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, StoreDependency
+from service.limits import Limits
 from service.schema import Name, ScaleQuery
 from service.store.database import Page, PageQuery
-from service.store.datasets import DatasetSummary, StoredDataset, dump_dataset
+from service.store.datasets import DatasetSummary, StoredDataset, dump_outline
 
 DatasetReference = Annotated[
     str, Path(alias="dataset", description="A data set's id or name", examples=["mnist-5k"])
@@ -48,13 +50,10 @@ async def upload_dataset(
     async with saved(
         file=upload.file, test=upload.test, labels=upload.labels, test_labels=upload.test_labels
     ) as paths:
-        dataset, reading = await read_in_subprocess(
-            read_dataset, DatasetFiles(**paths), upload.options(), store.settings
+        file, outline, summary = await read_in_subprocess(
+            _convert, DatasetFiles(**paths), upload.options(), store.settings
         )
-    data = await run_in_threadpool(dump_dataset, dataset)
-    stored = await run_in_threadpool(
-        store.datasets.add, data, DatasetSummary.of(dataset, reading), upload.name
-    )
+        stored = await run_in_threadpool(store.datasets.add, file, outline, summary, upload.name)
     response.headers["Location"] = f"/v1/datasets/{stored.id}"
     return stored
 
@@ -86,20 +85,22 @@ def preview_dataset(
 ) -> Response:
     """A labelled row of training cases for each class."""
     dataset_id = store.datasets.describe(reference).id
-    return png_reply(request, dataset_id, lambda: draw_preview(store.datasets.load(dataset_id), query.scale))
-
-
-MAX_CLASSES = 40
-CASES_PER_CLASS = 16
-
-
-def draw_preview(dataset: Dataset, scale: int) -> bytes:
-    train = dataset.train
-    names = {**dict(enumerate(dataset.classes[:MAX_CLASSES])), UNLABELLED: "no label"}
-    rows = {
-        str(name): train.inputs[np.flatnonzero(train.labels == index)[:CASES_PER_CLASS]]
-        for index, name in names.items()
-    }
-    return labelled_grid(
-        {name: cases for name, cases in rows.items() if len(cases)}, dataset.image_shape, scale
+    return png_reply(
+        request, dataset_id, lambda: _draw(store.datasets.outline(dataset_id).sample, query.scale)
     )
+
+
+def _convert(
+    files: DatasetFiles, options: ReadOptions, limits: Limits
+) -> tuple[pathlib.Path, bytes, DatasetSummary]:
+    """The stored form is left beside the upload, so that the cases never enter the API's memory."""
+    dataset, reading = read_dataset(files, options, limits)
+    stored = pathlib.Path(files.file).with_name("stored")
+    stored.write_bytes(dataset_file.dumps(dataset))
+    return stored, dump_outline(dataset), DatasetSummary.of(dataset, reading)
+
+
+def _draw(sample: Dataset, scale: int) -> bytes:
+    names, train = {**dict(enumerate(sample.classes)), UNLABELLED: "no label"}, sample.train
+    rows = {str(names[label]): train.inputs[train.labels == label] for label in dict.fromkeys(train.labels)}
+    return labelled_grid(rows, sample.image_shape, scale)

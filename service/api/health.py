@@ -7,11 +7,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
 from service.api.http.routing import CheckedRoute, StoreDependency
 from service.errors import UnavailableError
-from service.store.models import DEFAULT_NAME
-from service.store.workers import count_living
+from service.store.aliases import DEFAULT_NAME
+from service.store.models import model_key, shipped_id
 
 router = APIRouter(tags=["health"], route_class=CheckedRoute)
 
@@ -44,20 +45,24 @@ async def check_live() -> Live:
 
 @router.get("/health/ready")
 @router.get("/v2/health/ready", tags=["open inference"])
-def check_ready(request: Request, store: StoreDependency) -> Ready:
+async def check_ready(request: Request, store: StoreDependency) -> Ready:
     """200 while the service can predict and is not shutting down."""
     if request.state.stopping.is_set():
         raise UnavailableError("The service is shutting down.")
-    store.cache.get(DEFAULT_NAME)
+    loaded = store.cache.recall(DEFAULT_NAME) or await run_in_threadpool(store.cache.get, DEFAULT_NAME)
+    if not loaded.model.classifier:
+        raise UnavailableError(
+            "`default` names a model that cannot predict. PUT /v1/aliases/default moves it."
+        )
     return Ready(ready=True)
 
 
 @router.get("/health")
-def check_health(request: Request, store: StoreDependency) -> Health:
+async def check_health(request: Request, store: StoreDependency) -> Health:
     """200 once the service can predict, with the state of all that it depends on."""
-    check_ready(request, store)
-    database, workers = _probe(lambda: count_living(store))
-    storage, _ = _probe(lambda: store.files.find("health"))
+    await check_ready(request, store)
+    database, workers = await _probe(lambda: len(store.workers.living()))
+    storage, _ = await _probe(lambda: store.files.probe(model_key(shipped_id())))
     return Health(
         status="ok" if workers and storage == "ok" else "degraded",
         version=request.app.version,
@@ -73,8 +78,8 @@ def show_metrics(request: Request, store: StoreDependency) -> Response:
     return Response(request.state.metrics.render(store), media_type=CONTENT_TYPE_LATEST)
 
 
-def _probe(ask: Callable[[], Found]) -> tuple[State, Found | None]:
+async def _probe(ask: Callable[[], Found]) -> tuple[State, Found | None]:
     try:
-        return "ok", ask()
+        return "ok", await run_in_threadpool(ask)
     except UnavailableError:
         return "unavailable", None

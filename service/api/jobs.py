@@ -70,14 +70,28 @@ def start_training(
 
 @router.get("")
 def list_jobs(store: StoreDependency, query: Annotated[JobQuery, Query()]) -> Page[Job]:
-    """List jobs, newest first. Results that hold a number for each image are left out."""
+    """List jobs, newest first. Large results, and any with a number for each image, are left out."""
     return store.jobs.page(query, [kind for kind, task in TASKS.items() if task.main_array])
 
 
-@router.get("/{id}")
-def show_job(store: StoreDependency, job_id: JobId) -> Job:
+def look_up(store: StoreDependency, job_id: JobId) -> Job:
+    job = store.jobs.get(job_id)
+    if job.kind == "training" and job.status == "succeeded":
+        # Whoever learns this will use the job's name next, and must get the new model.
+        store.cache.drop_outdated()
+    return job
+
+
+@router.get("/{id}", response_model=Job)
+def show_job(store: StoreDependency, job_id: JobId) -> Response:
     """A job's status, progress and result."""
-    return look_up(store, job_id)
+    return Response(store.jobs.as_json(look_up(store, job_id)), media_type="application/json")
+
+
+@router.delete("/{id}", status_code=204)
+def delete_job(store: StoreDependency, job_id: JobId) -> None:
+    """Delete an ended job and its result. A model that it trained stays."""
+    store.jobs.delete(job_id)
 
 
 @router.post("/{id}/cancel")
@@ -90,7 +104,7 @@ def cancel_job(store: StoreDependency, job_id: JobId) -> Job:
 async def follow_job(
     request: Request,
     store: StoreDependency,
-    job: Annotated[Job, Depends(show_job)],
+    job: Annotated[Job, Depends(look_up)],
     last_event_id: Annotated[int, Header(ge=0, lt=2**31, description="Resume after this epoch")] = 0,
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent `status` (the job), `progress` and `epoch` events, ending with the final status."""
@@ -121,14 +135,6 @@ def draw_live_weights(
     return Response(picture, headers={"Cache-Control": "no-store"}, media_type="image/png")
 
 
-def look_up(store: Store, job_id: str) -> Job:
-    job = store.jobs.get(job_id)
-    if job.kind == "training" and job.status == "succeeded":
-        # Whoever learns this will use the job's name next, and must get the new model.
-        store.cache.drop_outdated()
-    return job
-
-
 async def follow(
     store: Store, job_id: str, last_epoch: int, is_stopping: Callable[[], bool]
 ) -> AsyncIterator[ServerSentEvent]:
@@ -137,13 +143,15 @@ async def follow(
     while not is_stopping():
         try:
             job, epochs = await run_in_threadpool(_news, store, job_id, last_epoch)
-        except UnavailableError:
+            is_new_status = shown is None or job.status != shown.status
+            status = await run_in_threadpool(store.jobs.as_json, job) if is_new_status else None
+        except (NotFoundError, UnavailableError):
             return
         for last_epoch, record in epochs:
             yield ServerSentEvent(event="epoch", id=str(last_epoch), data=record)
-        if shown is None or job.status != shown.status:
-            yield ServerSentEvent(event="status", data=job)
-        elif job.progress != shown.progress:
+        if status:
+            yield ServerSentEvent(event="status", raw_data=status.decode())
+        elif shown and job.progress != shown.progress:
             yield ServerSentEvent(event="progress", data=job.progress)
         if job.status not in UNFINISHED:
             return

@@ -11,8 +11,9 @@ from rbm_engine.io.npy import check_npz
 from service.api.http.replies import BINARY, PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency
 from service.schema import Name, ScaleQuery, Schema
-from service.store.database import Page, PageQuery
-from service.store.models import StoredModel
+from service.store.aliases import Alias
+from service.store.database import Page
+from service.store.models import ModelQuery, Notes, StoredModel
 
 
 class History(BaseModel):
@@ -20,18 +21,13 @@ class History(BaseModel):
     epochs: list[dict[str, Any]] = Field(description="One record for each epoch of each stage")
 
 
-class ModelUpload(Schema):
+class ModelUpload(Notes):
     file: UploadFile = Field(description="A model file, as exported")
     name: Name | None = Field(None, description="A name to give it, or to move to it")
 
 
 class AliasTarget(Schema):
     model: str = Field(description="A model's id or name")
-
-
-class Alias(BaseModel):
-    name: str
-    model: str
 
 
 router = APIRouter(prefix="/v1", tags=["models"], route_class=CheckedRoute)
@@ -48,7 +44,7 @@ class CurvesQuery(Schema):
 
 
 @router.get("/models")
-def list_models(store: StoreDependency, query: Annotated[PageQuery, Query()]) -> Page[StoredModel]:
+def list_models(store: StoreDependency, query: Annotated[ModelQuery, Query()]) -> Page[StoredModel]:
     """List models, newest first."""
     return store.models.page(query)
 
@@ -62,7 +58,7 @@ def import_model(
     """Store a model file that this or another service exported."""
     data = upload.file.file.read()
     check_npz(data, store.settings)
-    model_id = store.models.add(data, upload.name)
+    model_id = store.models.add(data, upload.name, upload)
     store.cache.drop_outdated()
     response.headers["Location"] = f"/v1/models/{model_id}"
     return store.models.describe(model_id)
@@ -74,10 +70,24 @@ def show_model(store: StoreDependency, reference: ModelReference) -> StoredModel
     return store.models.describe(reference)
 
 
+@router.patch("/models/{model}")
+def annotate_model(
+    store: StoreDependency,
+    reference: ModelReference,
+    notes: Annotated[Notes, Body(examples=[{"tags": ["digits"]}])],
+) -> StoredModel:
+    """Replace a model's description, its tags, or both."""
+    return store.models.annotate(reference, notes)
+
+
 @router.delete("/models/{model}", status_code=204)
-def delete_model(store: StoreDependency, reference: ModelReference) -> None:
+def delete_model(
+    store: StoreDependency,
+    reference: ModelReference,
+    names: Annotated[bool, Query(description="Delete all its names too")] = False,
+) -> None:
     """Delete a model, and the name used here. Refused while it has another name or a job needs it."""
-    store.models.delete(reference)
+    store.models.delete(reference, names)
     store.cache.drop_outdated()
 
 
@@ -124,20 +134,35 @@ def draw_curves(
     return png_reply(request, loaded.id, lambda: training_curves(loaded.model.history, query.scale))
 
 
+@router.get("/aliases/{name}")
+def show_alias(store: StoreDependency, name: AliasName) -> Alias:
+    """The model that a name stands for, and each one that it has stood for."""
+    return store.aliases.get(name)
+
+
 @router.put("/aliases/{name}")
 def set_alias(
     store: StoreDependency,
     name: AliasName,
     target: Annotated[AliasTarget, Body(examples=[{"model": "default"}])],
 ) -> Alias:
-    """Point a name at a model, to promote it or to roll back."""
-    model_id = store.models.set_alias(name, target.model)
+    """Point a name at a model. `default` takes only one that can predict."""
+    # Loading it shows that its file is whole, before any request depends on that.
+    alias = store.aliases.set(name, store.cache.get(target.model).id)
     store.cache.drop_outdated()
-    return Alias(name=name, model=model_id)
+    return alias
+
+
+@router.post("/aliases/{name}/rollback")
+def roll_back_alias(store: StoreDependency, name: AliasName) -> Alias:
+    """Undo a name's last move. Each further call goes back another step."""
+    alias = store.aliases.roll_back(name)
+    store.cache.drop_outdated()
+    return alias
 
 
 @router.delete("/aliases/{name}", status_code=204)
 def delete_alias(store: StoreDependency, name: AliasName) -> None:
     """Remove a name. Its model stays."""
-    store.models.delete_alias(name)
+    store.aliases.delete(name)
     store.cache.drop_outdated()

@@ -30,6 +30,8 @@ app = App(
 for command in (
     processes.serve,
     processes.worker,
+    processes.backup,
+    processes.restore,
     training.train,
     inference.predict,
     inference.encode,

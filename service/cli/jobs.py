@@ -16,7 +16,7 @@ from service.cli.output import (
     print_table,
 )
 
-app = App(name="jobs", help="List, show, follow and cancel jobs.")
+app = App(name="jobs", help="List, show, follow, cancel and delete jobs.")
 
 JobArgument = Annotated[str, Parameter(help="A job's id.")]
 
@@ -62,6 +62,13 @@ def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
 def cancel(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Stop a queued or running job."""
     print_outcome(Client().call("POST", route("jobs", job, "cancel")), f"Cancelled {job}.", as_json)
+
+
+@app.command
+def delete(job: JobArgument, /, *, as_json: AsJson = False) -> None:
+    """Delete an ended job. A model that it trained stays."""
+    Client().send("DELETE", route("jobs", job))
+    print_outcome({"deleted": job}, f"Deleted {job}.", as_json)
 
 
 def _row(job: Record) -> tuple[object, ...]:

@@ -23,6 +23,7 @@ from service.cli.output import Record, local_time, print_json, print_outcome, pr
 app = App(name="models", help="List, show, export, import, name and delete models.")
 
 AliasArgument = Annotated[str, Parameter(help="A name, such as default or production.")]
+Tags = Annotated[list[str] | None, Parameter(help="A tag; may be repeated.")]
 
 
 def weights(
@@ -93,9 +94,9 @@ def log_z(
 
 @app.default
 @app.command(name="list")
-def list_models(*, limit: Limit = None, as_json: AsJson = False) -> None:
+def list_models(*, tag: Tags = None, limit: Limit = None, as_json: AsJson = False) -> None:
     """List models, newest first, with their error rates."""
-    found = Client().items("models", limit)
+    found = Client().items("models", limit, tag=tag)
     if as_json:
         print_json(found)
     else:
@@ -145,9 +146,42 @@ def import_model(file: Path, /, *, name: Name = None, as_json: AsJson = False) -
 
 
 @app.command
+def annotate(
+    model: ModelArgument, /, *, description: str | None = None, tag: Tags = None, as_json: AsJson = False
+) -> None:
+    """Replace a model's description, its tags, or both.
+
+    Parameters
+    ----------
+    description
+        What the model is for.
+    """
+    changed = Client().call("PATCH", route("models", model), given(description=description, tags=tag))
+    print_outcome(changed, f"Annotated {changed['id']}.", as_json)
+
+
+@app.command
 def alias(name: AliasArgument, model: ModelArgument, /, *, as_json: AsJson = False) -> None:
-    """Point a name at a model, to promote it or to roll back."""
+    """Point a name at a model."""
     moved = Client().call("PUT", route("aliases", name), {"model": model})
+    print_outcome(moved, f"{name} is now {moved['model']}.", as_json)
+
+
+@app.command
+def moves(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
+    """List the models that a name has stood for, newest first."""
+    found = Client().call("GET", route("aliases", name))
+    if as_json:
+        print_json(found)
+    else:
+        rows = [(move["model"], move["cause"], local_time(move["moved_at"])) for move in found["history"]]
+        print_table([("MODEL", "CAUSE", "MOVED"), *rows])
+
+
+@app.command
+def rollback(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
+    """Undo a name's last move."""
+    moved = Client().call("POST", route("aliases", name, "rollback"))
     print_outcome(moved, f"{name} is now {moved['model']}.", as_json)
 
 

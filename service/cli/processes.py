@@ -1,4 +1,4 @@
-"""The commands that run the service. They import it late, so that `--help` stays quick."""
+"""The commands that run the service or reach its store. They import it late, so that `--help` stays quick."""
 
 import os
 import threading
@@ -52,6 +52,42 @@ def worker(*, data_dir: Path | None = None) -> None:
         from service.worker.process import work
 
         work(Settings(), new_id("worker"), threading.Event())
+
+
+def backup(folder: Path, /, *, data_dir: Path | None = None) -> None:
+    """Copy the service's models, data sets and jobs into a new data folder. It can keep running.
+
+    Parameters
+    ----------
+    folder
+        Where the copy goes.
+    data_dir
+        The service's data folder; ./data by default. RBM_DATABASE_URL and RBM_STORAGE_URL apply too.
+    """
+    with _configured(data_dir=data_dir):
+        from service.settings import Settings
+        from service.store.backup import copy_store, in_folder
+
+        copy_store(Settings(), in_folder(folder))
+    print(f"Backed up to {folder}.")
+
+
+def restore(folder: Path, /, *, data_dir: Path | None = None) -> None:
+    """Copy a backup into an empty data folder or database, before the service's first start there.
+
+    Parameters
+    ----------
+    folder
+        The backup, or any other data folder.
+    data_dir
+        The service's data folder; ./data by default. RBM_DATABASE_URL and RBM_STORAGE_URL apply too.
+    """
+    with _configured(data_dir=data_dir):
+        from service.settings import Settings
+        from service.store.backup import copy_store, in_folder
+
+        copy_store(in_folder(folder), Settings())
+    print(f"Restored {folder}.")
 
 
 @contextmanager

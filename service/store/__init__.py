@@ -1,13 +1,12 @@
 """Everything that the service keeps, as the API and the workers both see it."""
 
 import time
-from dataclasses import dataclass
-
-import structlog
+from typing import Self
 
 from service.errors import UnavailableError
 from service.memory import Budget, share_out
 from service.settings import Settings
+from service.store.aliases import AliasStore
 from service.store.cache import ModelCache
 from service.store.database import Database
 from service.store.datasets import DatasetStore
@@ -15,48 +14,44 @@ from service.store.files import FileStore
 from service.store.jobs import JobStore
 from service.store.models import ModelStore
 from service.store.queue import Queue
+from service.store.workers import WorkerStore
 
-log = structlog.get_logger()
-
-STARTUP_TRIES = 60
+STARTUP_SECONDS = 30
 
 
-@dataclass(frozen=True)
 class Store:
-    settings: Settings
-    database: Database
-    files: FileStore
-    datasets: DatasetStore
-    models: ModelStore
-    budget: Budget
-    cache: ModelCache
-    jobs: JobStore
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self.files = FileStore(self.database, settings)
+        self.queue = Queue(self.database)
+        self.datasets = DatasetStore(self.database, self.files, settings)
+        self.aliases = AliasStore(self.database)
+        self.models = ModelStore(self.database, self.files, self.aliases)
+        for_work, for_models = share_out(settings.max_memory_bytes, settings.api_processes + settings.workers)
+        self.budget = Budget(for_work)
+        self.cache = ModelCache(self.models, settings.cached_models, for_models)
+        self.jobs = JobStore(self.database, self.files, self.queue, settings)
+        self.workers = WorkerStore(self.database, self.queue, settings.worker_timeout_seconds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.engine.dispose()
 
 
 def open_store(settings: Settings) -> Store:
     """Connect, migrate and install what is built in, waiting for servers that are still starting."""
-    database, files = Database(settings), FileStore(settings)
-    queue, models = Queue(database), ModelStore(database, files)
-    for_work, for_models = share_out(settings.max_memory_bytes, settings.api_processes + settings.workers)
-    store = Store(
-        settings,
-        database,
-        files,
-        DatasetStore(database, files, settings),
-        models,
-        Budget(for_work),
-        ModelCache(models, settings.cached_models, for_models),
-        JobStore(database, files, queue, settings),
-    )
-    for tries_left in reversed(range(STARTUP_TRIES)):
+    store, deadline = Store(settings), time.monotonic() + STARTUP_SECONDS
+    while True:
         try:
-            database.migrate()
-            queue.migrate()
+            store.database.migrate()
+            store.queue.migrate()
             store.datasets.list_built_ins()
-            models.install_shipped_model()
-            break
+            store.models.install_shipped_model()
+            return store
         except UnavailableError:
-            if not tries_left:
+            if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
-    return store

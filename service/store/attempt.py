@@ -9,12 +9,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from service.errors import UnavailableError
-from service.serialising import unpack_arrays
+from service.serialising import pack_arrays, to_json, unpack_arrays
 from service.store import Store
-from service.store.jobs import UNFINISHED, Work, close_job, job_file
+from service.store.jobs import UNFINISHED, Work, job_file
 from service.store.tables import job_epochs, job_inputs, jobs
 
 
@@ -27,6 +28,8 @@ class Reporter:
 
 MAX_TRIES = 3
 REPORT_SECONDS = 0.2
+STORAGE_RETRY_SECONDS = 0.5
+LARGEST_RESULT_IN_ROW = 64 * 1024
 
 
 class JobLostError(Exception):
@@ -42,14 +45,16 @@ class Attempt(Reporter):
         self._worker_id = worker_id
         self._is_mine = sa.and_(jobs.c.status == "running", jobs.c.worker_id == worker_id)
         self._unsent_epochs: list[dict[str, Any]] = []
-        self._sent_at = time.monotonic()
+        self._started_at = self._sent_at = time.monotonic()
         self._first_report: tuple[float, float] | None = None
 
     def claim(self) -> bool:
         """Make the job this worker's, unless it is finished or has killed too many workers."""
         with self._store.database.transaction() as connection:
-            error = f"The worker died on all {MAX_TRIES} tries at this job. It may need more memory."
-            close_job(connection, self.job_id, "failed", jobs.c.tries >= MAX_TRIES, error=error)
+            error = (
+                f"The worker died on {MAX_TRIES} tries in a row, with no progress. It may need more memory."
+            )
+            self._store.jobs.close(connection, self.job_id, "failed", jobs.c.tries >= MAX_TRIES, error=error)
             claim = jobs.update().where(jobs.c.id == self.job_id, jobs.c.status.in_(UNFINISHED))
             claim = claim.values(
                 status="running",
@@ -68,7 +73,7 @@ class Attempt(Reporter):
             job = connection.execute(jobs.select().where(jobs.c.id == self.job_id, self._is_mine)).first()
         if job is None:
             raise JobLostError
-        arrays = self._store.files.find(job_file(self.job_id, "arrays"))
+        arrays = self._store.files.read(job_file(self.job_id, "arrays")) if job.has_arrays else None
         return Work(
             job.kind,
             job.request,
@@ -99,16 +104,41 @@ class Attempt(Reporter):
             self._unsent_epochs.clear()
         self._sent_at = time.monotonic()
 
-    def succeed(self, result: dict[str, Any]) -> None:
+    def note_checkpoint(self) -> None:
+        """A job that makes progress may be interrupted any number of times."""
+        with suppress(UnavailableError), self._store.database.transaction() as connection:
+            connection.execute(jobs.update().where(jobs.c.id == self.job_id, self._is_mine).values(tries=0))
+
+    def save(self, key: str, data: bytes) -> None:
+        """Write the job's outcome. Storage that is down is worth waiting for as long as the work took."""
+        deadline = 2 * time.monotonic() - self._started_at
+        while True:
+            self.report("saving", 1.0, at_once=True)
+            try:
+                return self._store.files.write(key, data)
+            except UnavailableError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(STORAGE_RETRY_SECONDS)
+
+    def store_result(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Put a large result in a file. Returns the columns for `succeed` to set."""
+        text = to_json(result)
+        if len(text) <= LARGEST_RESULT_IN_ROW:
+            return {"result": result}
+        self.save(job_file(self.job_id, "result"), pack_arrays({"json": np.frombuffer(text, np.uint8)}))
+        return {"has_result_file": True}
+
+    def succeed(self, columns: dict[str, Any]) -> None:
         with self._store.database.transaction() as connection:
-            if close_job(connection, self.job_id, "succeeded", self._is_mine, result=result):
+            if self._store.jobs.close(connection, self.job_id, "succeeded", self._is_mine, **columns):
                 self._send_epochs(connection)
                 if self.on_success:
                     self.on_success(connection)
 
     def fail(self, cause: str) -> None:
         with self._store.database.transaction() as connection:
-            if close_job(connection, self.job_id, "failed", self._is_mine, error=cause):
+            if self._store.jobs.close(connection, self.job_id, "failed", self._is_mine, error=cause):
                 self._send_epochs(connection)
 
     def _send_epochs(self, connection: sa.Connection) -> None:

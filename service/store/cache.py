@@ -15,7 +15,8 @@ from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.model import Model
 from service.errors import UnavailableError
 from service.memory import borrowed, reserve
-from service.store.models import DEFAULT_NAME, ModelStore
+from service.store.aliases import DEFAULT_NAME
+from service.store.models import ModelStore
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """Connecting, migrating and paging. All that differs between SQLite and PostgreSQL is here."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,13 @@ import alembic.config
 import orjson
 import sqlalchemy as sa
 import structlog
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from alembic.util import CommandError
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.dialects import postgresql, sqlite
 
-from service.errors import DatabaseUnavailableError
+from service.errors import DatabaseUnavailableError, ServiceError
 from service.serialising import to_json
 from service.settings import Settings
 
@@ -22,6 +26,12 @@ log = structlog.get_logger()
 
 MIGRATION_LOCK = 0x52424D  # "RBM"
 UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
+READ_ONLY_TRANSACTION = "25006"
+POSTGRES_ARGUMENTS = {
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "prepare_threshold": None,  # PgBouncer's transaction mode loses prepared statements
+}
 
 
 class Database:
@@ -30,9 +40,7 @@ class Database:
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = sa.create_engine(
             self.url,
-            connect_args={"timeout": 20}
-            if self._is_sqlite
-            else {"connect_timeout": 3, "tcp_user_timeout": 10_000},
+            connect_args={"timeout": 20} if self._is_sqlite else POSTGRES_ARGUMENTS,
             pool_pre_ping=not self._is_sqlite,
             pool_timeout=10,
             hide_parameters=True,
@@ -41,20 +49,40 @@ class Database:
         )
         if self._is_sqlite:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        else:
+            sa.event.listen(self.engine, "handle_error", _reconnect_if_read_only)
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        with self.explained(), self.engine.begin() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """A transaction whose reads all see the same moment."""
+        with self.transaction() as connection:
+            begin = "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turns the faults that can pass into DatabaseUnavailableError."""
         try:
-            with self.engine.begin() as connection:
-                yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            yield
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            passing = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+            if not (isinstance(error, passing) or error.connection_invalidated):
+                raise
             cause = str(getattr(error, "orig", error))
             log.error("database failed", cause=cause)
-            full = "disk is full" in cause or "No space left" in cause
-            state = (
-                "disk is full. Free some space" if full else "server is out of reach. See the service's log"
-            )
-            raise DatabaseUnavailableError(f"The database's {state}, then try again.") from error
+            if "disk is full" in cause or "No space left" in cause:
+                state = "database's disk is full. Free some space"
+            elif "read-only" in cause or "readonly" in cause:
+                state = "database is read-only. Make it writable"
+            else:
+                state = "database is out of reach. See the service's log"
+            raise DatabaseUnavailableError(f"The {state}, then try again.") from error
 
     def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
@@ -66,23 +94,42 @@ class Database:
             return (sa.func.julianday("now", type_=sa.Double) - UNIX_EPOCH_AS_JULIAN_DAY) * 86400
         return sa.cast(sa.extract("epoch", sa.func.now()), sa.Double)
 
-    def migrate(self) -> None:
-        """Bring the schema up to date. Processes that start together take turns."""
-        config = alembic.config.Config()
-        config.set_main_option(
-            "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
-        )
+    @contextmanager
+    def migration_lock(self) -> Iterator[None]:
+        """Makes processes that start together take turns at PostgreSQL."""
         with self.transaction() as connection:
-            lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
-            connection.exec_driver_sql(lock)
+            # A statement that waited for the lock would block the holder's CREATE INDEX CONCURRENTLY.
+            attempt = f"SELECT pg_try_advisory_xact_lock({MIGRATION_LOCK})"
+            while not (self._is_sqlite or connection.exec_driver_sql(attempt).scalar()):
+                time.sleep(0.05)
+            yield
+
+    def migrate(self) -> None:
+        config = _alembic_config()
+        with self.migration_lock(), self.transaction() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             config.attributes["connection"] = connection
-            alembic.command.upgrade(config, "head")
+            try:
+                alembic.command.upgrade(config, "head")
+            except CommandError as error:
+                raise ServiceError(f"The database is a later release's; install that. {error}") from error
+
+    def is_up_to_date(self) -> bool:
+        with self.transaction() as connection:
+            revision = MigrationContext.configure(connection).get_current_revision()
+        return revision == ScriptDirectory.from_config(_alembic_config()).get_current_head()
 
 
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
-        settings.data_dir.mkdir(parents=True, exist_ok=True)
-        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "rbm.sqlite"))
+        try:
+            settings.data_dir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise ServiceError(
+                f"Cannot make {settings.data_dir}: {error.strerror}. Set RBM_DATA_DIR to a writable folder."
+            ) from error
+        return sa.URL.create("sqlite", database=str(settings.sqlite_file))
     url = sa.make_url(settings.database_url.get_secret_value())
     return url.set(drivername="postgresql+psycopg") if url.drivername.startswith("postgres") else url
 
@@ -91,7 +138,20 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     # A writer takes the lock at once, so it waits its turn and cannot deadlock; readers never wait.
     connection.isolation_level = "IMMEDIATE"
     connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _reconnect_if_read_only(context: sa.engine.ExceptionContext) -> None:
+    """After a failover, open connections lead to a standby. DBOS too retries once they count as lost."""
+    if getattr(context.original_exception, "sqlstate", None) == READ_ONLY_TRANSACTION:
+        context.is_disconnect = True
+
+
+def _alembic_config() -> alembic.config.Config:
+    config = alembic.config.Config()
+    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+    return config
 
 
 Item = TypeVar("Item")

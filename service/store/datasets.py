@@ -1,20 +1,22 @@
-"""Stored data sets. A file is written before its row and deleted after it."""
+"""Stored data sets. Each has a second, small file, which is enough to queue a job or to draw a preview."""
 
-import json
 import threading
 import time
+from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from rbm_engine.dataset import Dataset, Split
+from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.io import dataset_file
 from rbm_engine.io.datasets import Reading
-from service.errors import ConflictError, UnavailableError, not_found
-from service.schema import ImageShape, is_reference, new_id
+from rbm_engine.training.outline import Outline
+from service.errors import ConflictError, not_found
+from service.schema import Columns, ImageShape, is_reference, new_id, table_columns
 from service.serialising import pack_arrays, unpack_arrays
 from service.settings import Settings
 from service.store.built_in import BUILT_INS, BuiltIn
@@ -22,7 +24,9 @@ from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
 from service.store.tables import datasets
 
-FORMAT_VERSION = 1
+PREVIEW_CLASSES = 40
+PREVIEW_CASES_PER_CLASS = 16
+PREVIEW_VALUES = 4_000_000
 
 
 class Counts(BaseModel):
@@ -36,6 +40,7 @@ class DatasetSummary(BaseModel):
     classes: list[int] | list[str]
     width: int = Field(description="Numbers in one case")
     image_shape: ImageShape | None
+    columns: Columns = None
     reading: Reading | None = Field(None, description="How an uploaded file was read")
     credit: str | None = Field(None, description="Who made a built-in data set")
 
@@ -46,6 +51,7 @@ class DatasetSummary(BaseModel):
             classes=dataset.classes,
             width=dataset.width,
             image_shape=dataset.image_shape,
+            columns=table_columns(dataset.description),
             reading=reading,
         )
 
@@ -73,6 +79,7 @@ class DatasetStore:
         self._files = files
         self._settings = settings
         self._making = {name: threading.Lock() for name in BUILT_INS}
+        self._outlining = threading.Lock()
 
     def list_built_ins(self) -> None:
         rows = [
@@ -95,27 +102,37 @@ class DatasetStore:
         return Page[StoredDataset](items=[_stored(row) for row in rows], next=cursor)
 
     def load(self, dataset_id: str) -> Dataset:
-        data = self._built_in(dataset_id) if dataset_id in BUILT_INS else self._files.read(_key(dataset_id))
-        try:
-            return _load_dataset(data)
-        except (BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise UnavailableError(
-                f"The file {_key(dataset_id)} is damaged. Restore it from a backup."
-            ) from error
+        key, built_in = dataset_key(dataset_id), BUILT_INS.get(dataset_id)
+        if built_in is None:
+            return dataset_file.loads(self._files.read(key))
+        with self._making[dataset_id]:
+            data = self._files.read_or_make(key, lambda: dataset_file.dumps(built_in.make(self._settings)))
+        return dataset_file.loads(data)
 
-    def add(self, data: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
+    def outline(self, dataset_id: str) -> Outline:
+        """Its sample has the first few cases of each class."""
+        key = outline_key(dataset_id)
+        if (data := self._files.find(key)) is None:
+            # Built-in data and the first release's have none at first. Only one is loaded at a time.
+            with self._outlining:
+                data = self._files.read_or_make(key, lambda: dump_outline(self.load(dataset_id)))
+        arrays = unpack_arrays(data)
+        sample, bits = arrays.pop("sample").tobytes(), arrays.pop("bits_per_case").item()
+        return Outline(dataset_file.loads(sample), arrays, bits)
+
+    def add(self, file: Path, outline: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
         """Store a data set's file. If another has the name, it keeps only its id."""
         _protect_built_in(name)
         dataset_id = new_id("dataset")
-        self._files.write(_key(dataset_id), data)
         try:
-            with self._database.transaction() as connection:
+            with self._files.adding(
+                {dataset_key(dataset_id): file, outline_key(dataset_id): outline}
+            ) as connection:
                 if name:
                     connection.execute(datasets.update().filter_by(name=name).values(name=None))
                 insertion = datasets.insert().values(_row(dataset_id, name, summary))
                 return _stored(connection.execute(insertion.returning(datasets)).one())
         except sa.exc.IntegrityError as error:
-            self._files.delete(_key(dataset_id))
             raise ConflictError(
                 f"Another upload took the name {name} at the same moment. Try again."
             ) from error
@@ -124,23 +141,28 @@ class DatasetStore:
         _protect_built_in(reference)
         dataset_id = self.describe(reference).id
         try:
-            with self._database.transaction() as connection:
+            with self._files.removing([dataset_key(dataset_id), outline_key(dataset_id)]) as connection:
                 connection.execute(datasets.delete().filter_by(id=dataset_id))
         except sa.exc.IntegrityError as error:
             raise ConflictError("A job is using the data set. Wait for it, or cancel it.") from error
-        self._files.delete(_key(dataset_id))
-
-    def _built_in(self, name: str) -> bytes:
-        with self._making[name]:
-            data = self._files.find(_key(name))
-            if data is None:
-                data = dump_dataset(BUILT_INS[name].make(self._settings))
-                self._files.write(_key(name), data)
-        return data
 
 
-def _key(dataset_id: str) -> str:
+def dataset_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.npz"
+
+
+def outline_key(dataset_id: str) -> str:
+    return f"datasets/{dataset_id}.outline.npz"
+
+
+def dump_outline(dataset: Dataset) -> bytes:
+    outline, labels = Outline.of(dataset), dataset.train.labels
+    shown = [*np.unique(labels[labels != UNLABELLED])[:PREVIEW_CLASSES], UNLABELLED]
+    each = np.clip(PREVIEW_VALUES // (dataset.width * len(shown)), 1, PREVIEW_CASES_PER_CLASS)
+    cases = np.concatenate([np.flatnonzero(labels == label)[:each] for label in shown])
+    sample = dataset_file.dumps(replace(outline.sample, train=dataset.train.select(cases)))
+    arrays = {"sample": np.frombuffer(sample, np.uint8), "bits_per_case": np.array(outline.bits_per_case)}
+    return pack_arrays(arrays | outline.class_sizes)
 
 
 def _row(dataset_id: str, name: str | None, summary: DatasetSummary) -> dict[str, Any]:
@@ -159,29 +181,3 @@ def _stored(row: sa.Row[Any]) -> StoredDataset:
 def _protect_built_in(name: str | None) -> None:
     if name in BUILT_INS:
         raise ConflictError(f"`{name}` is built in, so it cannot be replaced or deleted. Use another name.")
-
-
-def dump_dataset(dataset: Dataset) -> bytes:
-    meta = {
-        "format_version": FORMAT_VERSION,
-        "splits": list(dataset.splits),
-        "classes": dataset.classes,
-        "image_shape": dataset.image_shape,
-        "real_valued": dataset.real_valued,
-    }
-    arrays = {"meta": np.array(json.dumps(meta))}
-    for name, split in dataset.splits.items():
-        arrays |= {f"{name}_inputs": split.inputs, f"{name}_labels": split.labels}
-    return pack_arrays(arrays)
-
-
-def _load_dataset(data: bytes) -> Dataset:
-    arrays = unpack_arrays(data)
-    meta = json.loads(arrays["meta"].item())
-    return Dataset(
-        **{name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]},
-        classes=tuple(meta["classes"]),
-        image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
-        real_valued=meta["real_valued"],
-        description=None,
-    )

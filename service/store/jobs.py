@@ -1,24 +1,30 @@
 """Jobs: what was asked, how far it has got, and how it ended."""
 
 import time
+from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
+import orjson
+import pydantic_core
 import sqlalchemy as sa
 import structlog
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from rbm_engine.arrays import Floats
-from service.errors import BusyError, ConflictError, not_found
-from service.limits import Limits
+from service.errors import BusyError, ConflictError, NotFoundError, not_found
 from service.schema import is_reference, new_id
-from service.serialising import pack_arrays
+from service.serialising import pack_arrays, unpack_arrays
+from service.settings import Settings
 from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
+from service.store.models import model_key
 from service.store.queue import Lane, Queue
-from service.store.tables import job_epochs, job_inputs, jobs
+from service.store.tables import deleted_jobs, job_epochs, job_inputs, jobs
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
@@ -43,9 +49,10 @@ class Job(BaseModel):
         description="For training, `{model, metrics, seconds}`; else what a 200 would have held"
     )
     error: str | None = Field(description="Why the job failed")
+    has_result_file: SkipJsonSchema[bool] = Field(exclude=True)
 
 
-FilePurpose: TypeAlias = Literal["arrays", "checkpoint", "weights"]
+FilePurpose: TypeAlias = Literal["arrays", "checkpoint", "weights", "result"]
 
 MULTIPLY_ADDS_PER_SECOND = 3e10
 SHORT_LANE_SECONDS = 60
@@ -78,8 +85,15 @@ def model_made_by(job_id: str) -> str:
 
 
 def job_file(job_id: str, purpose: FilePurpose) -> str:
-    """The storage key of a file that lasts only as long as its job."""
     return f"jobs/{job_id}.{purpose}.npz"
+
+
+def all_files(job_id: str) -> list[str]:
+    """Whatever a job may write. Only a job that succeeds keeps any: its model and its result."""
+    return [
+        *(job_file(job_id, purpose) for purpose in get_args(FilePurpose)),
+        model_key(model_made_by(job_id)),
+    ]
 
 
 log = structlog.get_logger()
@@ -92,25 +106,23 @@ class Idempotency(NamedTuple):
 
 
 class JobStore:
-    def __init__(self, database: Database, files: FileStore, queue: Queue, limits: Limits) -> None:
+    def __init__(self, database: Database, files: FileStore, queue: Queue, settings: Settings) -> None:
         self._database = database
         self._files = files
-        self._limits = limits
-        self.queue = queue
+        self._settings = settings
+        self._queue = queue
 
     def submit(self, work: Work, cost: float, idempotency: Idempotency | None = None) -> Job:
         """Record and queue a job in one transaction. `cost` is in multiply-adds."""
-        self._limits.check("max_job_cost", cost, "The job's cost in multiply-adds")
+        self._settings.check("max_job_cost", cost, "The job's cost in multiply-adds")
         self._check_room()
-        job_id = new_id("job")
-        if work.arrays:
-            self._files.write(job_file(job_id, "arrays"), pack_arrays(work.arrays))
+        job_id, lane = new_id("job"), work.lane(cost)
+        files = {job_file(job_id, "arrays"): pack_arrays(work.arrays)} if work.arrays else {}
         try:
-            with self._database.transaction() as connection:
-                job = _insert(connection, job_id, work, idempotency)
-                self.queue.put(connection, job_id, work.lane(cost))
+            with self._files.adding(files) as connection:
+                job = _insert(connection, job_id, work, lane, idempotency)
+                self._queue.put_job(connection, job_id, lane)
         except sa.exc.IntegrityError as error:
-            self._files.delete(job_file(job_id, "arrays"))
             if idempotency and (twin := self.find_repeat(idempotency)):
                 return twin
             raise ConflictError(
@@ -150,49 +162,109 @@ class JobStore:
         with self._database.transaction() as connection:
             return [(row.number, row.record) for row in connection.execute(query.order_by(number))]
 
+    def as_json(self, job: Job) -> bytes:
+        """The job with its result. One that is in a file is passed on without being parsed."""
+        if not job.has_result_file:
+            return job.model_dump_json().encode()
+        result = unpack_arrays(self._files.read(job_file(job.id, "result")))["json"].tobytes()
+        return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(result)})
+
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""
         self.get(job_id)
         with self._database.transaction() as connection:
-            close_job(connection, job_id, "cancelled")
+            self.close(connection, job_id, "cancelled")
         job = self.get(job_id)
         if job.status != "cancelled":
             raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
+        self._queue.cancel(job_id)
+        self._files.discard(all_files(job_id))
         return job
 
-    def counts(self) -> dict[tuple[str, str], int]:
-        """The number of jobs of each kind and status."""
-        query = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).group_by(jobs.c.kind, jobs.c.status)
+    def close(
+        self,
+        connection: sa.Connection,
+        job_id: str,
+        status: Status,
+        *conditions: sa.ColumnElement[bool],
+        **values: Any,
+    ) -> bool:
+        """Give the job its final state, unless it has one or fails a condition. Says whether it did."""
+        update = jobs.update().filter_by(id=job_id)
+        closing = update.where(jobs.c.status.in_(UNFINISHED), *conditions).returning(jobs.c.progress)
+        progress = connection.scalar(closing.values(status=status, finished_at=time.time(), **values))
+        if progress is None:
+            return False
+        final = {"stage": status, "fraction": 1.0 if status == "succeeded" else progress["fraction"]}
+        job = _job(connection.execute(update.values(progress=final).returning(jobs)).one())
+        connection.execute(job_inputs.delete().filter_by(job_id=job_id))
+        kept = (
+            {job_file(job_id, "result"), model_key(model_made_by(job_id))} if status == "succeeded" else set()
+        )
+        self._files.release(connection, set(all_files(job_id)) - kept)
+        if self._settings.webhook_url:
+            event = {"type": f"job.{status}", "timestamp": job.finished_at, "data": job}
+            self._queue.put_webhook(connection, job_id, pydantic_core.to_json(event).decode())
+        log.info(f"job {status}", job_id=job_id, error=job.error)
+        return True
+
+    def delete(self, job_id: str) -> None:
+        """Forget an ended job. Its model stays."""
+        job = self.get(job_id)
+        if job.status in UNFINISHED:
+            raise ConflictError(f"The job is {job.status}. Cancel it first, or wait for it.")
+        tally = self._database.insert(deleted_jobs).values(kind=job.kind, status=job.status, total=1)
+        one_more = {"total": deleted_jobs.c.total + 1}
+        with self._files.removing([job_file(job_id, "result")]) as connection:
+            connection.execute(job_epochs.delete().filter_by(job_id=job_id))
+            if connection.execute(jobs.delete().filter_by(id=job_id)).rowcount:
+                connection.execute(
+                    tally.on_conflict_do_update(index_elements=["kind", "status"], set_=one_more)
+                )
+
+    def delete_older_than(self, seconds: float) -> None:
         with self._database.transaction() as connection:
-            return {(kind, status): count for kind, status, count in connection.execute(query)}
+            old = connection.scalars(
+                sa.select(jobs.c.id).where(jobs.c.finished_at < time.time() - seconds)
+            ).all()
+        for job_id in old:
+            with suppress(NotFoundError):  # another worker was first
+                self.delete(job_id)
+
+    def requeue_dropped(self) -> None:
+        """Queue the unfinished jobs that the queue lacks: restored ones, and any whose workflow failed."""
+        query = (
+            sa.select(jobs.c.id, jobs.c.lane).where(jobs.c.status.in_(UNFINISHED)).order_by(jobs.c.position)
+        )
+        with self._database.transaction() as connection:
+            unfinished = connection.execute(query).all()
+        live = self._queue.live_jobs()
+        for job_id, lane in unfinished:
+            if job_id not in live:
+                with self._database.transaction() as connection:
+                    self._queue.put_job(connection, job_id, lane)
+
+    def counts(self) -> Counter[tuple[str, str]]:
+        """The number of jobs of each kind and status, deleted ones included."""
+        kept = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).group_by(jobs.c.kind, jobs.c.status)
+        counts: Counter[tuple[str, str]] = Counter()
+        with self._database.transaction() as connection:
+            for row in connection.execute(deleted_jobs.select().union_all(kept)).mappings():
+                counts[row["kind"], row["status"]] += row["total"]
+        return counts
 
     def _check_room(self) -> None:
         with self._database.transaction() as connection:
             queued = connection.execute(
                 sa.select(sa.func.count()).where(jobs.c.status == "queued")
             ).scalar_one()
-        if queued >= self._limits.max_queued_jobs:
+        if queued >= self._settings.max_queued_jobs:
             raise BusyError(f"{queued:,} jobs are waiting, the limit (RBM_MAX_QUEUED_JOBS). Try again later.")
 
 
-def close_job(
-    connection: sa.Connection, job_id: str, status: Status, *conditions: sa.ColumnElement[bool], **values: Any
-) -> bool:
-    """Give the job its final state, unless it has one or fails a condition. Says whether it did."""
-    unfinished = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED), *conditions)
-    progress = connection.scalar(
-        unfinished.values(status=status, finished_at=time.time(), **values).returning(jobs.c.progress)
-    )
-    if progress is None:
-        return False
-    final = {"stage": status, "fraction": 1.0 if status == "succeeded" else progress["fraction"]}
-    connection.execute(jobs.update().where(jobs.c.id == job_id).values(progress=final))
-    connection.execute(job_inputs.delete().where(job_inputs.c.job_id == job_id))
-    log.info(f"job {status}", job_id=job_id, error=values.get("error"))
-    return True
-
-
-def _insert(connection: sa.Connection, job_id: str, work: Work, idempotency: Idempotency | None) -> Job:
+def _insert(
+    connection: sa.Connection, job_id: str, work: Work, lane: Lane, idempotency: Idempotency | None
+) -> Job:
     key, fingerprint = idempotency or (None, None)
     insertion = jobs.insert().values(
         id=job_id,
@@ -204,6 +276,8 @@ def _insert(connection: sa.Connection, job_id: str, work: Work, idempotency: Ide
         idempotency_key=key,
         fingerprint=fingerprint,
         tries=0,
+        lane=lane,
+        has_arrays=bool(work.arrays),
     )
     row = connection.execute(insertion.returning(jobs)).one()
     for dataset_id in work.dataset_ids:

@@ -1,42 +1,78 @@
-"""Stored models and their names. A file is written before its row and deleted after it."""
+"""Stored models."""
 
 import hashlib
+import re
 import time
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
+from functools import cache
+from typing import Annotated, Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 
 from rbm_engine import model_file
 from rbm_engine.errors import ModelFileError
 from rbm_engine.model import Model
 from rbm_engine.shipped import SHIPPED_MODEL
-from service.errors import ConflictError, NotFoundError, UnavailableError, not_found
-from service.schema import ImageShape, is_reference, new_id
+from service.errors import ConflictError, DamagedFileError, not_found
+from service.schema import ID_PATTERN, Columns, ImageShape, Schema, is_reference, new_id, table_columns
+from service.store.aliases import AliasStore, Cause, check_name, check_removable
+from service.store.built_in import BUILT_INS
 from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
-from service.store.tables import aliases, models
+from service.store.tables import aliases, model_tags, models
+
+Description = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00]*$")]
+Tag = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class Notes(Schema):
+    """What users write about a model. Unlike the rest, it can change."""
+
+    description: Description | None = Field(None, description="What the model is for")
+    tags: list[Tag] = Field([], max_length=32, description="Words to find it by")
+
+
+class ModelQuery(PageQuery):
+    tag: list[Tag] = Field([], max_length=32, description="Only models with this tag; may be repeated")
+    tags: list[Tag] = Field([], max_length=32, description="The same as `tag`")
+    description: Description | None = Field(None, description="Only those whose description has this text")
 
 
 class ModelSummary(BaseModel):
     width: int = Field(description="Numbers in one input")
     image_shape: ImageShape | None
+    columns: Columns = None
     hidden_units: list[int]
     classes: list[int] | list[str]
+    datasets: list[str] | None = Field(None, description="The ids of the data that it learnt from, if known")
+    parent: str | None = Field(None, description="The id of the model that it started from, if known")
     request: dict[str, Any] = Field(description="The training request, with every default filled in")
     metrics: dict[str, Any] = Field(description="`loss` and `error_rate` on each split, and any warnings")
 
     @classmethod
     def of(cls, model: Model) -> "ModelSummary":
-        shared = {name: getattr(model, name) for name in cls.model_fields.keys() - {"hidden_units"}}
-        return cls(**shared, hidden_units=[rbm.hidden_units for rbm in model.rbms])
+        asked, parent = model.request.get("dataset"), model.request.get("start_from")
+        datasets = asked if isinstance(asked, list) else [asked]
+        return cls(
+            width=model.width,
+            image_shape=model.image_shape,
+            columns=table_columns(model.description),
+            hidden_units=[rbm.hidden_units for rbm in model.rbms],
+            classes=model.classes,
+            datasets=datasets if all(map(_is_id, datasets)) else None,
+            parent=parent if _is_id(parent) else None,
+            request=model.request,
+            metrics=model.metrics,
+        )
 
 
 class _Identity(BaseModel):
     id: str
     names: list[str]
+    description: str | None
+    tags: list[str]
     created_at: datetime
 
 
@@ -44,17 +80,21 @@ class StoredModel(ModelSummary, _Identity):
     pass
 
 
-DEFAULT_NAME = "default"
-
-
 def model_key(model_id: str) -> str:
     return f"models/{model_id}.npz"
 
 
+@cache
+def shipped_id() -> str:
+    """Processes that start together arrive at the same id, and a new release's model at another."""
+    return f"model_{hashlib.sha256(SHIPPED_MODEL.read_bytes()).hexdigest()[:16]}"
+
+
 class ModelStore:
-    def __init__(self, database: Database, files: FileStore) -> None:
+    def __init__(self, database: Database, files: FileStore, names: AliasStore) -> None:
         self._database = database
         self._files = files
+        self._aliases = names
 
     def resolve_all(self, references: Collection[str]) -> dict[str, str]:
         """The id behind each id or name that exists."""
@@ -69,77 +109,89 @@ class ModelStore:
         raise not_found("models", reference)
 
     def describe(self, reference: str) -> StoredModel:
-        query = models.select().where(models.c.id == self.resolve(reference))
+        query = models.select().filter_by(id=self.resolve(reference))
         with self._database.transaction() as connection:
-            if found := _with_names(connection, connection.execute(query).all()):
+            if found := _stored(connection, connection.execute(query).all()):
                 return found[0]
         raise not_found("models", reference)
 
-    def page(self, query: PageQuery) -> Page[StoredModel]:
+    def page(self, query: ModelQuery) -> Page[StoredModel]:
+        selection = models.select()
+        for tag in {*query.tag, *query.tags}:
+            selection = selection.where(models.c.id.in_(sa.select(model_tags.c.model_id).filter_by(tag=tag)))
+        if query.description:
+            selection = selection.where(models.c.description.icontains(query.description, autoescape=True))
         with self._database.transaction() as connection:
-            rows, cursor = fetch_page(connection, models.select(), query)
-            return Page[StoredModel](items=_with_names(connection, rows), next=cursor)
+            rows, cursor = fetch_page(connection, selection, query)
+            return Page[StoredModel](items=_stored(connection, rows), next=cursor)
 
     def read_file(self, model_id: str) -> bytes:
+        if model_id == shipped_id():
+            return self._files.read_or_make(model_key(model_id), SHIPPED_MODEL.read_bytes)
         return self._files.read(model_key(model_id))
 
     def load(self, model_id: str) -> Model:
         try:
             return model_file.loads(self.read_file(model_id))
         except ModelFileError as error:
-            raise UnavailableError(f"The stored file of {model_id} cannot be used. {error}") from error
+            raise DamagedFileError(f"The stored file of {model_id} cannot be used. {error}") from error
 
-    def add(self, data: bytes, name: str | None, model_id: str | None = None) -> str:
+    def add(self, data: bytes, name: str | None, notes: Notes) -> str:
         """Check and store a model file, and return its id."""
-        model, model_id = model_file.loads(data), model_id or new_id("model")
-        self._files.write(model_key(model_id), data)
-        with self._database.transaction() as connection:
-            self.record(connection, model_id, model, name)
+        summary, model_id = ModelSummary.of(model_file.loads(data)), new_id("model")
+        check_name(name, can_predict=bool(summary.classes))
+        with self._files.adding({model_key(model_id): data}) as connection:
+            self.record(connection, model_id, summary, notes, name, "import")
         return model_id
 
-    def record(self, connection: sa.Connection, model_id: str, model: Model, name: str | None) -> None:
-        """List a model whose file is already stored."""
-        row = {"id": model_id, "created_at": time.time(), "summary": ModelSummary.of(model).model_dump()}
-        connection.execute(self._database.insert(models).values(row).on_conflict_do_nothing())
+    def record(
+        self,
+        connection: sa.Connection,
+        model_id: str,
+        summary: ModelSummary,
+        notes: Notes,
+        name: str | None = None,
+        cause: Cause = "training",
+    ) -> None:
+        """List a model whose file is already stored, unless it is listed."""
+        row = {"id": model_id, "created_at": time.time(), "summary": summary.model_dump()}
+        insertion = self._database.insert(models).values(row).on_conflict_do_nothing()
+        if connection.scalar(insertion.returning(models.c.id)):
+            _annotate(connection, model_id, notes)
         if name:
-            self._point(connection, name, model_id)
+            self._aliases.move(connection, name, model_id, cause)
 
     def install_shipped_model(self) -> None:
-        """At the first start only. Processes that start together arrive at the same id."""
-        if not self.resolve_all([DEFAULT_NAME]):
-            data = SHIPPED_MODEL.read_bytes()
-            self.add(data, DEFAULT_NAME, f"model_{hashlib.sha256(data).hexdigest()[:16]}")
+        """Store or repair this release's model. An earlier release's stays under its id."""
+        summary = ModelSummary.of(self.load(shipped_id()))
+        with self._database.transaction() as connection:
+            self.record(connection, shipped_id(), summary, Notes(description="Came with the service"))
+            self._aliases.follow_release(connection, shipped_id())
 
-    def delete(self, reference: str) -> None:
+    def annotate(self, reference: str, notes: Notes) -> StoredModel:
+        model_id = self.resolve(reference)
+        with self._database.transaction() as connection:
+            _annotate(connection, model_id, notes)
+        return self.describe(model_id)
+
+    def delete(self, reference: str, with_all_names: bool = False) -> None:
         """Delete a model, and the name that it was asked for by. Any other use of it prevents this."""
-        _protect_default(reference)
         model = self.describe(reference)
-        if others := [name for name in model.names if name != reference]:
+        names = model.names if with_all_names else [reference]
+        for name in names:
+            check_removable(name)
+        if others := [name for name in model.names if name not in names]:
             raise ConflictError(
                 f"The model is still named {', '.join(others)}. Move or delete that alias first."
             )
         try:
-            with self._database.transaction() as connection:
-                connection.execute(aliases.delete().filter_by(name=reference, model_id=model.id))
+            with self._files.removing([model_key(model.id)]) as connection:
+                connection.execute(
+                    aliases.delete().where(aliases.c.name.in_(names)).filter_by(model_id=model.id)
+                )
                 connection.execute(models.delete().filter_by(id=model.id))
         except sa.exc.IntegrityError as error:
             raise ConflictError("A job is using the model. Wait for it, or cancel it.") from error
-        self._files.delete(model_key(model.id))
-
-    def set_alias(self, name: str, reference: str) -> str:
-        model_id = self.resolve(reference)
-        try:
-            with self._database.transaction() as connection:
-                self._point(connection, name, model_id)
-        except sa.exc.IntegrityError as error:
-            raise not_found("models", reference) from error
-        return model_id
-
-    def delete_alias(self, name: str) -> None:
-        _protect_default(name)
-        with self._database.transaction() as connection:
-            if not connection.execute(aliases.delete().filter_by(name=name)).rowcount:
-                raise NotFoundError(f"There is no alias {name!r}; GET /v1/models shows each model's names.")
 
     def known_log_z(self, model_id: str) -> dict[str, Any] | None:
         with self._database.transaction() as connection:
@@ -150,24 +202,41 @@ class ModelStore:
         with self._database.transaction() as connection:
             connection.execute(models.update().filter_by(id=model_id).values(log_z=log_z))
 
-    def _point(self, connection: sa.Connection, name: str, model_id: str) -> None:
-        insertion = self._database.insert(aliases).values(name=name, model_id=model_id)
-        connection.execute(
-            insertion.on_conflict_do_update(index_elements=["name"], set_={"model_id": model_id})
-        )
+
+def _is_id(reference: object) -> bool:
+    """The first release recorded names, and an imported file may record anything."""
+    return isinstance(reference, str) and bool(reference in BUILT_INS or re.fullmatch(ID_PATTERN, reference))
 
 
-def _with_names(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[StoredModel]:
-    names: dict[str, list[str]] = {row.id: [] for row in rows}
-    for alias in connection.execute(aliases.select().where(aliases.c.model_id.in_(names)).order_by("name")):
-        names[alias.model_id].append(alias.name)
+def _annotate(connection: sa.Connection, model_id: str, notes: Notes) -> None:
+    """Change what `notes` sets. The update comes first in any case, to lock the row."""
+    description = notes.description if "description" in notes.model_fields_set else models.c.description
+    exists = connection.execute(
+        models.update().filter_by(id=model_id).values(description=description)
+    ).rowcount
+    if exists and "tags" in notes.model_fields_set:
+        connection.execute(model_tags.delete().filter_by(model_id=model_id))
+        for tag in set(notes.tags):
+            connection.execute(model_tags.insert().values(model_id=model_id, tag=tag))
+
+
+def _stored(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[StoredModel]:
+    def by_model(column: sa.Column[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {row.id: [] for row in rows}
+        owner = column.table.c.model_id
+        for model_id, value in connection.execute(sa.select(owner, column).where(owner.in_(found))):
+            found[model_id].append(value)
+        return {model_id: sorted(values) for model_id, values in found.items()}
+
+    names, tags = by_model(aliases.c.name), by_model(model_tags.c.tag)
     return [
-        StoredModel(id=row.id, names=names[row.id], created_at=row.created_at, **row.summary) for row in rows
-    ]
-
-
-def _protect_default(name: str) -> None:
-    if name == DEFAULT_NAME:
-        raise ConflictError(
-            "`default` must always name a model. PUT /v1/aliases/default moves it to another."
+        StoredModel(
+            id=row.id,
+            names=names[row.id],
+            description=row.description,
+            tags=tags[row.id],
+            created_at=row.created_at,
+            **row.summary,
         )
+        for row in rows
+    ]

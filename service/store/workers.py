@@ -1,45 +1,41 @@
-"""Which workers are alive. Each one stamps its row, and takes back the jobs of those that stop."""
+"""Which workers are alive. DBOS does not notice a dead one, so each stamps its row every second."""
 
 import sqlalchemy as sa
 
-from service.store import Store
+from service.store.database import Database
+from service.store.queue import Queue
 from service.store.tables import jobs, workers
 
-FORGOTTEN_AFTER_SECONDS = 3600
 
+class WorkerStore:
+    def __init__(self, database: Database, queue: Queue, timeout_seconds: float) -> None:
+        self._database = database
+        self._queue = queue
+        self._is_silent = workers.c.seen_at <= database.clock() - timeout_seconds
 
-def beat(store: Store, worker_id: str) -> None:
-    now = store.database.clock()
-    stamp = store.database.insert(workers).values(id=worker_id, seen_at=now)
-    with store.database.transaction() as connection:
-        connection.execute(stamp.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now}))
+    def beat(self, worker_id: str) -> None:
+        now = self._database.clock()
+        stamp = self._database.insert(workers).values(id=worker_id, seen_at=now)
+        with self._database.transaction() as connection:
+            connection.execute(stamp.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now}))
 
+    def living(self) -> set[str]:
+        with self._database.transaction() as connection:
+            return set(connection.scalars(sa.select(workers.c.id).where(~self._is_silent)))
 
-def count_living(store: Store) -> int:
-    with store.database.transaction() as connection:
-        return connection.execute(sa.select(sa.func.count()).where(~_is_silent(store))).scalar_one()
+    def recover_from_the_dead(self) -> None:
+        # In this order, since a worker beats before it takes its first job.
+        if dead := self._queue.busy_workers() - self.living():
+            self._queue.recover(dead)
 
+    def forget_the_dead(self) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(workers.delete().where(self._is_silent))
 
-def take_back_from_the_dead(store: Store) -> None:
-    """A silent worker's row stays for a while, in case it wakes just long enough to take another job."""
-    with store.database.transaction() as connection:
-        silent = connection.scalars(sa.select(workers.c.id).where(_is_silent(store))).all()
-    for worker_id in silent:
-        store.jobs.queue.take_back(worker_id)
-    if silent:
-        long_gone = workers.c.seen_at < store.database.clock() - FORGOTTEN_AFTER_SECONDS
-        with store.database.transaction() as connection:
-            connection.execute(workers.delete().where(workers.c.id.in_(silent), long_gone))
-
-
-def retire(store: Store, worker_id: str) -> None:
-    """Hand back this worker's jobs without using up a try, and let others take them at once."""
-    running = jobs.update().where(jobs.c.worker_id == worker_id, jobs.c.status == "running")
-    expired = store.database.clock() - store.settings.worker_timeout_seconds
-    with store.database.transaction() as connection:
-        connection.execute(running.values(status="queued", worker_id=None, tries=jobs.c.tries - 1))
-        connection.execute(workers.update().where(workers.c.id == worker_id).values(seen_at=expired))
-
-
-def _is_silent(store: Store) -> sa.ColumnElement[bool]:
-    return workers.c.seen_at <= store.database.clock() - store.settings.worker_timeout_seconds
+    def retire(self, worker_id: str) -> None:
+        """Hand back this worker's jobs without using up a try, and let others take them at once."""
+        running = jobs.update().filter_by(worker_id=worker_id, status="running")
+        tries = sa.case((jobs.c.tries > 0, jobs.c.tries - 1), else_=0)
+        with self._database.transaction() as connection:
+            connection.execute(running.values(status="queued", worker_id=None, tries=tries))
+            connection.execute(workers.delete().filter_by(id=worker_id))

@@ -3,7 +3,6 @@
 import hashlib
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
@@ -26,14 +25,14 @@ from service.errors import UnavailableError
 from service.schema import Name
 from service.serialising import pack_arrays
 from service.store import Store
+from service.store.aliases import check_name
 from service.store.attempt import Attempt, Reporter
 from service.store.jobs import FilePurpose, Idempotency, Job, Work, job_file, model_made_by
-from service.store.models import model_key
+from service.store.models import ModelSummary, Notes, model_key
 
 log = structlog.get_logger()
 
 LIVE_WEIGHTS_SECONDS = 0.5
-STORAGE_RETRY_SECONDS = 0.5
 LARGEST_SHARE_OF_TIME = 0.02
 """What each kind of periodic save may take, however large the model or slow the storage."""
 
@@ -46,7 +45,7 @@ class _Subject(BaseModel):
     start_from: str | None = Field(None, description="The id or name of a model to go on training")
 
 
-class TrainingRequest(TrainingOptions, _Subject):
+class TrainingRequest(TrainingOptions, Notes, _Subject):
     """Only `dataset` is required. The preset and the data decide whatever is left out."""
 
     @property
@@ -63,17 +62,18 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
             return repeat
     dataset_ids = _choose_datasets(store, request.datasets)
     model_id = None if request.start_from is None else store.models.resolve(request.start_from)
-    dataset, start_from = load_inputs(store, dataset_ids, model_id)
-    resolved = resolve(request, dataset, start_from)
+    outline = Outline.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
+    start_from = store.cache.get(model_id).model if model_id else None
+    resolved = _pinned(resolve(request, outline, start_from), dataset_ids, model_id)
+    check_name(resolved.name, can_predict=resolved.classifier is not None)
     work = Work("training", resolved.model_dump(mode="json"), model_id, dataset_ids)
-    return store.jobs.submit(work, cost(resolved, Outline.of(dataset)), idempotency)
+    return store.jobs.submit(work, cost(resolved, outline), idempotency)
 
 
-def load_inputs(
-    store: Store, dataset_ids: tuple[str, ...], model_id: str | None
-) -> tuple[Dataset, Model | None]:
-    dataset = pool([store.datasets.load(dataset_id) for dataset_id in dataset_ids])
-    return dataset, store.models.load(model_id) if model_id else None
+def _pinned(request: TrainingRequest, dataset_ids: tuple[str, ...], model_id: str | None) -> TrainingRequest:
+    """With ids for names, which may move, so that the request goes on meaning the same."""
+    dataset = dataset_ids[0] if isinstance(request.dataset, str) else list(dataset_ids)
+    return request.model_copy(update={"dataset": dataset, "start_from": model_id})
 
 
 def _choose_datasets(store: Store, references: list[str]) -> tuple[str, ...]:
@@ -92,8 +92,9 @@ def _choose_datasets(store: Store, references: list[str]) -> tuple[str, ...]:
 def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
     assert isinstance(attempt, Attempt), "training is always a job"
     started = time.monotonic()
-    request = TrainingRequest.model_validate(work.request)
-    dataset, start_from = load_inputs(store, work.dataset_ids, work.model_id)
+    request = _pinned(TrainingRequest.model_validate(work.request), work.dataset_ids, work.model_id)
+    dataset = pool([store.datasets.load(dataset_id) for dataset_id in work.dataset_ids])
+    start_from = store.models.load(work.model_id) if work.model_id else None
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
     live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)
 
@@ -103,7 +104,8 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
         if progress.checkpoint and checkpoints.is_due():
             # A resumed job does not go through the earlier epochs again, so record them first.
             attempt.report(progress.stage, progress.fraction, at_once=True)
-            checkpoints.save(progress.checkpoint)
+            if checkpoints.save(progress.checkpoint):
+                attempt.note_checkpoint()
         if live_weights.is_due():
             live_weights.save(lambda: _pack_weights(progress.first_layer, dataset))
         attempt.report(progress.stage, progress.fraction)
@@ -111,8 +113,11 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
     run = partial(train, dataset, request, start_from=start_from, on_progress=on_progress)
     model = _from_checkpoint(run, store.files.find(job_file(attempt.job_id, "checkpoint")))
     model_id = model_made_by(attempt.job_id)
-    _store(store, attempt, model_key(model_id), model_file.dumps(model), patience=time.monotonic() - started)
-    attempt.on_success = lambda connection: store.models.record(connection, model_id, model, request.name)
+    attempt.save(model_key(model_id), model_file.dumps(model))
+    notes = Notes(description=request.description, tags=request.tags)
+    attempt.on_success = partial(
+        store.models.record, model_id=model_id, summary=ModelSummary.of(model), notes=notes, name=request.name
+    )
     return {"model": model_id, "metrics": model.metrics, "seconds": round(time.monotonic() - started, 3)}
 
 
@@ -126,19 +131,6 @@ def _from_checkpoint(run: Callable[..., Model], checkpoint: bytes | None) -> Mod
     return run()
 
 
-def _store(store: Store, attempt: Attempt, key: str, data: bytes, patience: float) -> None:
-    """Storage that is down is worth waiting for about as long as training again would take."""
-    deadline = time.monotonic() + patience
-    while True:
-        attempt.report("saving", 1.0, at_once=True)
-        try:
-            return store.files.write(key, data)
-        except UnavailableError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(STORAGE_RETRY_SECONDS)
-
-
 class _PeriodicSave:
     def __init__(self, store: Store, job_id: str, purpose: FilePurpose, seconds: float) -> None:
         self._files = store.files
@@ -149,13 +141,17 @@ class _PeriodicSave:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due_at
 
-    def save(self, make: Callable[[], bytes]) -> None:
+    def save(self, make: Callable[[], bytes]) -> bool:
+        """Says whether it did. Storage that is down may be back by the time that the model needs it."""
         started = time.monotonic()
-        # Training goes on without this file; storage may be back by the time that the model needs it.
-        with suppress(UnavailableError):
+        try:
             self._files.write(self._key, make())
-        took = time.monotonic() - started
-        self._due_at = time.monotonic() + max(self._seconds, took / LARGEST_SHARE_OF_TIME)
+        except UnavailableError:
+            return False
+        finally:
+            took = time.monotonic() - started
+            self._due_at = time.monotonic() + max(self._seconds, took / LARGEST_SHARE_OF_TIME)
+        return True
 
 
 def _pack_weights(rbm: RBM, dataset: Dataset) -> bytes:

@@ -1,4 +1,4 @@
-"""Each zip here is a data folder as a release left it. Never change one; add another for each new format.
+"""Each `<version>.zip` is a data folder as that release left it. Never change one; add one for each format.
 
 A folder has a model of each kind of classifier, an uploaded data set, a job that was stopped after a
 checkpoint and one still queued. `expected.json` holds what that release answered.
@@ -27,7 +27,9 @@ def assert_still_holds(now, then):
         assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then)
 
 
-@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).parent.glob("*[0-9].zip")), ids=lambda path: path.stem
+)
 def test_a_released_data_folder_opens_whole(archive, tmp_path, launch):
     shutil.unpack_archive(archive, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
@@ -36,6 +38,10 @@ def test_a_released_data_folder_opens_whole(archive, tmp_path, launch):
     api = launch().api
     for call in expected["calls"]:
         assert_still_holds(ok(api.request(call["method"], call["path"], json=call["body"])), call["reply"])
+    digits = ok(api.get("/v1/datasets/digits"))["id"]
+    assert ok(api.get("/v1/models/default"))["datasets"] == [digits]
     for job_id in expected["unfinished_jobs"]:
-        assert result_of(api, job_id)["metrics"]["train"]["error_rate"] < 0.5
+        result = result_of(api, job_id)
+        assert result["metrics"]["train"]["error_rate"] < 0.5
+        assert ok(api.get(f"/v1/models/{result['model']}"))["datasets"] == [digits]
     train(api, dataset="digits", start_from="default")

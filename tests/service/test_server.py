@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from service.settings import Settings
 from tests.support.processes import RBM, environment
 
 
@@ -31,9 +32,23 @@ def test_a_busy_port_is_refused_before_anything_is_stored(tmp_path, service):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("max_body_bytes", "lots"), ("database_url", "mysql://me:hunter2@db/rbm"), ("storage_url", "/a/folder")],
+    [
+        ("max_body_bytes", "lots"),
+        ("database_url", "mysql://me:hunter2@db/rbm"),
+        ("storage_url", "/a/folder"),
+        ("webhook_secret", "hunter2!"),
+    ],
 )
 def test_a_bad_setting_is_named_and_not_quoted(tmp_path, name, value):
     message = refusal(tmp_path, **{name: value})
     assert f"RBM_{name.upper()}" in message
     assert "hunter2" not in message
+
+
+def test_the_port_that_kubernetes_sets_is_ignored(monkeypatch):
+    monkeypatch.setenv("RBM_PORT", "tcp://192.0.2.1:80")
+    assert Settings().port == 8000
+
+
+def test_a_webhook_is_never_sent_unsigned(tmp_path):
+    assert "RBM_WEBHOOK_SECRET" in refusal(tmp_path, webhook_url="http://127.0.0.1/hook")

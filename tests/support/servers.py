@@ -4,7 +4,9 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -106,3 +108,49 @@ class Seaweed(Process):
 
 def seaweed(folder):
     return running(Seaweed(folder))
+
+
+@contextmanager
+def pgbouncer(database):
+    """The URL of `database` through PgBouncer in transaction mode."""
+    program = require(shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin"), "PgBouncer")
+    port, folder = free_port(), database.folder
+    (folder / "users").write_text(f'"rbm" "{DATABASE_PASSWORD}"')
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={database.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n"
+        "server_round_robin = 1\n"  # so that each transaction gets another connection
+    )
+    with subprocess.Popen([program, "--quiet", "pgbouncer.ini"], cwd=folder, user=database.user) as process:
+        try:
+            yield database.url().replace(f":{database.port}/", f":{port}/")
+        finally:
+            process.kill()
+
+
+@contextmanager
+def mock_server(answer):
+    """The URL of an HTTP server whose replies are `answer(request, body)`: a status and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def reply(self):
+            status, body = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(body)))
+                self.send_header("ETag", '"0"')
+                self.end_headers()
+                self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = reply
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

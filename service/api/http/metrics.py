@@ -12,7 +12,6 @@ from prometheus_client.registry import Collector
 from service.errors import UnavailableError
 from service.store import Store
 from service.store.jobs import UNFINISHED
-from service.store.workers import count_living
 
 LATENCY_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
 BATCH_BUCKETS = (1, 4, 16, 64, 256, 1024, 16384)
@@ -53,7 +52,7 @@ class _JobCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            counts, workers = self._store.jobs.counts(), count_living(self._store)
+            counts, workers = self._store.jobs.counts(), len(self._store.workers.living())
         except UnavailableError:
             return
         yield GaugeMetricFamily("rbm_workers", "Workers that are alive", workers)

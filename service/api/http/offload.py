@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -16,6 +15,7 @@ from starlette.datastructures import UploadFile
 from service.api.http.reader_process import in_subprocess
 from service.limits import Limits, usable_cores
 from service.memory import MAX_WAITING, reserve
+from service.scratch import scratch_folder
 
 Result = TypeVar("Result")
 Files = TypeVar("Files")
@@ -36,7 +36,7 @@ async def offload(work: Callable[[], Result]) -> Result:
 @asynccontextmanager
 async def saved(**uploads: UploadFile | None) -> AsyncIterator[dict[str, Path]]:
     """The uploads that are present, as temporary files named after their fields."""
-    with tempfile.TemporaryDirectory(prefix="rbm-upload-") as folder:
+    with scratch_folder() as folder:
         yield {
             field: await offload(partial(_save, upload.file, Path(folder, field)))
             for field, upload in uploads.items()

@@ -10,7 +10,10 @@ import numpy as np
 from rbm_engine.dataset import Dataset, Split
 from service.errors import UnavailableError
 
-PUBLISHER = "https://web.stanford.edu/~hastie/ElemStatLearn/datasets"
+PUBLISHERS = (
+    "https://hastie.su.domains/ElemStatLearn/datasets",
+    "https://web.stanford.edu/~hastie/ElemStatLearn/datasets",
+)
 SHA_256 = {
     "zip.train.gz": "66ebf231ab51f2cf6ac1a892d0f98ccffee1079d7a5db638c1f11f366046ca16",
     "zip.test.gz": "8dacc3c6e136af6c3488de9e5113a7daf140c8c2f1f0b61c54ee02f03f1a962f",
@@ -23,21 +26,23 @@ def fetch_usps(mirror: str | None) -> Dataset:
 
 
 def _fetch(mirror: str | None, name: str) -> bytes:
-    source = mirror or PUBLISHER
-    try:
-        is_url = source.startswith(("http://", "https://"))
-        data = (
-            _download(f"{source.rstrip('/')}/{name}")
-            if is_url
-            else Path(source, name).expanduser().read_bytes()
-        )
-    except httpx.HTTPStatusError as error:
-        raise _unavailable(mirror, name, f"the server answered {error.response.status_code}") from error
-    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-        raise _unavailable(mirror, name, str(error)) from error
-    if hashlib.sha256(data).hexdigest() != SHA_256[name]:
-        raise _unavailable(mirror, name, "its checksum is wrong")
-    return data
+    causes = []
+    for source in [mirror] if mirror else PUBLISHERS:
+        try:
+            is_url = source.startswith(("http://", "https://"))
+            data = (
+                _download(f"{source.rstrip('/')}/{name}")
+                if is_url
+                else Path(source, name).expanduser().read_bytes()
+            )
+            if hashlib.sha256(data).hexdigest() == SHA_256[name]:
+                return data
+            causes.append("its checksum is wrong")
+        except httpx.HTTPStatusError as error:
+            causes.append(f"the server answered {error.response.status_code}")
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            causes.append(str(error))
+    raise _unavailable(mirror, name, "; ".join(dict.fromkeys(causes)))
 
 
 def _download(url: str) -> bytes:
@@ -58,6 +63,6 @@ def _unavailable(mirror: str | None, name: str, cause: str) -> UnavailableError:
     # The mirror is not quoted, since its URL may hold a password.
     return UnavailableError(
         f"Could not get {name} from {'RBM_DATASET_MIRROR' if mirror else 'its publisher'}: {cause}. "
-        f"Put {' and '.join(SHA_256)} from {PUBLISHER}/ in a folder and set RBM_DATASET_MIRROR to it, "
+        f"Put {' and '.join(SHA_256)} from {PUBLISHERS[0]}/ in a folder and set RBM_DATASET_MIRROR to it, "
         "or train on the bundled `mnist-5k`."
     )

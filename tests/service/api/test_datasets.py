@@ -3,9 +3,11 @@ import io
 import pytest
 from PIL import Image
 
+from rbm_engine import Dataset, TrainingOptions
+from rbm_engine.training.presets import resolve
 from service.store.built_in import BUILT_INS
 from service.store.datasets import DatasetSummary
-from tests.support.calls import ENDLESS, digits, npy, npz, ok, refused, start, upload
+from tests.support.calls import ENDLESS, digits, finish, npy, npz, ok, refused, start, upload
 
 IMAGES, LABELS = digits(60)
 
@@ -69,3 +71,21 @@ def test_built_ins_and_data_in_use_are_protected(api):
 def test_a_built_in_is_as_listed(name):
     listed = DatasetSummary.of_built_in(BUILT_INS[name]).model_copy(update={"credit": None})
     assert DatasetSummary.of(BUILT_INS[name].make(None), None) == listed
+
+
+def test_a_job_is_queued_and_a_preview_drawn_without_the_data(service, api):
+    images, labels = digits(300)
+    dataset = upload(api, npz(x=images, y=labels))["id"]
+    file, outline = (service.data_dir / "datasets" / f"{dataset}{end}.npz" for end in ("", ".outline"))
+    outline.unlink()  # as the first release left it
+    preview = api.get(f"/v1/datasets/{dataset}/preview.png").content
+    file.unlink()
+    assert api.get(f"/v1/datasets/{dataset}/preview.png").content == preview
+    job = ok(api.post("/v1/jobs", json={"dataset": dataset, "hidden_units": "auto"}), 202)
+    in_full = resolve(
+        TrainingOptions(hidden_units="auto"), Dataset.from_arrays(images.reshape(-1, 16, 16), labels)
+    )
+    assert in_full.model_dump(mode="json").items() <= job["request"].items()
+    assert f"{file.name} is missing" in finish(api, job["id"])["error"]
+    ok(api.delete(f"/v1/datasets/{dataset}"), 204)
+    assert not outline.exists()

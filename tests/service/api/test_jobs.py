@@ -1,4 +1,6 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 
@@ -45,7 +47,7 @@ def test_a_running_job_has_an_eta_and_can_be_cancelled(service, api):
     assert finish(api, waiting)["started_at"] is None
     refused(api.get("/v1/models/never"), 404)
     refused(api.post(f"/v1/jobs/{done}/cancel"), 409, "succeeded")
-    eventually(lambda: not list(service.data_dir.glob("jobs/*")))
+    eventually(lambda: not list(service.data_dir.glob(f"jobs/{job_id}*")))
 
 
 def test_a_long_job_does_not_starve_a_short_one(api):
@@ -84,3 +86,27 @@ def test_lists_are_paged_newest_first(api):
 def test_an_unknown_job_is_not_found(api):
     for method, tail in (("GET", ""), ("GET", "/events"), ("POST", "/cancel"), ("GET", "/weights.png")):
         refused(api.request(method, f"/v1/jobs/nothing{tail}"), 404, "nothing")
+
+
+def test_an_ended_job_is_deleted_and_its_model_stays(api):
+    job_id = start(api, ENDLESS)
+    refused(api.delete(f"/v1/jobs/{job_id}"), 409, "Cancel")
+    ok(api.post(f"/v1/jobs/{job_id}/cancel"))
+    trained = start(api, QUICK)
+    model = result_of(api, trained)["model"]
+    for deleted in (job_id, trained):
+        ok(api.delete(f"/v1/jobs/{deleted}"), 204)
+        refused(api.get(f"/v1/jobs/{deleted}"), 404)
+    assert api.get(f"/v1/models/{model}/model.npz").is_success
+
+
+def test_a_bulky_result_stays_out_of_the_database(service, api, small_model):
+    asked = {"count": 500, "steps": 5000}
+    job_id = ok(api.post(f"/v1/models/{small_model}/sample", json=asked), 202)["id"]
+    result = result_of(api, job_id)
+    assert np.shape(result["images"]) == (500, 256)
+    assert list(events(api, job_id))[-1][2]["result"] == result
+    with closing(sqlite3.connect(service.data_dir / "rbm.sqlite")) as database:
+        assert database.execute("SELECT result FROM jobs WHERE id = ?", [job_id]).fetchone() == (None,)
+    ok(api.delete(f"/v1/jobs/{job_id}"), 204)
+    assert not list(service.data_dir.glob(f"jobs/{job_id}*"))

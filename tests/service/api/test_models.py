@@ -103,7 +103,7 @@ def test_other_processes_notice_changes_and_a_damaged_file_is_named(launch, expo
     for model in (one, three):
         (first.data_dir / "models" / f"{model}.npz").write_bytes(exported[:100])
     assert answering(second.api, one) == one, "a loaded model keeps predicting"
-    refused(second.api.post(f"/v1/models/{three}/predict", json=BLANK), 503, three, "truncated")
+    refused(second.api.post(f"/v1/models/{three}/predict", json=BLANK), 503, three, "damaged")
     (first.data_dir / "models" / f"{three}.npz").write_bytes(exported)
     assert answering(second.api, three) == three
     assert answering(second.api, one) is None, "the cache holds only one"

@@ -5,7 +5,8 @@ from alembic.migration import MigrationContext
 
 from service.settings import Settings
 from service.store import open_store
-from service.store.database import Database, PageQuery
+from service.store.database import Database
+from service.store.models import ModelQuery
 from service.store.tables import metadata
 
 
@@ -26,6 +27,6 @@ def test_processes_that_start_together_install_one_default_model(tmp_path):
     for process in starting:
         process.join()
     assert [process.exitcode for process in starting] == [0, 0, 0]
-    assert [model.names for model in store.models.page(PageQuery()).items] == [["default"]]
+    assert [model.names for model in store.models.page(ModelQuery()).items] == [["default", "shipped"]]
     assert [path.name for path in tmp_path.iterdir()] == ["100% odd? name"]
     store.database.engine.dispose()

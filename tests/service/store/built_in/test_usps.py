@@ -54,6 +54,14 @@ def test_it_is_downloaded_once(launch, shared_data):
     assert served == ["/zip.train.gz", "/zip.test.gz"]
 
 
+def test_the_second_address_is_tried_if_the_first_fails(shared_data, tmp_path, monkeypatch):
+    with mirror(tmp_path) as (first, asked_first), mirror(shared_data / "usps") as (second, _):
+        monkeypatch.setattr("service.store.built_in.usps.PUBLISHERS", (first, second))
+        (tmp_path / "zip.test.gz").write_bytes(b"a page that says it has moved")
+        assert len(fetch_usps(None).test) == 2007
+    assert asked_first == ["/zip.train.gz", "/zip.test.gz"]
+
+
 def test_each_failure_names_its_cause_and_the_remedy(tmp_path):
     with mirror(tmp_path) as (url, _):
         with pytest.raises(UnavailableError, match=r"answered 404.*RBM_DATASET_MIRROR.*mnist-5k"):

@@ -1,0 +1,94 @@
+"""Copying all that one store holds into an empty one, which is both backup and restore.
+
+The rows are those of one moment. DBOS's tables are left out: a worker queues each unfinished job again.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from service.errors import DamagedFileError, ServiceError
+from service.settings import Settings
+from service.store import Store
+from service.store.built_in import BUILT_INS
+from service.store.datasets import dataset_key, outline_key
+from service.store.jobs import UNFINISHED, job_file
+from service.store.models import model_key
+from service.store.tables import datasets, jobs, loose_files, metadata, models, workers
+
+ROWS_AT_ONCE = 200
+
+
+def in_folder(folder: Path) -> Settings:
+    """A backup is an ordinary data folder."""
+    return Settings(data_dir=folder, database_url=None, storage_url=None)
+
+
+def copy_store(source_settings: Settings, target_settings: Settings) -> None:
+    """The source may be in use. If it lacks a file, the rest is copied before that is raised."""
+    if not (source_settings.database_url or source_settings.sqlite_file.exists()):
+        raise ServiceError(f"There is no database in {source_settings.data_dir}. Check the folder.")
+    with Store(source_settings) as source, Store(target_settings) as target:
+        if not source.database.is_up_to_date():
+            raise ServiceError(
+                "The database is not this release's. Serve it with this release first, which upgrades it."
+            )
+        target.database.migrate()
+        copied: set[str] = set()
+        lost: set[str] = set()
+        while True:
+            with target.database.transaction() as connection:
+                _copy_rows(source, connection)
+                failed = _copy_files(source, target, dict(_keys(connection)), copied)
+                if failed <= lost:
+                    break
+                # A file may have been deleted, with its row, since the rows were read.
+                lost |= failed
+                connection.rollback()
+    if failed:
+        raise DamagedFileError(
+            f"All is copied but these missing or damaged files: {', '.join(sorted(failed))}."
+        )
+
+
+def _copy_rows(source: Store, target: sa.Connection) -> None:
+    if target.scalar(sa.select(models.c.id).limit(1)):
+        raise ServiceError("The destination already holds models. Choose an empty folder or database.")
+    with source.database.snapshot() as snapshot:
+        for table in metadata.sorted_tables:
+            if table not in (loose_files, workers):
+                # The target numbers the rows itself, which keeps PostgreSQL's sequences right.
+                columns = [column for column in table.c if column.name != "position"]
+                query = sa.select(*columns).order_by(*table.primary_key)
+                for rows in snapshot.execute(query.execution_options(yield_per=ROWS_AT_ONCE)).partitions():
+                    target.execute(table.insert(), [row._asdict() for row in rows])
+
+
+def _keys(connection: sa.Connection) -> Iterator[tuple[str, bool]]:
+    """Each file that the rows refer to, and whether it is needed. The others can be made again."""
+    for model_id in connection.scalars(sa.select(models.c.id)):
+        yield model_key(model_id), True
+    for dataset_id in connection.scalars(sa.select(datasets.c.id)):
+        yield dataset_key(dataset_id), dataset_id not in BUILT_INS
+        yield outline_key(dataset_id), False
+    for job in connection.execute(sa.select(*jobs.c["id", "status", "has_arrays", "has_result_file"])):
+        if job.has_result_file:
+            yield job_file(job.id, "result"), True
+        if job.status in UNFINISHED:
+            yield job_file(job.id, "arrays"), job.has_arrays
+            yield job_file(job.id, "checkpoint"), False
+
+
+def _copy_files(source: Store, target: Store, keys: dict[str, bool], copied: set[str]) -> set[str]:
+    """Adds to `copied`, and returns the needed files that could not be read."""
+    failed = set()
+    # Jobs' files come first, since they are the ones that do not last.
+    for key in sorted(keys.keys() - copied, key=lambda key: not key.startswith("jobs/")):
+        try:
+            target.files.write(key, source.files.read(key))
+            copied.add(key)
+        except DamagedFileError:
+            if keys[key]:
+                failed.add(key)
+    return failed

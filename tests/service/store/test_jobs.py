@@ -1,0 +1,56 @@
+import sqlalchemy as sa
+
+from service.store.attempt import MAX_TRIES, Attempt
+from service.store.jobs import Work
+from service.worker.process import tidy
+from tests.support.calls import QUICK, finish, ok, result_of, start
+
+
+def workflows(store):
+    with store.database.transaction() as connection:
+        return connection.scalar(sa.text("SELECT count(*) FROM workflow_status"))
+
+
+def test_a_cancelled_job_leaves_the_queue_at_once_and_then_no_trace(store):
+    cancelled, kept = (store.jobs.submit(Work("score", {}, arrays={"images": [0.0]}), 0).id for _ in range(2))
+    store.jobs.cancel(cancelled)
+    assert store.queue.live_jobs() == {kept}
+    assert [path.name for path in store.settings.data_dir.glob("jobs/*")] == [f"{kept}.arrays.npz"]
+    tidy(store)
+    assert (workflows(store), store.queue.live_jobs()) == (1, {kept})
+
+
+def test_a_job_whose_workflow_has_ended_without_it_still_runs(store, launch):
+    api = launch(workers=0).api
+    job_id = start(api, QUICK)
+    store.queue.cancel(job_id)
+    result_of(launch().api, job_id)
+
+
+def test_only_tries_without_progress_count(store):
+    attempt = Attempt(store, store.jobs.submit(Work("training", {}), 0).id, "worker")
+    for _ in range(2 * MAX_TRIES):
+        assert attempt.claim()
+        attempt.note_checkpoint()
+    assert [attempt.claim() for _ in range(MAX_TRIES + 1)] == [True] * MAX_TRIES + [False]
+    assert store.jobs.get(attempt.job_id).status == "failed"
+
+
+def test_old_jobs_go_but_stay_counted(store):
+    ended, waiting = (store.jobs.submit(Work("training", {}), 0).id for _ in range(2))
+    store.jobs.cancel(ended)
+    counts = store.jobs.counts()
+    store.jobs.delete_older_than(3600)
+    assert store.jobs.get(ended)
+    store.jobs.delete_older_than(0)
+    with store.database.transaction() as connection:
+        assert connection.scalars(sa.text("SELECT id FROM jobs")).all() == [waiting]
+    assert store.jobs.counts() == counts == {("training", "cancelled"): 1, ("training", "queued"): 1}
+
+
+def test_a_job_whose_arrays_are_lost_names_the_file(store, launch):
+    job_id = store.jobs.submit(Work("log_z", {}, arrays={"weights": [[0.0]]}), 0).id
+    (store.settings.data_dir / "jobs" / f"{job_id}.arrays.npz").unlink()
+    api = launch().api
+    assert f"{job_id}.arrays.npz is missing" in finish(api, job_id)["error"]
+    ok(api.delete(f"/v1/jobs/{job_id}"), 204)
