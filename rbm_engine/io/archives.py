@@ -69,5 +69,5 @@ def _check_member(member: zipfile.ZipInfo) -> None:
         raise InvalidInputError("The zip uses an unusual compression method. Make it again with deflate.")
     if member.filename.endswith("/data.pkl"):  # torch.save
         raise pickled()
-    if member.filename in ("xl/workbook.xml", "META-INF/manifest.xml"):
-        raise InvalidInputError("Spreadsheet workbooks are not read. Save the sheet as CSV.")
+    if member.filename in ("xl/workbook.bin", "META-INF/manifest.xml"):
+        raise InvalidInputError("This kind of workbook is not read. Save it as xlsx or CSV.")

@@ -1,25 +1,34 @@
-"""How a table is written, judged from its first lines: delimiter, decimal mark, titles and header."""
+"""How a text table is written, judged from its first lines: delimiter, decimal mark, titles and header."""
 
 import csv
-import re
 from collections import Counter
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.cells import ERROR, Decimal, fold, is_number, is_word, swap_marks, to_number
 from rbm_engine.io.failures import quoted
 from rbm_engine.io.text import Line
 
-MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
-_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(r"[-+($€£]{0,3}\d[\d.,'\s]{0,40}[-%)€]?")
-_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_SAMPLE_LINES = 60
-_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 60_000
+
+_Rows: TypeAlias = dict[int, list[str]]  # cells, by line number
+
+
+def as_text(value: Any) -> Any:
+    """Form fields arrive as text; a caller in Python may give a number or a list."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value) if type(value) is int else value
+
+
+TextOption: TypeAlias = Annotated[str | None, BeforeValidator(as_text)]
 
 
 class TableOptions(BaseModel):
@@ -28,20 +37,32 @@ class TableOptions(BaseModel):
     delimiter: Literal["comma", "semicolon", "tab", "space", "pipe"] | None = Field(
         None, description="What separates a table's cells"
     )
-    decimal: Literal["point", "comma"] | None = Field(None, description="A table's decimal mark")
+    decimal: Decimal | None = Field(None, description="A table's decimal mark")
     header: bool | None = Field(None, description="Whether a table has a line of column names")
+    sheet: str | None = Field(None, description="A workbook's sheet, by name; by default the largest")
+    ignore_columns: TextOption = Field(
+        None, description="Columns to leave out: names or numbers, with commas. With none, ids are kept too"
+    )
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """`names` is empty without a header. `sample` holds the first rows of data, from `first_line`."""
+    """`names` is empty without a header. `sample` holds the first rows of data, from `first_line`.
+
+    `decimal` is None if nothing showed it; points are then decimal marks, and commas are refused.
+    """
 
     delimiter: str
-    decimal_comma: bool
+    decimal: Decimal | None
     width: int
     names: list[str]
-    first_line: int
-    sample: list[list[str]]
+    first_line: int = 1
+    sample: list[list[str]] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        delimiter = next(name for name, character in DELIMITERS.items() if character == self.delimiter)
+        decimals = ", decimal commas" if self.decimal == "comma" else ""
+        return f"{delimiter}s{decimals} and {'a header' if self.names else 'no header'}"
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -54,40 +75,39 @@ def split(line: str, delimiter: str) -> list[str]:
         return [line]
 
 
-def is_number(cell: str) -> bool:
-    return len(cell) < 400 and _NUMBER.fullmatch(cell) is not None
-
-
-def is_word(cell: str) -> bool:
-    """A number that is dressed up, such as 1,234.5 or 12%, is a faulty number rather than a word."""
-    return not (is_number(cell) or cell.lower() in MISSING or _DRESSED_NUMBER.fullmatch(cell))
-
-
-def is_filler(line: str, delimiter: str) -> bool:
-    """A comment, or a spreadsheet's empty row. A label may start with #, but a lone # starts a comment."""
-    if line.startswith("#"):
-        cells = split(line, delimiter)
-        return cells[0].startswith("# ") or (cells[0], delimiter) == ("#", " ") or not _is_data(cells)
+def is_blank(line: str, delimiter: str) -> bool:
     return not line.strip(delimiter + ' "')
 
 
-def sniff(lines: list[Line], options: TableOptions) -> Dialect:
+def is_comment(line: str, delimiter: str, width: int) -> bool:
+    """A cell may start with #, so a line that fits the table is a comment only if the # stands alone."""
+    if not line.startswith("#") or ERROR.match(line):
+        return False
+    return line.startswith(("# ", "##")) or len(split(line, delimiter)) != width
+
+
+def sniff(lines: list[Line], options: TableOptions, headings: Collection[str] = ()) -> Dialect:
+    """`headings` are folded names that a header is likely to have."""
     sample = _sample(lines)
-    delimiter = DELIMITERS[options.delimiter] if options.delimiter else _find_delimiter(sample)
-    rows = {number: split(text, delimiter) for number, text in sample if not is_filler(text, delimiter)}
+    voters = [text for _, text in sample if not text.startswith("#")] or [text for _, text in sample]
+    delimiter = DELIMITERS[options.delimiter] if options.delimiter else _find_delimiter(voters)
+    width = _usual_length([split(text, delimiter) for text in voters if not is_blank(text, delimiter)])
+    rows = {
+        number: split(text, delimiter)
+        for number, text in sample
+        if not (is_blank(text, delimiter) or is_comment(text, delimiter, width))
+    }
     if not rows:
         raise no_rows()
-    data = {number: cells for number, cells in rows.items() if _is_data(cells)} or rows
-    width = _usual_length(list(data.values()))
-    first_line = _find_first_line(rows, data, width, may_have_header=options.header is not False)
+    first_line = _find_first_line(rows, width, options.header, headings)
     above = [split(text.lstrip("# "), delimiter) for number, text in sample if number < first_line]
-    body = [cells for number, cells in rows.items() if number >= first_line]
-    names = _find_names(above, body, width) if options.header is not False else []
+    body = {number: cells for number, cells in rows.items() if number >= first_line}
+    names = [] if options.header is False else _find_names(above, list(body.values()), width)
     if options.header and not names:
-        names = _find_names([body.pop(0)], body, width)
+        names = _find_names([body.pop(first_line)], list(body.values()), width)
         first_line += 1
-    comma = options.decimal == "comma" if options.decimal else _has_decimal_commas(rows, first_line)
-    return Dialect(delimiter, comma, width, names, first_line, body)
+    decimal = options.decimal or _find_decimal(body, delimiter)
+    return Dialect(delimiter, decimal, width, names, first_line, list(body.values()))
 
 
 def no_rows() -> InvalidInputError:
@@ -101,55 +121,85 @@ def _sample(lines: list[Line]) -> list[Line]:
     return lines[: start + min(max(_SAMPLE_CHARACTERS // longest, 6), _SAMPLE_LINES)]
 
 
-def _find_delimiter(sample: list[Line]) -> str:
-    """The one that leaves the most text in cells that are numbers. A tie goes to the rarer character."""
-    texts = [text[:2000] for _, text in sample if not text.startswith("# ")][-20:]
+def _find_delimiter(lines: list[str]) -> str:
+    """The one that gives rows of one length, and most numbers. A tie goes to the rarer character."""
 
     def score(delimiter: str) -> float:
-        rows = [cells for text in texts if len(cells := split(text, delimiter)) > 1]
-        shares = [sum(map(is_number, cells)) / max(sum(map(bool, cells)), 1) for cells in rows]
-        return round(sum(shares) / len(texts), 1) if 2 * len(rows) >= len(texts) > 0 else 0
+        rows = [cells for line in lines[-20:] if len(cells := split(line, delimiter)) > 1]
+        if 2 * len(rows) < len(lines[-20:]) or not rows:
+            return 0
+        even = max(Counter(map(len, rows)).values())
+        numbers = sum(sum(map(is_number, row[:50])) / max(sum(map(bool, row[:50])), 1) for row in rows)
+        # Text is full of spaces, so they delimit words only if nothing else does.
+        weight = 0.5 if delimiter == " " and numbers < len(rows) / 2 else 1
+        return round(weight * (even + numbers) / len(lines[-20:]), 1)
 
     best = max(DELIMITERS.values(), key=score)
-    return best if score(best) else ","
-
-
-def _is_data(cells: list[str]) -> bool:
-    numbers = sum(map(is_number, cells))
-    return numbers > 0 and numbers >= sum(map(is_word, cells))
+    return best if score(best) >= 0.5 else ","
 
 
 def _usual_length(rows: list[list[str]]) -> int:
-    counts = Counter(map(len, rows))
-    return max(counts, key=lambda length: (counts[length], length))
+    counts = Counter(len(cells) for cells in rows if any(map(is_number, cells)))
+    counts = counts if 2 * counts.total() >= len(rows) - 2 and counts else Counter(map(len, rows))
+    return max(counts, key=lambda length: (counts[length], length), default=1)
 
 
-def _find_first_line(
-    rows: dict[int, list[str]], data: dict[int, list[str]], width: int, may_have_header: bool
-) -> int:
-    """Step over titles and the header, but never over a row of data that is merely faulty."""
-    typical = next(cells for cells in reversed(data.values()) if len(cells) == width)
+def _find_first_line(rows: _Rows, width: int, header: bool | None, headings: Collection[str]) -> int:
+    """Step over titles, the header and its units, but never over a row of data that is merely faulty."""
+    headed = False
     for number, cells in rows.items():
-        filled = [cell for cell in cells if cell]
-        is_short = len(filled) <= width / 2 and 2 * sum(map(is_word, filled)) >= len(filled) > 0
-        is_title = is_short or (len(cells) != width and number not in data)
-        if not is_title and not (may_have_header and _is_header(cells, typical)):
+        below = [other for later, other in rows.items() if later > number and len(other) == width]
+        words, numbers = sum(map(is_word, cells)), sum(map(is_number, cells))
+        if len(cells) != width:
+            is_skipped = not headed and (words >= numbers or _counts_up(cells)) and words + numbers > 0
+        elif not below:
+            is_skipped = not headed and header is not False and words == len(set(cells)) == width > 1
+        elif headed:
+            over_numbers = [cells[column] for column in _numeric_columns(below) if cells[column]]
+            is_skipped = not numbers and sum(map(is_word, over_numbers)) > max(len(over_numbers) / 2, 1)
+        elif sum(map(bool, cells)) <= width / 2 and words >= max(numbers, 1):
+            is_skipped = not _recurs(cells, below)
+        else:
+            headed = is_skipped = header is not False and _is_header(cells, below, headings)
+        if not is_skipped:
             return number
     raise no_rows()
 
 
-def _is_header(cells: list[str], typical: list[str]) -> bool:
-    """Words over columns of numbers, or the 0, 1, 2, ... by which pandas names columns."""
-    pairs = [(cell, below) for cell, below in zip(cells, typical, strict=False) if not is_word(below)]
-    numbers = [cell for cell, _ in pairs if is_number(cell)]
-    words = sum(is_word(cell) for cell, _ in pairs)
+def _numeric_columns(rows: list[list[str]]) -> list[int]:
+    columns = enumerate(zip(*rows[len(rows) // 2 :][:10], strict=True))
+    return [column for column, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
+
+
+def _recurs(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether most of a row's words come again in their own columns, as categories do and names do not."""
+    again = [any(row[c] == cell for row in below) for c, cell in enumerate(cells) if is_word(cell)]
+    return 2 * sum(again) > len(again)
+
+
+def _is_header(cells: list[str], below: list[list[str]], headings: Collection[str]) -> bool:
+    numeric = _numeric_columns(below)
+    numbers = [cells[column] for column in numeric if is_number(cells[column])]
+    words = sum(is_word(cells[column]) for column in numeric)
     if words > len(numbers):
         return True
-    counts_up = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
-    # A short count can be data, unless something else sets it apart.
-    decimals = sum(is_number(below) and not below.lstrip("-").isdecimal() for _, below in pairs)
-    over_decimals = cells[0] == "0" and decimals >= max(5 - len(numbers), 1)
-    return counts_up and len(numbers) >= (3 if words or not cells[0] or over_decimals else 8)
+    if _recurs(cells, below):
+        return False
+    if not numbers:
+        return not numeric and any(map(is_word, cells))
+    if any(is_word(cell) and fold(cell) in headings for cell in cells):
+        return True
+    # pandas names columns 0, 1, 2, and people name them by year. A short count can also be data.
+    fractions = sum(not any(row[c].lstrip("-").isdecimal() for row in below[:10]) for c in numeric)
+    is_over_fractions = cells[0] == "0" and fractions >= (1 if len(numbers) > 3 else 2)
+    stands_out = words or not cells[0] or is_over_fractions or len(numbers[0]) == 4
+    return _counts_up(numbers) and len(numbers) >= (2 if stands_out else 8)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    start = int(cells[0]) if cells[0].isdecimal() and len(cells[0]) <= 4 else -1
+    is_usual = start in (0, 1) or 1900 <= start <= 2100
+    return is_usual and len(cells) > 1 and cells == [str(start + n) for n in range(len(cells))]
 
 
 def _find_names(above: list[list[str]], body: list[list[str]], width: int) -> list[str]:
@@ -167,13 +217,19 @@ def _find_names(above: list[list[str]], body: list[list[str]], width: int) -> li
     return []
 
 
-def _has_decimal_commas(rows: dict[int, list[str]], first_line: int) -> bool:
-    numbers = [(n, cell) for n, cells in rows.items() if n >= first_line for cell in cells if "," in cell]
-    numbers = [(n, cell) for n, cell in numbers if is_number(cell)]
-    if numbers and all(_MAY_BE_THOUSANDS.fullmatch(cell) for _, cell in numbers):
-        line, cell = numbers[0]
-        raise InvalidInputError(
-            f"On line {line}, the comma in {quoted(cell)} could be a decimal mark or separate thousands. "
-            "Set decimal to comma, or save the table without thousands separators."
-        )
-    return bool(numbers)
+def _find_decimal(rows: _Rows, delimiter: str) -> Decimal | None:
+    """The mark that most numbers need. If all of them, like 1,250, could have either, ask."""
+    votes: Counter[Decimal] = Counter()
+    doubtful = []
+    for number, cell in ((n, cell) for n, cells in rows.items() for cell in cells if {*cell} & {*".,"}):
+        by_point, by_comma = (to_number(text) is not None for text in (cell, swap_marks(cell)))
+        if by_point != by_comma:
+            votes["point" if by_point else "comma"] += 1
+        elif by_point and ("," in cell or delimiter == ";"):  # semicolons go with decimal commas
+            doubtful.append((number, cell))
+    if votes or not doubtful:
+        return max(votes, key=lambda mark: (votes[mark], mark), default=None)
+    raise InvalidInputError(
+        f"On line {doubtful[0][0]}, the mark in {quoted(doubtful[0][1])} could be a decimal mark or "
+        "separate thousands. Set decimal to point or comma."
+    )

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,13 @@ from rbm_engine.io import hdf5, libsvm, matlab, npy
 from rbm_engine.io.archives import open_zip, pieces, unpack, visible_members
 from rbm_engine.io.failures import damage_reported, damaged, listed, pickled
 from rbm_engine.io.json_body import read_json
-from rbm_engine.io.limits import Budget, Limits
+from rbm_engine.io.limits import MEBIBYTE, Budget, Limits
 from rbm_engine.io.named_arrays import TEXT, UNREADABLE, Arrays
+from rbm_engine.io.text import find_encoding
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Format: TypeAlias = Literal["table", "libsvm", "npy", "npz", "mat", "hdf5", "idx", "json", "pictures"]
+TableFormat: TypeAlias = Literal["table", "xlsx", "parquet", "arff", "records"]
+Format: TypeAlias = Literal[TableFormat, "libsvm", "npy", "npz", "mat", "hdf5", "idx", "json", "pictures"]
 Compression: TypeAlias = Literal["gzip", "bzip2", "zip"]
 
 PICTURE_SUFFIXES = (
@@ -54,26 +56,34 @@ _SIGNATURES: dict[bytes, Format | Compression] = {
     rb"MATLAB \d\.\d MAT-file|.{124}(\x00\x01IM|\x01\x00MI)": "mat",
     rb"(.{512}|.{1024}|.{2048})?" + _HDF5: "hdf5",
     rb"\x00\x00[\x08\x09\x0b-\x0e][\x01-\x04]": "idx",
-    rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[-\d\["])': "json",
+    rb"PAR1[\x00-\x1f]": "parquet",
+}
+_TEXT_SIGNATURES: dict[bytes, Format] = {
+    rb"\s*\[\s*\{": "records",
+    rb'\s*(\{\s*"|\[\s*[-\d\["])': "json",
+    rb"(?i)(%[^\n]*|\s)*+@relation\s": "arff",
 }
 _FOREIGN = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a single picture. Send a zip of pictures",
-    rb"\xd0\xcf\x11\xe0": "a spreadsheet workbook. Save the sheet as CSV",
-    rb"PAR1|ARROW1": "Parquet or Arrow. Save it as CSV or .npz",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office document. Save it as xlsx or CSV",
+    rb"ARROW1|%PDF-|SQLite format 3": "Arrow, PDF or SQLite. Save the table as Parquet or CSV",
     rb"\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar": "another kind of archive. Unpack it",
-    rb"(?i)\s*<(!doctype|html)": "a web page. Download the data itself",
-    rb"(?i)(%[^\n]*\n|\r?\n)*@relation\s": "ARFF. Save it as CSV",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML. Download the data itself",
 }
 
 
 @dataclass(frozen=True)
 class Opened:
-    """`file` is unpacked and at its start. For the formats that are zips, `archive` is set."""
+    """`file` is unpacked and at its start, and UTF-8 if it is text. A format that is a zip has `archive`."""
 
     format: Format
     file: IO[bytes]
     compression: Compression | None
     archive: zipfile.ZipFile | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.format in get_args(TableFormat)
 
 
 @contextmanager
@@ -96,6 +106,12 @@ def open_file(path: PathLike, limits: Limits) -> Iterator[Opened]:
             with damage_reported(kind), _decompressing(kind, file, archive) as unpacked:
                 unpack(pieces(unpacked), file, target, limits)
             file, compression = target, kind
+        if kind == "table":
+            if (encoding := find_encoding(file)) != "utf_8":
+                target = stack.enter_context(tempfile.TemporaryFile())
+                target.writelines(text.encode() for text in codecs.iterdecode(pieces(file), encoding))
+                file = target
+            kind = _recognise_text(file)
         yield Opened(kind, file, compression, archive)
 
 
@@ -135,10 +151,20 @@ def _recognise(file: IO[bytes]) -> Format | Compression:
     for signature, advice in _FOREIGN.items():
         if re.match(signature, head, re.DOTALL):
             raise InvalidInputError(f"The file is {advice}.")
-    return "libsvm" if libsvm.recognise(head) else "table"
+    return "table"
+
+
+def _recognise_text(file: IO[bytes]) -> Format:
+    file.seek(0)
+    head = file.read(MEBIBYTE).removeprefix(codecs.BOM_UTF8)  # comments can come first
+    file.seek(0)
+    found = (kind for signature, kind in _TEXT_SIGNATURES.items() if re.match(signature, head))
+    return next(found, "libsvm" if libsvm.recognise(head[:4096]) else "table")
 
 
 def _recognise_zip(archive: zipfile.ZipFile) -> Format | Compression:
+    if "xl/workbook.xml" in archive.namelist():
+        return "xlsx"
     names = [path[-1] for path in visible_members(archive)]
     if any(name.lower().endswith(PICTURE_SUFFIXES) for name in names):
         return "pictures"
@@ -197,3 +223,5 @@ def _flatten(document: dict[str, Any], folder: str) -> Iterator[tuple[str, NDArr
             yield folder + key, value
         elif isinstance(value, list):
             yield folder + key, np.array(value, TEXT) if set(map(type, value)) == {str} else UNREADABLE
+        elif value is not None:
+            yield folder + key, np.array(value)

@@ -49,9 +49,14 @@ def _flatten(name: str, value: Any, budget: Budget) -> Iterator[tuple[str, NDArr
         for field in value.dtype.names:
             yield from _flatten(f"{name}/{field}", value.flat[0][field], budget)
     elif value.dtype.kind == "O":
-        yield name, _cell_texts(value, budget)
+        yield name, value if _is_cell_of_pictures(value) else _cell_texts(value, budget)
     else:
         yield name, UNREADABLE if value.dtype.names else value
+
+
+def _is_cell_of_pictures(cells: NDArray[Any]) -> bool:
+    shapes = {c.shape if isinstance(c, np.ndarray) and c.dtype.kind in "biuf" else () for c in cells.flat}
+    return len(shapes) == 1 and all(len(shape) == 2 and min(shape) > 1 for shape in shapes)
 
 
 def _cell_texts(cells: NDArray[Any], budget: Budget) -> NDArray[Any]:

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Body, Request, Response
 from starlette.datastructures import UploadFile
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.weights import WeightOptions, assemble_rbm, read_rbm
+from rbm_engine.io.weight_arrays import WeightOptions, WeightReading, assemble_rbm
+from rbm_engine.io.weights import read_rbm
 from rbm_engine.rbm import RBM
 from service.api.http.bodies import content_type, parse_json, receive_bytes
 from service.api.http.offload import offload, read_in_subprocess, saved
@@ -53,13 +54,14 @@ async def log_z_of_matrix(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""
     limits = store_of(request).settings
     if content_type(request).startswith(b"multipart/"):
-        rbm, options = await _read_upload(request, limits)
+        rbm, reading, options = await _read_upload(request, limits)
     else:
-        rbm, options = await offload(
+        rbm, reading, options = await offload(
             partial(_read_json, await receive_bytes(request), dict(request.query_params), limits)
         )
     asked = options.model_dump(include=set(LogZOptions.model_fields)) | {
-        "label_units": rbm.visible_units - rbm.visible.blocks[0].size
+        "label_units": rbm.visible_units - rbm.visible.blocks[0].size,
+        "reading": reading.model_dump(mode="json"),
     }
     arrays = {name: getattr(rbm, name) for name in _ARRAYS}
     return await offload(partial(_answer, request, Work("log_z", asked, arrays=arrays)))
@@ -81,7 +83,7 @@ def _answer(request: Request, work: Work) -> Response:
     return answer_or_queue(request, work, log_z_cost(work, store_of(request)))
 
 
-async def _read_upload(request: Request, limits: Limits) -> tuple[RBM, LogZOptions]:
+async def _read_upload(request: Request, limits: Limits) -> tuple[RBM, WeightReading, LogZOptions]:
     async with request.form(max_files=1) as form:
         fields = {**request.query_params, **{name: value for name, value in form.items() if value != ""}}
         file = fields.pop("file", None)
@@ -90,12 +92,12 @@ async def _read_upload(request: Request, limits: Limits) -> tuple[RBM, LogZOptio
         options = validated(UploadOptions, fields)
         reading = WeightOptions(**options.model_dump(include=set(WeightOptions.model_fields)))
         async with saved(file=file) as paths:
-            return await read_in_subprocess(read_rbm, paths["file"], reading, limits), options
+            return *await read_in_subprocess(read_rbm, paths["file"], reading, limits), options
 
 
-def _read_json(body: bytes, query: dict[str, str], limits: Limits) -> tuple[RBM, LogZOptions]:
+def _read_json(body: bytes, query: dict[str, str], limits: Limits) -> tuple[RBM, WeightReading, LogZOptions]:
     fields = parse_json(body, limits, *_ARRAYS)
     arrays = {name: array for name in _ARRAYS if (array := fields.pop(name, None)) is not None}
     if "weights" not in arrays:
         raise InvalidInputError("The body has no 'weights'; /docs has an example.")
-    return assemble_rbm(arrays, WeightOptions()), validated(LogZOptions, query | fields)
+    return *assemble_rbm(arrays, WeightOptions()), validated(LogZOptions, query | fields)

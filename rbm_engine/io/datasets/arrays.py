@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io import libsvm
 from rbm_engine.io.datasets.labels import as_vector
-from rbm_engine.io.datasets.matrices import from_matrix
-from rbm_engine.io.datasets.options import DIGIT_SIZES, Cases, Context, square_shape
+from rbm_engine.io.datasets.options import Cases, Context, Orientation
+from rbm_engine.io.datasets.tables import from_sheet
 from rbm_engine.io.failures import listed, quoted
-from rbm_engine.io.named_arrays import Arrays, named, only
+from rbm_engine.io.named_arrays import UNREADABLE, Arrays, named, only
+from rbm_engine.io.sheets import Sheet
+from rbm_engine.picture_shape import DIGIT_SIZES, square_shape
 
 _SPLITS = {
     "train": re.compile(r"train(ing)?|(?<![a-z])trn?(?![a-z])"),
@@ -31,12 +33,13 @@ def from_arrays(
     """The file's splits. `labels` come from a labels file, and belong to the first."""
     if not context.options.array and (by_class := _one_array_a_class(arrays, matlab)):
         return by_class
+    arrays = _with_cells_stacked(arrays)
     inputs = _find_inputs(arrays, context)
     splits, used = {}, set(inputs.values())
     for split, name in inputs.items():
         label_name = None if labels is not None else _find_labels(arrays, name, len(inputs) == 1, context)
         own = arrays[label_name] if label_name else labels
-        cases = from_matrix(arrays[name], name, own, context, matlab=matlab)
+        cases = _from_array(arrays[name], name, own, context, matlab)
         if label_name:
             cases = with_labels(cases, arrays[label_name], f"array {quoted(label_name)}")
             used.add(label_name)
@@ -114,6 +117,71 @@ def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context
         lists = [name for name in others if not _is_matrix(arrays[name]) and "name" not in name.lower()]
         names = [name for name in lists if arrays[name].size in counts and arrays[name].size > 1]
     return only(names, arrays, "the labels", "labels_array") if names else None
+
+
+def _from_array(
+    array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context, matlab: bool
+) -> Cases:
+    """`labels` are those kept apart from the array. MATLAB users often put the cases on the last axis."""
+    if array is UNREADABLE:
+        raise InvalidInputError(
+            f"{quoted(source)} is a cell array, struct or object that is not read. "
+            "Save a plain matrix with one case in each row, or a cell array of pictures of one size."
+        )
+    if array.dtype.kind not in "biuf" or array.ndim < 2 or not array.size:
+        raise InvalidInputError(
+            f"The array {quoted(source)} is not a matrix of real numbers: it has shape {array.shape} and "
+            f"type {array.dtype.name}. Save a plain, dense array with one case in each row."
+        )
+    if array.ndim > 2:
+        return _from_pictures(array, source, labels, context, matlab)
+    return from_sheet(Sheet(array), source, labels, context, matlab=matlab)
+
+
+def _from_pictures(
+    array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context, matlab: bool
+) -> Cases:
+    """Cases × height × width or height × width × cases, perhaps with an axis for one channel."""
+    orientation = context.options.orientation or _orient_pictures(array.shape, labels, matlab)
+    pictures = np.moveaxis(array, -1, 0) if orientation == "columns" else array
+    sides = [length for length in pictures.shape[1:] if length > 1]
+    if len(sides) > 2:
+        raise InvalidInputError(
+            f"The array {quoted(source)} has shape {array.shape}, which looks like colour pictures. "
+            "Convert them to grey, as cases × height × width."
+        )
+    shape = (sides[0], sides[1]) if len(sides) == 2 else None
+    return Cases(pictures.reshape(len(pictures), -1), source, image_shape=shape, orientation=orientation)
+
+
+def _orient_pictures(shape: tuple[int, ...], labels: NDArray[Any] | None, matlab: bool) -> Orientation:
+    first, last = shape[0], shape[-1]
+    if labels is not None and last > 1 and (first in labels.shape) != (last in labels.shape):
+        return "rows" if first in labels.shape else "columns"
+    sides = [length for length in shape if length > 1]
+    if last > 1 and len(sides) == 3 and (sides[0] == sides[1]) != (sides[1] == sides[2]):
+        return "columns" if sides[0] == sides[1] and (matlab or last > first) else "rows"
+    return "columns" if matlab and last >= max(first, 2) else "rows"
+
+
+def _with_cells_stacked(arrays: Arrays) -> Arrays:
+    """A MATLAB cell array of pictures as cases × height × width × 1. In a grid, a list names the classes."""
+    stacked = dict(arrays)
+    for name, cells in arrays.items():
+        if cells.dtype != object or not cells.size:
+            continue
+        stacked[name] = np.stack(list(cells.flat))[..., None]
+        if cells.size > max(cells.shape):
+            lists = [n for n, a in arrays.items() if a.dtype.kind == "U" and cells.shape.count(a.size) == 1]
+            if len(lists) != 1:
+                raise InvalidInputError(
+                    f"{quoted(name)} is a grid of pictures, and no list of names shows whether its rows or "
+                    "its columns are the classes. Save the pictures in one row, with a list of labels."
+                )
+            classes = stacked.pop(lists[0])
+            along = [classes.size if length == classes.size else 1 for length in cells.shape]
+            stacked["labels"] = np.broadcast_to(classes.reshape(along), cells.shape).ravel()
+    return stacked
 
 
 def _one_array_a_class(arrays: Arrays, matlab: bool) -> dict[str, Cases] | None:

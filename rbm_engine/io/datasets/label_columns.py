@@ -1,7 +1,6 @@
 """Finding the labels among the columns of a table or matrix."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,9 @@ from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets.options import Context
-from rbm_engine.io.failures import listed, quoted
+from rbm_engine.io.failures import listed
+from rbm_engine.io.sheets import Sheet
+from rbm_engine.picture_shape import square_shape
 
 LABEL_HEADINGS = ("label", "labels", "class", "digit", "target", "category", "species", "y")
 
@@ -17,25 +18,23 @@ _SAMPLE_VALUES = 2_000_000
 _MOST_UNNAMED_CLASSES = 20
 
 
-def select(text: str, names: Sequence[str], columns: Sequence[int], option: str) -> list[int]:
-    """The columns that an option's value stands for. `columns` are those that are not padding."""
-    text = text.strip()
-    for spelled in (list(names), [name.lower() for name in names]):
-        wanted = text if text in spelled else text.lower()
-        if wanted in spelled and not text.isdecimal():
-            return [spelled.index(wanted)]
-    words = {"none": [], "first": columns[:1], "last": columns[-1:], "-1": columns[-1:]}
-    if text.lower() in words:
-        return list(words[text.lower()])
-    if run := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", text):
-        first, last = int(run[1]), int(run[2] or run[1])
-        if 1 <= first <= last <= max(columns, default=-1) + 1:
-            return list(range(first - 1, last))
-    known = f", or one of {listed(names)}" if names else ""
-    raise InvalidInputError(
-        f"{option} is {quoted(text)}, but there is no such column. "
-        f"Give first, last, none, or a number from 1 to {max(columns, default=0) + 1}{known}."
-    )
+def named_as_labels(sheet: Sheet, columns: list[int], words: Collection[int]) -> list[int]:
+    """The column that is headed as labels, or the one-hot columns that are."""
+    headed = {sheet.name(column).lower(): column for column in columns}
+    found = [headed[heading] for heading in LABEL_HEADINGS if heading in headed]
+    # "target" and "y" also head quantities to predict, and coordinates.
+    found = [c for c in found if c in words or not (np.nan_to_num(sheet.values[:, c], posinf=0) % 1).any()]
+    if "x" in headed:
+        found = [column for column in found if column != headed.get("y")]
+    if len(found) > 1:
+        raise InvalidInputError(
+            f"The columns {listed(map(sheet.name, found))} could each hold the labels. "
+            "Set label_column to one."
+        )
+    prefixes = tuple(f"{heading}_" for heading in LABEL_HEADINGS)
+    one_hot = [column for column in columns if sheet.name(column).lower().startswith(prefixes)]
+    is_one_hot = len(one_hot) > 1 and np.isin(sheet.values[:, one_hot], (0, 1)).all()
+    return found or (one_hot if is_one_hot else [])
 
 
 def infer(values: NDArray[Any], columns: list[int], context: Context) -> list[int]:
@@ -51,10 +50,10 @@ def infer(values: NDArray[Any], columns: list[int], context: Context) -> list[in
     ends = {column: end[np.isfinite(end)] for column, end in ends.items()}
     whole = {column: end for column, end in ends.items() if _is_whole(end)}
     inner = inner[:, np.isfinite(inner).all(axis=0)]
-    if context.fits_inputs(len(columns) - 1):
+    if context.is_whole_case(sample[:, 1:]):
         return _beside_pixels(whole, inner)
     few = [column for column, end in whole.items() if _is_few(end)]
-    if context.fits_inputs(len(columns)):
+    if context.is_whole_case(sample):
         found = [column for column in few if _stands_out(whole[column], inner)][:1]
         doubtful = [column for column in few if whole[column].max() == 1 < inner.max(initial=0)]
     else:
@@ -70,10 +69,10 @@ def infer(values: NDArray[Any], columns: list[int], context: Context) -> list[in
 def _one_hot_run(sample: NDArray[Any], context: Context) -> range | None:
     """Columns at one end that have a single 1 in a row, and leave a picture's worth of others."""
     width = sample.shape[1]
-    if context.fits_inputs(width):
+    if context.is_whole_case(sample):
         return None
     for count in range(2, min(width, context.limits.max_classes + 1)):
-        if not context.fits_inputs(width - count):
+        if not (context.known_width() == width - count or square_shape(width - count)):
             continue
         for run in (range(width - count, width), range(count)):
             block = sample[:, run.start : run.stop]
@@ -81,7 +80,7 @@ def _one_hot_run(sample: NDArray[Any], context: Context) -> range | None:
             is_one_hot = np.isin(block, (0, 1)).all() and sums.max() == 1
             # Blank margins can pass for rows that are unlabelled, so most rows must have their 1.
             if is_one_hot and sums.mean() > 0.5 and (block.any(axis=0).sum() > 1 or len(block) == 1):
-                return run
+                return run if context.is_whole_case(np.delete(sample, run, axis=1)) else None
     return None
 
 

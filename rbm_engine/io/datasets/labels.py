@@ -1,7 +1,6 @@
 """From labels as they were written to classes and their indices."""
 
 import math
-import unicodedata
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Integers
 from rbm_engine.dataset import UNLABELLED, Classes
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.cells import ERROR, is_gap, tidy
 from rbm_engine.io.datasets.options import Cases, Context
-from rbm_engine.io.dialect import MISSING
 from rbm_engine.io.failures import quoted
 
 _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -74,7 +73,7 @@ def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
     values, inverse = np.unique(labels, return_inverse=True)
     if len(values) > 10 * context.limits.max_classes:  # too many to be spellings of the same few
         context.limits.check("max_classes", len(values), "The number of different labels")
-    texts = ["" if isinstance(v, np.floating) and math.isnan(v) else _tidy(str(v)) for v in values]
+    texts = ["" if isinstance(v, np.floating) and math.isnan(v) else tidy(str(v)) for v in values]
     for text in texts:
         if len(text) > _LONGEST_LABEL or any("\ud800" <= character <= "\udfff" for character in text):
             raise InvalidInputError(
@@ -83,19 +82,18 @@ def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
     return texts, inverse
 
 
-def _tidy(text: str) -> str:
-    """Labels that look the same are the same, although macOS and web pages encode them differently."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
-
-
 def _interpret(texts: set[str], pictures: bool, context: Context) -> dict[str, int] | dict[str, str]:
     """The class of each text. Those that mean "no label" are left out."""
     marker = context.options.unlabelled
     if marker:
         marked = {marker, _whole_number(marker)} - {"none", None}
-        texts = {text for text in texts if text and not {text, _whole_number(text)} & marked}
+        texts = {
+            text
+            for text in texts
+            if text and not ERROR.fullmatch(text) and not {text, _whole_number(text)} & marked
+        }
     else:
-        texts = {text for text in texts if text.lower() not in MISSING}
+        texts = {text for text in texts if not is_gap(text)}
     numbers = {text: number for text in texts if (number := _whole_number(text)) is not None}
     if len(numbers) < len(texts):
         if numbers and not all(_is_numeric(text) for text in texts):

@@ -2,16 +2,19 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
-from rbm_engine.io.dialect import TableOptions
+from rbm_engine.io.dialect import TableOptions, TextOption, as_text
 from rbm_engine.io.formats import Compression, Format, PathLike
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.pixel_ranges import PixelRange
+from rbm_engine.io.sheets import Sheet
+from rbm_engine.picture_shape import picture_shape, square_shape
 
 Orientation: TypeAlias = Literal["rows", "columns"]
 PixelOrder: TypeAlias = Literal["row_major", "column_major"]
@@ -19,17 +22,9 @@ PixelOrder: TypeAlias = Literal["row_major", "column_major"]
 _SHAPE = re.compile(r"\[?\s*([1-9]\d{0,3})\s*[x×,]\s*([1-9]\d{0,3})\s*\]?")
 
 
-def _as_text(value: Any) -> Any:
-    """Form fields arrive as text; a caller in Python may give a number or a pair."""
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
-    return str(value) if type(value) is int else value
-
-
-_Text: TypeAlias = Annotated[str | None, BeforeValidator(_as_text)]
 _RangeInForm: TypeAlias = Annotated[
     PixelRange | None,
-    BeforeValidator(lambda value: _as_text(value) or None, json_schema_input_type=str | None),
+    BeforeValidator(lambda value: as_text(value) or None, json_schema_input_type=str | None),
 ]
 
 
@@ -44,13 +39,15 @@ class DatasetFiles:
 class ReadOptions(TableOptions):
     """Each option settles something that a file can leave open. One left out is worked out from the file."""
 
-    label_column: _Text = Field(
+    label_column: TextOption = Field(
         None,
         description="Where the labels are: first, last, none, a column's name, its number from 1, "
         "or a run of one-hot columns such as 257-266",
     )
-    ignore_columns: _Text = Field(None, description="Columns to leave out: names or numbers, with commas")
-    unlabelled: _Text = Field(
+    categorical_columns: TextOption = Field(
+        None, description="Columns of categories that look like numbers or like free text, with commas"
+    )
+    unlabelled: TextOption = Field(
         None, description="The label that marks an unlabelled row, or none. An empty label always does"
     )
     labels_1_to_10: Literal["subtract_one", "ten_is_zero", "keep"] | None = Field(
@@ -60,7 +57,9 @@ class ReadOptions(TableOptions):
         None, description="The values of paper and of ink, such as 0,255 or -1,1, or 255,0 for dark ink"
     )
     real_valued: bool | None = Field(None, description="True keeps the values as measurements, unscaled")
-    image_shape: _Text = Field(None, description="Height and width of one picture, such as 16x16, or none")
+    image_shape: TextOption = Field(
+        None, description="Height and width of one picture, such as 16x16, or none"
+    )
     orientation: Orientation | None = Field(None, description="Whether the cases are rows or columns")
     pixel_order: PixelOrder | None = Field(
         None, description="Whether a picture's values run along its rows or down its columns"
@@ -89,18 +88,12 @@ class Reading(BaseModel):
     compression: Compression | None = Field(None, description="What the file was packed with")
     label_column: str | None = Field(None, description="Where the labels were; null if there were none")
     pixel_range: tuple[float, float] | None = Field(
-        None, description="The file's values for paper and ink, now 0 and 1; null for real-valued data"
+        None, description="The file's values for paper and ink, now 0 and 1; null if they kept their scale"
     )
     orientation: Orientation = Field("rows", description="Whether the file's cases were rows or columns")
     pixel_order: PixelOrder | None = Field(None, description="How pixels were stored; null if not pictures")
     splits: dict[str, str] = Field(default_factory=dict, description="Where each split came from")
     notes: list[str] = Field(default_factory=list, description="Whatever else was decided or left out")
-
-
-# The numbers of pixels in USPS and MNIST digits: they tell pixels from cases when nothing else does.
-DIGIT_SIZES = (256, 784)
-
-_SMALLEST_PICTURE = 64
 
 
 @dataclass(frozen=True)
@@ -114,10 +107,14 @@ class Cases:
     image_shape: tuple[int, int] | None = None
     orientation: Orientation = "rows"
     pixel_order: PixelOrder = "row_major"
-    # For a later file to be read alike: which of how many columns held labels, and the inputs' names.
-    label_columns: tuple[int, ...] = ()
-    column_count: int = 0
-    names: tuple[str, ...] = ()
+    # Where the inputs and labels stand among a table's or a matrix's columns.
+    sheet: Sheet | None = None
+    columns: Sequence[int] = ()
+    label_columns: Sequence[int] = ()
+
+    @property
+    def origin(self) -> tuple[Sheet, Sequence[int]]:
+        return (Sheet(self.inputs), range(self.width)) if self.sheet is None else (self.sheet, self.columns)
 
     @property
     def width(self) -> int:
@@ -134,9 +131,8 @@ class Context:
     first_index: int | None = None
     notes: list[str] = field(default_factory=list)
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, *texts: str) -> None:
+        self.notes += [text for text in texts if text not in self.notes]
 
     def known_width(self) -> int | None:
         if self.training:
@@ -144,12 +140,8 @@ class Context:
         shape = self.options.height_and_width
         return math.prod(shape) if shape else None
 
-    def fits_inputs(self, width: int) -> bool:
-        """Whether this many values look like one whole case, with no label among them."""
-        known = self.known_width()
-        return width == known if known else square_shape(width) is not None
-
-
-def square_shape(width: int) -> tuple[int, int] | None:
-    side = math.isqrt(max(width, 0))
-    return (side, side) if side * side == width >= _SMALLEST_PICTURE else None
+    def is_whole_case(self, values: NDArray[Any]) -> bool:
+        """Whether these columns are known to be inputs, with no label among them."""
+        if known := self.known_width():
+            return bool(values.shape[1] == known)
+        return square_shape(values.shape[1]) is not None and picture_shape(values) is not None

@@ -5,26 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, chunks
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets.options import Context
-from rbm_engine.io.failures import blaming
 from rbm_engine.io.pixel_ranges import PixelRange, within
 
-_LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
 _SAMPLE_CASES = 2_000
 
 
 def extent(inputs: NDArray[Any]) -> tuple[float, float]:
-    low, high = float(inputs.min()), float(inputs.max())
-    if not -_LARGEST_MEASUREMENT <= low <= high <= _LARGEST_MEASUREMENT:
-        with np.errstate(over="ignore"):
-            case, position = np.argwhere(~(np.abs(inputs.astype(np.float64)) <= _LARGEST_MEASUREMENT))[0]
-        raise InvalidInputError(
-            f"Value {position + 1} of case {case + 1} is {inputs[case, position]}. "
-            f"Every value must be a finite number within ±{_LARGEST_MEASUREMENT:g}."
-        )
-    return low, high
+    return float(np.fmin.reduce(inputs, axis=None)), float(np.fmax.reduce(inputs, axis=None))
 
 
 def choose_range(
@@ -34,38 +24,31 @@ def choose_range(
     options = context.options
     if options.real_valued and options.pixel_range:
         raise InvalidInputError("real_valued data is not scaled, so it has no pixel_range. Leave one out.")
-    if options.real_valued or options.pixel_range:
+    if options.real_valued or options.pixel_range or not (image_shape or options.real_valued is False):
         return options.pixel_range
     lows, highs = zip(*map(extent, splits), strict=True)
     low, high = min(lows), max(highs)
     sample = splits[0][:: max(len(splits[0]) // _SAMPLE_CASES, 1)].astype(np.float64)
+    sample = np.nan_to_num(sample, nan=low, posinf=low, neginf=low)
     whole = bool((sample == np.round(sample)).all())
-    found = _usual_range(low, high, whole, pictures=bool(image_shape) or options.real_valued is False)
+    found = _usual_range(low, high, whole)
     if found:
         return _with_polarity(found, sample, image_shape, context)
     has_paper = within(low, high, -1, 1) and np.isin(sample, (low, high)).mean() > 0.2
-    if options.real_valued is False or (image_shape and ((whole and low >= 0) or has_paper)):
+    if options.real_valued is False or (whole and low >= 0) or has_paper:
         raise InvalidInputError(
             f"The values run from {low:g} to {high:g}, which is not a usual range for pixels. "
             f"Set pixel_range to the values of paper and ink, such as {min(low, 0):g},{high:g}, "
             "or real_valued to true."
         )
-    context.note(f"The values run from {low:g} to {high:g}, and were kept as real-valued measurements.")
     return None
 
 
-def check_same_scale(
-    splits: dict[str, NDArray[Any]], pixel_range: PixelRange | None, image_shape: tuple[int, int] | None
-) -> None:
+def check_same_scale(splits: dict[str, NDArray[Any]], pixel_range: PixelRange) -> None:
     """A split that is already in 0..1 fits inside a wider range, but scaling it again would wipe it out."""
-    if len(splits) < 2 or not pixel_range or within(min(pixel_range), max(pixel_range), 0, 1):
+    if len(splits) < 2 or within(min(pixel_range), max(pixel_range), 0, 1):
         return
-    if max(pixel_range) <= 1 and not image_shape:  # a few measurements in -1..1 may well all be positive
-        return
-    extents = {}
-    for name, inputs in splits.items():
-        with blaming(f"the {name} split"):
-            extents[name] = extent(inputs)
+    extents = {name: extent(inputs) for name, inputs in splits.items()}
     scaled = [name for name, (low, high) in extents.items() if low < high and within(low, high, 0, 1)]
     if 0 < len(scaled) < len(splits):
         raise InvalidInputError(
@@ -84,7 +67,7 @@ def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
             f"{pixel_range[0]:g} to {pixel_range[1]:g}. Give every file the same scale, "
             "and set pixel_range to it or real_valued to true."
         )
-    scaled: Floats = np.require(inputs, np.float64 if exact else np.float32, ["C", "W"])
+    scaled = _contiguous(inputs, np.dtype(np.float64 if exact else np.float32))
     if pixel_range:
         paper, ink = pixel_range
         if pixel_range != (0, 1):
@@ -94,18 +77,34 @@ def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
     return scaled
 
 
-def _usual_range(low: float, high: float, whole: bool, pictures: bool) -> PixelRange | None:
-    """Pictures need only come near full ink. Other data must span a range exactly to be taken for pixels."""
+def _contiguous(inputs: NDArray[Any], dtype: np.dtype[Any]) -> Floats:
+    """The columns beside a table's labels close up in place, since a copy would double the memory needed."""
+    row_bytes = inputs.shape[1] * dtype.itemsize
+    if (
+        inputs.dtype != dtype
+        or inputs.strides[1] != dtype.itemsize
+        or inputs.strides[0] <= row_bytes
+        or not inputs.flags.writeable
+    ):
+        return np.require(inputs, dtype, ["C", "W"])
+    closed_up = np.lib.stride_tricks.as_strided(inputs, strides=(row_bytes, dtype.itemsize))
+    for rows in chunks(len(inputs)):
+        closed_up[rows] = inputs[rows]
+    return closed_up
+
+
+def _usual_range(low: float, high: float, whole: bool) -> PixelRange | None:
+    """Pictures need only come near full ink."""
     if within(low, high, 0, 1):
         return 0, 1
     for paper, ink in ((-1, 1), (0, 16), (0, 255), (0, 65535)):
-        if (low, high) == (paper, ink) and (whole or pictures or ink == 1):
+        if (low, high) == (paper, ink):
             return paper, ink
         if paper < 0:  # either end may be the paper
             near = max(-low, high) >= 0.95 and high - low >= 1.4
         else:
             near = high >= (0.7 if ink == 16 else 0.5) * ink and (whole or (low == 0 and ink == 255))
-        if pictures and near and within(low, high, paper, ink):
+        if near and within(low, high, paper, ink):
             return paper, ink
     return None
 

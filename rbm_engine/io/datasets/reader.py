@@ -1,6 +1,7 @@
 """From uploaded files to a data set: find the splits, then shape, scale and label them alike."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.inputs import Column, Description, Pictures, Table
+from rbm_engine.io.columns import check_finite, input_names, text_columns, to_cases
 from rbm_engine.io.datasets import labels as labelling
 from rbm_engine.io.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels
 from rbm_engine.io.datasets.options import (
@@ -18,15 +21,15 @@ from rbm_engine.io.datasets.options import (
     PixelOrder,
     Reading,
     ReadOptions,
-    square_shape,
 )
 from rbm_engine.io.datasets.picture_zips import from_pictures
 from rbm_engine.io.datasets.pixels import check_same_scale, choose_range, scale
-from rbm_engine.io.datasets.tables import from_table, labels_from_table
+from rbm_engine.io.datasets.tables import describe_table, from_table, labels_from_table
 from rbm_engine.io.failures import blaming
 from rbm_engine.io.formats import Format, Opened, PathLike, open_file, read_arrays
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.pixel_ranges import PixelRange
+from rbm_engine.picture_shape import picture_shape, square_shape
 
 
 def read_dataset(
@@ -43,12 +46,7 @@ def read_dataset(
         first = next(iter(splits))
         context.note(f"The file has no training split, so its {first} split is used for training.")
         splits = {"train": splits.pop(first), **splits}
-    shape = _image_shape(splits["train"], options)
-    pixel_range: PixelRange | None = (0, 1)
-    if opened.format != "pictures":
-        pixel_range = choose_range([cases.inputs for cases in splits.values()], shape, context)
-    if pixel_range is None and not (splits["train"].image_shape or options.height_and_width):
-        shape = None
+    shape, pixel_range = _find_pictures(list(splits.values()), opened.format, context)
     _note_pixel_order(splits["train"], opened.format, shape, context)
     context.training = train = replace(splits["train"], image_shape=shape)
     ranges: dict[str, PixelRange | None] = dict.fromkeys(splits, pixel_range)
@@ -58,15 +56,17 @@ def read_dataset(
         splits["test"], test_format = _read_test(files.test, files.test_labels, context)
         ranges["test"] = (0, 1) if test_format == "pictures" else pixel_range  # pictures come scaled
         _note_pixel_order(splits["test"], test_format, shape, context)
-    alike = {name: cases.inputs for name, cases in splits.items() if ranges[name] == pixel_range}
-    check_same_scale(alike, pixel_range, shape)
-
+    if pixel_range:
+        check_same_scale(
+            {n: cases.inputs for n, cases in splits.items() if ranges[n] == pixel_range}, pixel_range
+        )
+    description = _describe(splits, shape, pixel_range, context)
     classes, labels = labelling.encode(list(splits.values()), shape is not None, context)
     finished: dict[str, Any] = {}
     for (name, cases), indices in zip(splits.items(), labels, strict=True):
-        with blaming(f"the {name} split"):
-            finished[name] = Split(_finish_inputs(cases, train, ranges[name], options), indices)
-    dataset = Dataset(**finished, classes=classes, image_shape=shape, real_valued=pixel_range is None)
+        with blaming(f"the {name} split") if len(splits) > 1 else nullcontext():
+            finished[name] = Split(_finish_inputs(cases, description, ranges[name], context), indices)
+    dataset = Dataset(**finished, classes=classes, description=description)
     return dataset, Reading(
         format=opened.format,
         compression=opened.compression,
@@ -83,8 +83,8 @@ def _read_labels(path: PathLike | None, part: str, context: Context) -> NDArray[
     if path is None:
         return None
     with blaming(f"the {part} file"), open_file(path, context.limits) as opened:
-        if opened.format == "table":
-            return labels_from_table(opened.file, context)
+        if opened.is_table:
+            return labels_from_table(opened, context)
         return labels_from_arrays(read_arrays(opened, context.limits), context)
 
 
@@ -92,8 +92,8 @@ def _read_file(
     path: PathLike, labels: NDArray[Any] | None, context: Context
 ) -> tuple[dict[str, Cases], Opened]:
     with open_file(path, context.limits) as opened:
-        if opened.format == "table":
-            splits = {"train": from_table(opened.file, labels, context)}
+        if opened.is_table:
+            splits = {"train": from_table(opened, labels, context)}
         elif opened.format == "libsvm":
             splits = {"train": from_libsvm(opened.file, context)}
         elif opened.format == "pictures" and opened.archive:
@@ -119,16 +119,53 @@ def _read_test(path: PathLike, labels_path: PathLike | None, context: Context) -
     return replace(cases, source=f"the test file ({cases.source})"), opened.format
 
 
-def _image_shape(train: Cases, options: ReadOptions) -> tuple[int, int] | None:
-    if options.image_shape == "none":
-        return None
-    shape = options.height_and_width
-    if shape and math.prod(shape) != train.width:
+def _find_pictures(
+    splits: list[Cases], file_format: Format, context: Context
+) -> tuple[tuple[int, int] | None, PixelRange | None]:
+    """The pictures' shape and the range to scale from. A table has neither, unless the options say so."""
+    train, options = splits[0], context.options
+    stated = options.height_and_width
+    if stated and math.prod(stated) != train.width:
         raise InvalidInputError(
-            f"image_shape {options.image_shape} has {math.prod(shape)} pixels, but each case has "
+            f"image_shape {options.image_shape} has {math.prod(stated)} pixels, but each case has "
             f"{train.width} values. Correct image_shape, or set label_column."
         )
-    return shape or train.image_shape or square_shape(train.width)
+    shape = known = (
+        stated or train.image_shape or (square_shape(train.width) if options.pixel_range else None)
+    )
+    sheet, columns = train.origin
+    if options.image_shape == "none":
+        shape = None
+    elif not (
+        known or options.categorical_columns or {*text_columns(sheet), *sheet.categorical} & {*columns}
+    ):
+        shape = picture_shape(train.inputs)
+        shape = (shape[1], shape[0]) if shape and options.pixel_order == "column_major" else shape
+    if file_format == "pictures":
+        return shape, (0, 1)
+    for cases in splits if shape else ():
+        check_finite(cases.inputs, *cases.origin, gaps=True)
+    pixel_range = choose_range([cases.inputs for cases in splits], shape, context)
+    return shape if pixel_range or known else None, pixel_range
+
+
+def _describe(
+    splits: dict[str, Cases], shape: tuple[int, int] | None, pixel_range: PixelRange | None, context: Context
+) -> Description:
+    train = splits["train"]
+    for name, cases in splits.items():
+        if cases.width != train.width:
+            raise InvalidInputError(
+                f"In the {name} split, each case has {cases.width} values, but the training cases have "
+                f"{train.width}. Give every split the same columns."
+            )
+    if shape:
+        return Pictures(shape, real_valued=pixel_range is None)
+    if context.options.pixel_order == "column_major":
+        raise InvalidInputError("pixel_order needs the pictures' shape. Set image_shape, such as 16x16.")
+    if pixel_range:
+        return Table(tuple(Column(name, "binary") for name in input_names(*train.origin)))
+    return describe_table(list(splits.values()), context)
 
 
 def _note_pixel_order(
@@ -146,17 +183,16 @@ def _pixel_order(cases: Cases, options: ReadOptions) -> PixelOrder:
 
 
 def _finish_inputs(
-    cases: Cases, train: Cases, pixel_range: PixelRange | None, options: ReadOptions
+    cases: Cases, description: Description, pixel_range: PixelRange | None, context: Context
 ) -> Floats:
-    if cases.width != train.width:
-        raise InvalidInputError(
-            f"Each case has {cases.width} values, but the training cases have {train.width}. "
-            "Give every split the same columns."
-        )
-    inputs = cases.inputs
-    if _pixel_order(cases, options) == "column_major":
-        if not train.image_shape:
-            raise InvalidInputError("pixel_order needs the pictures' shape. Set image_shape, such as 16x16.")
-        height, width = train.image_shape
+    (sheet, columns), inputs = cases.origin, cases.inputs
+    if isinstance(description, Table):
+        inputs, notes = to_cases(inputs, sheet, columns, description)
+        context.note(*notes)
+        return scale(inputs, pixel_range)
+    sheet.refuse_words(columns)
+    check_finite(inputs, sheet, columns, remedy=", or set image_shape to none if these are not pictures")
+    if _pixel_order(cases, context.options) == "column_major":
+        height, width = description.shape
         inputs = inputs.reshape(-1, width, height).transpose(0, 2, 1).reshape(len(inputs), -1)
     return scale(inputs, pixel_range)

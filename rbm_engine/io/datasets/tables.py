@@ -1,140 +1,198 @@
-"""Cases from delimited text."""
+"""Cases from a table or a matrix: which way it lies, and which columns are labels, inputs or neither."""
 
-from collections.abc import Collection
-from typing import IO, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io import sheets as tables
-from rbm_engine.io.datasets import label_columns
-from rbm_engine.io.datasets.label_columns import LABEL_HEADINGS
-from rbm_engine.io.datasets.labels import as_vector
-from rbm_engine.io.datasets.matrices import (
-    describe_columns,
-    from_matrix,
-    ignored_columns,
-    implied_labels,
-    input_columns,
-    orient,
-    stated_labels,
+from rbm_engine.inputs import Column, Table
+from rbm_engine.io.cells import fold
+from rbm_engine.io.columns import (
+    categories,
+    describe_category,
+    id_columns,
+    input_names,
+    match_by_name,
+    text_columns,
 )
-from rbm_engine.io.datasets.options import Cases, Context
-from rbm_engine.io.dialect import DELIMITERS, Dialect, TableOptions
-from rbm_engine.io.failures import listed, quoted
+from rbm_engine.io.datasets.label_columns import LABEL_HEADINGS, infer, named_as_labels
+from rbm_engine.io.datasets.labels import as_vector
+from rbm_engine.io.datasets.options import Cases, Context, Orientation
+from rbm_engine.io.dialect import TableOptions
+from rbm_engine.io.formats import Opened
 from rbm_engine.io.named_arrays import TEXT
-from rbm_engine.io.sheets import Table
+from rbm_engine.io.sheets import Sheet
+from rbm_engine.io.tables import read_sheet
+from rbm_engine.picture_shape import DIGIT_SIZES, square_shape
+
+_WIDEST_PLAIN_TABLE = 32
+_FEW_CATEGORIES = 5
+_MOST_CATEGORIES = 200
 
 
-def from_table(file: IO[bytes], labels: NDArray[Any] | None, context: Context) -> Cases:
-    table = tables.read(file, context.options, context.limits, keep_text=lambda d: _may_be_text(d, context))
-    if not np.isfinite(table.values).any() and table.word_columns():
-        raise InvalidInputError(
-            f"The file has no rows of numbers; line {table.dialect.first_line} starts with "
-            f"{quoted(table.dialect.sample[0][0])}. Put one case on each line, or set delimiter."
-        )
-    _note_dialect(table.dialect, context)
-    names, padding = tuple(table.dialect.names), set(table.padding_columns())
-    columns = [column for column in range(table.dialect.width) if column not in padding]
-    may_turn = context.options.orientation or not (names or table.word_columns())
-    if may_turn and orient((len(table.values), len(columns)), labels, context, matlab=False) == "columns":
-        return from_matrix(table.numbers(input_columns(columns, set())), "table", labels, context)
-
-    ignored = set(ignored_columns(names, columns, context))
-    row_names = set(table.row_name_columns()) - ignored
-    chosen = _find_labels(table, columns, ignored | row_names, labels is not None, context)
-    for column in sorted(row_names - set(chosen)):
-        context.note(f"The row names in {describe_columns([column], names)} were left out.")
-    taken = ignored | row_names | set(chosen)
-    remarks = _remark_columns(table, taken, bool(chosen) or labels is not None, context)
-    inputs = _in_training_order(input_columns(columns, taken | remarks), names, context)
-    return Cases(
-        table.numbers(inputs),
-        "table",
-        _labels_in(table, chosen) if chosen else None,
-        describe_columns(chosen, names),
-        label_columns=tuple(chosen),
-        column_count=table.dialect.width,
-        names=tuple(names[column] for column in inputs) if names else (),
-    )
-
-
-def labels_from_table(file: IO[bytes], context: Context) -> NDArray[Any]:
-    """A labels file: one column, one row, or one-hot rows. The table options are the data file's."""
-    table = tables.read(file, TableOptions(), context.limits)
-    spare = {*table.padding_columns()}
-    if table.dialect.width - len(spare) > 1 and len(table.values) > 1:
-        spare |= {*table.row_name_columns()}
-    columns = input_columns(list(range(table.dialect.width)), spare)
-    columns = _named_as_labels(table, columns, table.word_columns()) or columns
-    if (
-        len(columns) == 1 and not table.dialect.names
-    ):  # nothing set a heading apart from labels that are words
-        cells = table.texts[columns[0]]
-        return cells[1:] if cells[0].lower() in LABEL_HEADINGS[:-1] else cells
-    return _labels_in(table, columns) if len(columns) == 1 else table.numbers(columns)
-
-
-def _may_be_text(dialect: Dialect, context: Context) -> Collection[int]:
-    names, columns = tuple(dialect.names), list(range(dialect.width))
-    kept = [column for column, name in enumerate(names) if name.lower() in LABEL_HEADINGS]
+def from_table(opened: Opened, labels: NDArray[Any] | None, context: Context) -> Cases:
+    options = context.options
+    stated = [options.label_column or "", *(options.categorical_columns or "").split(",")]
     if context.training:
-        kept += [column for column in context.training.label_columns if column < dialect.width]
-    elif context.options.label_column and context.options.orientation != "columns":
-        kept += label_columns.select(context.options.label_column, names, columns, "label_column")
-    return kept + ignored_columns(names, columns, context)
+        first, _ = context.training.origin
+        stated += map(first.name, first.cells)
+    headings = {*LABEL_HEADINGS, *stated} - {"", "y", "first", "last", "none"}
+    sheet = read_sheet(opened, options, context.limits, headings=headings)
+    context.note(*sheet.notes)
+    return from_sheet(sheet, "table", labels, context)
 
 
-def _note_dialect(dialect: Dialect, context: Context) -> None:
-    delimiter = next(name for name, character in DELIMITERS.items() if character == dialect.delimiter)
-    decimals = ", decimal commas" if dialect.decimal_comma else ""
-    header = "a header" if dialect.names else "no header"
-    context.note(
-        f"The table has {delimiter}s{decimals} and {header}; data starts on line {dialect.first_line}."
+def from_sheet(
+    sheet: Sheet, source: str, labels: NDArray[Any] | None, context: Context, *, matlab: bool = False
+) -> Cases:
+    """`labels` are those kept apart from the sheet."""
+    columns, words = sheet.filled_columns(), text_columns(sheet)
+    may_turn = context.options.orientation or not (sheet.names or words)
+    if may_turn and _orient((len(sheet), len(columns)), labels, context, matlab) == "columns":
+        turned = _choose_columns(Sheet(sheet.numbers(columns).T), source, labels is not None, context)
+        return replace(turned, orientation="columns")
+    return _choose_columns(sheet, source, labels is not None, context)
+
+
+def _orient(
+    shape: tuple[int, ...], labels: NDArray[Any] | None, context: Context, matlab: bool
+) -> Orientation:
+    """Whether a matrix's cases are its rows or its columns."""
+    rows, columns = shape
+    if context.options.orientation:
+        return context.options.orientation
+    if context.training and rows == columns:
+        return context.training.orientation
+    if labels is not None and (rows in labels.shape) != (columns in labels.shape):
+        return "rows" if rows in labels.shape else "columns"
+    known = context.known_width()
+    sizes = [size + label for size in ([known] if known else DIGIT_SIZES) for label in (0, 1)]
+    down, across = rows in sizes, columns in sizes
+    pictures_down, pictures_across = (
+        n in sizes if known else square_shape(n) or square_shape(n - 1) for n in shape
     )
+    if down and not across and (matlab or known):
+        return "columns"
+    if matlab:  # a square other than a digit's size is too weak a sign to turn the matrix on
+        unclear = down or (pictures_down and not across and columns > _WIDEST_PLAIN_TABLE)
+    else:
+        unclear = down and not (across or pictures_across or columns <= _WIDEST_PLAIN_TABLE)
+    if not unclear:
+        return "rows"
+    raise InvalidInputError(
+        f"The matrix is {rows} × {columns}, so either its rows or its columns could be the cases. "
+        "Set orientation to rows or columns."
+    )
+
+
+def _choose_columns(sheet: Sheet, source: str, labelled: bool, context: Context) -> Cases:
+    inputs, chosen = _as_in_training(sheet, context) or _find_columns(sheet, labelled, context)
+    if not inputs:
+        raise InvalidInputError(
+            "The table has no columns to learn from besides its labels. Check the delimiter."
+        )
+    place = sheet.describe(chosen[0]) if chosen else None
+    return Cases(
+        sheet.take(inputs),
+        source,
+        _labels_in(sheet, chosen) if chosen else None,
+        f"columns {chosen[0] + 1}-{chosen[-1] + 1}, one-hot" if len(chosen) > 1 else place,
+        sheet=sheet,
+        columns=inputs,
+        label_columns=chosen,
+    )
+
+
+def _as_in_training(sheet: Sheet, context: Context) -> tuple[list[int], list[int]] | None:
+    """A later split's inputs and labels, if names or an equal layout match them to the training split's."""
+    if not (train := context.training):
+        return None
+    first, inputs = train.origin
+    own, firsts = sheet.filled_columns(), first.filled_columns()
+    if by_name := match_by_name(sheet, input_names(first, inputs)):
+        rest = {fold(sheet.name(column)): column for column in own if column not in by_name}
+        chosen = [rest[name] for c in train.label_columns if (name := fold(first.name(c))) in rest]
+        return by_name, chosen or named_as_labels(sheet, list(rest.values()), text_columns(sheet))
+    for layout in (firsts, [column for column in firsts if column not in train.label_columns], inputs):
+        if len(layout) == len(own):
+            places = dict(zip(layout, own, strict=True))
+            return [places[c] for c in inputs], [places[c] for c in train.label_columns if c in places]
+    return None
+
+
+def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[int], list[int]]:
+    """The inputs and the labels. Each column that is neither gets a note."""
+    options, words = context.options, text_columns(sheet)
+    declared = sheet.select_all(options.categorical_columns, "categorical_columns")
+    ignored = set(sheet.select_all(options.ignore_columns, "ignore_columns"))
+    columns = [column for column in sheet.filled_columns() if column not in ignored]
+    spare = {
+        "only name the rows": [] if options.ignore_columns == "none" else id_columns(sheet),
+        "are empty": [c for c in columns if c not in words and _is_empty(sheet, c)],
+        "hold free text, not categories": [c for c in words if _is_free_text(sheet, c)],
+    }
+    if options.label_column:
+        chosen = sheet.select(options.label_column, "label_column")
+    else:
+        unfit = {*spare["only name the rows"], *spare["are empty"], *declared}
+        chosen = _find_labels(sheet, [c for c in columns if c not in unfit], words, labelled, context)
+    numeric = [c for c in columns if c not in {*chosen, *spare["only name the rows"]} and c not in words]
+    if len(numeric) < len(columns) - len(chosen) and context.is_whole_case(sheet.take(numeric)):
+        spare["hold remarks on the pictures"] = words
+    inputs = set(columns) - set(chosen)
+    for reason, found in spare.items():
+        if left_out := sorted(inputs.intersection(found).difference(declared)):
+            context.note(f"These columns {reason}, and were left out: {sheet.listed(left_out)}.")
+            inputs.difference_update(left_out)
+    return sorted(inputs), chosen
+
+
+def _is_empty(sheet: Sheet, column: int) -> bool:
+    return bool(np.isnan(sheet.values[0, column]) and np.isnan(sheet.values[:, column]).all())
+
+
+def _is_free_text(sheet: Sheet, column: int) -> bool:
+    """Names, dates and remarks hardly repeat, so a unit for each would learn nothing."""
+    count = len(categories(sheet, column))
+    filled = sum(sheet.words(column).values()) + int(np.isfinite(sheet.values[:, column]).sum())
+    return count > _MOST_CATEGORIES or count > max(_FEW_CATEGORIES, filled / 2)
 
 
 def _find_labels(
-    table: Table, columns: list[int], spare: set[int], labelled: bool, context: Context
+    sheet: Sheet, columns: list[int], words: list[int], labelled: bool, context: Context
 ) -> list[int]:
-    usable = [column for column in columns if column not in spare]
-    words = [column for column in table.word_columns() if column not in spare]
-    if (stated := stated_labels(usable, tuple(table.dialect.names), context)) is not None:
-        return stated
-    if named := _named_as_labels(table, usable, words):
+    if named := named_as_labels(sheet, columns, words):
         return named
-    numeric = [column for column in usable if column not in words]
-    # Beside a picture and a number, a column of text is a remark. Anywhere else it is the label.
-    if not words or context.fits_inputs(len(numeric) - 1):
-        return implied_labels(table.values, numeric, labelled, context)
-    return words if len(words) == 1 and not labelled else []
-
-
-def _named_as_labels(table: Table, columns: list[int], words: list[int]) -> list[int]:
-    headed = {table.name(column).lower(): column for column in columns}
-    found = [headed[heading] for heading in LABEL_HEADINGS if heading in headed]
-    # "target" and "y" also head quantities to predict, and coordinates.
-    found = [c for c in found if c in words or not (np.nan_to_num(table.values[:, c]) % 1).any()]
-    if "x" in headed:
-        found = [column for column in found if column != headed.get("y")]
-    if len(found) > 1:
+    if labelled:
+        return []
+    if columns and columns[-1] in sheet.categorical:  # Weka's convention
+        return columns[-1:]
+    numeric = [column for column in columns if column not in words]
+    most = max(_FEW_CATEGORIES, 0.9 * len(sheet))
+    texts = [column for column in columns if column in words and len(sheet.text(column).levels) <= most]
+    # Beside a picture and a number, a column of text is a remark.
+    if not texts or context.is_whole_case(sheet.take(numeric[1:])):
+        return infer(sheet.values, numeric, context)
+    if len(texts) > 1:
         raise InvalidInputError(
-            f"The columns {listed(map(table.name, found))} could each hold the labels. "
-            "Set label_column to one, and ignore_columns to the others."
+            f"Any of the columns {sheet.listed(texts)} could hold the labels. "
+            "Set label_column to the one that does, or to none."
         )
-    prefixes = tuple(f"{heading}_" for heading in LABEL_HEADINGS)
-    one_hot = [column for column in columns if table.name(column).lower().startswith(prefixes)]
-    is_one_hot = len(one_hot) > 1 and np.isin(table.values[:, one_hot], (0, 1)).all()
-    return found or (one_hot if is_one_hot else [])
+    return texts
 
 
-def _labels_in(table: Table, columns: list[int]) -> NDArray[Any]:
+def _labels_in(sheet: Sheet, columns: Sequence[int]) -> NDArray[Any]:
     if len(columns) == 1:
-        return table.texts[columns[0]] if columns[0] in table.texts else table.numbers(columns).ravel()
-    positions = as_vector(table.numbers(columns), len(table.values))
+        if not sheet.dialect:
+            return sheet.values[:, columns[0]].copy()
+        levels, codes = sheet.text(columns[0])
+        return np.array(levels, TEXT)[codes]
+    positions = as_vector(sheet.numbers(columns), len(sheet))
     # pandas.get_dummies puts each class after an underscore in its column's name.
-    parts = [table.name(column).partition("_") for column in columns]
+    parts = [sheet.name(column).partition("_") for column in columns]
     if len({prefix for prefix, _, _ in parts}) > 1 or not all(name for _, _, name in parts):
         return positions
     classes = np.array([*(name for _, _, name in parts), ""], TEXT)
@@ -142,35 +200,34 @@ def _labels_in(table: Table, columns: list[int]) -> NDArray[Any]:
     return labels
 
 
-def _in_training_order(columns: list[int], names: tuple[str, ...], context: Context) -> list[int]:
-    wanted = context.training.names if context.training else ()
-    found = tuple(names[column] for column in columns) if names else ()
-    for spell in (str, str.lower):
-        own, sought = list(map(spell, found)), list(map(spell, wanted))
-        if own == sought:
-            return columns
-        by_name = dict(zip(own, columns, strict=False))
-        if len(by_name) == len(columns) and sorted(by_name) == sorted(sought):
-            return [by_name[name] for name in sought]
-    # No header, or one that only numbers the columns, leaves nothing but position to go by.
-    if any(all(map(str.isdecimal, header)) for header in (found, wanted)):
-        return columns
-    missing, extra = sorted({*wanted} - {*found}), sorted({*found} - {*wanted})
-    raise InvalidInputError(
-        f"Its columns are not the training file's (missing: {listed(missing) or 'none'}; "
-        f"extra: {listed(extra) or 'none'}). Give both the same names, or remove its header to match "
-        "them by position."
-    )
+def labels_from_table(opened: Opened, context: Context) -> NDArray[Any]:
+    """A labels file: one column, one row, or one-hot rows. The table options are the data file's."""
+    sheet = read_sheet(opened, TableOptions(), context.limits, headings=LABEL_HEADINGS[:-1])
+    columns = sheet.filled_columns()
+    if len(columns) > 1 and len(sheet) > 1:
+        ids = id_columns(sheet)
+        columns = [column for column in columns if column not in ids]
+    columns = named_as_labels(sheet, columns, text_columns(sheet)) or columns
+    if len(sheet) == 1 and len(columns) > 1:
+        return np.concatenate([_labels_in(sheet, [column]) for column in columns])
+    return _labels_in(sheet, columns) if len(columns) == 1 else sheet.numbers(columns)
 
 
-def _remark_columns(table: Table, taken: set[int], labelled: bool, context: Context) -> set[int]:
-    """Columns of text besides the labels. They cannot be inputs, so they are left out."""
-    words = [column for column in table.word_columns() if column not in taken]
-    named = listed(table.name(column) or column + 1 for column in words)
-    if words and not (labelled or context.options.label_column or context.training):
-        raise InvalidInputError(
-            f"The columns {named} all hold text. Set label_column to one of them, or none."
-        )
-    if words:
-        context.note(f"These columns hold text, and were left out: {named}.")
-    return set(words)
+def describe_table(splits: Sequence[Cases], context: Context) -> Table:
+    """Categories are the training split's. A column is binary only if it is so in every split."""
+    sheet, columns = splits[0].origin
+    declared = sheet.select_all(context.options.categorical_columns, "categorical_columns")
+    categorical = {*text_columns(sheet), *sheet.categorical, *declared}
+    described = []
+    for place, (column, name) in enumerate(zip(columns, input_names(sheet, columns), strict=True)):
+        if column in categorical:
+            found = describe_category(sheet, column, name)
+            context.limits.check(
+                "max_classes", len(found.values), f"The number of categories in {sheet.describe(column)}"
+            )
+        elif context.options.real_valued:
+            found = Column(name, "real")
+        else:
+            found = Column.of_numbers(name, np.concatenate([cases.inputs[:, place] for cases in splits]))
+        described.append(found)
+    return Table(tuple(described))

@@ -10,7 +10,8 @@ import scipy.io
 
 from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
 from rbm_engine.io.limits import Limits
-from rbm_engine.io.weights import WeightOptions, read_rbm
+from rbm_engine.io.weight_arrays import WeightOptions
+from rbm_engine.io.weights import read_rbm
 
 
 class Saved:
@@ -97,7 +98,7 @@ def read(on_disk):
 
 @pytest.fixture(scope="session")
 def read_weights(on_disk):
-    return lambda file, **options: read_rbm(on_disk(file), WeightOptions(**options), Limits())
+    return lambda file, **options: read_rbm(on_disk(file), WeightOptions(**options))[0]
 
 
 @pytest.fixture(scope="session")

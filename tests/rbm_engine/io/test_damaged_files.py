@@ -52,8 +52,12 @@ def assert_sound(dataset):
     for split in dataset.splits.values():
         assert split.inputs.shape == (len(split.labels), dataset.width)
         assert split.inputs.size
-        assert np.isfinite(split.inputs).all()
-        assert dataset.real_valued or 0 <= split.inputs.min() <= split.inputs.max() <= 1
+        assert not np.isinf(split.inputs).any()
+        assert (
+            dataset.real_valued
+            or not dataset.image_shape
+            or 0 <= split.inputs.min() <= split.inputs.max() <= 1
+        )
         assert -1 <= split.labels.min() <= split.labels.max() < len(dataset.classes)
 
 

@@ -89,7 +89,7 @@ def test_a_model_file_gives_its_first_rbm_if_that_is_binary(read_weights):
     assert rbm.weights.dtype == np.float64
     assert np.array_equal(rbm.weights, first.weights)
     assert np.array_equal(rbm.hidden_bias, first.hidden_bias)
-    with pytest.raises(InvalidInputError, match="rectified"):
+    with pytest.raises(InvalidInputError, match="Rectified"):
         read_weights(model_file.dumps(model_of((replace(first, hidden=Rectified(first.hidden_units)),))))
     with pytest.raises(InvalidInputError, match="truncated"):
         read_weights(file[:-40])
@@ -138,5 +138,5 @@ def test_nested_biases_are_read(read_weights, nest):
 
 def test_biases_that_cannot_be_placed_are_refused(read_weights, saved):
     for arrays in ({"extra/offsets": VISIBLE}, {"biases": np.ones((2, 3))}):
-        with pytest.raises(InvalidInputError, match="visible_bias or hidden_bias"):
+        with pytest.raises(InvalidInputError, match="visible_bias_array or hidden_bias_array"):
             read_weights(saved.hdf5(weights=W, **arrays))

@@ -63,11 +63,13 @@ def test_a_square_number_of_measurements_is_not_a_picture(read, saved):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1e300])
-@pytest.mark.parametrize("options", [{}, {"real_valued": True}, {"pixel_range": "0,1"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"real_valued": True, "image_shape": "16x16"}, {"pixel_range": "0,1"}]
+)
 def test_a_value_that_is_not_finite_is_located(read, saved, sample, value, options):
     values = sample.pixels / 255
     values[4, 7] = value
-    with pytest.raises(InvalidInputError, match="Value 8 of case 5"):
+    with pytest.raises(InvalidInputError, match="Case 5, column 8"):
         read(saved.npy(values), **options)
 
 

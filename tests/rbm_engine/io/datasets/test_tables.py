@@ -81,9 +81,9 @@ def test_a_zip_of_one_table_is_that_table(read, saved, sample, clean):
         (5, "", "column 6 is empty"),
         (1, "", "column 2 is empty"),
         (256, "", "column 257 is empty"),
-        (5, "NaN", "column 6 is 'NaN'"),
-        (5, "1e999", "column 6 is '1e999'"),
-        (5, "1e39", "column 6 is '1e39'"),
+        (5, "NaN", "column 6 is empty, NaN"),
+        (5, "1e999", "column 6 is inf"),
+        (5, "1e39", "column 6 is inf"),
         (256, "oops", "column 257 is 'oops'"),
         (5, "oops", "column 6 is 'oops'"),
         (5, None, "column 257 is missing"),
@@ -111,10 +111,22 @@ def test_a_comma_that_could_separate_thousands_needs_the_option(read):
     assert dataset.train.inputs[:, 0].tolist() == [1.25, 2.5, 7.125]
 
 
-@pytest.mark.parametrize("cell", ['"1,234.5"', "12%", "(3.5)", "$4"])
-def test_dressed_up_numbers_are_not_taken_for_labels(read, cell):
-    with pytest.raises(InvalidInputError, match="Line 2, column 3"):
-        read(f"a,b,c\n1.5,2.5,{cell}\n2.5,3.5,{cell}\n")
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        ("1,234.5", 1234.5),
+        ("1 234", 1234),
+        ("12%", 0.12),
+        ("(3.5)", -3.5),
+        ("-$4", -4),
+        ("−2", -2),
+        ("'7", 7),
+    ],
+)
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_dressed_up_numbers_are_numbers(read, cell, number, marks):
+    text = f"a;b;c\n1.5;2.5;{cell}\n2.5;3.5;9.5\n".translate(str.maketrans(",.", marks))
+    np.testing.assert_allclose(read(text)[0].train.inputs[:, 2], [number, 9.5], rtol=1e-6)
 
 
 def test_mixed_decimal_marks_are_refused(read):
@@ -128,8 +140,7 @@ def test_mixed_decimal_marks_are_refused(read):
         ("", "empty"),
         ("\n \n", "no rows"),
         (HEADER, "no rows"),
-        ("1,2\n3,4\n".encode("utf-16"), "UTF-8"),
-        ("é,1\nè,2\n".encode("latin-1"), "UTF-8"),
+        (bytes(range(256)), "neither text"),
         ("<!DOCTYPE html><p>Not found", "web page"),
         (b"\x89PNG\r\n\x1a\n", "zip of pictures"),
         (gzip.compress(gzip.compress(b"1,2")), "twice"),
@@ -200,7 +211,7 @@ def test_the_numbered_header_of_pandas_is_not_a_case(read, row):
 
 def test_a_test_table_with_other_column_names_is_refused(read):
     train = "a,b,label\n1.5,20,x\n2.5,30,y\n"
-    with pytest.raises(InvalidInputError, match="missing: 'a'; extra: 'c'"):
+    with pytest.raises(InvalidInputError, match="lacks these columns of the training data: 'a'"):
         read(train, test="b,c,label\n40,3.5,y\n")
     for test in ("B,A,label\n40,3.5,y\n", "3.5,40,y\n"):
         assert read(train, test=test)[0].test.inputs.tolist() == [[3.5, 40]]

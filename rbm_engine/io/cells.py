@@ -1,0 +1,64 @@
+"""What one cell of a table says: a number, a gap or a word."""
+
+import re
+import unicodedata
+from typing import Literal, TypeAlias
+
+Decimal: TypeAlias = Literal["point", "comma"]
+
+ERROR = re.compile(r"#(?:[^\s,;|#]{2,14}[!?]|N/[AD]|NV|GETTING_DATA)(?![^\s,;|])|Err:\d{3}")
+"""A spreadsheet's errors, such as #DIV/0! and #N/A, in any language."""
+
+_GAPS = frozenset({"", "?", "na", "n/a", "<na>", "nan", "-nan", "null", "\\n"})
+_GAPS_AMONG_NUMBERS = frozenset({"-", "--", "–", "—", ".", "..", "none", "missing", "unknown", "n.a."})
+_NUMBER = re.compile(
+    r"""'?(?P<bracket>\()?(?P<sign>[-+]?)[$€£¥]?\s?(?P<later_sign>-?)
+    (?P<digits>(?:[1-9]\d{0,2}(?:[,'’\s]\d{3})+(?:\.\d*)?|\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?
+    |[iI]nf(?:inity)?)\s?(?P<unit>[%$€£¥]?)(?(bracket)\))'?""",
+    re.VERBOSE,
+)
+_MARKS = bytes.maketrans(b",.", b".,")
+
+
+def to_number(cell: str) -> float | None:
+    """A number with a decimal point, however a spreadsheet dresses it: 1,234.5, $4, (3.5) or 12%."""
+    found = _NUMBER.fullmatch(cell.replace("−", "-").replace("–", "-")) if len(cell) < 400 else None
+    if not found:
+        return None
+    number = float(re.sub(r"[,'’\s]", "", found["digits"]))
+    is_negative = found["bracket"] or "-" in (found["sign"], found["later_sign"])
+    return (-number if is_negative else number) / (100 if found["unit"] == "%" else 1)
+
+
+def swap_marks(text: str) -> str:
+    """Decimal commas become points. Swapping the two, unlike replacing one, can be undone in words."""
+    return text.encode().translate(_MARKS).decode()
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return to_number(cell) is not None or to_number(swap_marks(cell)) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in _GAPS or ERROR.fullmatch(cell) is not None
+
+
+def is_gap_among_numbers(cell: str) -> bool:
+    """Among words, "none" and "unknown" are categories like any other."""
+    return is_gap(cell) or cell.lower() in _GAPS_AMONG_NUMBERS
+
+
+def is_word(cell: str) -> bool:
+    return not (is_gap_among_numbers(cell) or is_number(cell))
+
+
+def tidy(cell: str) -> str:
+    """Text that looks the same is the same, however macOS, a web page or Weka wrote it."""
+    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "").strip()
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+
+
+def fold(name: str) -> str:
+    """What is left of a column's name without its case, spaces and separators."""
+    return re.sub(r"[\s_.-]", "", name).casefold()

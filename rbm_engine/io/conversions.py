@@ -1,0 +1,137 @@
+"""Workbooks, Parquet, ARFF and JSON records as CSV, so that one reader judges every table."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import IO, Any
+
+import orjson
+
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.failures import damage_reported, listed, quoted
+from rbm_engine.io.formats import Opened
+from rbm_engine.io.limits import MEBIBYTE, Limits
+
+_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})(\d{1,10})["']""")
+_CELL_BYTES = 32  # what calamine spends on each cell of a sheet's bounding box
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A workbook has no `names`: like text, it may have titles and a header among its rows."""
+
+    pieces: Iterable[bytes]
+    names: list[str] = field(default_factory=list)
+    categorical: frozenset[int] = frozenset()
+    other_sheets: list[str] = field(default_factory=list)
+
+
+def convert(opened: Opened, target: IO[bytes], sheet: str | None, limits: Limits) -> Converted:
+    """Write the table to `target`, and return what its format says about it."""
+    with damage_reported(opened.format):
+        if opened.archive:
+            converted = _from_workbook(opened.file, opened.archive, sheet, limits)
+        else:
+            readers = {"parquet": _from_parquet, "arff": _from_arff, "records": _from_records}
+            converted = readers[opened.format](opened.file, limits)
+        for piece in converted.pieces:
+            limits.check("max_decompressed_bytes", target.tell() + len(piece), "The table's size in bytes")
+            target.write(piece)
+    target.flush()
+    return converted
+
+
+def _from_workbook(file: IO[bytes], archive: zipfile.ZipFile, name: str | None, limits: Limits) -> Converted:
+    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+    cells = sum(_bounding_box(archive, member) for member in archive.infolist())
+    limits.check("max_decompressed_bytes", cells * _CELL_BYTES, "The size in bytes of the workbook's cells")
+    file.seek(0)
+    workbook = CalamineWorkbook.from_filelike(file)
+    if name and name not in workbook.sheet_names:
+        raise InvalidInputError(
+            f"The workbook has no sheet {quoted(name)}. Set sheet to one of {listed(workbook.sheet_names)}."
+        )
+    shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    names = [name] if name else [s.name for s in workbook.sheets_metadata if (s.typ, s.visible) == shown]
+    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+    if not sheets:
+        return Converted(())
+    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    rows = (
+        [cell.value if isinstance(cell, CellError) else cell for cell in row]
+        for row in largest.iter_rows(preserve_errors=True)
+    )
+    return Converted(_as_csv(rows), other_sheets=[sheet.name for sheet in sheets if sheet is not largest])
+
+
+def _bounding_box(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """calamine allocates every cell up to the farthest, so two cells in a tiny file can ask for terabytes."""
+    rows, letters, tail = 0, {b""}, b""
+    with archive.open(member) as file:
+        while piece := file.read(MEBIBYTE):
+            if addresses := _CELL_ADDRESS.findall(tail + piece):
+                columns, numbers = map(set, zip(*addresses, strict=True))
+                rows, letters = max(rows, *map(int, numbers)), letters | columns
+            tail = piece[-100:]
+    last = max(letters, key=lambda column: (len(column), column.upper())).upper()
+    return rows * sum((letter - 64) * int(26**place) for place, letter in enumerate(reversed(last)))
+
+
+def _from_parquet(file: IO[bytes], limits: Limits) -> Converted:
+    import polars as pl
+
+    table = pl.scan_parquet(file)
+    schema = table.collect_schema()
+    rows = table.select(pl.len()).collect().item()
+    limits.check("max_array_values", rows * len(schema), "The number of values in the table")
+    if nested := [name for name, kind in schema.items() if kind.is_nested() or kind == pl.Binary]:
+        raise InvalidInputError(
+            f"The columns {listed(nested)} hold lists or bytes. Save one number or word in each cell."
+        )
+    batches = table.collect_batches(chunk_size=max(250_000 // len(schema), 1))
+    return Converted(
+        (batch.write_csv(include_header=False).encode() for batch in batches),
+        # pandas stores an index that has no name under this one.
+        ["" if name == "__index_level_0__" else name for name in schema],
+        frozenset(c for c, kind in enumerate(schema.values()) if kind in (pl.Categorical, pl.Enum)),
+    )
+
+
+def _from_arff(file: IO[bytes], limits: Limits) -> Converted:
+    # SciPy's reader takes no strings or sparse rows, and drops a row's extra cells without a word.
+    from sklearn.externals import _arff
+
+    arff = _arff.load((line.decode("utf-8-sig") for line in file), return_type=_arff.DENSE_GEN)
+    names, kinds = zip(*arff["attributes"], strict=True)
+    nominal = frozenset(column for column, kind in enumerate(kinds) if isinstance(kind, list))
+    return Converted(_as_csv(arff["data"]), list(names), nominal)
+
+
+def _from_records(file: IO[bytes], limits: Limits) -> Converted:
+    text = file.read(limits.max_json_bytes + 1)
+    limits.check("max_json_bytes", len(text), "The JSON's size in bytes")
+    records = orjson.loads(text.decode("utf-8-sig"))
+    names = list(dict.fromkeys(name for record in records for name in record))
+    limits.check("max_array_values", len(records) * len(names), "The number of values in the table")
+    if any(isinstance(cell, list | dict) for record in records for cell in record.values()):
+        raise InvalidInputError("The records hold lists or objects. Save one number or word in each field.")
+    return Converted(_as_csv([record.get(name) for name in names] for record in records), names)
+
+
+def _as_csv(rows: Iterator[list[Any]]) -> Iterator[bytes]:
+    while batch := list(islice(rows, 100)):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_spell, row) for row in batch)
+        yield text.getvalue().encode()
+
+
+def _spell(cell: Any) -> Any:
+    """These formats hold whole numbers as floats. A row stays on one line, so that its number is right."""
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+    return " ".join(cell.splitlines()) if type(cell) is str else cell

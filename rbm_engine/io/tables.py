@@ -1,0 +1,218 @@
+"""Reading any table into a sheet. Polars parses the rows, a batch at a time so that memory stays low."""
+
+import re
+import tempfile
+from collections import deque
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.io.cells import ERROR, fold, is_gap, is_word, swap_marks, tidy, to_number
+from rbm_engine.io.conversions import convert
+from rbm_engine.io.dialect import Dialect, TableOptions, is_blank, is_comment, no_rows, sniff, split
+from rbm_engine.io.failures import listed, quoted
+from rbm_engine.io.formats import Opened
+from rbm_engine.io.limits import Limits
+from rbm_engine.io.sheets import Sheet, is_id_heading, spell_numbers
+from rbm_engine.io.text import Line, batches, numbered_lines, records
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_COLUMNS = 2**20
+_MOST_FOOTERS = 5
+_SUMMARY = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|average|mean)\b.{0,12}")
+_END = "$"  # closes each row, since Polars pads a short row with gaps
+
+
+def read_sheet(
+    opened: Opened,
+    options: TableOptions,
+    limits: Limits,
+    dtype: type[np.floating[Any]] = np.float32,
+    headings: Collection[str] = (),
+) -> Sheet:
+    """`headings` are names that the caller expects. They show a header, and their columns' text is kept."""
+    headings = set(map(fold, headings))
+    if opened.format == "table":
+        sheet = _read(opened.file, _sniff(opened.file, options, headings), limits, dtype, headings)
+        assert sheet.dialect
+        note = f"The table has {sheet.dialect}; data starts on line {sheet.dialect.first_line}."
+        return replace(sheet, notes=[note, *sheet.notes])
+    with tempfile.TemporaryFile() as file:
+        converted = convert(opened, file, options.sheet, limits)
+        if converted.names:
+            dialect = Dialect(",", "point", len(converted.names), list(map(tidy, converted.names)))
+        else:
+            dialect = _sniff(
+                file, TableOptions(delimiter="comma", decimal="point", header=options.header), headings
+            )
+        sheet = _read(file, dialect, limits, dtype, headings)
+    others = converted.other_sheets
+    notes = [f"The largest sheet was read, and not {listed(others)}; see sheet."] if others else []
+    return replace(
+        sheet, categorical=converted.categorical, other_sheets=others, notes=[*notes, *sheet.notes]
+    )
+
+
+def _sniff(file: IO[bytes], options: TableOptions, headings: Collection[str]) -> Dialect:
+    with closing(numbered_lines(file)) as lines:
+        dialect = sniff(next(batches(records(lines)), []), options, headings)
+    return replace(dialect, names=list(map(tidy, dialect.names)))
+
+
+def _read(
+    file: IO[bytes],
+    dialect: Dialect,
+    limits: Limits,
+    dtype: type[np.floating[Any]],
+    headings: Collection[str],
+) -> Sheet:
+    import polars as pl
+
+    if dialect.width > _MOST_COLUMNS:
+        raise LimitError(f"The table is over the limit of {_MOST_COLUMNS:,} columns. Send an .npy file.")
+    count, last_line, notes = _measure(file, dialect, limits)
+    values, lines = np.empty((count, dialect.width), dtype), np.empty(count, np.int64)
+    cells: dict[int, list[pl.Series]] = {column: [] for column in _spelt_columns(dialect, headings)}
+    done, errors = 0, set()
+    for batch in batches(row for row in _rows(file, dialect, []) if row[0] <= last_line):
+        place = slice(done, done + len(batch))
+        frame = _parse(batch, dialect, cells.keys())
+        with np.errstate(over="ignore"):
+            values[place], unread = _to_numbers(frame, dialect)
+        lines[place] = [number for number, _ in batch]
+        errors |= {cell for cell in unread if ERROR.fullmatch(cell)}
+        if words := [cell for cell in unread if not is_gap(cell)]:
+            for column in _columns_with(words, frame) - cells.keys():
+                cells[column] = [pl.Series(spell_numbers(values[:done, column]), dtype=pl.String)]
+        for column, parts in cells.items():
+            parts.append(frame.to_series(column))
+        done += len(batch)
+    if errors:
+        notes.append(f"Spreadsheet errors were read as gaps: {listed(sorted(errors))}.")
+    return Sheet(values, dialect, lines, {c: pl.concat(parts) for c, parts in cells.items()}, notes=notes)
+
+
+def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int]) -> Iterator[Line]:
+    """The lines of data. The number of the first empty row is put in `blanks`."""
+    delimiter, is_typed = dialect.delimiter, bool(dialect.sample)
+    # Files that were joined end to end repeat their header.
+    header = delimiter.join(dialect.names) if is_typed and any(map(is_word, dialect.names)) else None
+    with closing(numbered_lines(file)) as lines:
+        for number, text in records(lines):
+            if number < dialect.first_line or text == header:
+                continue
+            if is_typed and is_blank(text, delimiter):
+                blanks[:] = blanks or [number]
+            elif not (is_typed and is_comment(text, delimiter, dialect.width)):
+                yield number, text
+
+
+def _measure(file: IO[bytes], dialect: Dialect, limits: Limits) -> tuple[int, int, list[str]]:
+    """The count of rows, the last one's line, and notes. A table that is too large is refused unparsed."""
+    count, blanks, last = 0, list[int](), deque[Line](maxlen=_MOST_FOOTERS + 1)
+    most = limits.max_array_values // dialect.width
+    for count, row in enumerate(_rows(file, dialect, blanks), 1):
+        last.append(row)
+        if count > most:
+            break
+    limits.check("max_array_values", count * dialect.width, "The number of values in the table so far")
+    if not count:
+        raise no_rows()
+    notes = []
+    while len(last) > 1 and _is_footer(last[-1][1], dialect):
+        notes.append(f"Line {last[-1][0]} is a total or a remark, and was left out: {quoted(last.pop()[1])}.")
+        count -= 1
+    if blanks and blanks[0] < last[-1][0]:
+        notes.append(f"Empty rows were left out, the first on line {blanks[0]}.")
+    return count, last[-1][0], notes
+
+
+def _is_footer(line: str, dialect: Dialect) -> bool:
+    cells = split(line, dialect.delimiter)
+    column, first = next(((c, cell) for c, cell in enumerate(cells) if cell), (0, ""))
+    if not dialect.sample or sum(row[column : column + 1] == [first] for row in dialect.sample) > 1:
+        return False
+    is_remark = dialect.width > 1 and not any(cells[1:]) and is_word(first) and " " in first
+    return is_remark or _SUMMARY.fullmatch(first) is not None
+
+
+def _spelt_columns(dialect: Dialect, headings: Collection[str]) -> set[int]:
+    """Where labels, ids and padding can be. As numbers, 007 and 20240101001 would not stay as they are."""
+    named = {c for c, name in enumerate(dialect.names) if fold(name) in headings or is_id_heading(name)}
+    empty = {c for row in dialect.sample[:1] for c, cell in enumerate(row[: dialect.width]) if not cell}
+    return {0, dialect.width - 1} | named | empty
+
+
+def _parse(batch: list[Line], dialect: Dialect, text_columns: Collection[int]) -> "pl.DataFrame":
+    """Columns of floats where the batch allows, which is twice as quick, and otherwise of text."""
+    import polars as pl
+
+    delimiter = dialect.delimiter
+    text = "".join(f"{_tidy_row(line, delimiter)}{delimiter}{_END}\n" for _, line in batch)
+    if dialect.decimal == "comma":
+        text, delimiter = swap_marks(text), swap_marks(delimiter)
+    for kind in (pl.Float64, pl.String):
+        schema = {str(c): pl.String if c in text_columns else kind for c in range(dialect.width)}
+        try:
+            frame = pl.read_csv(
+                text.encode(), has_header=False, separator=delimiter, schema=schema | {_END: pl.String}
+            )
+        except pl.exceptions.PolarsError:
+            continue
+        if len(frame) == len(batch) == (frame.drop_in_place(_END) == _END).sum():
+            return frame
+    raise _find_fault(batch, dialect)
+
+
+def _tidy_row(line: str, delimiter: str) -> str:
+    """Polars takes neither runs of spaces as one delimiter nor spaces around quotes."""
+    if delimiter == " ":
+        return " ".join(line.split()) if "  " in line or "\t" in line else line.strip()
+    if ' "' in line or '" ' in line:
+        return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in split(line, delimiter))
+    return line
+
+
+def _to_numbers(frame: "pl.DataFrame", dialect: Dialect) -> tuple[Floats, list[str]]:
+    """The frame's numbers, with NaN for the rest, and the different cells that are not numbers."""
+    import polars as pl
+
+    texts = [name for name, kind in frame.schema.items() if kind == pl.String]
+    cells = pl.concat([frame[name] for name in texts]).str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    unread = cells.filter(numbers.is_null()).drop_nulls().unique().to_list()
+    meanings = {cell: None if "," in cell and not dialect.decimal else to_number(cell) for cell in unread}
+    if dressed := {cell: number for cell, number in meanings.items() if number is not None}:
+        numbers = numbers.fill_null(cells.replace_strict(dressed, default=None, return_dtype=pl.Float64))
+    height = len(frame)
+    parsed = (numbers.slice(index * height, height).alias(name) for index, name in enumerate(texts))
+    return frame.with_columns(parsed).to_numpy(), [cell for cell in unread if cell not in dressed]
+
+
+def _columns_with(words: list[str], frame: "pl.DataFrame") -> set[int]:
+    import polars as pl
+
+    found = frame.select(pl.col(pl.String).str.strip_chars().is_in(words).any()).row(0, named=True)
+    return {int(name) for name, has_word in found.items() if has_word}
+
+
+def _find_fault(batch: list[Line], dialect: Dialect) -> InvalidInputError:
+    """Polars does not say on which line it stopped."""
+    for number, text in batch:
+        length = len(split(text, dialect.delimiter))
+        if length != dialect.width:
+            fault = "is missing" if length < dialect.width else "is extra"
+            return InvalidInputError(
+                f"Line {number} has a length of {length}, but the table has {dialect.width} columns: "
+                f"column {min(length, dialect.width) + 1} {fault}. Complete the row or remove it."
+            )
+    whole_cell = '(?<![^{0}])"(?:[^"]|"")*+"(?![^{0}])'.format(re.escape(dialect.delimiter))
+    number = next((n for n, text in batch if '"' in re.sub(whole_cell, "", text)), batch[0][0])
+    return InvalidInputError(f'Line {number} has a stray quote. Put its cell in quotes, and write " as "".')
