@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 Decimal: TypeAlias = Literal["point", "comma"]
@@ -57,6 +58,20 @@ def tidy(cell: str) -> str:
     """Text that looks the same is the same, however macOS, a web page or Weka wrote it."""
     cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "").strip()
     return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+
+
+def meaning(word: str) -> str:
+    """What Male, MALE and male. share, or 2 and 2.0. Short codes, such as Aa and AA, differ by their case."""
+    plain = unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+    if re.fullmatch(r"-?\d+\.0", plain):
+        return plain[:-2]
+    return plain if len(set(plain)) > 2 or plain == "no" else word
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each word, the commonest of those with its meaning."""
+    usual = {meaning(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
+    return {word: usual[meaning(word)] for word in counts}
 
 
 def fold(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import UNKNOWN, Column, Table
-from rbm_engine.io.cells import fold, is_gap, is_number
+from rbm_engine.io.cells import fold, is_gap, is_number, meaning, usual_spellings
 from rbm_engine.io.failures import listed
 from rbm_engine.io.sheets import Sheet, is_id_heading
 
@@ -19,6 +19,7 @@ LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
 
 _MOST_COUNTING_LABELS = 30  # a first column of 0, 1, 2, ... that is any longer numbers the rows
 _MOST_GRADES = 20
+_QUANTITY = re.compile(r"-?\d+(?:[.,]\d+)?\s?([^\d\s.,-][^\d\s]{0,7})")
 
 
 def id_columns(sheet: Sheet) -> list[int]:
@@ -55,7 +56,7 @@ def text_columns(sheet: Sheet) -> list[int]:
 
 def _is_text(sheet: Sheet, column: int) -> bool:
     words = {cell: count for cell, count in sheet.words(column).items() if not is_number(cell)}
-    if not words:
+    if not words or _are_quantities(words):
         return False
     numbers = sheet.values[np.isfinite(sheet.values[:, column]), column]
     count = sum(words.values())
@@ -65,13 +66,22 @@ def _is_text(sheet: Sheet, column: int) -> bool:
     return count > len(numbers) or ((are_grades or are_codes) and not (numbers % 1).any())
 
 
+def _are_quantities(words: Collection[str]) -> bool:
+    """Numbers that carry their unit, such as 39.1 mm, are faulty numbers. A few whole ones are grades."""
+    if len(words) <= (5 if any("." in word for word in words) else _MOST_GRADES):
+        return False
+    units = {found and found[1] for found in map(_QUANTITY.fullmatch, words)}
+    return None not in units and len(units) <= 3
+
+
 def categories(sheet: Sheet, column: int) -> list[str]:
-    return sorted({_category(cell) for cell in sheet.text(column).levels if not is_gap(cell)})
-
-
-def _category(cell: str) -> str:
-    """pandas writes the category 2 as 2.0 in a column that has a gap."""
-    return cell.removesuffix(".0") if cell.removesuffix(".0").lstrip("-").isdecimal() else cell
+    counts = {cell: count for cell, count in sheet.text(column).counts().items() if not is_gap(cell)}
+    return sorted(
+        {
+            meaning(cell) if cell.endswith(".0") and is_number(cell) else cell
+            for cell in usual_spellings(counts).values()
+        }
+    )
 
 
 def describe_category(sheet: Sheet, column: int, name: str) -> Column:
@@ -139,14 +149,10 @@ def to_cases(
 
 def _codes(cells: list[str], column: Column) -> tuple[Floats, list[str]]:
     """Each cell's position among the column's categories, and the cells that are none of them."""
-    names = [str(value) for value in column.values]
-    # A spreadsheet turns true into TRUE, so case is ignored where that leaves one reading.
-    spellings = Counter(map(str.casefold, names))
-    codes = {name.casefold(): code for code, name in enumerate(names) if spellings[name.casefold()] == 1}
-    codes |= {name: code for code, name in enumerate(names)}
+    codes = {meaning(str(value)): code for code, value in enumerate(column.values)}
+    codes |= {str(value): code for code, value in enumerate(column.values)}
     numbers = [
-        codes.get(_category(cell), np.nan if is_gap(cell) else codes.get(cell.casefold(), UNKNOWN))
-        for cell in cells
+        codes.get(cell, np.nan if is_gap(cell) else codes.get(meaning(cell), UNKNOWN)) for cell in cells
     ]
     return np.array(numbers), [cell for cell, number in zip(cells, numbers, strict=True) if number == UNKNOWN]
 

@@ -1,6 +1,7 @@
 """A table's cells as they were found, before any column has a meaning."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.arrays import Integers
+from rbm_engine.arrays import Booleans, Integers
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.cells import fold, is_gap_among_numbers, is_number, swap_marks, tidy, to_number
 from rbm_engine.io.dialect import Dialect
@@ -29,6 +30,12 @@ class Text(NamedTuple):
 
     levels: list[str]
     codes: Integers
+
+    def counts(self, rows: Booleans | slice = slice(None)) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for code, count in zip(*np.unique(self.codes[rows], return_counts=True), strict=True):
+            counts[self.levels[code]] += int(count)
+        return counts
 
 
 @dataclass(frozen=True)
@@ -120,10 +127,9 @@ class Sheet:
         """How often each cell occurs that is neither a number nor a gap."""
         if column not in self.cells or not (unread := np.isnan(self.values[:, column])).any():
             return {}
-        levels, codes = self.text(column)
-        found, counts = np.unique(codes[unread], return_counts=True)
-        pairs = zip((levels[code] for code in found.tolist()), counts.tolist(), strict=True)
-        return {cell: count for cell, count in pairs if not is_gap_among_numbers(cell)}
+        return {
+            cell: n for cell, n in self.text(column).counts(unread).items() if not is_gap_among_numbers(cell)
+        }
 
     def refuse_words(self, columns: Sequence[int], remedy: str = "Correct it") -> None:
         for column in sorted(self.cells.keys() & columns):

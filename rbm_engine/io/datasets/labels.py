@@ -1,6 +1,8 @@
 """From labels as they were written to classes and their indices."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -10,9 +12,9 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import Integers
 from rbm_engine.dataset import UNLABELLED, Classes
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.cells import ERROR, is_gap, tidy
+from rbm_engine.io.cells import ERROR, is_gap, tidy, usual_spellings
 from rbm_engine.io.datasets.options import Cases, Context
-from rbm_engine.io.failures import quoted
+from rbm_engine.io.failures import listed, quoted
 
 _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _LONGEST_LABEL = 200
@@ -48,7 +50,14 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
 def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Classes, list[Integers]]:
     """The classes of all the splits together, and each split's indices into them."""
     distinct = [_distinct(cases, context) for cases in splits]
-    meaning = _interpret({text for texts, _ in distinct for text in texts}, pictures, context)
+    counts: Counter[str] = Counter()
+    for texts, inverse in distinct:
+        counts.update(dict(zip(texts, np.bincount(inverse).tolist(), strict=True)))
+    usual = usual_spellings(counts)
+    meaning = _interpret(set(usual.values()), pictures, context)
+    meaning = {text: meaning[spelling] for text, spelling in usual.items() if spelling in meaning}
+    if merged := [text for text in meaning if isinstance(meaning[text], str) and meaning[text] != text]:
+        context.note(f"These labels were taken for other spellings of a class: {listed(merged)}.")
     classes: Any = tuple(sorted(set(meaning.values())))
     context.limits.check("max_classes", len(classes), "The number of different labels")
     position = {name: index for index, name in enumerate(classes)}
@@ -82,7 +91,7 @@ def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
     return texts, inverse
 
 
-def _interpret(texts: set[str], pictures: bool, context: Context) -> dict[str, int] | dict[str, str]:
+def _interpret(texts: set[str], pictures: bool, context: Context) -> Mapping[str, int | str]:
     """The class of each text. Those that mean "no label" are left out."""
     marker = context.options.unlabelled
     if marker:

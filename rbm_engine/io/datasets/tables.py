@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Column, Table
-from rbm_engine.io.cells import fold
+from rbm_engine.io.cells import fold, is_gap
 from rbm_engine.io.columns import (
     categories,
     describe_category,
@@ -156,9 +156,12 @@ def _is_empty(sheet: Sheet, column: int) -> bool:
 
 def _is_free_text(sheet: Sheet, column: int) -> bool:
     """Names, dates and remarks hardly repeat, so a unit for each would learn nothing."""
+    if len(sheet.text(column).levels) > 10 * _MOST_CATEGORIES:
+        return True
     count = len(categories(sheet, column))
-    filled = sum(sheet.words(column).values()) + int(np.isfinite(sheet.values[:, column]).sum())
-    return count > _MOST_CATEGORIES or count > max(_FEW_CATEGORIES, filled / 2)
+    filled = sum(count for cell, count in sheet.text(column).counts().items() if not is_gap(cell))
+    is_remark = count == 1 and filled < len(sheet)
+    return is_remark or count > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, filled / 2))
 
 
 def _find_labels(
@@ -171,8 +174,9 @@ def _find_labels(
     if columns and columns[-1] in sheet.categorical:  # Weka's convention
         return columns[-1:]
     numeric = [column for column in columns if column not in words]
-    most = max(_FEW_CATEGORIES, 0.9 * len(sheet))
-    texts = [column for column in columns if column in words and len(sheet.text(column).levels) <= most]
+    counts = {column: len(sheet.words(column)) for column in columns if column in words}
+    least, most = min(len(sheet), 2), max(_FEW_CATEGORIES, 0.9 * len(sheet))
+    texts = [column for column, count in counts.items() if least <= count <= most]
     # Beside a picture and a number, a column of text is a remark.
     if not texts or context.is_whole_case(sheet.take(numeric[1:])):
         return infer(sheet.values, numeric, context)
