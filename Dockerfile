@@ -28,6 +28,6 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 # http.client, because urllib would send this to any proxy that the environment names.
-HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python3", "-c", "import http.client, os, sys; api = http.client.HTTPConnection('127.0.0.1', int(os.environ['RBM_PORT'])); api.request('GET', '/health/ready'); sys.exit(api.getresponse().status != 200)"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python3", "-c", "import http.client, os, sys; api = http.client.HTTPConnection('127.0.0.1', int(port) if (port := os.environ['RBM_PORT']).isdigit() else 8000); api.request('GET', '/health/ready'); sys.exit(api.getresponse().status != 200)"]
 ENTRYPOINT ["rbm"]
 CMD ["serve"]

@@ -70,7 +70,7 @@ def test_a_backup_of_a_running_service_restores(launch, tmp_path):
     upload(service.api, npz(x=images, y=labels), name="mine")
     model = train(service.api, dataset="mine", name="mine")["model"]
     run_examples(ROOT / "docs/deployment.md", "bash", service, tmp_path)
-    with running(Service(tmp_path, data_dir=tmp_path / "backup")) as restored:
+    with running(Service(tmp_path, data_dir=tmp_path / "restored")) as restored:
         assert ok(restored.api.post("/v1/models/mine/predict", json={"images": [0] * 256}))["model"] == model
         assert ok(restored.api.get("/v1/jobs")) == ok(service.api.get("/v1/jobs"))
         train(restored.api, dataset="mine")

@@ -36,7 +36,7 @@ def test_help_imports_nothing_heavy(arguments):
 def test_every_command_has_help_json_and_a_place_in_the_manual(rbm, command):
     shown = rbm(*command, "--help")
     assert shown.code == 0
-    assert ("--json" in shown.out) == (command[0] not in ("serve", "worker"))
+    assert ("--json" in shown.out) == (command[0] not in ("serve", "worker", "backup", "restore"))
     assert f"rbm {' '.join(command)}" in MANUAL.read_text()
 
 
