@@ -10,6 +10,7 @@ from rbm_engine.drawing.mosaic import weight_mosaic
 from rbm_engine.io.npy import check_npz
 from service.api.http.replies import BINARY, PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency
+from service.memory import reserve
 from service.schema import Name, ScaleQuery, Schema
 from service.store.aliases import Alias
 from service.store.database import Page
@@ -33,6 +34,7 @@ class AliasTarget(Schema):
 router = APIRouter(prefix="/v1", tags=["models"], route_class=CheckedRoute)
 
 AliasName = Annotated[Name, Path(description="The name", examples=["production"])]
+FILE_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": BINARY}}}
 
 
 class WeightsQuery(ScaleQuery):
@@ -98,16 +100,26 @@ def show_history(store: StoreDependency, reference: ModelReference) -> History:
     return History(model=loaded.id, epochs=loaded.model.history)
 
 
-@router.get(
-    "/models/{model}/model.npz",
-    response_class=Response,
-    responses={200: {"content": {"application/octet-stream": BINARY}}},
-)
+@router.get("/models/{model}/model.npz", response_class=Response, responses=FILE_REPLY)
 def export_model(store: StoreDependency, reference: ModelReference) -> Response:
     """The model's file, which plain NumPy opens."""
     model_id = store.models.resolve(reference)
-    headers = {"Content-Disposition": f'attachment; filename="{model_id}.npz"'}
-    return Response(store.models.read_file(model_id), headers=headers, media_type="application/octet-stream")
+    return _attachment(store.models.read_file(model_id), f"{model_id}.npz")
+
+
+@router.get("/models/{model}/model.onnx", response_class=Response, responses=FILE_REPLY)
+def export_onnx(store: StoreDependency, reference: ModelReference) -> Response:
+    """The model as an ONNX graph, from `images` to `probabilities` and `features`."""
+    from rbm_engine.io.onnx_graph import to_onnx  # onnx is slow to import
+
+    loaded = store.cache.get(reference)
+    reserve(4 * loaded.size)  # the weights are copied into the nodes, the graph, the model and the bytes
+    return _attachment(to_onnx(loaded.model), f"{loaded.id}.onnx")
+
+
+def _attachment(content: bytes, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
 @router.get("/models/{model}/weights.png", response_class=Response, responses=PNG_REPLY)

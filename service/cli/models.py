@@ -124,12 +124,13 @@ def export(
     Parameters
     ----------
     output
-        The file to write; by default, the model's id and .npz.
+        The file to write; by default, the model's id and .npz. One that ends in .onnx gets an ONNX graph.
     """
     client = Client()
     model_id = client.call("GET", route("models", model))["id"]
-    content = client.send("GET", route("models", model_id, "model.npz"))
-    _save(content, output or Path(f"{model_id}.npz"), as_json)
+    output = output or Path(f"{model_id}.npz")
+    name = "model.onnx" if output.suffix.lower() == ".onnx" else "model.npz"
+    _save(client.send("GET", route("models", model_id, name)), output, as_json)
 
 
 @app.command(name="import")

@@ -2,10 +2,11 @@ import io
 import json
 
 import numpy as np
+import onnxruntime
 import pytest
 from PIL import Image
 
-from tests.support.calls import ENDLESS, npz, ok, refused, start
+from tests.support.calls import ENDLESS, digits, npz, ok, refused, start
 from tests.support.processes import eventually
 
 BLANK = {"images": [0] * 256}
@@ -30,6 +31,14 @@ def test_an_exported_model_imports_whole(api, small_model, exported):
     assert imported == original | {"id": copy, "names": ["copy"], "created_at": imported["created_at"]}
     assert api.get("/v1/models/copy/model.npz").content == exported
     assert ok(api.get("/v1/models?limit=1"))["items"] == [imported]
+
+
+def test_onnx_runtime_gives_the_services_answers(api, small_model):
+    images, _ = digits(20)
+    session = onnxruntime.InferenceSession(api.get(f"/v1/models/{small_model}/model.onnx").content)
+    for route, output in [("predict", "probabilities"), ("encode", "features")]:
+        served = ok(api.post(f"/v1/models/{small_model}/{route}", json={"images": images.tolist()}))[output]
+        np.testing.assert_allclose(session.run([output], {"images": images})[0], served, atol=1e-5)
 
 
 def test_a_bad_model_file_is_named_and_not_stored(service, api, exported):

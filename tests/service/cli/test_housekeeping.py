@@ -18,6 +18,11 @@ def test_a_models_life(rbm, small_model):
     assert rbm("models", "show", "copy").code == 1
 
 
+def test_a_file_called_onnx_gets_onnx(rbm, api, small_model):
+    assert rbm("models", "export", small_model, "-o", "small.onnx").code == 0
+    assert Path("small.onnx").read_bytes() == api.get(f"/v1/models/{small_model}/model.onnx").content
+
+
 def test_weights(rbm, small_model):
     rbm("weights", small_model)
     rbm("weights", "-m", small_model, "--scale", 4, "-o", "large.png")
