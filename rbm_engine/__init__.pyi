@@ -31,5 +31,6 @@ from .rbm import mean_hidden_from_visible as mean_hidden_from_visible
 from .rbm import mean_visible_from_hidden as mean_visible_from_hidden
 from .sampling import sample as sample
 from .scoring import score as score
+from .scoring import stack_bound as stack_bound
 from .training.options import TrainingOptions as TrainingOptions
 from .training.run import train as train

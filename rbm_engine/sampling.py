@@ -7,6 +7,7 @@ they settle on p(state) × p(label | the state's image)^_STEERING. Short chains 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,17 @@ from rbm_engine.arrays import Floats, chunks
 from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate, untied
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
 from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.model import Model, refusing_overflow
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden, split_labels
+from rbm_engine.rbm import (
+    RBM,
+    label_log_probabilities,
+    mean_hidden_from_visible,
+    mean_visible_from_hidden,
+    split_labels,
+)
 from rbm_engine.units import Units
 
 # Longer chains of a briefly trained RBM drift into its one or two favourite classes.
@@ -36,10 +44,12 @@ class _Generator:
     top: RBM
     down: tuple[Layer, ...]
 
-    def start(self, means: Floats, randomness: Randomness) -> Floats:
-        """States of the top's visible units, above independent noise that has the given means."""
-        states = propagate(self.up, self.inputs.sample(means, randomness))
-        return np.pad(states, ((0, 0), (0, self.top.visible_units - states.shape[1])))
+    def start(self, visible: Floats) -> Floats:
+        """The top's visible units above these inputs. Any label units take their posterior."""
+        states = propagate(self.up, visible)
+        if states.shape[1] == self.top.visible_units:
+            return states
+        return np.hstack([states, np.exp(label_log_probabilities(self.top, states))])
 
     def images(self, states: Floats) -> Floats:
         """Mean activities, not states, come down: they make grey images without the speckle."""
@@ -55,9 +65,11 @@ def sample(
     label: int | str | None = None,
     seed: int | None = None,
     on_progress: Callable[[float], None] | None = None,
+    starts: Any = None,
 ) -> Floats:
-    """count × width images, each from a chain of its own that makes `steps` sweeps.
+    """`count` images, each from a chain of its own that makes `steps` sweeps.
 
+    Chains begin at noise, or else `count` of them begin at each of the cases in `starts`, in order.
     `label` is one of `model.classes`. `on_progress` gets the fraction done, and may raise to cancel.
     """
     if count < 1 or steps < 1:
@@ -68,10 +80,16 @@ def sample(
     generator, randomness = _generator(model), Randomness(seed)
     if index is not None and isinstance(model.classifier, BeliefNet):
         generator = replace(generator, top=_clamp_label(generator.top, index))
-    images = np.empty((count, model.input_units.size), model.dtype)
-    for rows in chunks(count):
+    given = None if starts is None else _starting_cases(model, starts, randomness)
+    total = count if given is None else count * len(given)
+    images = np.empty((total, model.input_units.size), model.dtype)
+    for rows in chunks(total):
         chains = rows.stop - rows.start
-        states = generator.start(_starting_means(model, index, chains, randomness), randomness)
+        if given is None:
+            visible = model.input_units.sample(_starting_means(model, index, chains, randomness), randomness)
+        else:
+            visible = given[np.arange(rows.start, rows.stop) // count]
+        states = generator.start(visible)
         if index is not None and isinstance(model.classifier, Network):
             sweeps = _steered_sweeps(generator, states, model.classifier, index, randomness)
         else:
@@ -79,7 +97,7 @@ def sample(
         for step in range(1, steps + 1):
             states = next(sweeps)
             if on_progress:
-                on_progress((rows.start + chains * step / steps) / count)
+                on_progress((rows.start + chains * step / steps) / total)
         images[rows] = generator.images(states)
     return model.from_visible(images)
 
@@ -108,6 +126,11 @@ def _class_index(model: Model, label: int | str) -> int:
         listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
         raise EngineError(f"The model has no class {label!r}; choose one of {listed}.")
     return names.index(str(label))
+
+
+def _starting_cases(model: Model, starts: Any, randomness: Randomness) -> Floats:
+    visible = model.limit(model.to_visible(starts))
+    return draw_gaps(model.rbms[0], visible, model.mean_visible, COMPLETION_SWEEPS, randomness)
 
 
 def _starting_means(model: Model, index: int | None, chains: int, randomness: Randomness) -> Floats:

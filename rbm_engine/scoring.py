@@ -1,4 +1,4 @@
-"""How probable the first RBM finds each input.
+"""How probable each input is: under the first RBM, and at least how probable under the whole stack.
 
 Binary units give no probability to a grey pixel, and putting one in the free energy yields a number that is
 not a likelihood. So an image is first rounded to black and white, at one half. Real-valued inputs get a
@@ -6,17 +6,22 @@ log-density in their own units. A row with gaps gets that of its known cells.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, map_chunks
+from rbm_engine.arrays import Booleans, Floats, map_chunks
+from rbm_engine.effort import pass_work
 from rbm_engine.errors import EngineError
 from rbm_engine.inpainting import settled_sweeps
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, free_energy, label_log_probabilities
+from rbm_engine.rbm import RBM, free_energy, hidden_input, label_log_probabilities, visible_input
+from rbm_engine.units import Units
+
+BOUND_DRAWS = 5
 
 
 class Score(NamedTuple):
@@ -28,17 +33,76 @@ class Score(NamedTuple):
 
 def score(model: Model, inputs: Any, log_z: float) -> Score:
     """`log_z` is that of `model.rbms[0]`; any error in it shifts every log-likelihood alike."""
-    if not math.isfinite(log_z):
-        raise EngineError(f"log Z is {log_z}; give the first RBM's, from log_partition.")
+    _check_log_z(log_z, "first")
     visible = model.to_visible(inputs)
     energy = map_chunks(partial(_marginal_free_energy, model), visible)
-    log_jacobian = ~np.isnan(visible) @ np.log(model.standardisation.scale) if model.standardisation else 0
-    return Score(energy, -energy - log_z - log_jacobian)
+    return Score(energy, -energy - log_z - _log_jacobian(model, visible))
+
+
+def stack_bound(
+    model: Model, inputs: Any, top_log_z: float, on_chunk: Callable[[float], None] | None = None
+) -> Floats:
+    """A lower bound on each case's log-likelihood under the stack (Salakhutdinov and Murray 2008).
+
+    It is the mean of log p(v, h) − log q(h | v), where q draws each layer upwards from the one below. A few
+    draws estimate it without bias, so one case's value is noisy. `top_log_z` is that of `model.rbms[-1]`.
+    """
+    _check_log_z(top_log_z, "top")
+    if len(model.rbms) == 1:
+        return score(model, inputs, top_log_z).log_likelihood
+    visible, randomness = model.to_visible(inputs), Randomness(0)
+    bounds = map_chunks(partial(_unnormalised_bound, model, randomness), visible, on_chunk)
+    return bounds - top_log_z - _log_jacobian(model, visible)
+
+
+def stack_bound_cost(model: Model, cases: int) -> float:
+    return 2 * BOUND_DRAWS * cases * pass_work([rbm.weights.shape[:2] for rbm in model.rbms])
+
+
+def _check_log_z(log_z: float, which: str) -> None:
+    if not math.isfinite(log_z):
+        raise EngineError(f"log Z is {log_z}; give the {which} RBM's, from log_partition.")
+
+
+def _log_jacobian(model: Model, visible: Floats) -> Floats | float:
+    return ~np.isnan(visible) @ np.log(model.standardisation.scale) if model.standardisation else 0
+
+
+def _as_states(model: Model, visible: Floats) -> Floats:
+    is_rounded = model.input_units.discrete & ~np.isnan(visible)
+    return np.where(is_rounded, visible > 0.5, visible.astype(np.float64))
+
+
+def _unnormalised_bound(model: Model, randomness: Randomness, visible: Floats) -> Floats:
+    """Gaps are left out of p(v | h). Any q gives a bound, so it sees them at their means."""
+    *lower, top = model.rbms
+    cases, total = _as_states(model, visible).astype(model.dtype), np.zeros(len(visible))
+    known = ~np.isnan(cases)
+    first_input = hidden_input(lower[0], np.where(known, cases, model.mean_visible))
+    for _ in range(BOUND_DRAWS):
+        below = np.where(known, cases, 0)
+        for rbm in lower:
+            is_first = rbm is lower[0]
+            upward = first_input if is_first else hidden_input(rbm, below)
+            above = rbm.hidden.draw(upward.copy(), randomness)
+            downward = visible_input(rbm, above)
+            total += _log_probability(rbm.visible, below, downward, known if is_first else None)
+            total -= _log_probability(rbm.hidden, above, upward)
+            below = above
+        total -= _free_energy(top, below)
+    return total / BOUND_DRAWS
+
+
+def _log_probability(
+    units: Units, states: Floats, total_input: Floats, where: Booleans | None = None
+) -> Floats:
+    """Of the units `where` it is true, given their input. The other states must be zero."""
+    each: Floats = np.vecdot(states, total_input) - units.energy(states) - units.log_sum(total_input, where)
+    return each
 
 
 def _marginal_free_energy(model: Model, visible: Floats) -> Floats:
-    unknown = np.isnan(visible)
-    visible = np.where(model.input_units.discrete & ~unknown, visible > 0.5, visible.astype(np.float64))
+    unknown, visible = np.isnan(visible), _as_states(model, visible)
     energy = _free_energy(model.rbms[0], visible)
     if (has_gaps := unknown.any(axis=1)).any():
         energy[has_gaps] = _free_energy_over_gaps(model, visible[has_gaps])
@@ -75,9 +139,7 @@ def _free_energy_over_gaps(model: Model, visible: Floats) -> Floats:
         unknown, candidates[chains * np.arange(cases) + energies.argmin(axis=1)].repeat(chains, 0), 0
     )
     log_densities = [
-        np.vecdot(filling, total := sweep.total_input[:, :width].astype(np.float64))
-        - units.energy(filling)
-        - units.log_sum(total, where=unknown)
+        _log_probability(units, filling, sweep.total_input[:, :width].astype(np.float64), unknown)
         for sweep in sweeps
     ]
     by_case = np.transpose(log_densities).reshape(cases, -1)

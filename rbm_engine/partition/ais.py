@@ -34,6 +34,10 @@ MAX_FINAL_STEPS = 1200
 TYPICAL_FINAL_STEPS = MAX_FINAL_STEPS // 2
 MAX_SINGLE_PRECISION_INPUT = 1000.0
 
+# An estimate that fails its checks is made again, at greater length.
+SECOND_TRY_EFFORT = 4
+FIRST_TRY_SHARE = 0.8
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -48,11 +52,21 @@ def annealed_log_z(rbm: RBM, visible_mean: Floats | None, effort: float, seed: i
     if not isinstance(rbm.hidden, Binary):
         rbm, visible_mean = rbm.transposed(), None
     rbm = rbm.astype(_precision(rbm))
-    total_sweeps = 2 * trial_sweeps(effort, MAX_FINAL_STEPS)
+    result = _estimate(rbm, visible_mean, effort, seed, threads, share=FIRST_TRY_SHARE)
+    if not result.reliable:
+        result = _estimate(rbm, visible_mean, SECOND_TRY_EFFORT * effort, seed, threads, 1 - FIRST_TRY_SHARE)
+    return result
+
+
+def _estimate(
+    rbm: RBM, visible_mean: Floats | None, effort: float, seed: int, threads: Threads, share: float
+) -> LogZ:
+    """It counts as this `share` of the progress."""
+    each_sweep = share / (2 * trial_sweeps(effort, MAX_FINAL_STEPS))
 
     def trial(randomness: Randomness) -> Trial:
         return run_trial(
-            rbm, visible_mean, effort, randomness, lambda sweeps: threads.advance(sweeps / total_sweeps)
+            rbm, visible_mean, effort, randomness, lambda sweeps: threads.advance(sweeps * each_sweep)
         )
 
     first, second = threads.map(trial, [Randomness(seed, stream) for stream in range(2)])

@@ -120,3 +120,21 @@ def test_a_runaway_chain_is_refused():
     unbounded = small.random_rbm(4, 6, spread=5, visible_type="gaussian", hidden_type="gaussian")
     with pytest.raises(EngineError, match="overflowed"):
         sample(small.model_of((unbounded,)), 1, seed=0)
+
+
+def test_chains_start_from_given_cases():
+    """Each hidden unit copies one input so firmly that a chain stays where it starts."""
+    copying = RBM.from_weights(30 * np.eye(6), np.full(6, -15), np.full(6, -15))
+    starts = small.all_states(6)[[5, 40, 63]]
+    for rbms in [(copying,), (copying, copying)]:
+        drawn = sample(small.model_of(rbms), count=100, steps=2, seed=0, starts=starts)
+        np.testing.assert_allclose(drawn, starts.repeat(100, axis=0), atol=1e-3)
+
+
+@pytest.mark.parametrize("make", small.KINDS)
+def test_every_kind_of_model_takes_starts(make):
+    model = make()
+    label = model.classes[0] if model.classes else None
+    assert sample(model, 2, steps=2, label=label, starts=small.inputs(3)).shape == (6, small.WIDTH)
+    with pytest.raises(EngineError, match="6 "):
+        sample(model, 1, starts=np.zeros((1, 5)))

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 from scipy.stats import norm
 
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.scoring import score
+from rbm_engine.inputs import Table
+from rbm_engine.scoring import score, stack_bound
 from tests import small_models as small
 
 
@@ -41,3 +44,44 @@ def test_what_cannot_be_scored_is_named():
         score(small.model_of((small.random_rbm(4, 6, hidden_type="rectified"),)), small.inputs(1), 0.0)
     with pytest.raises(EngineError, match="log Z is nan"):
         score(small.bare(), small.inputs(1), float("nan"))
+
+
+def stack_log_likelihoods(model):
+    """For a two-layer stack: each visible state's log-likelihood and bound, and the top's log Z."""
+    first, top = model.rbms
+    visible, hidden = small.layer_states(first.visible), small.all_states(first.hidden_units)
+    _, probabilities, log_z = small.enumerate_rbm(top)
+    goodness = visible @ first.weights.T @ hidden.T + (visible @ first.visible_bias)[:, None]
+    joint = log_softmax(goodness, axis=0) + np.log(probabilities.reshape(len(hidden), -1).sum(axis=1))
+    upward = log_softmax(goodness + hidden @ first.hidden_bias, axis=1)
+    return logsumexp(joint, axis=1), (np.exp(upward) * (joint - upward)).sum(axis=1), log_z
+
+
+@pytest.mark.parametrize("make", [small.network, small.belief_net])
+def test_the_stack_bound_matches_enumeration(make):
+    model, copies = make(), 400
+    exact, bound, log_z = stack_log_likelihoods(model)
+    found = stack_bound(model, small.all_states(small.WIDTH).repeat(copies, axis=0), log_z).reshape(
+        -1, copies
+    )
+    assert (np.abs(found.mean(axis=1) - bound) < 4.5 * found.std(axis=1) / np.sqrt(copies)).all()
+    assert (bound < exact).all()
+
+
+@pytest.mark.parametrize("make", [small.bare, small.real_valued])
+def test_the_bound_is_tight_when_upper_rbms_only_mirror_the_first(make):
+    """Such a stack is the first RBM unrolled, and q is then the true posterior."""
+    model, inputs = make(), small.inputs(9)
+    first = model.rbms[0]
+    unrolled = replace(model, rbms=(first, first.transposed(), first.astype(np.float64)))
+    assert stack_bound(unrolled, inputs, 2.0) == pytest.approx(
+        score(model, inputs, 2.0).log_likelihood, abs=1e-4
+    )
+
+
+def test_a_row_with_gaps_gets_a_bound_for_its_known_cells():
+    model = replace(small.network(), description=Table.unnamed(small.WIDTH, "binary"))
+    exact, _, log_z = stack_log_likelihoods(model)
+    rows = np.tile([0, 0, 0, 0, 0, np.nan], (2000, 1))
+    assert -10 < stack_bound(model, rows, log_z).mean() < logsumexp(exact[:2])
+    assert stack_bound(model, np.full((2000, 6), np.nan), log_z).mean() < 0
