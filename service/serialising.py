@@ -20,6 +20,22 @@ def _writable(array: NDArray[Any]) -> object:
     return np.ascontiguousarray(array) if array.dtype.kind in "biuf" else array.tolist()
 
 
+def to_json_for_each_row(fields: Mapping[str, Any]) -> list[bytes]:
+    """One object for each row of the vectors and matrices in `fields`, which are written once and cut."""
+    parts, columns = [], []
+    for name, value in fields.items():
+        if not isinstance(value, np.ndarray):
+            parts.append(to_json({name: value})[1:-1].replace(b"%", b"%%"))
+            continue
+        parts.append(to_json(name) + b":[%b]")
+        if value.dtype.kind in "biuf":
+            text = to_json(value)[1:-1]
+            columns.append(text.split(b",") if value.ndim == 1 else text.replace(b"],[", b"] [").split())
+        else:  # text may hold commas and brackets
+            columns.append(list(map(to_json, value)))
+    return list(map((b"{%b}" % b",".join(parts)).__mod__, zip(*columns, strict=True)))
+
+
 def to_json_in_chunks(value: object) -> bytes:
     """Writes large arrays a few rows at a time, since orjson keeps other threads waiting until it returns."""
     return orjson.dumps(value, default=_chunks)

@@ -3,7 +3,7 @@
 Options go in a JSON body beside the images. With any other body, they go in the query or the form.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
@@ -12,9 +12,9 @@ from pydantic import Field
 from rbm_engine.arrays import Floats
 from rbm_engine.randomness import Randomness
 from service.api.http.batching import Arrays, Call, classify
+from service.api.http.bodies import Body
 from service.api.http.cases import Content, parse_array, shared_options
 from service.api.http.openapi import NPY_REPLY, array_schema, takes_array, takes_images
-from service.api.http.replies import array_reply
 from service.api.http.routing import DirectRoute
 from service.inputs import ImageOptions, as_rows
 from service.memory import reserve
@@ -59,6 +59,7 @@ class Reconstructions(Images):
 
 class Predict(Call[PredictOptions]):
     schema = PredictOptions
+    main_array = "probabilities"
 
     def reply_width(self) -> int:
         return len(self.model.classes) + 3 + self.options.return_images * self.model.width
@@ -67,13 +68,13 @@ class Predict(Call[PredictOptions]):
         images = {"images": cases} if self.options.return_images else {}
         return classify(self.loaded, cases) | images
 
-    def write(self, arrays: Arrays) -> Response:
-        fields = {"model": self.loaded.id, "classes": self.model.classes, **arrays}
-        return array_reply(self.request, fields, "probabilities")
+    def fields(self, arrays: Arrays) -> dict[str, Any]:
+        return {"model": self.loaded.id, "classes": self.model.classes, **arrays}
 
 
 class Encode(Call[EncodeOptions]):
     schema = EncodeOptions
+    main_array = "features"
 
     def reply_width(self) -> int:
         return self.model.stack(self.options.layer)[-1].hidden_units
@@ -81,14 +82,14 @@ class Encode(Call[EncodeOptions]):
     def compute(self, cases: Floats) -> Arrays:
         return {"features": self.model.encode(cases, self.options.layer)}
 
-    def write(self, arrays: Arrays) -> Response:
+    def fields(self, arrays: Arrays) -> dict[str, Any]:
         features = arrays["features"]
         # Sampled here, so that a seed gives the same states whatever else was in the batch.
         if self.options.sample:
             units = self.model.stack(self.options.layer)[-1].hidden
             reserve(features.nbytes)
             features = units.sample(features, Randomness(self.options.seed))
-        return array_reply(self.request, {"model": self.loaded.id, "features": features}, "features")
+        return {"model": self.loaded.id, "features": features}
 
 
 class Reconstruct(Call[ReconstructOptions]):
@@ -100,9 +101,9 @@ class Reconstruct(Call[ReconstructOptions]):
 
 
 class Decode(Call[DecodeOptions]):
-    def read(self) -> tuple[Content, DecodeOptions]:
+    def read(self, body: Body) -> tuple[Content, DecodeOptions]:
         narrowest = min(rbm.hidden_units for rbm in self.model.rbms)
-        array, fields = parse_array(self.body, "features", narrowest, self.limits)
+        array, fields = parse_array(body, "features", narrowest, self.limits)
         options = shared_options(DecodeOptions, fields)
         width = self.model.stack(options.layer)[-1].hidden_units
         return as_rows(array, "features", width, None, self.limits), options

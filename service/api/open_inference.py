@@ -9,7 +9,7 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.json_body import check_batch
 from rbm_engine.model import Model
 from service.api.http.batching import Arrays, Call, classify
-from service.api.http.bodies import headers_of, parse_json
+from service.api.http.bodies import Body, headers_of, parse_json
 from service.api.http.cases import Content, model_of, shared_options
 from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER
 from service.api.http.replies import JSONReply, checked_json
@@ -29,6 +29,7 @@ from service.api.http.tensors import (
 )
 from service.errors import NotFoundError
 from service.inputs import ImageOptions, as_rows
+from service.limits import Limits
 from service.memory import reserve
 from service.store.cache import LoadedModel
 
@@ -46,8 +47,17 @@ class InferOptions(ImageOptions):
 
 
 class Infer(Call[InferOptions]):
-    def read(self) -> tuple[Content, InferOptions]:
-        data, end = self.body.data, self.text_size()
+    def __init__(self, request: Request, loaded: LoadedModel, body: Body, limits: Limits) -> None:
+        super().__init__(request, loaded, body, limits)
+        header = headers_of(request).get(JSON_LENGTH_HEADER.lower().encode(), b"%d" % len(body.data))
+        if not (header.isdigit() and len(header) < 20 and int(header) <= len(body.data)):
+            raise InvalidInputError(
+                f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body."
+            )
+        self.text_size = int(header)
+
+    def read(self, body: Body) -> tuple[Content, InferOptions]:
+        data, end = body.data, self.text_size
         check_batch(head := data[:end], self.model.width, self.limits)
         self._asked = asked = validated(InferenceRequest, parse_json(head, self.limits, "data"))
         (tensor,) = asked.inputs
@@ -96,15 +106,6 @@ class Infer(Call[InferOptions]):
             raise InvalidInputError(f"{name} has one value a case; ask `classification` of probabilities.")
         reserve(12 * scores.size + BYTES_PER_TEXT * scores[:, :count].size)
         return top_classes(scores, count, self.model.classes if name == "probabilities" else ())
-
-    def text_size(self) -> int:
-        size = len(self.body.data)
-        header = headers_of(self.request).get(JSON_LENGTH_HEADER.lower().encode(), b"%d" % size)
-        if not (header.isdigit() and len(header) < 20 and int(header) <= size):
-            raise InvalidInputError(
-                f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body."
-            )
-        return int(header)
 
 
 router = APIRouter(prefix="/v2", tags=["open inference"], route_class=DirectRoute)

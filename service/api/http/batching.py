@@ -5,9 +5,11 @@ weights together; none waits for a batch to fill. Any other request is a batch o
 """
 
 import asyncio
+import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import Context
+from functools import partial
 from typing import Any, Generic, TypeAlias
 
 import numpy as np
@@ -15,15 +17,17 @@ from fastapi import Request, Response
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from service.api.http.bodies import SMALL_JSON_BYTES, Body, receive_body
 from service.api.http.cases import Content, model_of, parse, shared_options, to_cases
 from service.api.http.offload import offload
-from service.api.http.replies import array_reply
-from service.api.http.routing import Options, store_of
+from service.api.http.replies import JSONReply, array_reply, wants_json
+from service.api.http.routing import Options
 from service.inputs import ImageOptions
 from service.limits import Limits
 from service.memory import reserve
+from service.serialising import to_json_for_each_row
 from service.store.cache import LoadedModel
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -33,38 +37,64 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 TURN_COST = 1.2e8
 """About a millisecond: the most that one request, and then the whole batch, takes from the event loop."""
 LEAST_CASE_COST = TURN_COST / 512
+LEAST_CALL_COST = TURN_COST / 128
 REPLY_NUMBER_COST = 1500
 JSON_BYTE_COST = 200
 SMALL_BODY_BYTES = 1024 * 1024
+
+AROUND_ONE_IMAGE = {
+    (b'{"images":' + space + opening, closing + b"}" + ending)
+    for opening, closing in ((b"", b""), (b"[", b"]"))
+    for space in (b"", b" ")
+    for ending in (b"", b"\n")
+}
+"""What JSON libraries write before and after the list of a lone image's pixels."""
 
 
 class Call(Generic[Options]):
     """One request. A subclass says how its route reads, computes and writes."""
 
     schema: type[Options]
+    main_array = "images"
     options: Options
     content: Content | None = None
+    row = b""
     future: asyncio.Future[Response | None]
 
     def __init__(self, request: Request, loaded: LoadedModel, body: Body, limits: Limits) -> None:
         self.request, self.body, self.limits = request, body, limits
         self.loaded, self.model = loaded, loaded.model
+        self.text_size = 0 if body.data.startswith(NPY_MAGIC) else len(body.data)
 
     @classmethod
     async def answer(cls, request: Request, loaded: LoadedModel | None = None) -> Response:
-        limits = store_of(request).settings
-        call = cls(request, loaded or await model_of(request), await receive_body(request, limits), limits)
-        batcher: Batcher = request.scope["state"]["batcher"]
-        is_small = len(call.body.data) <= SMALL_BODY_BYTES and call.text_size() <= SMALL_JSON_BYTES
-        reply = await batcher.join(call) if is_small else None
-        return reply or await offload(lambda: batcher.answer_alone(call))
+        state = request.scope["state"]
+        store, batcher = state["store"], state["batcher"]
+        loaded = (
+            loaded or store.cache.recall(request.scope["path_params"]["model"]) or await model_of(request)
+        )
+        call = cls(request, loaded, await receive_body(request, store.settings), store.settings)
+        is_small = call.text_size <= SMALL_JSON_BYTES and len(call.body.data) <= SMALL_BODY_BYTES
+        reply: Response | None = await batcher.join(call) if is_small else None
+        return reply or (await offload(partial(batcher.answer, [call])))[0]
 
-    def text_size(self) -> int:
-        """How much of the body needs parsing."""
-        return 0 if self.body.data.startswith(NPY_MAGIC) else len(self.body.data)
+    def plan(self) -> tuple[Hashable, float]:
+        """What another call must have in common with this one to share its batch, and this one's cost."""
+        opening, _, rest = self.body.data.rpartition(b"[")
+        row, _, closing = rest.partition(b"]")
+        is_plain = (opening, closing) in AROUND_ONE_IMAGE and not self.body.fields
+        if is_plain and self.model.image_shape and wants_json(self.request):
+            self.row = row
+            return self.body.content_type, self.model.cost
+        self.content, self.options = self.read(self.body)
+        if not isinstance(self.content, np.ndarray):
+            return None, math.inf
+        count = len(self.content)
+        cost = self.model.cost_of(self.content) + REPLY_NUMBER_COST * count * self.reply_width()
+        return id(self.options), max(cost, count * LEAST_CASE_COST)
 
-    def read(self) -> tuple[Content, Options]:
-        content, fields = parse(self.body, self.model, self.limits)
+    def read(self, body: Body) -> tuple[Content, Options]:
+        content, fields = parse(body, self.model, self.limits)
         return content, shared_options(self.schema, fields)
 
     def reply_width(self) -> int:
@@ -79,8 +109,11 @@ class Call(Generic[Options]):
         """It may depend only on the model and the options, since `cases` may be several requests'."""
         raise NotImplementedError
 
+    def fields(self, arrays: Arrays) -> dict[str, Any]:
+        return {"model": self.loaded.id, **arrays}
+
     def write(self, arrays: Arrays) -> Response:
-        return array_reply(self.request, {"model": self.loaded.id, **arrays}, "images")
+        return array_reply(self.request, self.fields(arrays), self.main_array)
 
 
 def classify(loaded: LoadedModel, cases: Floats) -> Arrays:
@@ -109,10 +142,25 @@ class Batcher:
         call.future = self._loop.create_future()
         return call.future
 
-    def answer_alone(self, call: Call[Any]) -> Response:
-        if call.content is None:
-            call.content, call.options = call.read()
-        return call.write(self._compute(call, call.content))
+    def answer(self, batch: Sequence[Any]) -> list[Response]:
+        first = batch[0]
+        content, first.options = _gather(batch)
+        cases = first.convert(content)
+        numbers = len(cases) * first.reply_width()
+        first.limits.check("max_array_values", numbers, "The count of numbers in the reply")
+        reserve(first.loaded.memory_for(len(cases), numbers))
+        self._observe_batch(len(cases))
+        arrays = first.compute(cases)
+        if len(batch) == 1:
+            return [first.write(arrays)]
+        if first.content is None:
+            return list(map(JSONReply, to_json_for_each_row(first.fields(arrays))))
+        replies: list[Response] = []
+        end = 0
+        for call in batch:
+            own = slice(end, end := end + len(call.content))
+            replies.append(call.write({name: array[own] for name, array in arrays.items()}))
+        return replies
 
     def _take_turn(self) -> None:
         batches, spent = defaultdict(list), 0.0
@@ -120,44 +168,47 @@ class Batcher:
             call = self._queue.popleft()
             if call.future.cancelled():
                 continue
-            spent += JSON_BYTE_COST * call.text_size()
             try:
-                call.content, call.options = call.read()
-                case_cost = max(call.model.cost + REPLY_NUMBER_COST * call.reply_width(), LEAST_CASE_COST)
+                company, cost = call.plan()
             except Exception as error:
                 call.future.set_exception(error)
                 continue
-            if isinstance(call.content, np.ndarray) and (cost := len(call.content) * case_cost) <= TURN_COST:
-                batches[type(call), call.loaded, id(call.options)].append(call)
-                spent += cost
-            else:
+            finally:
+                spent += JSON_BYTE_COST * call.text_size
+            if cost > TURN_COST:
                 call.future.set_result(None)
+            else:
+                batches[type(call), call.loaded, company].append(call)
+                spent += max(cost, LEAST_CALL_COST)
         if self._queue:
             self._loop.call_soon(self._take_turn, context=self._context)
         for batch in batches.values():
-            self._answer(batch)
+            self._settle(batch)
 
-    def _answer(self, batch: Sequence[Any]) -> None:
+    def _settle(self, batch: list[Call[Any]]) -> None:
         try:
-            rows = batch[0].content if len(batch) == 1 else np.concatenate([call.content for call in batch])
-            arrays, end, replies = self._compute(batch[0], rows), 0, []
-            for call in batch:
-                own = slice(end, end := end + len(call.content))
-                replies.append(call.write({name: array[own] for name, array in arrays.items()}))
+            replies = self.answer(batch)
         except Exception as error:
             if len(batch) == 1:
                 batch[0].future.set_exception(error)
             else:  # halving finds the bad requests, which get their own messages and harm no other
-                self._answer(batch[: len(batch) // 2])
-                self._answer(batch[len(batch) // 2 :])
+                self._settle(batch[: len(batch) // 2])
+                self._settle(batch[len(batch) // 2 :])
         else:
             for call, reply in zip(batch, replies, strict=True):
                 call.future.set_result(reply)
 
-    def _compute(self, call: Call[Any], content: Content) -> Arrays:
-        cases = call.convert(content)
-        numbers = len(cases) * call.reply_width()
-        call.limits.check("max_array_values", numbers, "The count of numbers in the reply")
-        reserve(call.loaded.memory_for(len(cases), numbers))
-        self._observe_batch(len(cases))
-        return call.compute(cases)
+
+def _gather(batch: Sequence[Any]) -> tuple[Content, Any]:
+    """What the whole batch holds, and its options."""
+    first = batch[0]
+    if len(batch) == 1:
+        return first.read(first.body) if first.content is None else (first.content, first.options)
+    if first.content is not None:
+        return np.concatenate([call.content for call in batch]), first.options
+    # Lone images are parsed as one body. No row holds a bracket, so none can pass for two.
+    data = b'{"images":[[%b]]}' % b"],[".join([call.row for call in batch])
+    content, options = first.read(first.body._replace(data=data))
+    if len(content) != len(batch):
+        raise InvalidInputError("A row is not a whole image.")
+    return content, options

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Send
 
 from service.api.http.offload import offload
+from service.api.http.protocol import send_at_once
 from service.errors import BusyError, UnsupportedMediaError
 from service.memory import Claim, reserve
 from service.settings import Settings
@@ -75,6 +76,13 @@ class Exchange:
         elif len(message.get("body", b"")) > UNCOUNTED_BYTES:
             return self._send_and_drain(message)
         return self._send(message)
+
+    def send_json(self, body: bytes) -> bool:
+        """Whether this quicker way was open."""
+        headers = b"content-type: application/json\r\nx-request-id: %b\r\n" % self._id
+        if len(body) <= UNCOUNTED_BYTES and send_at_once(self._send, headers, body):
+            self.status = 200
+        return bool(self.status)
 
     def close(self) -> None:
         self._intake.pending_bytes -= self._received

@@ -17,6 +17,7 @@ from service.api.http.exchange import Exchange, Intake
 from service.api.http.guards import Guard, is_public
 from service.api.http.metrics import Metrics
 from service.api.http.problems import ANSWERABLE, BUG, problem, problem_for
+from service.api.http.replies import JSONReply
 from service.api.http.routing import DirectRoute
 from service.errors import BusyError, CallerLeftError
 from service.logs import request_id
@@ -64,7 +65,8 @@ class Gate:
                     app = await scope["route"].endpoint(Request(scope, exchange.receive))
             except ANSWERABLE as error:
                 app = problem_for(scope, error)
-            await app(scope, exchange.receive, exchange.send)
+            if not (type(app) is JSONReply and exchange.send_json(app.body)):
+                await app(scope, exchange.receive, exchange.send)
         except (ClientDisconnect, CallerLeftError):
             pass
         except Exception:

@@ -1,11 +1,11 @@
 """uvicorn's HTTP protocol, with three changes.
 
 It drops stalled clients. It keeps the body of a request that offers an upgrade, as Java's client and
-`curl --http2` do. And it sends a reply's head and body in one write.
+`curl --http2` do. And it can send a small reply in one write.
 """
 
 import asyncio
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
@@ -14,40 +14,11 @@ SLOWEST_BYTES_PER_SECOND = 1024
 TIMED_OUT = b"HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
-class _JoiningTransport:
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head: bytes | None = None
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._head is not None:
-            self._transport.writelines((self._head, data))
-            self._head = None
-        # A stream has no length, and its head must not wait for its first event.
-        elif data[:9] == b"HTTP/1.1 " and b"\r\ncontent-length:" in data:
-            self._head = data
-        else:
-            self._transport.write(data)
-
-    def flush(self) -> None:
-        if self._head is not None:
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self._transport.close()
-
-
 class Protocol(HttpToolsProtocol):
     client_timeout_seconds: ClassVar[float]
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._joining = _JoiningTransport(transport)
-        super().connection_made(cast(asyncio.Transport, self._joining))
+        super().connection_made(transport)
         self.app_state = self.app_state | {"has_left": transport.is_closing}
         self._received = 0
         self._watch(self.client_timeout_seconds, None, 0)
@@ -57,7 +28,6 @@ class Protocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         self._received += len(data)
         try:
             self.parser.feed_data(data)
@@ -70,8 +40,10 @@ class Protocol(HttpToolsProtocol):
             self.flow.resume_reading()
 
     def on_response_complete(self) -> None:
-        self._joining.flush()  # a reply to HEAD has no body to bring its head along
-        super().on_response_complete()
+        # `_watch` closes idle connections, which spares uvicorn's timer for each request.
+        if self.pipeline or self.flow.read_paused:
+            super().on_response_complete()
+            self._unset_keepalive_if_required()
 
     def _should_upgrade(self) -> bool:
         """True keeps uvicorn from starting a request whose body the parser has skipped."""
@@ -107,3 +79,18 @@ class Protocol(HttpToolsProtocol):
             self.transport.close()
         elif seconds_left < 0:
             self.transport.abort()
+
+
+def send_at_once(send: Any, headers: bytes, body: bytes) -> bool:
+    """Send a 200 whose `headers` need no checking, unless the connection needs uvicorn's care."""
+    cycle = getattr(send, "__self__", None)
+    if type(cycle) is not RequestResponseCycle:
+        return False
+    if cycle.disconnected or cycle.flow.write_paused or not cycle.keep_alive:
+        return False
+    ((_, date),) = cycle.default_headers
+    head = b"HTTP/1.1 200 OK\r\ndate: %b\r\n%bcontent-length: %d\r\n\r\n" % (date, headers, len(body))
+    cycle.transport.write(head + body)
+    cycle.response_started = cycle.response_complete = True
+    cycle.on_response()
+    return True

@@ -5,6 +5,7 @@ import io
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from service.store.attempt import Reporter
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, Work
 from service.tasks import TASKS
 
+_NPY_TYPE = NPY_MEDIA_TYPE.encode()
 JSON_BYTES_PER_NUMBER = 10
 MEMORY_PER_JSON_NUMBER = 30
 """The text is made once and copied once."""
@@ -31,19 +33,27 @@ PNG_REPLY: dict[int | str, dict[str, Any]] = {
 
 
 class JSONReply(Response):
-    """A 200, made in a third of the time that `Response` takes to work out the same headers."""
+    """A 200 whose headers are worked out only if needed, since the gate can often send it without."""
 
+    body: bytes
     status_code = 200
     background = None
 
     def __init__(self, body: bytes) -> None:
         self.body = body
-        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+    @cached_property
+    def raw_headers(self) -> list[tuple[bytes, bytes]]:  # type: ignore[override]
+        return [(b"content-length", b"%d" % len(self.body)), (b"content-type", b"application/json")]
+
+
+def wants_json(request: Request) -> bool:
+    return _NPY_TYPE not in headers_of(request).get(b"accept", b"")
 
 
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
     """`fields` as JSON, or only the `main_array` if the caller asks for .npy."""
-    if main_array is None or NPY_MEDIA_TYPE.encode() not in headers_of(request).get(b"accept", b""):
+    if main_array is None or wants_json(request):
         numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
         return JSONReply(checked_json(fields, numbers, store_of(request).settings))
     reserve(fields[main_array].nbytes)

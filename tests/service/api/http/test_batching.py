@@ -1,5 +1,6 @@
 import asyncio
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,7 @@ from rbm_engine import model_file
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.shipped import SHIPPED_MODEL
 from service.api.http.batching import Batcher
-from service.api.inference import Encode, Predict
+from service.api.inference import Encode, Predict, Reconstruct
 from service.api.open_inference import Infer
 from service.limits import Limits
 from service.store.cache import LoadedModel
@@ -24,7 +25,7 @@ def images(rows, **options):
     return json.dumps({"images": rows.tolist(), **options}).encode()
 
 
-def answer_together(*calls):
+def answer_together(*calls, loaded=LOADED):
     """Each reply or error, and the sizes of the passes in each turn of the event loop."""
     turns = [[]]
 
@@ -34,7 +35,7 @@ def answer_together(*calls):
 
         scope = {"type": "http", "headers_by_name": {}, "query_string": b"", "state": state}
         request = Request(scope | {"path_params": {"model": "default"}}, receive)
-        return json.loads((await kind.answer(request, LOADED)).body)
+        return json.loads((await kind.answer(request, loaded)).body)
 
     async def ask_all():
         batcher = Batcher(lambda size: turns[-1].append(size))
@@ -49,9 +50,9 @@ def answer_together(*calls):
 
 
 def test_json_and_npy_in_one_turn_share_a_pass():
-    (first, second), turns = answer_together((Predict, images(IMAGES[0])), (Predict, npy(IMAGES[1:3])))
+    (first, second), turns = answer_together((Predict, images(IMAGES[:2])), (Predict, npy(IMAGES[2])))
     assert turns == [[3]]
-    assert (first["labels"], second["labels"]) == (LABELS[:1].tolist(), LABELS[1:3].tolist())
+    assert (first["labels"], second["labels"]) == (LABELS[:2].tolist(), [LABELS[2]])
 
 
 def test_v2_requests_share_a_pass_and_keep_their_ids():
@@ -81,6 +82,8 @@ def test_a_seed_gives_the_same_states_in_any_company():
         (npy(np.full((1, 256), np.nan)), "images[0][0] is nan"),
         (npy(np.full(256, 7)), "7 to 7"),
         (b"{", "JSON"),
+        (images(np.full(256, 7)), "7 to 7"),
+        (b'{"images": [0, x]}', "column 16"),
     ],
 )
 def test_a_bad_request_gets_its_own_message_and_harms_no_other(bad, phrase):
@@ -96,3 +99,27 @@ def test_a_crowd_is_answered_over_several_turns():
     replies, turns = answer_together(*[(Predict, npy(IMAGES))] * 500)
     assert all(reply["labels"] == LABELS.tolist() for reply in replies)
     assert 100 < max(map(sum, turns)) <= 512
+
+
+def test_lone_images_get_what_they_would_get_alone():
+    named = replace(LOADED.model, classes=tuple(f'{digit}%b],["\0' for digit in range(10)))
+    for loaded in (LOADED, LoadedModel("named", named, size=0)):
+        for kind in (Predict, Encode, Reconstruct):
+            calls = [(kind, images(IMAGES[0])), (kind, images(IMAGES[1:2]))]
+            replies, turns = answer_together(*calls, loaded=loaded)
+            assert turns == [[2]]
+            for call, reply in zip(calls, replies, strict=True):
+                (alone,), _ = answer_together(call, loaded=loaded)
+                assert list(reply) == list(alone)
+                for name, value in alone.items():
+                    is_real = np.array(value).dtype.kind == "f"
+                    assert reply[name] == (pytest.approx(np.array(value), abs=1e-4) if is_real else value)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[b"0," * 15 + b"0"] * 16, [b'"', b"0," * 255 + b"0", b'"'], [b"0," * 254 + b"0", b"0," * 256 + b"0"]],
+)
+def test_parts_of_images_do_not_add_up_to_whole_ones(rows):
+    replies, _ = answer_together(*((Predict, b'{"images":[%b]}' % row) for row in rows))
+    assert [isinstance(reply, dict) for reply in replies] == [row.count(b",") == 255 for row in rows]

@@ -6,6 +6,11 @@ import pytest
 from tests.support.processes import require
 
 DATA_SEGMENTS_IN = 152  # the offset of `tcpi_data_segs_in` in Linux's `struct tcp_info`
+BLANK = b'{"images": %a}' % ([0] * 256)
+
+
+def post_head(length, path="/v1/models/default/predict"):
+    return f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode()
 
 
 def exchange(service, request):
@@ -24,9 +29,9 @@ def test_a_reply_with_no_body_is_still_sent(service, connection):
 def test_head_and_body_leave_in_one_packet(service):
     """Whether two packets are read together depends on timing, so the kernel's count is asked for."""
     with socket.create_connection(("127.0.0.1", service.settings["port"]), timeout=30) as connection:
-        connection.sendall(b"GET /health/live HTTP/1.1\r\n\r\n")
+        connection.sendall(post_head(len(BLANK)) + BLANK)
         reply = b""
-        while not reply.endswith(b'{"live":true}'):
+        while not reply.endswith(b"}"):
             reply += connection.recv(65536) or pytest.fail(f"the reply ended early: {reply}")
         info = connection.getsockopt(
             socket.IPPROTO_TCP, require(getattr(socket, "TCP_INFO", None), "Linux"), 256
