@@ -37,9 +37,12 @@ class Network:
     """A copy of the RBM stack, fine-tuned or not, and then a linear layer that gives the logits."""
 
     layers: tuple[Layer, ...]
+    rejects: bool = False
+    """Whether there is a last logit for "none of the classes"."""
 
     def log_probabilities(self, inputs: Floats) -> Floats:
-        return log_softmax(propagate(self.layers, inputs))
+        logits = propagate(self.layers, inputs)
+        return log_softmax(logits[:, :-1] if self.rejects else logits)
 
     def cost(self) -> int:
         """The multiply-adds for one case."""

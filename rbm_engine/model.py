@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial, wraps
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, NamedTuple, ParamSpec, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, Integers, as_floats, chunks, map_chunks
-from rbm_engine.classifiers import BeliefNet, Classifier
+from rbm_engine.classifiers import BeliefNet, Classifier, Network, propagate
 from rbm_engine.dataset import Classes
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
+from rbm_engine.framing import Framing
 from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, completions
 from rbm_engine.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.standardisation import Standardisation
-from rbm_engine.units import Units, joined
+from rbm_engine.units import Units, joined, log_softmax
 
 LARGEST_ACTIVITY = 1e6
 """How far from zero a real-valued unit may be set; for an input, in standard deviations."""
@@ -77,6 +78,8 @@ class Model:
     history: list[dict[str, Any]] = field(default_factory=list)
     class_means: Floats | None = None
     """classes × input units: each class's `input_mean`. Gibbs chains start near these."""
+    framing: Framing = field(default_factory=Framing)
+    """How the training pictures were framed, and so how picture files are for this model."""
 
     def __repr__(self) -> str:
         hidden_units = [rbm.hidden_units for rbm in self.rbms]
@@ -101,6 +104,11 @@ class Model:
     @property
     def dtype(self) -> np.dtype[np.floating[Any]]:
         return self.rbms[0].weights.dtype
+
+    @cached_property
+    def rejects(self) -> bool:
+        """Whether the classifier has learnt to tell pictures of none of its classes."""
+        return isinstance(self.classifier, Network) and self.classifier.rejects
 
     @cached_property
     def input_units(self) -> Units:
@@ -218,14 +226,23 @@ class Model:
 
     def _predict_chunk(self, cases: Floats) -> Prediction:
         visible = self.to_visible(cases)
-        probabilities = np.exp(self._log_probabilities(visible))
-        unfamiliar = self._unfamiliar(cases, visible)
+        if self.rejects:
+            log_probabilities, unfamiliar = self._classify_or_reject(visible)
+        else:
+            log_probabilities, unfamiliar = self._log_probabilities(visible), self._unfamiliar(cases, visible)
+        probabilities = np.exp(log_probabilities)
         return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
+
+    def _classify_or_reject(self, visible: Floats) -> tuple[Floats, Booleans]:
+        logits = propagate(cast(Network, self.classifier).layers, visible)
+        return log_softmax(logits[:, :-1]), logits.argmax(axis=1) == len(self.classes)
 
     def _log_probabilities(self, visible: Floats) -> Floats:
         return self._over_gaps(self._require_classifier().log_probabilities, visible, _log_mean)
 
     def _unfamiliar(self, cases: Floats, visible: Floats) -> Booleans:
+        if self.rejects:
+            return self._classify_or_reject(visible)[1]
         if isinstance(self.description, Pictures):
             return self.familiarity.unfamiliar(visible) if self.familiarity else np.zeros(len(cases), bool)
         unknown = np.isnan(visible)

@@ -16,6 +16,7 @@ from rbm_engine.classifiers import BeliefNet, Classifier, Layer, Network
 from rbm_engine.dataset import Classes
 from rbm_engine.errors import ModelFileError
 from rbm_engine.familiarity import Familiarity
+from rbm_engine.framing import Framing
 from rbm_engine.inputs import Column, Description, Table, describe
 from rbm_engine.model import Model
 from rbm_engine.model_file.checks import check_model, check_table
@@ -75,6 +76,7 @@ def loads(data: bytes) -> Model:
         class_means=archive.weights("class_means", len(meta.classes), width)
         if archive.has("class_means")
         else None,
+        framing=Framing(**dict(meta.framing)),
     )
     check_model(model, [described.label_units for described in meta.rbms])
     return model
@@ -87,8 +89,8 @@ def _describe(model: Model) -> dict[str, Any]:
         "rbms": [_describe_rbm(rbm, size) for rbm, size in zip(model.rbms, sizes, strict=False)],
     }
     match model.classifier:
-        case Network(layers):
-            meta["network"] = {"layers": [unit_type_of(layer.units) for layer in layers]}
+        case Network(layers, rejects):
+            meta["network"] = {"layers": [unit_type_of(layer.units) for layer in layers], "rejects": rejects}
         case BeliefNet(recognition, generative, top):
             meta["belief_net"] = {
                 "recognition": [unit_type_of(layer.units) for layer in recognition],
@@ -97,6 +99,8 @@ def _describe(model: Model) -> dict[str, Any]:
             }
     if isinstance(model.description, Table):
         meta["columns"] = [asdict(column) for column in model.description.columns]
+    else:
+        meta["framing"] = asdict(model.framing)
     recorded = ("classes", "image_shape", "real_valued", "request", "metrics", "history")
     return meta | {name: getattr(model, name) for name in recorded}
 
@@ -237,7 +241,7 @@ def _read_classifier(
     archive: _Archive, meta: Meta, description: Description, width: int
 ) -> Classifier | None:
     if meta.network:
-        return Network(archive.chain("classifier", meta.network.layers, width))
+        return Network(archive.chain("classifier", meta.network.layers, width), meta.network.rejects)
     if not (net := meta.belief_net):
         return None
     if len(net.generative) != len(net.recognition):

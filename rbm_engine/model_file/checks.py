@@ -46,7 +46,8 @@ def check_model(model: Model, label_units: list[int]) -> None:
     _largest_activity([upward_layer(rbm) for rbm in model.rbms], largest_input)
     if isinstance(model.classifier, Network):
         _largest_activity(model.classifier.layers, largest_input)
-        _check_classes(len(model.classifier.layers[-1].bias), model)
+        _require(not model.rejects or model.image_shape is not None, "only a model of pictures can reject")
+        _check_classes(len(model.classifier.layers[-1].bias) - model.classifier.rejects, model)
     elif model.classifier:
         for net in (untied(model.rbms), model.classifier):
             _check_belief_net(net, model, largest_input)

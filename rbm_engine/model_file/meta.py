@@ -6,11 +6,14 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from rbm_engine.errors import ModelFileError
+from rbm_engine.framing import MAX_STROKE, Framing
 from rbm_engine.inputs import ColumnKind
 from rbm_engine.units import UnitType
 
 FORMAT_VERSION = 2
 _DEEPEST_NESTING = 16
+
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Record(BaseModel):
@@ -25,6 +28,7 @@ class RBMMeta(_Record):
 
 class NetworkMeta(_Record):
     layers: Annotated[list[UnitType], Field(min_length=1)]
+    rejects: bool = False
 
 
 class BeliefNetMeta(_Record):
@@ -39,9 +43,15 @@ class ColumnMeta(_Record):
     values: list[str] | list[int | float] = []
 
 
+class FramingMeta(_Record):
+    fill: Annotated[float, Field(gt=0.001, le=1)] = Framing.fill
+    stroke: Annotated[float, Field(ge=0, le=MAX_STROKE)] = Framing.stroke
+    centre_of_mass: Annotated[tuple[_Share, _Share], Field(strict=False)] | None = None
+
+
 class _SplitMetrics(_Record):
     loss: float | None = None
-    error_rate: Annotated[float, Field(ge=0, le=1)] | None = None
+    error_rate: _Share | None = None
 
 
 class _Metrics(_Record):
@@ -65,6 +75,7 @@ class Meta(_Record):
     image_shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None
     real_valued: bool = False
     columns: Annotated[list[ColumnMeta], Field(min_length=1)] | None = None
+    framing: FramingMeta = FramingMeta()
     request: dict[str, Any]
     metrics: _Metrics
     history: list[_Epoch]

@@ -12,6 +12,7 @@ from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.outline import Outline
+from rbm_engine.training.rejection import check_rejection
 from rbm_engine.units import unit_type_of
 
 LARGEST_INPUT = 1e30
@@ -71,6 +72,7 @@ def check_options(options: TrainingOptions, dataset: Outline) -> None:
         raise UnsupportedError("pretrain.sparsity_target applies only to binary hidden units; leave it out.")
     if options.classifier:
         _check_classifier(options.classifier, options, dataset)
+    check_rejection(options, bool(dataset.image_shape))
     if options.augment and (dataset.image_shape is None or options.visible_type != "binary"):
         raise UnsupportedError("augment needs pictures in 0..1 and binary visible units; set it to false.")
     if options.augment and options.classifier is None:

@@ -1,5 +1,6 @@
 """The stages of a job, and estimates of their work and memory, from the resolved options alone."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.pretraining import rbm_stage
+from rbm_engine.training.rejection import added_cases
 
 FINAL_STAGE = "evaluation"
 
@@ -46,6 +48,7 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
         predicting = pass_work(shapes) + classes * shapes[-1][1] * (
             UNIT_WORK if has_label_units(options) else 1
         )
+        counts = replace(counts, labelled=counts.labelled + added_cases(options))
         epoch = method_of(options.classifier).cost(options.classifier, shapes, classes, counts, predicting)
         work |= dict.fromkeys(classifier_stages(options.classifier), options.classifier.epochs * epoch)
     work[FINAL_STAGE] = EPOCH_WORK + predicting * dataset.count()
@@ -55,7 +58,7 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
 def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     """Roughly the most that the job allocates."""
     shapes, classifier, classes = _shapes(options, dataset), options.classifier, len(dataset.classes)
-    cases, sizes = dataset.count(), options.layer_sizes
+    cases, sizes = dataset.count() + added_cases(options), options.layer_sizes
     weights = sum(inputs * outputs for inputs, outputs in shapes) + sizes[-1] * classes
     pretrain = options.pretrain
     batch, copies, records = pretrain.batch_size, 5, pretrain.epochs * len(shapes)

@@ -29,6 +29,8 @@ class Purpose(IntEnum):
     BATCHES = 2
     MONITORING = 3
     GAPS = 4
+    NEGATIVES = 10
+    REHEARSAL = 11
 
 
 def random_stream(options: TrainingOptions, purpose: Purpose, layer: int = 0, epoch: int = 0) -> Randomness:

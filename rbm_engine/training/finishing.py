@@ -18,6 +18,7 @@ from rbm_engine.randomness import Randomness
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.monitoring import reconstruction_errors
 from rbm_engine.training.progress import Reporter
+from rbm_engine.training.rejection import with_few_false_rejections
 from rbm_engine.training.state import Record
 from rbm_engine.units import Gaussian, Units
 
@@ -43,9 +44,15 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
         metrics["greedy"] = {name: e.scores for name, e in _evaluations(greedy, dataset, reporter).items()}
     metrics["warnings"] = _diagnose(model, dataset.train.inputs, evaluations)
     validation = visible.validation.inputs if visible.validation else None
-    familiarity = calibrate(model.rbms[0], visible.train.inputs, validation, is_table=not model.image_shape)
+    if model.rejects:
+        model = with_few_false_rejections(model, visible)
+    else:
+        familiarity = calibrate(
+            model.rbms[0], visible.train.inputs, validation, is_table=not model.image_shape
+        )
+        model = replace(model, familiarity=familiarity)
     reporter.begin(FINAL_STAGE, done=1.0)
-    return replace(model, metrics=metrics | model.metrics, familiarity=familiarity)
+    return replace(model, metrics=metrics | model.metrics)
 
 
 def _complete(model: Model, cases: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Training a feed-forward classifier by backpropagation (Rumelhart, Hinton and Williams 1986)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -41,7 +42,7 @@ class NetworkLearner:
         self._options, name = options, stage.name
         initial = [array.astype(trainer.options.precision) for array in layer_arrays(start.layers)]
         self.parameters = trainer.state.keep(name, initial)
-        self.classifier = Network(layers_over(self.parameters.arrays, start.layers))
+        self.classifier = replace(start, layers=layers_over(self.parameters.arrays, start.layers))
         self._optimiser = _optimiser(trainer, name, options, self.parameters)
         self._score = RunningScore()
 

@@ -166,6 +166,12 @@ class TrainingOptions(_Options):
         0.1, ge=0, le=0.9, description="Share of training cases held out if there is no validation split"
     )
     augment: bool = Field(True, description="Show the classifier freshly distorted pictures each epoch")
+    negatives: int = Field(
+        0,
+        ge=0,
+        le=10_000_000,
+        description="Pictures of no class to make up, which the classifier learns to reject",
+    )
     precision: Literal["float32", "float64"] = Field("float32", description="Type of the weights")
     randomness: Literal["fast", "course"] = Field(
         "fast", description="The seeded generator, or the course's fixed source"

@@ -14,6 +14,7 @@ from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
 from rbm_engine.training.methods import method_of
 from rbm_engine.training.options import Fields, Preset, PretrainOptions, TrainingOptions, merge
 from rbm_engine.training.outline import Outline
+from rbm_engine.training.rejection import rejection_defaults
 from rbm_engine.units import unit_type_of
 
 Options = TypeVar("Options", bound=TrainingOptions)
@@ -101,7 +102,10 @@ def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:
     recipe = merge(TrainingOptions().model_dump(), PRESETS[asked.preset])
     if asked.preset == "course":
         return recipe
-    recipe = merge(recipe, _suit_choices(asked))
+    labelled = count_cases(dataset, 0).labelled
+    recipe = merge(
+        recipe, _suit_choices(asked), rejection_defaults(asked, bool(dataset.image_shape), labelled)
+    )
     return merge(recipe, _suit_size(recipe, asked, dataset))
 
 

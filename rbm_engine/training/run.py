@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from rbm_engine.arrays import Floats, as_floats
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.framing import Framing, measure_framing
 from rbm_engine.model import Model
 from rbm_engine.standardisation import Standardisation
 from rbm_engine.training.costs import stage_work
@@ -22,6 +23,7 @@ from rbm_engine.training.presenting import known_mean
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain
 from rbm_engine.training.progress import Progress, Reporter
+from rbm_engine.training.rejection import with_negatives
 from rbm_engine.training.selection import train_classifier
 from rbm_engine.training.state import Record, TrainingState, recipe_of
 from rbm_engine.units import Units
@@ -39,11 +41,13 @@ def train(
     options: TrainingOptions | None = None,
     *,
     start_from: Model | None = None,
+    counterexamples: Floats | None = None,
     resume: bytes | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Model:
     """Train a model, afresh or on from `start_from`.
 
+    `counterexamples` are pictures of no class, which join the `negatives` that are made up.
     `on_progress` is called several times a second, and may raise to cancel. To `resume` from one of its
     checkpoints, repeat the same arguments; the result is identical to an unbroken run's.
     """
@@ -57,13 +61,14 @@ def train(
     # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
     # Overflow is looked for after each epoch, so NumPy need not warn of it.
     with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        return _train(dataset, options, start_from, state, on_progress)
+        return _train(dataset, options, start_from, counterexamples, state, on_progress)
 
 
 def _train(
     dataset: Dataset,
     options: TrainingOptions,
     start_from: Model | None,
+    counterexamples: Floats | None,
     state: TrainingState,
     on_progress: Callable[[Progress], None] | None,
 ) -> Model:
@@ -90,11 +95,13 @@ def _train(
         standardisation=standardisation,
         request=options.model_dump(mode="json"),
         history=state.history,
+        framing=start_from.framing if start_from else _framing(dataset),
     )
     if options.classifier:
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
         start = method_of(options.classifier).start(options, model, visible, start_from)
-        best, trials = train_classifier(trainer, options.classifier, start, visible)
+        lessons = with_negatives(visible, options, model.framing, counterexamples)
+        best, trials = train_classifier(trainer, options.classifier, start, lessons)
         metrics: Record = {
             "learning_rate": best.learning_rate,
             "epoch": best.epoch,
@@ -102,6 +109,12 @@ def _train(
         }
         model = replace(model, classifier=best.classifier, metrics=metrics)
     return finish(trainer.reporter, model, dataset, visible)
+
+
+def _framing(dataset: Dataset) -> Framing:
+    if dataset.image_shape is None or dataset.real_valued:
+        return Framing()
+    return measure_framing(dataset.train.inputs.reshape(-1, *dataset.image_shape))
 
 
 def _standardisation(units: Units, dataset: Dataset) -> Standardisation | None:

@@ -60,7 +60,7 @@ def train_classifier(
     if best.failure:
         raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
     if isinstance(best.classifier, Network):
-        best = replace(best, classifier=Network((*frozen, *best.classifier.layers)))
+        best = replace(best, classifier=replace(best.classifier, layers=(*frozen, *best.classifier.layers)))
     return best, trials
 
 
@@ -153,7 +153,7 @@ class _ValidatedLearner:
             output = replace(
                 output, weights=inverse_temperature * output.weights, bias=inverse_temperature * output.bias
             )
-            classifier = Network((*hidden, output))
+            classifier = replace(classifier, layers=(*hidden, output))
         return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
 
     def _validate(self) -> tuple[Record, float]:

@@ -17,7 +17,7 @@ from rbm_engine.training.methods import Method, Start
 from rbm_engine.training.network import NetworkLearner, optimiser_defaults, output_layer
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.pretraining import initial_activity
-from rbm_engine.units import Rectified
+from rbm_engine.units import Gaussian, Rectified
 
 CASES_SAMPLED = 256
 SPARSEST_START = 0.25
@@ -34,17 +34,28 @@ def _cost(
 def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Model | None) -> Start[Network]:
     """As much of an earlier network as still fits, or else the stack."""
     layers, randomness = [upward_layer(rbm) for rbm in model.rbms], random_stream(options, Purpose.WEIGHTS)
+    rejects = options.negatives > 0
     if start_from and isinstance(start_from.classifier, Network):
         if start_from.classes == model.classes:
-            return Start(start_from.classifier)
+            return Start(_rejecting(start_from.classifier) if rejects else start_from.classifier)
         layers = list(start_from.classifier.layers[:-1])
     elif options.classifier and options.classifier.rectify:
         layers = _rectified(
             layers, spread_cases(data.train.inputs, CASES_SAMPLED), options.biases, randomness
         )
-    return Start(
-        Network((*layers, output_layer(options, len(layers[-1].bias), len(model.classes), randomness)))
+    output = output_layer(options, len(layers[-1].bias), len(model.classes) + rejects, randomness)
+    return Start(Network((*layers, output), rejects))
+
+
+def _rejecting(network: Network) -> Network:
+    """The network with an output for "none of the classes". A new one starts as the mean of the others."""
+    if network.rejects:
+        return network
+    *hidden, output = network.layers
+    weights, bias = (
+        np.append(a, a.mean(axis=0, keepdims=True), axis=0) for a in (output.weights, output.bias)
     )
+    return Network((*hidden, Layer(weights, bias, Gaussian(len(bias)))), rejects=True)
 
 
 def _rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness: Randomness) -> list[Layer]:

@@ -45,7 +45,7 @@ def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Mo
 
 def _softmax_on_the_stack(model: Model) -> Layer | None:
     """The model's output layer, unless fine-tuning has fitted it to other features than the RBMs'."""
-    if not isinstance(model.classifier, Network):
+    if not isinstance(model.classifier, Network) or model.classifier.rejects:
         return None
     *hidden, output = model.classifier.layers
     is_same = [
