@@ -45,6 +45,7 @@ class _Chart(NamedTuple):
 
 
 _PANELS = (
+    _Panel("Log-likelihood", "validation_log_likelihood", "train_log_likelihood"),
     _Panel("Reconstruction error (squared, per unit)", "reconstruction_squared"),
     _Panel("Pseudo-log-likelihood", "pseudo_likelihood"),
     _Panel("Free-energy gap (validation − train)", "free_energy_gap"),
@@ -111,7 +112,7 @@ def _chart(panel: _Panel, history: History) -> _Chart:
         order = {name: place for place, name in enumerate(dict.fromkeys(map(_stage_name, history)))}
         lines = [_Line(name, points, order[name]) for name, points in stages.items()]
     elif len(stages) > 1:
-        title = f"{title} on validation, by learning rate"
+        title = f"{title} on validation, by stage or learning rate"
         lines = [_Line(name, points, place) for place, (name, points) in enumerate(stages.items())]
     else:
         lines = [_Line("train", points, 0) for points in _by_stage(history, panel.training_field).values()]

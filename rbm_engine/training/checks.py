@@ -83,8 +83,7 @@ def _check_pretraining(options: TrainingOptions) -> None:
     pretrain = options.pretrain
     if pretrain.gradient != "plain" and not options.biases:
         raise UnsupportedError('Centring needs biases; set pretrain.gradient to "plain".')
-    can_temper = pretrain.method == "pcd" and pretrain.gradient != "plain" and pretrain.sample_reconstruction
-    if pretrain.temperatures > 1 and (not can_temper or "rectified" in options.unit_types):
+    if pretrain.temperatures > 1 and not options.can_temper:
         raise UnsupportedError(
             'Tempering needs the method "pcd", sample_reconstruction, a gradient that is not "plain" and '
             "units that are not rectified; set pretrain.temperatures to 1."

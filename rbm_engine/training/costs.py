@@ -7,24 +7,21 @@ import numpy as np
 
 from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
+from rbm_engine.training.density import search_work
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
-from rbm_engine.training.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.pretraining import rbm_stage
 from rbm_engine.training.rejection import added_cases
+from rbm_engine.training.selection import classifier_stages
+from rbm_engine.training.self_training import SHARES, rounds
 
 FINAL_STAGE = "evaluation"
 
 # A limit of 10¹⁴ multiply-adds, about half an hour, then also allows 4 GB.
 WORK_FOR_A_BYTE = 25_000
 RECORD_BYTES = 3000
-
-
-def classifier_stages(options: ClassifierOptions) -> list[str]:
-    """One for each learning rate."""
-    count = len(options.rates)
-    return ["classifier"] if count == 1 else [f"classifier {number + 1}" for number in range(count)]
 
 
 def cost(options: TrainingOptions, dataset: Outline) -> float:
@@ -39,18 +36,23 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
     for layer, shape in enumerate(shapes, 1):
         has_labels = has_label_units(options) and layer == len(shapes)
         cases = counts.labelled if has_labels else counts.train
-        passes = 3 + 2 * pretrain.gibbs_steps * pretrain.temperatures
-        epoch = epoch_work([shape], cases, pretrain.batch_size, passes)
-        work[rbm_stage(layer)] = pretrain.epochs * epoch + cases * pass_work([shape])
+        if layer == 1 and pretrain.keep_best:
+            work = search_work(options, shape[0], cases)
+        else:
+            epoch = epoch_work([shape], cases, pretrain.batch_size, pretrain.passes)
+            work[rbm_stage(layer)] = pretrain.epochs * epoch + cases * pass_work([shape])
     predicting = 0.0
     if options.classifier:
         classes = len(dataset.classes)
         predicting = pass_work(shapes) + classes * shapes[-1][1] * (
             UNIT_WORK if has_label_units(options) else 1
         )
-        counts = replace(counts, labelled=counts.labelled + added_cases(options))
-        epoch = method_of(options.classifier).cost(options.classifier, shapes, classes, counts, predicting)
-        work |= dict.fromkeys(classifier_stages(options.classifier), options.classifier.epochs * epoch)
+        added = added_cases(options)
+        counts = replace(counts, train=counts.train + added, labelled=counts.labelled + added)
+        stages = dict.fromkeys(classifier_stages(options.classifier), (options.classifier, counts))
+        for name, (classifier, seen) in (stages | rounds(options.classifier, counts)).items():
+            epoch = method_of(classifier).cost(classifier, shapes, classes, seen, predicting)
+            work[name] = classifier.epochs * epoch
     work[FINAL_STAGE] = EPOCH_WORK + predicting * dataset.count()
     return work
 
@@ -63,10 +65,12 @@ def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     pretrain = options.pretrain
     batch, copies, records = pretrain.batch_size, 5, pretrain.epochs * len(shapes)
     stored_layers = sizes[:-1]
+    copies += 8 * pretrain.keep_best * (1 + 3 * len(pretrain.search))
     if classifier:
         batch = max(batch, classifier.batch_size)
-        copies += (6 + 4 * len(classifier.rates)) * (2 if has_label_units(options) else 1)
-        records += classifier.epochs * len(classifier.rates)
+        stages = len(classifier.rates) + len(SHARES) * bool(classifier.self_training_epochs)
+        copies += (6 + 4 * stages) * (2 if has_label_units(options) else 1)
+        records += classifier.epochs * len(classifier.rates) + classifier.self_training_epochs * len(SHARES)
         stored_layers = sizes if method_of(classifier).stores_features else sizes[:-1]
     stored = cases * (
         2 * shapes[0][0] + 2 * max(stored_layers, default=0) + classes * has_label_units(options)

@@ -29,6 +29,7 @@ class Purpose(IntEnum):
     BATCHES = 2
     MONITORING = 3
     GAPS = 4
+    LIKELIHOOD = 5
     NEGATIVES = 10
     REHEARSAL = 11
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, spread_cases
+from rbm_engine.arrays import Floats, map_chunks, spread_cases
 from rbm_engine.classifiers import BeliefNet, Network, propagate, untied
 from rbm_engine.dataset import Dataset
 from rbm_engine.errors import DivergedError
@@ -15,6 +15,7 @@ from rbm_engine.familiarity import calibrate
 from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
+from rbm_engine.scoring import score
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.monitoring import reconstruction_errors
 from rbm_engine.training.progress import Reporter
@@ -24,12 +25,19 @@ from rbm_engine.units import Gaussian, Units
 
 CASES_SAMPLED = 256
 WORRYING_SHARE = 0.5
+GREEDY_KEPT = {
+    "code": "greedy_kept",
+    "message": "Wake-sleep validated worse than the greedy net, so that was kept. "
+    "Lower classifier.learning_rate, or add epochs.",
+}
 
 
 def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset) -> Model:
     """Add the metrics, the warnings, and the test for unfamiliar inputs."""
     reporter.begin(FINAL_STAGE)
     evaluations = _evaluations(model, dataset, reporter)
+    if isinstance(model.classifier, BeliefNet):
+        model, evaluations = _no_worse_than_greedy(model, evaluations, dataset, reporter)
     metrics: Record = {name: evaluation.scores for name, evaluation in evaluations.items()}
     if model.classifier is None:
         for name, split in dataset.splits.items():
@@ -39,10 +47,11 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
     for name, scores in metrics.items():
         if not all(map(math.isfinite, scores.values())):
             raise DivergedError(f"The model overflows on the {name} split; check it for extreme values.")
-    if isinstance(model.classifier, BeliefNet):
-        greedy = replace(model, classifier=untied(model.rbms))
-        metrics["greedy"] = {name: e.scores for name, e in _evaluations(greedy, dataset, reporter).items()}
-    metrics["warnings"] = _diagnose(model, dataset.train.inputs, evaluations)
+    if "log_z" in model.metrics:
+        for name, split in filter(lambda named: len(named[1]), dataset.splits.items()):
+            log_likelihood = _log_likelihood(model, split.inputs, reporter)
+            metrics[name] = metrics.get(name, {}) | {"log_likelihood": log_likelihood}
+    warnings = model.metrics.get("warnings", []) + _diagnose(model, dataset.train.inputs, evaluations)
     validation = visible.validation.inputs if visible.validation else None
     if model.rejects:
         model = with_few_false_rejections(model, visible)
@@ -52,7 +61,27 @@ def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset)
         )
         model = replace(model, familiarity=familiarity)
     reporter.begin(FINAL_STAGE, done=1.0)
-    return replace(model, metrics=metrics | model.metrics)
+    return replace(model, metrics=metrics | model.metrics | {"warnings": warnings})
+
+
+def _no_worse_than_greedy(
+    model: Model, evaluations: dict[str, Evaluation], dataset: Dataset, reporter: Reporter
+) -> tuple[Model, dict[str, Evaluation]]:
+    greedy = replace(model, classifier=untied(model.rbms))
+    before = _evaluations(greedy, dataset, reporter)
+    metrics = model.metrics | {"greedy": {name: evaluation.scores for name, evaluation in before.items()}}
+    old, new = before.get("validation"), evaluations.get("validation")
+    if old and new and (new.error_rate, new.loss) > (old.error_rate, old.loss):
+        warnings = [*metrics.get("warnings", []), GREEDY_KEPT]
+        return replace(greedy, metrics=metrics | {"epoch": 0, "warnings": warnings}), before
+    return replace(model, metrics=metrics), evaluations
+
+
+def _log_likelihood(model: Model, inputs: Floats, reporter: Reporter) -> float:
+    def each(chunk: Floats) -> Floats:
+        return score(model, chunk, model.metrics["log_z"]["log_z"]).log_likelihood
+
+    return float(map_chunks(each, inputs, reporter.pulse).mean())
 
 
 def _complete(model: Model, cases: Floats) -> Floats:

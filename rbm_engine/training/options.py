@@ -12,9 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from rbm_engine.units import UnitType
 
 Fields: TypeAlias = dict[str, Any]
-Preset: TypeAlias = Literal["default", "accurate", "generative", "course"]
+Preset: TypeAlias = Literal["default", "accurate", "generative", "density", "course"]
 Order: TypeAlias = Literal["shuffled", "balanced", "file"]
 GradientKind: TypeAlias = Literal["plain", "centred", "whitened"]
+Searched: TypeAlias = Literal["learning_rate", "weight_decay", "hidden_units"]
 Schedule: TypeAlias = Literal["constant", "cosine"]
 
 if TYPE_CHECKING:
@@ -93,6 +94,18 @@ class PretrainOptions(_Options):
     sample_first_hidden: bool = Field(False, description="Learn from the data's hidden states, not means")
     sample_reconstruction: bool = Field(True, description="Sample the chains' visible units, not use means")
     sample_last_hidden: bool = Field(False, description="Learn from the chains' hidden states, not means")
+    keep_best: bool = Field(
+        False,
+        description="Keep the first RBM's epoch of best validation likelihood, and its log Z",
+    )
+    search: list[Searched] = Field(
+        [], max_length=3, description="The first RBM's settings that short trials may move from their values"
+    )
+
+    @property
+    def passes(self) -> int:
+        """The times that an update takes each case through the weights."""
+        return 3 + 2 * self.gibbs_steps * self.temperatures
 
 
 class ClassifierOptions(_Options):
@@ -117,7 +130,10 @@ class ClassifierOptions(_Options):
     )
     rectify: bool = Field(True, description="Fine-tune binary units as rectified ones, which learn faster")
     gibbs_steps: int = Field(
-        6, ge=1, le=10_000, description="Wake-sleep's sweeps of the top RBM grow to this many"
+        2, ge=1, le=10_000, description="Wake-sleep's sweeps of the top RBM grow to this many"
+    )
+    discrimination: float = Field(
+        30, ge=0, le=1000, description="Wake-sleep's weight on log p(label | case); 0 is purely generative"
     )
     order: BatchOrder = "shuffled"
     keep_best: bool = Field(
@@ -125,6 +141,9 @@ class ClassifierOptions(_Options):
     )
     patience: int | None = Field(
         None, ge=1, le=100_000, description="Stop after this many epochs with no better validation loss"
+    )
+    self_training_epochs: int = Field(
+        0, ge=0, le=100_000, description="Of each of six rounds on the unlabelled cases that it is surest of"
     )
 
     @property
@@ -149,7 +168,8 @@ class TrainingOptions(_Options):
     preset: Preset = Field(
         "default",
         description="Supplies the other options: `default` is quick, `accurate` trains longer for the lowest "
-        "error, `generative` is a belief net with label units, and `course` reproduces Hinton's assignment",
+        "error, `generative` is a belief net with label units, `density` is the likeliest single RBM, and "
+        "`course` reproduces Hinton's assignment",
     )
     seed: int = Field(0, ge=0, le=2**53, description="The same seed gives the same model")
     hidden_units: LayerSizes | Literal["auto"] = Field(
@@ -196,6 +216,15 @@ class TrainingOptions(_Options):
         if isinstance(self.hidden_type, list):
             return [self.visible_type, *self.hidden_type]
         return [self.visible_type, *(self.hidden_type for _ in self.layer_sizes)]
+
+    @property
+    def can_temper(self) -> bool:
+        """Swaps need true samples of a joint distribution, and the hottest copies the data's means."""
+        pretrain = self.pretrain
+        types = self.hidden_type if isinstance(self.hidden_type, list) else [self.hidden_type]
+        is_centred = self.biases and pretrain.gradient != "plain"
+        is_sampled = pretrain.method == "pcd" and pretrain.sample_reconstruction
+        return is_centred and is_sampled and "rectified" not in types
 
     @property
     def layer_rates(self) -> list[float]:

@@ -24,7 +24,7 @@ LARGEST_GAIN = 5.0
 class Presenter:
     def __init__(self, rbm: RBM, inputs: Floats, gains: Floats | None) -> None:
         """`inputs` are the training cases. `gains`, one for each visible unit, are learnt in place."""
-        self._rbm, self.gains = rbm, gains
+        self.rbm, self.gains = rbm, gains
         self._start = known_mean(inputs) if np.isnan(inputs.min()) else None
 
     def present(self, inputs: Floats, randomness: Randomness, sweeps: int = SWEEPS_AN_UPDATE) -> Floats:
@@ -34,7 +34,7 @@ class Presenter:
         if not np.isnan(inputs.min()):
             return inputs
         start = np.zeros(width) if self._start is None else self._start[:width] * gains
-        return draw_gaps(self._rbm, inputs, start, sweeps, randomness)
+        return draw_gaps(self.rbm, inputs, start, sweeps, randomness)
 
     def settled(self, split: Split, randomness: Randomness) -> Split:
         """The cases as later stages see them."""
@@ -46,8 +46,8 @@ class Presenter:
     def learn(self, visible: Floats, pace: float) -> None:
         """A step on the gains, from presented cases. `pace` is the schedule's share of the full rate."""
         if self.gains is not None:
-            slopes = gain_gradient(self._rbm, visible).clip(-1, 1)
-            self.gains *= np.exp(GAIN_RATE * pace * slopes * ~self._rbm.visible.discrete)
+            slopes = gain_gradient(self.rbm, visible).clip(-1, 1)
+            self.gains *= np.exp(GAIN_RATE * pace * slopes * ~self.rbm.visible.discrete)
             self.gains.clip(1, LARGEST_GAIN, out=self.gains)
 
 

@@ -10,9 +10,17 @@ from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import Dataset
 from rbm_engine.model import Model
 from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
+from rbm_engine.training.density import check_density, density_defaults
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
 from rbm_engine.training.methods import method_of
-from rbm_engine.training.options import Fields, Preset, PretrainOptions, TrainingOptions, merge
+from rbm_engine.training.options import (
+    ClassifierOptions,
+    Fields,
+    Preset,
+    PretrainOptions,
+    TrainingOptions,
+    merge,
+)
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.rejection import rejection_defaults
 from rbm_engine.units import unit_type_of
@@ -22,6 +30,8 @@ Options = TypeVar("Options", bound=TrainingOptions)
 # The presets' epochs are for this many training cases.
 USUAL_CASES = 6500
 MOST_UNITS_AN_INPUT = 8
+WORTH_SELF_TRAINING = 0.05
+"""The least share of unlabelled cases."""
 
 # Each preset is its differences from the values in options.py.
 PRESETS: dict[Preset, Fields] = {
@@ -37,6 +47,19 @@ PRESETS: dict[Preset, Fields] = {
         "validation_fraction": 0.05,
         "pretrain": {"method": "cd", "epochs": 50, "batch_size": 40, "momentum": 0.8, "learning_rate": 0.3},
         "classifier": {"method": "wake_sleep"},
+    },
+    "density": {
+        "hidden_units": [128],
+        "pretrain": {
+            "gradient": "whitened",
+            "temperatures": 6,
+            "batch_size": 64,
+            "learning_rate": 0.7,
+            "weight_decay": 1e-5,
+            "learn_variance": True,
+            "keep_best": True,
+        },
+        "classifier": None,
     },
     "course": {
         "hidden_units": [300],
@@ -85,10 +108,14 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
         )
     chosen = merge(_suit_data(dataset), _suit_model(start_from) if start_from else {}, given)
     asked = type(options).model_validate(merge(PRESETS[options.preset], chosen))
-    resolved = type(options).model_validate(merge(options.model_dump(), _recipe(asked, dataset), chosen))
+    recipe = _recipe(asked, dataset)
+    if options.preset == "density":
+        recipe = merge(recipe, density_defaults(asked, dataset, chosen))
+    resolved = type(options).model_validate(merge(options.model_dump(), recipe, chosen))
     if start_from:
         check_start(resolved, dataset, start_from)
     check_options(resolved, dataset)
+    check_density(resolved, dataset, start_from is not None)
     if resolved.classifier:
         check_classes(dataset, start_from)
     if "learning_rate" not in given.get("pretrain", {}):
@@ -100,6 +127,8 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
 def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:
     """A value for every option, which is used wherever the user gave none."""
     recipe = merge(TrainingOptions().model_dump(), PRESETS[asked.preset])
+    if asked.classifier and not recipe["classifier"]:
+        recipe["classifier"] = ClassifierOptions().model_dump()
     if asked.preset == "course":
         return recipe
     labelled = count_cases(dataset, 0).labelled
@@ -153,14 +182,14 @@ def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: 
     caution = min((1 - actual.momentum) / (1 - usual.momentum), 1)
     if options.preset != "course":
         caution *= min(math.sqrt(actual.batch_size / usual.batch_size), 1)
-    rates = []
+    rates, whitening = [], 15 if actual.gradient == "whitened" else 1
     for types, sizes in zip(
         pairwise(options.unit_types), pairwise([width, *options.layer_sizes]), strict=True
     ):
         rate = caution * options.layer_rates[0]
         if types != ("binary", "binary"):
             # Nothing limits these units, so the steps must be small, and smaller still in a wide layer.
-            rate = min(rate, (1 - actual.momentum) * min(0.02, 2 / max(sizes)))
+            rate = min(rate, (1 - actual.momentum) * min(0.02, 2 / max(sizes)) * whitening)
         rates.append(float(f"{rate:.2g}"))
     return rates[0] if len(set(rates)) == 1 else rates
 
@@ -168,16 +197,20 @@ def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: 
 def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Outline) -> Fields:
     """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
     counts = count_cases(dataset, asked.validation_fraction)
-    classifier = _scaled(recipe["classifier"], counts.labelled)
-    if counts.labelled_validation < FEWEST_TO_DECIDE:
-        classifier["keep_best"] = False
-    return {
+    fields: Fields = {
         "hidden_units": [
             min(size, max(MOST_UNITS_AN_INPUT * dataset.width, 32)) for size in recipe["hidden_units"]
         ],
         "pretrain": _scaled(recipe["pretrain"], counts.train),
-        "classifier": classifier,
     }
+    if asked.classifier:
+        classifier = fields["classifier"] = _scaled(recipe["classifier"], counts.labelled)
+        if counts.labelled_validation < FEWEST_TO_DECIDE:
+            classifier["keep_best"] = False
+        if counts.train - counts.labelled >= WORTH_SELF_TRAINING * counts.train:
+            epochs = min(_scaled(recipe["classifier"], counts.train)["epochs"], asked.classifier.epochs)
+            classifier["self_training_epochs"] = math.ceil(epochs / 4)
+    return fields
 
 
 def _scaled(stage: Fields, cases: int) -> Fields:

@@ -38,23 +38,22 @@ class Pretrained(NamedTuple):
 
 
 def pretrain(
-    trainer: Trainer, data: Dataset, start: Sequence[RBM], labels: int, learn_gains: bool
+    trainer: Trainer, data: Dataset, first: Presenter, upper: Sequence[RBM], labels: int
 ) -> Pretrained:
-    """Train the stack, from as many RBMs as `start` has. The top gets `labels` label units."""
+    """Train the stack over its `first` RBM, from `upper` if it has any. The top gets `labels` label units."""
     options, pulse = trainer.options, trainer.reporter.pulse
-    first = _train_rbm(trainer, 1, start[0], data, learn_gains)
     randomness = random_stream(options, Purpose.GAPS)
-    data = activities = data.map_splits(lambda split: first.presenter.settled(split, randomness))
+    data = activities = data.map_splits(lambda split: first.settled(split, randomness))
     rbms = [first.rbm]
     for layer in range(2, len(options.layer_sizes) + 1):
         activities = activities.map_splits(partial(features, [upward_layer(rbms[-1])], pulse=pulse))
         rbm = (
-            start[layer - 1]
-            if start[1:]
+            upper[layer - 2]
+            if upper
             else initial_rbm(options, layer, rbms[-1].hidden, activities.train.inputs, labels)
         )
-        rbms.append(_train_rbm(trainer, layer, rbm, activities, learn_gains=False).rbm)
-    gains = first.presenter.gains
+        rbms.append(train_rbm(trainer, layer, rbm, activities, learn_gains=False).rbm)
+    gains = first.gains
     return Pretrained(tuple(rbms), data, None if gains is None else gains[: data.width])
 
 
@@ -110,6 +109,8 @@ class RbmLearner:
         self._monitor = RbmMonitor(self.rbm, inputs, validation.inputs if validation else None)
         self._monitoring = partial(random_stream, options, Purpose.MONITORING, stage.layer)
         self._full_rate = stage.rate
+        if stage.layer == 1:
+            trainer.reporter.first_layer = self.rbm
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
         options = self._options
@@ -124,25 +125,21 @@ class RbmLearner:
         return self._monitor.measure(self.presenter.present, self._monitoring())
 
 
-def _train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset, learn_gains: bool) -> RbmLearner:
-    done = len(trainer.state.records(rbm_stage(layer))) / max(trainer.options.pretrain.epochs, 1)
-    trainer.reporter.begin(rbm_stage(layer), done)
+def train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset, learn_gains: bool) -> Presenter:
     if labels := start.visible_units - data.width:
         data = data.map_splits(lambda split: with_label_units(split.labelled(), labels))
-    options = trainer.options.pretrain
-    draws = start.visible_units * (options.sample_input + options.sample_reconstruction) + start.hidden_units
-    batches = Batches(data.train, options.batch_size, options.order, draws_a_case=draws)
-    stage = Stage(
-        rbm_stage(layer),
-        layer,
-        batches,
-        options.epochs,
-        trainer.options.layer_rates[layer - 1],
-        options.schedule,
-    )
+    stage = begin_stage(trainer, rbm_stage(layer), layer, start, data.train)
     learner = RbmLearner(trainer, stage, start, data.validation, learn_gains)
-    if layer == 1:
-        trainer.reporter.first_layer = learner.rbm
     trainer.run(stage, learner)
     trainer.state.forget(f"{stage.name}/")
-    return learner
+    return learner.presenter
+
+
+def begin_stage(trainer: Trainer, name: str, layer: int, start: RBM, cases: Split) -> Stage:
+    options = trainer.options.pretrain
+    trainer.reporter.begin(name, len(trainer.state.records(name)) / max(options.epochs, 1))
+    draws = start.visible_units * (options.sample_input + options.sample_reconstruction) + start.hidden_units
+    batches = Batches(cases, options.batch_size, options.order, draws_a_case=draws)
+    return Stage(
+        name, layer, batches, options.epochs, trainer.options.layer_rates[layer - 1], options.schedule
+    )

@@ -3,28 +3,33 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from rbm_engine.arrays import Floats, as_floats
+from rbm_engine.classifiers import Classifier
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.framing import Framing, measure_framing
 from rbm_engine.model import Model
 from rbm_engine.standardisation import Standardisation
 from rbm_engine.training.costs import stage_work
+from rbm_engine.training.density import Search
 from rbm_engine.training.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.finishing import finish
 from rbm_engine.training.holdout import hold_out
+from rbm_engine.training.likelihood import Judge
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline
-from rbm_engine.training.presenting import known_mean
+from rbm_engine.training.presenting import Presenter, known_mean
 from rbm_engine.training.presets import resolve
-from rbm_engine.training.pretraining import initial_rbm, pretrain
+from rbm_engine.training.pretraining import initial_rbm, pretrain, train_rbm
 from rbm_engine.training.progress import Progress, Reporter
 from rbm_engine.training.rejection import with_negatives
 from rbm_engine.training.selection import train_classifier
+from rbm_engine.training.self_training import self_train
 from rbm_engine.training.state import Record, TrainingState, recipe_of
 from rbm_engine.units import Units
 
@@ -85,7 +90,17 @@ def _train(
     trainer = Trainer(options, state, Reporter(on_progress, work, state, rbms[0]))
     # A model that is continued keeps its standardisation, which its classifier was fitted to.
     learn_gains = options.pretrain.learn_variance and standardisation is not None and not start_from
-    rbms, visible, gains = pretrain(trainer, visible, rbms, labels, learn_gains)
+    metrics: Record = {}
+    if options.pretrain.keep_best:
+        bare = Model((rbms[0],), dataset.description, standardisation=standardisation)
+        judge = Judge(
+            replace(bare, input_mean=known_mean(visible.train.inputs)), dataset, trainer.reporter.pulse
+        )
+        fit, metrics = Search(trainer, rbms[0], visible, judge, learn_gains).choose()
+        first = Presenter(fit.rbm, visible.train.inputs, fit.gains)
+    else:
+        first = train_rbm(trainer, 1, rbms[0], visible, learn_gains)
+    rbms, visible, gains = pretrain(trainer, visible, first, rbms[1:], labels)
     if standardisation and gains is not None:
         standardisation = replace(standardisation, scale=standardisation.scale / gains)
     model = Model(
@@ -94,6 +109,7 @@ def _train(
         input_mean=known_mean(visible.train.inputs),
         standardisation=standardisation,
         request=options.model_dump(mode="json"),
+        metrics=metrics,
         history=state.history,
         framing=start_from.framing if start_from else _framing(dataset),
     )
@@ -102,12 +118,14 @@ def _train(
         start = method_of(options.classifier).start(options, model, visible, start_from)
         lessons = with_negatives(visible, options, model.framing, counterexamples)
         best, trials = train_classifier(trainer, options.classifier, start, lessons)
-        metrics: Record = {
+        chosen = options.classifier.model_copy(update={"learning_rate": best.learning_rate})
+        classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), start.frozen, lessons)
+        metrics |= {
             "learning_rate": best.learning_rate,
             "epoch": best.epoch,
             "learning_rate_search": [trial.summary() for trial in trials],
         }
-        model = replace(model, classifier=best.classifier, metrics=metrics)
+        model = replace(model, classifier=classifier, metrics=metrics)
     return finish(trainer.reporter, model, dataset, visible)
 
 

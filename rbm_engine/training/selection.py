@@ -12,7 +12,6 @@ from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.batches import Batches
-from rbm_engine.training.costs import classifier_stages
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE
@@ -40,8 +39,18 @@ class Trial:
         return {name: value for name, value in vars(self).items() if name != "classifier"}
 
 
+def classifier_stages(options: ClassifierOptions, name: str = "classifier") -> list[str]:
+    """One for each learning rate."""
+    count = len(options.rates)
+    return [name] if count == 1 else [f"{name} {number + 1}" for number in range(count)]
+
+
 def train_classifier(
-    trainer: Trainer, options: ClassifierOptions, start: Start[Classifier], data: Dataset
+    trainer: Trainer,
+    options: ClassifierOptions,
+    start: Start[Classifier],
+    data: Dataset,
+    title: str = "classifier",
 ) -> tuple[Trial, list[Trial]]:
     """Try each learning rate from `start`, on the same batches. Returns the best trial, and all of them."""
     train, validation = data.train.labelled(), data.validation and data.validation.labelled()
@@ -53,7 +62,7 @@ def train_classifier(
     if trainer.options.augment and (shape := data.image_shape):
         batches = replace(batches, distort=partial(distort, shape, trainer.options.distortion))
     trials = []
-    for name, rate in zip(classifier_stages(options), options.rates, strict=True):
+    for name, rate in zip(classifier_stages(options, title), options.rates, strict=True):
         stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
         trials.append(_try_rate(trainer, stage, options, classifier, validation))
     best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))

@@ -10,14 +10,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
+from rbm_engine.gibbs import sample_hidden_from_visible
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM
+from rbm_engine.rbm import RBM, free_energy
 from rbm_engine.training.state import Keep
 
 SWAP_RATE = 0.25
 """The gaps between temperatures adapt, so that the ladder is as long as it can be at this rate."""
 ADAPTATION = 0.05
 SMALLEST_MEAN = 1e-3
+WELL_SPREADS = 2
+WELL_NATS = 3
 
 
 class Ladder:
@@ -31,6 +34,19 @@ class Ladder:
     @property
     def inverse_temperatures(self) -> Floats:
         return np.append(1, 1 - self._gaps.cumsum()).astype(self._gaps.dtype)
+
+    def fill_wells(self, data: Floats, randomness: Randomness) -> None:
+        """Move a coldest copy to each training case whose free energy lies far below the others'.
+
+        A rare, tight cluster melts at a hair's more heat, so no copy finds it however deep it grows. A few
+        chains too many there soon lift it.
+        """
+        energies = free_energy(self._rbm, data)
+        is_deep = energies < energies.mean() - WELL_SPREADS * energies.std() - WELL_NATS
+        if is_deep.any():
+            self._hidden[: self._cases][is_deep] = sample_hidden_from_visible(
+                self._rbm, data[is_deep], randomness
+            )
 
     def sweep(self, means: Sequence[Floats], randomness: Randomness) -> Floats:
         """Move every copy, given the visible and hidden `means`. Gives the visible states at β = 1."""

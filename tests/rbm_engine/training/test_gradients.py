@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
 from scipy.special import log_expit, logsumexp, softmax
 
-from rbm_engine.classifiers import Network, untied
+from rbm_engine.classifiers import BeliefNet, Network, propagate, untied
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.randomness import Randomness
@@ -17,6 +17,7 @@ from rbm_engine.rbm import RBM, free_energy
 from rbm_engine.training import contrastive_divergence
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.gradient import DAMPING, Gradient
+from rbm_engine.training.methods.wake_sleep import add_label_gradient
 from rbm_engine.training.network import backpropagate, layer_arrays, layers_over
 from rbm_engine.training.optimisers import Adam, Momentum
 from rbm_engine.training.options import PretrainOptions
@@ -153,6 +154,31 @@ def test_tempered_chains_weigh_modes_that_plain_ones_never_cross_between():
     assert gibbs_chain(rbm, np.zeros((cases, 5)), 400, randomness).mean() < 0.05 < 0.7 < exact
 
 
+def test_the_label_gradient_of_a_belief_net_matches_finite_differences():
+    """With states at their means, and each case repeated so that the drawn rivals average out."""
+    top, lower = random_rbm(4, 3 + 3, label_units=3), [random_layer(4, 5), random_layer(3, 4, seed=1)]
+    parameters, copies = packed([*top.arrays, *layer_arrays(lower)]), 5000
+    inputs, labels = np.random.default_rng(0).random((4, 5)), np.array([0, 1, 2, 0])
+
+    def net_of(vector):
+        arrays = Parameters.over(vector, parameters.arrays).arrays
+        return BeliefNet(layers_over(arrays[3:], lower), (), top.with_arrays(*arrays[:3]))
+
+    def objective(vector):
+        return net_of(vector).log_probabilities(inputs)[np.arange(4), labels].mean()
+
+    net, many, optimiser = (
+        net_of(parameters.vector),
+        np.tile(inputs, (copies, 1)),
+        recorder(parameters, 4 * copies),
+    )
+    means = [propagate(net.recognition[:depth], many) for depth in range(3)]
+    predicted = net.log_probabilities(many)
+    add_label_gradient(optimiser, net, means, means, predicted, np.tile(labels, copies), Randomness(0))
+    exact = approx_fprime(parameters.vector, objective)
+    assert optimiser.parameters.vector == pytest.approx(exact, abs=4 * 0.5 / np.sqrt(4 * copies))
+
+
 @pytest.mark.parametrize("kind", ["plain", "momentum", "adam"])
 def test_optimisers_follow_their_formulas(kind):
     generator = np.random.default_rng(0)
@@ -200,7 +226,7 @@ def test_wake_sleep_raises_the_enumerated_likelihood(hidden_units):
     labels = np.arange(300) % 3
     flips = np.random.default_rng(0).random((300, 6)) < 0.03
     split = Split((np.eye(3, dtype=int).repeat(2, axis=1)[labels] ^ flips).astype(float), labels)
-    tuning = {"method": "wake_sleep", "epochs": 20, "learning_rate": 0.05, "gibbs_steps": 3}
+    tuning = {"method": "wake_sleep", "epochs": 20, "learning_rate": 0.5, "gibbs_steps": 3}
     options = quick(hidden_units=hidden_units, validation_fraction=0, classifier=tuning)
     model = train(Dataset(split, classes=(0, 1, 2)), options)
     net, greedy = model.classifier, untied(model.rbms)

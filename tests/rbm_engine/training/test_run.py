@@ -333,3 +333,10 @@ def test_the_seed_decides_a_course_model_too():
     first, again, other = (train(BARS, quick(seed=seed, **brief)).rbms[0].weights for seed in (0, 0, 2**40))
     assert (first == again).all()
     assert (first != other).all()
+
+
+def test_a_belief_net_that_wake_sleep_made_worse_is_not_kept():
+    model = train(BARS, quick(classifier=WAKE_SLEEP | {"learning_rate": 8, "epochs": 2, "discrimination": 0}))
+    assert "greedy_kept" in codes(model)
+    assert model.metrics["validation"] == model.metrics["greedy"]["validation"]
+    assert np.array_equal(model.classifier.top.weights, model.rbms[-1].weights)

@@ -1,0 +1,237 @@
+"""Choosing the first RBM by its validation likelihood: short trials of settings, then a long run of the best.
+
+The running estimate of log Z only proposes epochs. Each contender is judged with a log Z of its own, taken at
+the top of its interval, so that no RBM wins by being hard to estimate.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+
+from rbm_engine.dataset import Dataset
+from rbm_engine.effort import epoch_work, pass_work
+from rbm_engine.errors import DivergedError, EngineError, UnsupportedError
+from rbm_engine.partition import LogZ
+from rbm_engine.partition.ais import typical_sweeps
+from rbm_engine.rbm import RBM
+from rbm_engine.training.epochs import Trainer
+from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.likelihood import Fit, Follower, Judge, following_work
+from rbm_engine.training.methods import has_label_units
+from rbm_engine.training.options import Fields, Searched, TrainingOptions
+from rbm_engine.training.outline import Outline
+from rbm_engine.training.pretraining import RbmLearner, begin_stage, initial_rbm, rbm_stage
+from rbm_engine.training.state import Record
+
+FACTORS: dict[Searched, tuple[float, float]] = {
+    "learning_rate": (1 / 3, 2),
+    "weight_decay": (30, 1 / 30),
+    "hidden_units": (2, 1 / 2),
+}
+"""A setting is moved by its first factor, and then again if that helped, or else by its second."""
+
+USUAL_EPOCHS, MOST_EPOCHS = 40, 500
+FEWEST_UPDATES, MOST_UPDATES = 16_000, 60_000
+TRIAL_SHARE = 0.15
+TRIAL_EFFORT = 0.2
+WORTH_MOVING = 0.002
+"""The share of the log-likelihood by which a trial must win."""
+DRIFT_A_UNIT = 0.005
+"""The nats by which the running estimate of log Z may stray, for each visible unit."""
+
+
+@dataclass(frozen=True)
+class Run:
+    stage: str
+    settings: dict[str, float]
+    """`epochs`, and each setting that can be searched."""
+    fit: Fit | None = None
+    epoch: int = 0
+    log_z: LogZ | None = None
+    validation_log_likelihood: float | None = None
+    chains_mixed: bool | None = None
+    failure: str | None = None
+
+    @property
+    def assured(self) -> float:
+        """The validation log-likelihood at the top of log Z's interval."""
+        if self.log_z is None or self.validation_log_likelihood is None:
+            return -math.inf
+        return self.validation_log_likelihood + self.log_z.log_z - self.log_z.interval[1]
+
+    def summary(self) -> Record:
+        names = ("epoch", "validation_log_likelihood", "chains_mixed", "failure")
+        return {"stage": self.stage, **self.settings} | {name: getattr(self, name) for name in names}
+
+
+class Search:
+    def __init__(self, trainer: Trainer, start: RBM, data: Dataset, judge: Judge, learn_gains: bool) -> None:
+        self._trainer, self._start, self._data = trainer, start, data
+        self._judge, self._learn_gains = judge, learn_gains
+        self._runs: list[Run] = []
+
+    def choose(self) -> tuple[Fit, Record]:
+        """The best RBM, and its metrics."""
+        options = self._trainer.options
+        settings = {
+            "hidden_units": options.layer_sizes[0],
+            "learning_rate": options.layer_rates[0],
+            "weight_decay": options.pretrain.weight_decay,
+            "epochs": options.pretrain.epochs,
+        }
+        if options.pretrain.search:
+            trial = self._best_trial(settings | {"epochs": _trial_epochs(options)})
+            # A trial that peaked early needs no longer run, but a rate that falls sooner.
+            has_peaked = 0 < trial.epoch < trial.settings["epochs"] / 2
+            settings = trial.settings | {"epochs": 2 * trial.epoch if has_peaked else settings["epochs"]}
+        last = self._run(rbm_stage(1), settings)
+        best = max(reversed(self._runs), key=lambda run: run.assured)
+        if best.fit is None:
+            raise DivergedError(best.failure)
+        log_z = self._judge.log_z(best.fit, effort=1)
+        return best.fit, {
+            "log_z": asdict(log_z) | {"interval": list(log_z.interval), "doubts": list(log_z.doubts)},
+            "kept": best.stage,
+            "search": [run.summary() for run in self._runs],
+            "warnings": list(_warnings([best, last], log_z)),
+        }
+
+    def _best_trial(self, settings: dict[str, float]) -> Run:
+        stages = iter(trial_stages(self._trainer.options))
+        best = self._run(next(stages), settings)
+        for name in self._trainer.options.pretrain.search:
+            factor, otherwise = FACTORS[name]
+            for _ in range(2):
+                value = best.settings[name] * factor
+                value = math.ceil(value) if name == "hidden_units" else float(f"{value:.2g}")
+                run = self._run(next(stages), best.settings | {name: value})
+                if run.assured - WORTH_MOVING * abs(run.assured) > best.assured:
+                    best = run
+                else:
+                    factor = otherwise
+        return best
+
+    def _run(self, name: str, settings: dict[str, float]) -> Run:
+        trainer = replace(self._trainer, options=_with_settings(self._trainer.options, settings))
+        start, state = self._start, trainer.state
+        if start.hidden_units != settings["hidden_units"]:
+            start = initial_rbm(trainer.options, 1, start.visible, self._data.train.inputs, labels=0)
+        run = Run(name, settings)
+        if name not in state.failures:
+            stage = begin_stage(trainer, name, 1, start, self._data.train)
+            learner = RbmLearner(trainer, stage, start, self._data.validation, self._learn_gains)
+            follower = Follower(trainer, stage, learner, self._judge)
+            try:
+                trainer.run(stage, follower, follower.has_overfitted)
+                contenders = [self._judged(run, *each) for each in follower.contenders().items()]
+                mixed = all(each.chains_mixed for each in contenders)
+                run = replace(max(contenders, key=lambda each: each.assured), chains_mixed=mixed)
+            except DivergedError as error:
+                state.failures[name] = str(error)
+            state.forget(f"{name}/")
+        self._runs.append(replace(run, failure=state.failures.get(name)))
+        return self._runs[-1]
+
+    def _judged(self, run: Run, epoch: int, fit: Fit) -> Run:
+        """While chains mix, the training likelihood rises, and the running estimate of it is about right."""
+        log_z = self._judge.log_z(fit, TRIAL_EFFORT)
+        found = self._judge.log_likelihoods(fit, log_z.log_z)
+        history = self._trainer.state.records(run.stage)[:epoch]
+        expected = max([-math.inf, *(record.get("train_log_likelihood", -math.inf) for record in history)])
+        tolerance = 1 + DRIFT_A_UNIT * fit.rbm.visible_units
+        mixed = found["train_log_likelihood"] > expected - tolerance
+        return Run(run.stage, run.settings, fit, epoch, log_z, found["validation_log_likelihood"], mixed)
+
+
+def density_defaults(asked: TrainingOptions, dataset: Outline, chosen: Fields) -> Fields:
+    """The `density` preset's length and search, and as much of its recipe as the `chosen` options allow."""
+    counts = count_cases(dataset, asked.validation_fraction)
+    batch_size = min(asked.pretrain.batch_size, counts.train)
+    per_epoch = math.ceil(counts.train / batch_size)
+    updates = min(max(USUAL_EPOCHS * per_epoch, FEWEST_UPDATES), MOST_UPDATES)
+    can_judge = asked.pretrain.keep_best and _has_validation(asked, dataset)
+    fixed = {*chosen, *chosen.get("pretrain", {})}
+    pretrain: Fields = {
+        "batch_size": batch_size,
+        "epochs": min(math.ceil(updates / per_epoch), MOST_EPOCHS),
+        "search": [name for name in FACTORS if name not in fixed and can_judge],
+        "keep_best": can_judge,
+        "method": "pcd",
+    }
+    if not asked.can_temper:
+        pretrain["temperatures"] = 1
+    return {"pretrain": pretrain}
+
+
+def check_density(options: TrainingOptions, dataset: Outline, is_continued: bool) -> None:
+    pretrain = options.pretrain
+    if pretrain.search and not pretrain.keep_best:
+        raise UnsupportedError("pretrain.search needs pretrain.keep_best; set that, or search nothing.")
+    if not pretrain.keep_best:
+        return
+    if "hidden_units" in pretrain.search and (is_continued or len(options.layer_sizes) > 1):
+        raise UnsupportedError("pretrain.search can change hidden_units only in one new RBM.")
+    if options.unit_types[1] != "binary" or (has_label_units(options) and len(options.layer_sizes) == 1):
+        raise UnsupportedError(
+            "pretrain.keep_best, and so the density preset, needs a first RBM with binary hidden units and "
+            "no label units; change those, or set it to false."
+        )
+    if not _has_validation(options, dataset):
+        raise EngineError(
+            "pretrain.keep_best needs validation cases, and there are none. "
+            "Raise validation_fraction, add a validation split, or set it to false."
+        )
+
+
+def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dict[str, float]:
+    """For each stage, supposing that the search doubles the hidden units once if it may."""
+    pretrain, hidden_units = options.pretrain, options.layer_sizes[0]
+
+    def work(hidden_units: int, epochs: int, effort: float) -> float:
+        shapes, updates = [(visible_units, hidden_units)], epochs * math.ceil(cases / pretrain.batch_size)
+        learning = epochs * epoch_work(shapes, cases, pretrain.batch_size, pretrain.passes)
+        return learning + following_work(shapes, updates) + 2 * typical_sweeps(effort) * pass_work(shapes)
+
+    trial = work(hidden_units, _trial_epochs(options), TRIAL_EFFORT)
+    last = work(hidden_units * (1 + ("hidden_units" in pretrain.search)), pretrain.epochs, 1 + TRIAL_EFFORT)
+    return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last}
+
+
+def trial_stages(options: TrainingOptions) -> list[str]:
+    searched = len(options.pretrain.search)
+    return [f"search {number + 1}" for number in range(2 * searched + bool(searched))]
+
+
+def _has_validation(options: TrainingOptions, dataset: Outline) -> bool:
+    if "validation" in dataset.class_sizes:
+        return dataset.count("validation") > 0
+    return count_cases(dataset, options.validation_fraction).train < dataset.count("train")
+
+
+def _trial_epochs(options: TrainingOptions) -> int:
+    return math.ceil(TRIAL_SHARE * options.pretrain.epochs)
+
+
+def _with_settings(options: TrainingOptions, settings: dict[str, float]) -> TrainingOptions:
+    """For the first RBM alone."""
+    pretrain = {name: value for name, value in settings.items() if name != "hidden_units"}
+    return options.model_copy(
+        update={
+            "hidden_units": [settings["hidden_units"]],
+            "pretrain": options.pretrain.model_copy(update=pretrain),
+        }
+    )
+
+
+def _warnings(runs: Iterable[Run], log_z: LogZ) -> Iterator[Record]:
+    if not all(run.chains_mixed for run in runs):
+        yield {
+            "code": "chains_not_mixing",
+            "message": "The chains stopped mixing, so the likelihood fell short and its curve overstates it. "
+            "Lower pretrain.learning_rate, or raise pretrain.temperatures or pretrain.gibbs_steps.",
+        }
+    if not log_z.reliable:
+        yield {
+            "code": "unreliable_log_z",
+            "message": " ".join([*log_z.doubts, "Likelihoods may be too high; give log Z more effort."]),
+        }

@@ -1,0 +1,146 @@
+"""Training an RBM while following its likelihood, and stopping once it overfits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rbm_engine.arrays import Floats, spread_cases
+from rbm_engine.dataset import Dataset, Split
+from rbm_engine.effort import CALL_WORK, Shapes, pass_work
+from rbm_engine.model import Model
+from rbm_engine.partition import LogZ, log_partition
+from rbm_engine.partition.trajectory import anneal_between, uncoupled
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import RBM
+from rbm_engine.scoring import score
+from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
+from rbm_engine.training.pretraining import RbmLearner
+from rbm_engine.training.state import Parameters, Record
+
+CHECKPOINTS = 12
+CHAINS = 96
+STEPS_AN_UPDATE = 0.15
+FEWEST_STEPS = 20
+PATIENCE = 3
+TRAINING_CASES, VALIDATION_CASES = 500, 4000
+QUICK_EXACT_UNITS = 20
+
+
+class Fit(NamedTuple):
+    """An RBM, with the factor that it learnt for each input if it learnt their variances."""
+
+    rbm: RBM
+    gains: Floats | None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores RBMs just as the finished model will be scored."""
+
+    template: Model
+    """Has the description, the mean and the standardisation, before any gains."""
+    data: Dataset
+    """On its own scale."""
+    pulse: Callable[[float], None]
+
+    def log_likelihoods(self, fit: Fit, log_z: float) -> Record:
+        model = replace(self.template, rbms=(fit.rbm,))
+        if model.standardisation and fit.gains is not None:
+            scaled = replace(model.standardisation, scale=model.standardisation.scale / fit.gains)
+            model = replace(model, standardisation=scaled, input_mean=model.mean_visible * fit.gains)
+        return {
+            f"{name}_log_likelihood": float(
+                score(model, spread_cases(self.data.splits[name].inputs, count), log_z).log_likelihood.mean()
+            )
+            for name, count in [("train", TRAINING_CASES), ("validation", VALIDATION_CASES)]
+        }
+
+    def log_z(self, fit: Fit, effort: float) -> LogZ:
+        return log_partition(
+            fit.rbm,
+            effort=effort,
+            visible_mean=self.template.mean_visible * (1 if fit.gains is None else fit.gains),
+            max_exact_units=QUICK_EXACT_UNITS,
+            threads=2,
+            on_progress=self.pulse,
+        )
+
+
+class Follower:
+    """An RBM's learner, which estimates the likelihood at a dozen epochs and keeps a copy of the best."""
+
+    def __init__(self, trainer: Trainer, stage: Stage, learner: RbmLearner, judge: Judge) -> None:
+        self._trainer, self._stage, self._learner, self._judge = trainer, stage, learner, judge
+        self.parameters = learner.parameters
+        self.last = Fit(learner.rbm, learner.presenter.gains)
+        state, name = trainer.state, stage.name
+        base, log_z, chains = uncoupled(learner.rbm, CHAINS, self._randomness(0))
+        self._previous = state.keep(f"{name}/previous", base.arrays)
+        self._chains = state.keep(f"{name}/annealed chains", [chains]).arrays[0]
+        self._log_z = state.keep(f"{name}/log Z", [np.array([log_z])]).vector
+        self._best: Parameters = state.keep(f"best {name}", self._arrays())
+        self._epochs = set(np.linspace(0, stage.epochs, CHECKPOINTS + 1).round().tolist())
+
+    def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
+        self._learner.update(batch, rate, epoch, randomness)
+
+    def measure(self) -> Record:
+        record, epoch = self._learner.measure(), len(self._trainer.state.records(self._stage.name)) + 1
+        if epoch not in self._epochs:
+            return record
+        rbm, earlier = self.last.rbm, self.checkpoints()
+        previous, pulse = rbm.with_arrays(*self._previous.arrays), self._trainer.reporter.pulse
+        # The first leg starts from no weights at all, so it is by far the longest.
+        steps = _steps(self._stage.updates) * (1 if earlier else 3)
+        self._log_z += anneal_between(previous, rbm, self._chains, steps, self._randomness(epoch), pulse)
+        self._previous.vector[:] = self.parameters.vector
+        if not np.isfinite(log_z := float(self._log_z[0])):
+            return record | {"log_z": log_z}
+        record |= self._judge.log_likelihoods(self.last, log_z)
+        if max([*earlier, record], key=_validation) is record:
+            for kept, array in zip(self._best.arrays, self._arrays(), strict=True):
+                kept[:] = array
+        return record
+
+    def checkpoints(self) -> list[Record]:
+        records = self._trainer.state.records(self._stage.name)
+        return [record for record in records if "validation_log_likelihood" in record]
+
+    def has_overfitted(self) -> bool:
+        """Whether the last few checkpoints fit training cases better than the best, and validation worse."""
+        checkpoints = self.checkpoints()
+        best = max(checkpoints, key=_validation, default={})
+        return len(checkpoints) > PATIENCE and all(
+            record["epoch"] > best["epoch"] and record["train_log_likelihood"] > best["train_log_likelihood"]
+            for record in checkpoints[-PATIENCE:]
+        )
+
+    def contenders(self) -> dict[int, Fit]:
+        """By epoch: the last RBM, and the best if that is another, since a running estimate may mislead."""
+        fits = {len(self._trainer.state.records(self._stage.name)): self.last}
+        if checkpoints := self.checkpoints():
+            weights, visible_bias, hidden_bias, *gains = self._best.arrays
+            best = Fit(self.last.rbm.with_arrays(weights, visible_bias, hidden_bias), next(iter(gains), None))
+            fits.setdefault(max(checkpoints, key=_validation)["epoch"], best)
+        return fits
+
+    def _arrays(self) -> list[Floats]:
+        return [*self.parameters.arrays, *([] if self.last.gains is None else [self.last.gains])]
+
+    def _randomness(self, epoch: int) -> Randomness:
+        return random_stream(self._trainer.options, Purpose.LIKELIHOOD, self._stage.layer, epoch)
+
+
+def following_work(shapes: Shapes, updates: int) -> float:
+    annealing = (CHECKPOINTS + 2) * _steps(updates) * 4 * (CALL_WORK + CHAINS * pass_work(shapes))
+    return annealing + 3 * CHECKPOINTS * (TRAINING_CASES + VALIDATION_CASES) * pass_work(shapes)
+
+
+def _steps(updates: int) -> int:
+    return max(round(STEPS_AN_UPDATE * updates / CHECKPOINTS), FEWEST_STEPS)
+
+
+def _validation(record: Record) -> float:
+    return float(record["validation_log_likelihood"])
