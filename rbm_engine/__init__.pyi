@@ -19,6 +19,7 @@ from .io.datasets import read_dataset as read_dataset
 from .io.limits import Limits as Limits
 from .io.onnx_graph import to_onnx as to_onnx
 from .io.pictures import read_picture as read_picture
+from .io.rows import read_rows as read_rows
 from .io.weights import read_rbm as read_rbm
 from .model import Model as Model
 from .model_file import load as load

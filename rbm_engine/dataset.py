@@ -20,6 +20,7 @@ from rbm_engine.inputs import (
     is_gap,
     translate,
 )
+from rbm_engine.picture_shape import picture_shape
 
 UNLABELLED = -1
 
@@ -89,8 +90,8 @@ class Dataset:
     ) -> "Dataset":
         """From arrays, lists or a data frame. None or NaN is a gap, or marks a case as unlabelled.
 
-        Inputs are pictures, in 0..1 with ink high, if they have three axes or an `image_shape`. Otherwise
-        they are a table of numbers and text. `test` is further inputs and their labels.
+        Inputs are pictures, in 0..1 with ink high, if they have three axes, an `image_shape`, or neighbours
+        that correlate. Otherwise they are a table of numbers and text. `test` is more inputs and labels.
         """
         description = _describe_arrays(inputs, image_shape)
         parts = [(description.cases(x), y) for x, y in [(inputs, labels), *([test] if test else [])]]
@@ -124,6 +125,15 @@ class Dataset:
         """The splits that are present, by name."""
         named = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in named.items() if split is not None}
+
+    def count_gaps(self) -> dict[str, int]:
+        """The empty cells in each column of a table that has any."""
+        if not isinstance(self.description, Table):
+            return {}
+        counts = np.sum([np.isnan(split.inputs).sum(axis=0) for split in self.splits.values()], axis=0)
+        return {
+            name: count for name, count in zip(self.description.names, counts.tolist(), strict=True) if count
+        }
 
     def map_splits(self, change: Callable[[Split], Split]) -> "Dataset":
         changed: dict[str, Any] = {name: change(split) for name, split in self.splits.items()}
@@ -175,6 +185,8 @@ def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Descri
         return describe(0, image_shape or (shape[0], shape[1]), real_valued=False)
     if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "biuf":
         columns = as_floats(inputs, "inputs").T
+        if inputs.size and 0 <= inputs.min() <= inputs.max() <= 1 and (found := picture_shape(inputs)):
+            return Pictures(found)
         return Table(tuple(Column.of_numbers(str(i + 1), column) for i, column in enumerate(columns)))
     return Table(tuple(Column.of_cells(name, cells) for name, cells in columns_of(inputs).items()))
 

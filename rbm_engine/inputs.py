@@ -147,6 +147,10 @@ class Table:
     def is_named(self) -> bool:
         return self.names != [str(number + 1) for number in range(self.width)]
 
+    @cached_property
+    def has_text(self) -> bool:
+        return any(column.is_text for column in self.columns)
+
     @property
     def real_valued(self) -> bool:
         return bool(len(self._places["real"]))

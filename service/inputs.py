@@ -9,8 +9,9 @@ from pydantic import Field
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.inputs import Table
 from rbm_engine.io.pixel_ranges import PixelRange, within
-from rbm_engine.model import Model
+from rbm_engine.model import ROUNDING, Model
 from service.limits import Limits
 from service.memory import reserve
 from service.schema import Schema
@@ -49,16 +50,18 @@ def as_inputs(
 ) -> Floats:
     """Images on the model's own scale. With `gaps`, NaN stands for an unknown pixel."""
     rows = as_rows(array, "images", model.width, model.image_shape, limits)
+    if isinstance(table := model.description, Table):
+        # Only columns that lie in 0..1 can be pixels that were given no shape.
+        codings = {column.values if column.kind == "binary" else None for column in table.columns}
+        if codings != {()} and not (pixel_range and codings <= {(), (0, 1)}):
+            return _on_own_scale(rows, table, pixel_range)
+        gaps = True
     least, most = _finite_extremes(rows, gaps)
     # A copy in the model's own precision, and the doubles that scaling or a table's coding goes through.
     is_plain = pixel_range is None and model.image_shape and not model.real_valued
     reserve(rows.size * (model.dtype.itemsize * (rows.dtype != model.dtype) if is_plain else 24))
     if model.real_valued:
-        if pixel_range:
-            raise InvalidInputError(
-                "This model takes values on its training data's own scale; drop pixel_range."
-            )
-        return rows.astype(np.float64, copy=False)
+        return _on_own_scale(rows, None, pixel_range)
     paper, ink = pixel_range or (0, 1)
     if not within(least, most, paper, ink):
         raise InvalidInputError(
@@ -70,6 +73,16 @@ def as_inputs(
     if least < min(paper, ink) or most > max(paper, ink):
         rows = rows.clip(0, 1)
     return rows.astype(model.dtype, copy=False)
+
+
+def _on_own_scale(rows: NDArray[Any], table: Table | None, pixel_range: tuple[float, float] | None) -> Floats:
+    if pixel_range:
+        raise InvalidInputError("This model takes values on its training data's own scale; drop pixel_range.")
+    cases = rows.astype(np.float64, copy=False)
+    if table:
+        reserve(24 * rows.size)
+        table.check(cases, ROUNDING)
+    return cases
 
 
 def _finite_extremes(rows: NDArray[Any], gaps: bool) -> tuple[float, float]:

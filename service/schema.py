@@ -2,15 +2,16 @@
 
 import re
 import secrets
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from rbm_engine.inputs import Column, Description, Table
+from rbm_engine.inputs import Cell, Column, Description, Table
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
 ImageShape = Annotated[list[int], Field(min_length=2, max_length=2, description="Rows and columns")]
 Columns = Annotated[list[Column] | None, Field(description="A table's inputs, in order; null for pictures")]
+Gaps = Annotated[dict[str, int], Field(description="The empty cells in each column that has any")]
 
 
 def table_columns(description: Description) -> list[Column] | None:
@@ -58,5 +59,14 @@ class Reply(BaseModel):
     model: str = Field(description="The id of the model that answered")
 
 
-class Images(Reply):
-    images: Rows
+class CaseReply(Reply):
+    """An answer for each case. These fields come only from a table's model, and only if they apply."""
+
+    id_column: str | None = Field(None, description="The name of the rows' id column")
+    ids: list[Any] | None = Field(None, description="Each row's id")
+    notes: list[str] | None = Field(None, description="How the rows were read, and what was left out")
+
+
+class Images(CaseReply):
+    images: list[list[Cell]] | None = Field(None, description="A list of cells for each case")
+    rows: list[dict[str, Cell]] | None = Field(None, description="A table's cells by name")

@@ -57,7 +57,9 @@ def is_word(cell: str) -> bool:
 def tidy(cell: str) -> str:
     """Text that looks the same is the same, however macOS, a web page or Weka wrote it."""
     cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "").strip()
-    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+    if len(cell) > 1 and cell[0] == cell[-1] == "'":
+        return cell[1:-1]
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell  # marked as no formula
 
 
 def meaning(word: str) -> str:

@@ -133,11 +133,10 @@ def to_cases(
     remedy = "Correct it, or train with the column in categorical_columns"
     sheet.refuse_words([column for at, column in enumerate(columns) if at not in categorical], remedy)
     notes = []
-    for at, described in categorical.items():
+    for at, described in categorical.items() if sheet.dialect else ():  # an array holds positions already
         levels, codes = sheet.text(columns[at])
-        numbers, unknown = _codes(levels, described)
+        numbers, unknown = category_codes(levels, described)
         if described.is_text:
-            values = np.require(values, np.result_type(values, np.float32), "W")
             values[:, at] = numbers[codes]
         if unknown:
             notes.append(
@@ -147,7 +146,7 @@ def to_cases(
     return values, notes
 
 
-def _codes(cells: list[str], column: Column) -> tuple[Floats, list[str]]:
+def category_codes(cells: list[str], column: Column) -> tuple[Floats, list[str]]:
     """Each cell's position among the column's categories, and the cells that are none of them."""
     codes = {meaning(str(value)): code for code, value in enumerate(column.values)}
     codes |= {str(value): code for code, value in enumerate(column.values)}

@@ -1,5 +1,6 @@
 """An RBM's weights and biases, from the files that other programs save."""
 
+import math
 import re
 
 import numpy as np
@@ -7,14 +8,17 @@ import numpy as np
 from rbm_engine import model_file
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import EngineError, InvalidInputError
+from rbm_engine.inputs import describe
 from rbm_engine.io.columns import check_finite, counts_rows
-from rbm_engine.io.failures import listed, quoted
+from rbm_engine.io.failures import blaming, listed, quoted
 from rbm_engine.io.formats import Opened, PathLike, open_file, read_arrays
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.npy import check_npz
 from rbm_engine.io.sheets import Sheet, is_id_heading
 from rbm_engine.io.tables import read_sheet
 from rbm_engine.io.weight_arrays import WeightOptions, WeightReading, assemble_rbm
+from rbm_engine.model import Model
+from rbm_engine.picture_shape import DIGIT_SIZES, picture_shape, square_shape
 from rbm_engine.rbm import RBM
 
 _NO_DOUBT_FROM = 8  # no trained unit has this many weights that count 0, 1, 2, ...
@@ -36,6 +40,36 @@ def read_rbm(
     rbm, reading = assemble_rbm({"table": matrix}, options)
     reading.notes += notes
     return rbm, reading
+
+
+def read_weights_as_model(
+    path: PathLike, options: WeightOptions, image_shape: tuple[int, int] | None, limits: Limits
+) -> Model:
+    """Another program's RBM as a model, which can encode, score, sample and be trained further."""
+    with blaming("the file, which is not an exported model"):
+        rbm, reading = read_rbm(path, options, limits)
+    sizes = (math.prod(image_shape),) if image_shape else DIGIT_SIZES
+    if reading.orientation is None:
+        if rbm.hidden_units == rbm.visible_units:
+            raise InvalidInputError(
+                "The weights are square, so nothing shows which side is hidden. "
+                "Set orientation to hidden_by_visible or visible_by_hidden."
+            )
+        is_turned = rbm.hidden_units in sizes and rbm.visible_units not in sizes
+        reading.orientation = "visible_by_hidden" if is_turned else "hidden_by_visible"
+        rbm = rbm.transposed().astype(np.float64) if is_turned else rbm
+    width = rbm.visible_units
+    if image_shape and width not in sizes:
+        raise InvalidInputError(
+            f"image_shape has {sizes[0]} pixels, but the RBM has {width} visible units. Check orientation."
+        )
+    # A hidden unit's weights are as smooth as the pictures that it learnt from.
+    shape = image_shape or (square_shape(width) if width in sizes else picture_shape(rbm.weights))
+    return Model(
+        (rbm,),
+        describe(width, shape, real_valued=False),
+        request={"imported": reading.model_dump(mode="json")},
+    )
 
 
 def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tuple[Floats, list[str]]:

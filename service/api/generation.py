@@ -1,5 +1,6 @@
 """Sample and inpaint."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -13,15 +14,15 @@ from rbm_engine.sampling import DEFAULT_STEPS
 from service.api.http.bodies import receive_body
 from service.api.http.cases import model_of, parse_array
 from service.api.http.offload import offload
-from service.api.http.openapi import EXAMPLE_IMAGE, NPY_REPLY, array_schema, takes_array
+from service.api.http.openapi import NPY_REPLY, takes_images
 from service.api.http.replies import JOB_REPLY, PNG_REPLY, WhileWanted, answer_or_queue, png_reply, work_slot
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of, validated
+from service.api.http.tables import has_cells, read_work
 from service.inputs import ImageOptions, as_inputs, as_rows
 from service.schema import Images, ScaleQuery, Schema, Seed
 from service.store import Store
 from service.store.cache import LoadedModel
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
-from service.tasks.generation import run_sample
 
 
 class SampleRequest(Schema):
@@ -72,7 +73,11 @@ def draw_samples(
     @work_slot()
     def draw() -> bytes:
         return image_grid(
-            run_sample(work, store, WhileWanted())["images"], loaded.model.image_shape, query.scale
+            sampling.sample(
+                loaded.model, **work.request, on_progress=partial(WhileWanted().report, "sampling")
+            ),
+            loaded.model.image_shape,
+            query.scale,
         )
 
     return png_reply(request, loaded.id, draw)
@@ -82,20 +87,18 @@ def draw_samples(
     "/inpaint",
     response_model=Images,
     responses=NPY_REPLY | JOB_REPLY,
-    openapi_extra=takes_array(
-        ImageOptions,
-        "images",
-        array_schema("Images with null (NaN in .npy) for each unknown pixel", nulls=True),
-        [EXAMPLE_IMAGE[:128] + [None] * 128],
-    ),
+    openapi_extra=takes_images(ImageOptions, gaps=True),
 )
 async def inpaint(request: Request) -> Response:
-    """Fill in unknown pixels. Known ones come back unchanged."""
+    """Fill in unknown pixels, or a table's gaps. Known ones come back unchanged."""
     limits = store_of(request).settings
     loaded, body = await model_of(request), await receive_body(request, limits)
     model = loaded.model
 
     def reply() -> Response:
+        if has_cells(body, model):
+            work, _, cost = read_work("inpaint", loaded, body, ImageOptions, limits)
+            return answer_or_queue(request, work, cost + inpainting.cost(model, len(work.arrays["images"])))
         array, fields = parse_array(body, "images", model.width, limits, gaps=True)
         options = validated(ImageOptions, fields)
         rows = as_rows(array, "images", model.width, model.image_shape, limits)

@@ -11,14 +11,16 @@ from pydantic import Field
 
 from rbm_engine.arrays import Floats
 from rbm_engine.randomness import Randomness
-from service.api.http.batching import Arrays, Call, classify
+from service.api.http.batching import Call
 from service.api.http.bodies import Body
 from service.api.http.cases import Content, parse_array, shared_options
 from service.api.http.openapi import NPY_REPLY, array_schema, takes_array, takes_images
+from service.api.http.replies import JOB_REPLY
 from service.api.http.routing import DirectRoute
 from service.inputs import ImageOptions, as_rows
 from service.memory import reserve
-from service.schema import Images, Reply, Rows, Schema, Seed
+from service.schema import CaseReply, Images, Rows, Schema, Seed
+from service.tasks.inference import Arrays, classify
 
 Layer = Annotated[int | None, Field(ge=1, description="Which RBM of the stack, from 1; by default the top")]
 
@@ -40,25 +42,25 @@ class DecodeOptions(Schema):
     layer: Layer = None
 
 
-class Predictions(Reply):
+class Predictions(Images):
     classes: list[int] | list[str] = Field(description="What each column of `probabilities` stands for")
     labels: list[int] | list[str]
     confidence: list[float] = Field(description="The probability of each label")
     probabilities: Rows
     unfamiliar: list[bool] = Field(description="True for an image unlike the training data: doubt its label")
-    images: Rows | None = Field(None, description="Only with `return_images`")
 
 
-class Features(Reply):
+class Features(CaseReply):
     features: Rows
 
 
 class Reconstructions(Images):
-    error: list[float] = Field(description="Mean squared difference per pixel")
+    error: list[float] = Field(description="Mean squared difference per pixel, or per standardised column")
 
 
 class Predict(Call[PredictOptions]):
     schema = PredictOptions
+    task = "predict"
     main_array = "probabilities"
 
     def reply_width(self) -> int:
@@ -74,6 +76,7 @@ class Predict(Call[PredictOptions]):
 
 class Encode(Call[EncodeOptions]):
     schema = EncodeOptions
+    task = "encode"
     main_array = "features"
 
     def reply_width(self) -> int:
@@ -94,6 +97,7 @@ class Encode(Call[EncodeOptions]):
 
 class Reconstruct(Call[ReconstructOptions]):
     schema = ReconstructOptions
+    task = "reconstruct"
 
     def compute(self, cases: Floats) -> Arrays:
         reserve(12 * cases.size)  # for the differences
@@ -122,13 +126,17 @@ router = APIRouter(
 )
 
 
-@router.post("/predict", response_model=Predictions, openapi_extra=takes_images(PredictOptions))
+@router.post(
+    "/predict", response_model=Predictions, responses=JOB_REPLY, openapi_extra=takes_images(PredictOptions)
+)
 async def predict(request: Request) -> Response:
     """Classify images. As .npy, the reply is the probabilities."""
     return await Predict.answer(request)
 
 
-@router.post("/encode", response_model=Features, openapi_extra=takes_images(EncodeOptions))
+@router.post(
+    "/encode", response_model=Features, responses=JOB_REPLY, openapi_extra=takes_images(EncodeOptions)
+)
 async def encode(request: Request) -> Response:
     """The hidden activities of the RBM stack."""
     return await Encode.answer(request)
@@ -146,7 +154,12 @@ async def decode(request: Request) -> Response:
     return await Decode.answer(request)
 
 
-@router.post("/reconstruct", response_model=Reconstructions, openapi_extra=takes_images(ReconstructOptions))
+@router.post(
+    "/reconstruct",
+    response_model=Reconstructions,
+    responses=JOB_REPLY,
+    openapi_extra=takes_images(ReconstructOptions),
+)
 async def reconstruct(request: Request) -> Response:
     """Images encoded and decoded again, on the model's own scale."""
     return await Reconstruct.answer(request)

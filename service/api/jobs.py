@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
 from rbm_engine.rbm import RBM
-from service.api.http.replies import BINARY, accepted
+from service.api.http.replies import BINARY, CSV_REPLY, JSONReply, accepted, accepts_csv, csv_reply
 from service.api.http.routing import CheckedRoute, StoreDependency
 from service.errors import NotFoundError, UnavailableError
 from service.schema import ScaleQuery
@@ -86,6 +86,19 @@ def look_up(store: StoreDependency, job_id: JobId) -> Job:
 def show_job(store: StoreDependency, job_id: JobId) -> Response:
     """A job's status, progress and result."""
     return Response(store.jobs.as_json(look_up(store, job_id)), media_type="application/json")
+
+
+@router.get("/{id}/result", response_model=dict[str, Any], responses=CSV_REPLY)
+def download_result(request: Request, store: StoreDependency, job_id: JobId) -> Response:
+    """A job's result alone: as JSON, or with `Accept: text/csv` as a table."""
+    result = store.jobs.result(look_up(store, job_id))
+    return csv_reply(result) if accepts_csv(request) else JSONReply(result)
+
+
+@router.get("/{id}/result.csv", response_class=Response, responses=CSV_REPLY)
+def download_result_as_csv(store: StoreDependency, job_id: JobId) -> Response:
+    """A result that has a line for each case, as a table."""
+    return csv_reply(store.jobs.result(look_up(store, job_id)))
 
 
 @router.delete("/{id}", status_code=204)

@@ -1,17 +1,25 @@
 """Listing, moving, naming and picturing models."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Form, Path, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
 
+from rbm_engine import model_file
 from rbm_engine.drawing.curves import training_curves
 from rbm_engine.drawing.mosaic import weight_mosaic
+from rbm_engine.io.datasets import ReadOptions
 from rbm_engine.io.npy import check_npz
+from rbm_engine.io.weight_arrays import WeightOptions
+from rbm_engine.io.weights import read_weights_as_model
+from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import BINARY, PNG_REPLY, png_reply
-from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency
+from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, validated
+from service.limits import Limits
 from service.memory import reserve
 from service.schema import Name, ScaleQuery, Schema
+from service.scratch import scratch_folder
 from service.store.aliases import Alias
 from service.store.database import Page
 from service.store.models import ModelQuery, Notes, StoredModel
@@ -22,8 +30,11 @@ class History(BaseModel):
     epochs: list[dict[str, Any]] = Field(description="One record for each epoch of each stage")
 
 
-class ModelUpload(Notes):
-    file: UploadFile = Field(description="A model file, as exported")
+class ModelUpload(WeightOptions, Notes):
+    file: UploadFile = Field(description="A model file, as exported, or another program's weights")
+    image_shape: str | None = Field(
+        None, description="With weights: the pictures' height and width, as 16x16"
+    )
     name: Name | None = Field(None, description="A name to give it, or to move to it")
 
 
@@ -57,13 +68,26 @@ def import_model(
     upload: Annotated[ModelUpload, Form(media_type="multipart/form-data")],
     response: Response,
 ) -> StoredModel:
-    """Store a model file that this or another service exported."""
+    """Store a model file that this or another service exported, or the weights of a binary RBM."""
     data = upload.file.file.read()
-    check_npz(data, store.settings)
+    if data.startswith(b"PK") and b"meta.npy" in data:
+        check_npz(data, store.settings)
+    else:
+        data = _from_weights(data, upload, store.settings)
     model_id = store.models.add(data, upload.name, upload)
     store.cache.drop_outdated()
     response.headers["Location"] = f"/v1/models/{model_id}"
     return store.models.describe(model_id)
+
+
+def _from_weights(data: bytes, upload: ModelUpload, limits: Limits) -> bytes:
+    options = WeightOptions(**upload.model_dump(include=set(WeightOptions.model_fields)))
+    shape = validated(ReadOptions, {"image_shape": upload.image_shape}).height_and_width
+    with scratch_folder() as folder:
+        (path := folder / "weights").write_bytes(data)
+        return model_file.dumps(
+            in_subprocess(partial(read_weights_as_model, path, options, shape, limits), limits)
+        )
 
 
 @router.get("/models/{model}")

@@ -8,7 +8,7 @@ from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.json_body import check_batch
 from rbm_engine.model import Model
-from service.api.http.batching import Arrays, Call, classify
+from service.api.http.batching import Call
 from service.api.http.bodies import Body, headers_of, parse_json
 from service.api.http.cases import Content, model_of, shared_options
 from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER
@@ -32,6 +32,7 @@ from service.inputs import ImageOptions, as_rows
 from service.limits import Limits
 from service.memory import reserve
 from service.store.cache import LoadedModel
+from service.tasks.inference import Arrays, classify
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")

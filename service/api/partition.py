@@ -23,7 +23,7 @@ from service.api.http.routing import (
 )
 from service.limits import Limits
 from service.store.jobs import Work
-from service.tasks.partition import LogZOptions, LogZReply, ModelLogZOptions, log_z_cost
+from service.tasks.partition import LogZOptions, LogZReply, MatrixLogZReply, ModelLogZOptions, log_z_cost
 
 router = APIRouter(prefix="/v1", tags=["log Z"], route_class=CheckedRoute, responses=JOB_REPLY)
 
@@ -48,7 +48,9 @@ _BODIES = {
 
 
 @router.post(
-    "/log-z", response_model=LogZReply, openapi_extra={"requestBody": {"required": True, "content": _BODIES}}
+    "/log-z",
+    response_model=MatrixLogZReply,
+    openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
 )
 async def log_z_of_matrix(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""

@@ -2,26 +2,31 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Body, Request, Response
 from pydantic import Field
 
+from rbm_engine import inpainting
 from rbm_engine.errors import InvalidInputError
-from service.api.http.cases import read_images
+from service.api.http.bodies import receive_body
+from service.api.http.cases import model_of, parse, to_cases
 from service.api.http.offload import offload
 from service.api.http.openapi import NPY_REPLY, takes_images
 from service.api.http.replies import JOB_REPLY, answer_or_queue
-from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of
+from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of, validated
+from service.api.http.tables import has_cells, read_work
 from service.inputs import ImageOptions
-from service.schema import Reply, Schema
+from service.schema import CaseReply, Schema
 from service.store.datasets import StoredDataset
 from service.store.jobs import Work
 from service.tasks.partition import LogZReply, default_log_z, log_z_cost
 from service.tasks.scoring import Evaluation, has_likelihood
 
 
-class Scores(Reply):
+class Scores(CaseReply):
     free_energy: list[float]
     log_likelihood: list[float] = Field(description="In nats, under the first RBM")
+    unfamiliar: list[bool] = Field(description="True for a case unlike the training data")
     log_z: LogZReply = Field(description="The value that the likelihoods rest on")
 
 
@@ -42,12 +47,19 @@ router = APIRouter(
 async def score(request: Request) -> Response:
     """Free energy and log-likelihood. A model's first score may be a job, which works out its log Z."""
     store = store_of(request)
-    loaded, inputs, _ = await read_images(request, ImageOptions)
+    loaded, body = await model_of(request), await receive_body(request, store.settings)
+    model = loaded.model
 
     def reply() -> Response:
-        cost = log_z_cost(default_log_z(loaded.id), store) + len(inputs) * loaded.model.rbms[0].weights.size
-        work = Work("score", {}, loaded.id, arrays={"images": inputs})
-        return answer_or_queue(request, work, cost)
+        if has_cells(body, model):
+            work, _, cost = read_work("score", loaded, body, ImageOptions, store.settings)
+        else:
+            content, fields = parse(body, model, store.settings)
+            cases = to_cases(content, model, validated(ImageOptions, fields), store.settings)
+            work, cost = Work("score", {}, loaded.id, arrays={"images": cases}), 0
+        cases = work.arrays["images"]
+        cost += inpainting.cost(model, int(np.isnan(cases).any(axis=1).sum())) + model.cost_of(cases)
+        return answer_or_queue(request, work, cost + log_z_cost(default_log_z(loaded.id), store))
 
     return await offload(reply)
 
@@ -61,7 +73,10 @@ def evaluate(
 ) -> Response:
     """Loss, error rate, confusion matrix and mean log-likelihood on one split of a data set."""
     loaded, dataset = store.cache.get(reference), store.datasets.describe(body.dataset)
-    if dataset.width != loaded.model.width:
+    # A table's columns are matched by name, so the data set may have more.
+    if dataset.width < loaded.model.width or (
+        dataset.width > loaded.model.width and loaded.model.image_shape
+    ):
         raise InvalidInputError(
             f"The data set has {dataset.width} values a case, but the model takes {loaded.model.width}."
         )

@@ -6,7 +6,7 @@ import sys
 
 from cyclopts import App, CycloptsError, Parameter
 
-from service.cli import arguments, datasets, inference, jobs, models, processes, training
+from service.cli import arguments, datasets, inference, jobs, models, processes, tables, training
 from service.cli.client import CommandError, ExitCode
 from service.cli.output import printable, tell
 
@@ -35,6 +35,9 @@ for command in (
     training.train,
     inference.predict,
     inference.encode,
+    tables.inpaint,
+    tables.score,
+    tables.sample,
     models.weights,
     models.log_z,
     arguments.options,

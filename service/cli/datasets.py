@@ -84,6 +84,8 @@ def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | No
         raise RefusedError(f"{file}: {error}{hint}", error.problem) from None
     for note in (_how_it_was_read(dataset["reading"]), *dataset["reading"]["notes"]):
         tell(f"{file}: {note}")
+    if gaps := dataset.get("gaps"):
+        tell(f"{file}: {sum(gaps.values()):,} gaps, in {len(gaps)} of the columns.")
     return dataset
 
 

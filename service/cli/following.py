@@ -161,6 +161,9 @@ def print_ended_job(job: Record, as_json: bool) -> None:
 
 
 def print_log_z(result: Record) -> None:
+    if reading := result.get("reading"):
+        arrays = ", ".join(f"{part} from {name!r}" for part, name in reading["arrays"].items())
+        tell(" ".join(["Read a {} × {} matrix:".format(*reading["shape"]), f"{arrays}.", *reading["notes"]]))
     if result["method"] == "exact":
         print_line(f"log Z = {result['log_z']:.6f} (exact)")
     else:

@@ -1,6 +1,7 @@
 """`rbm predict` and `rbm encode`. Files go in few requests, and a bad one fails alone."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from cyclopts import Parameter
 from service.cli.arguments import AsJson, ModelOption, Switch
 from service.cli.client import Client, CommandError, RefusedError, UsageError, given, route
 from service.cli.output import Record, print_json, print_line, tell
+from service.cli.tables import Read, ask_about_file, print_reply
 
 Files = Annotated[
     list[Path],
-    Parameter(name="FILES", help="Pictures, or .npy or JSON files of one or more images.", json_list=False),
+    Parameter(name="FILES", help="Pictures, .npy or JSON files of images, or a table.", json_list=False),
 ]
 PixelRange = Annotated[
     str | None,
@@ -48,13 +50,15 @@ def predict(
     *,
     model: ModelOption = "default",
     pixel_range: PixelRange = None,
+    read: Read = None,
     as_json: AsJson = False,
 ) -> None:
     """Classify images: a line for each, with its file, label and confidence.
 
     A line ends in "unfamiliar" if the image is unlike the training data. A bad file does not stop the rest.
+    A table's model takes one table, and answers in CSV.
     """
-    outcomes = _ask(model, "predict", files, given(pixel_range=pixel_range))
+    outcomes = _ask(model, "predict", files, given(pixel_range=pixel_range), read)
     _report(outcomes, _prediction, _prediction_cells, as_json)
 
 
@@ -67,6 +71,7 @@ def encode(
     sample: Switch = False,
     seed: int | None = None,
     pixel_range: PixelRange = None,
+    read: Read = None,
     as_json: AsJson = False,
 ) -> None:
     """Give images' hidden activities: a line for each, with its file and features.
@@ -81,18 +86,36 @@ def encode(
         The same seed gives the same states.
     """
     query = given(layer=layer, sample=sample, seed=seed, pixel_range=pixel_range)
-    _report(_ask(model, "encode", files, query), _encoding, lambda record: record["features"], as_json)
+    _report(_ask(model, "encode", files, query, read), _encoding, lambda record: record["features"], as_json)
 
 
-def _ask(model: str, action: str, files: list[Path], query: Record) -> Iterator[Answer | Failure]:
+def _ask(
+    model: str, action: str, files: list[Path], query: Record, read: list[str] | None
+) -> Iterator[Answer | Failure] | Record:
+    """An outcome for each image, or the one reply for a table."""
     client = Client()
     # By id, so that one model answers for every file even if its name is moved meanwhile.
     found = client.call("GET", route("models", model))
     path = route("models", found["id"], action)
+    if not found["image_shape"] and (read or any(map(_is_table, files))):
+        if len(files) > 1:
+            raise UsageError("A table's model takes one table at a time.")
+        return ask_about_file(client, path, files[0], read, **query)
     # A blank image tries the model and the options, whose faults would otherwise be blamed on every file.
-    blank = [_paper(query["pixel_range"]) if "pixel_range" in query else 0] * found["width"]
+    blank = [
+        _paper(query["pixel_range"]) if "pixel_range" in query else 0 if found["image_shape"] else None
+    ] * found["width"]
     client.call("POST", path, {"images": blank} | query)
     return Sender(client, path, query).send(files)
+
+
+def _is_table(file: Path) -> bool:
+    """Whatever is not a request's body or an array. A pipe, which cannot be read twice, counts as one."""
+    if not file.is_file():
+        return file.exists()
+    with file.open("rb") as opened:
+        start = opened.read(100)
+    return _as_array_body(start) is None or re.match(rb"\s*\[\s*\{", start) is not None
 
 
 def _paper(pixel_range: str) -> float:
@@ -106,11 +129,14 @@ def _paper(pixel_range: str) -> float:
 
 
 def _report(
-    outcomes: Iterable[Answer | Failure],
+    outcomes: Iterator[Answer | Failure] | Record,
     record_of: Callable[[Record, int], Record],
     cells_of: Callable[[Record], list[object]],
     as_json: bool,
 ) -> None:
+    if isinstance(outcomes, dict):
+        print_reply(outcomes, as_json)
+        return
     records: list[Record] = []
     failures = 0
     for outcome in outcomes:

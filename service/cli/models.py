@@ -134,15 +134,19 @@ def export(
 
 
 @app.command(name="import")
-def import_model(file: Path, /, *, name: Name = None, as_json: AsJson = False) -> None:
+def import_model(
+    file: Path, /, *, name: Name = None, read: list[str] | None = None, as_json: AsJson = False
+) -> None:
     """Store a model's file in the service.
 
     Parameters
     ----------
     file
-        A model file, as exported.
+        A model file, as exported, or another program's weights.
+    read
+        KEY=VALUE, for weights: image_shape, and those that `rbm options log-z` lists for reading.
     """
-    model = Client().upload("/v1/models", {"file": file}, given(name=name))
+    model = Client().upload("/v1/models", {"file": file}, dict(split_pairs(read or ())) | given(name=name))
     print_outcome(model, f"Stored {file} as {model['id']}.", as_json)
 
 

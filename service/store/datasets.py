@@ -16,7 +16,7 @@ from rbm_engine.io import dataset_file
 from rbm_engine.io.datasets import Reading
 from rbm_engine.training.outline import Outline
 from service.errors import ConflictError, not_found
-from service.schema import Columns, ImageShape, is_reference, new_id, table_columns
+from service.schema import Columns, Gaps, ImageShape, is_reference, new_id, table_columns
 from service.serialising import pack_arrays, unpack_arrays
 from service.settings import Settings
 from service.store.built_in import BUILT_INS, BuiltIn
@@ -41,6 +41,7 @@ class DatasetSummary(BaseModel):
     width: int = Field(description="Numbers in one case")
     image_shape: ImageShape | None
     columns: Columns = None
+    gaps: Gaps = {}
     reading: Reading | None = Field(None, description="How an uploaded file was read")
     credit: str | None = Field(None, description="Who made a built-in data set")
 
@@ -52,6 +53,7 @@ class DatasetSummary(BaseModel):
             width=dataset.width,
             image_shape=dataset.image_shape,
             columns=table_columns(dataset.description),
+            gaps=dataset.count_gaps(),
             reading=reading,
         )
 

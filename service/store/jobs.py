@@ -166,8 +166,15 @@ class JobStore:
         """The job with its result. One that is in a file is passed on without being parsed."""
         if not job.has_result_file:
             return job.model_dump_json().encode()
-        result = unpack_arrays(self._files.read(job_file(job.id, "result")))["json"].tobytes()
-        return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(result)})
+        return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(self.result(job))})
+
+    def result(self, job: Job) -> bytes:
+        """As JSON."""
+        if job.status != "succeeded":
+            raise ConflictError(f"The job has no result, since its status is {job.status}.")
+        if not job.has_result_file:
+            return orjson.dumps(job.result)
+        return unpack_arrays(self._files.read(job_file(job.id, "result")))["json"].tobytes()
 
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""

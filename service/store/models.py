@@ -49,7 +49,9 @@ class ModelSummary(BaseModel):
     datasets: list[str] | None = Field(None, description="The ids of the data that it learnt from, if known")
     parent: str | None = Field(None, description="The id of the model that it started from, if known")
     request: dict[str, Any] = Field(description="The training request, with every default filled in")
-    metrics: dict[str, Any] = Field(description="`loss` and `error_rate` on each split, and any warnings")
+    metrics: dict[str, Any] = Field(
+        description="`loss` and `error_rate` on each split, any `gaps` and warnings"
+    )
 
     @classmethod
     def of(cls, model: Model) -> "ModelSummary":

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from rbm_engine.arrays import Floats
+from rbm_engine.io.weight_arrays import WeightReading
 from rbm_engine.partition import LogZ, Method, choose_method, estimated_seconds, log_partition
 from rbm_engine.rbm import RBM
 from service.limits import usable_cores
@@ -35,6 +36,12 @@ class LogZReply(BaseModel):
     reliable: bool = Field(description="False when independent checks of an estimate disagree")
     effective_sample_size: float | None
     doubts: list[str] = Field(description="Each check that failed")
+
+
+class MatrixLogZReply(LogZReply):
+    visible_units: int
+    hidden_units: int
+    reading: WeightReading
 
 
 DEFAULT_REQUEST = ModelLogZOptions().model_dump()
@@ -69,7 +76,10 @@ def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     )
     if _is_default(work) or _improves_on_kept(work, found, store):
         store.models.keep_log_z(work.model, asdict(found))
-    return asdict(found)
+    if work.model_id:
+        return asdict(found)
+    sizes = {"visible_units": rbm.visible_units, "hidden_units": rbm.hidden_units}
+    return asdict(found) | sizes | {"reading": work.request.get("reading")}
 
 
 def _is_default(work: Work) -> bool:

@@ -16,6 +16,7 @@ from service.store import Store
 from service.store.attempt import Reporter
 from service.store.jobs import Work
 from service.tasks.partition import LogZReply, default_log_z, run_log_z
+from service.tasks.tables import cases_of, with_rows
 
 
 class Evaluation(Reply):
@@ -41,12 +42,15 @@ def has_likelihood(model: Model) -> bool:
 
 def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     log_z = run_log_z(default_log_z(work.model), store, reporter)
-    scores = score(store.cache.get(work.model).model, work.arrays["images"], log_z["log_z"])
-    return {"model": work.model, **scores._asdict(), "log_z": log_z}
+    model = store.cache.get(work.model).model
+    cases = cases_of(work, model, store)
+    scores = score(model, cases, log_z["log_z"])._asdict() | {"unfamiliar": model.unfamiliar(cases)}
+    return with_rows({"model": work.model, **scores, "log_z": log_z}, model, work)
 
 
 def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     model, dataset = store.cache.get(work.model).model, store.datasets.load(work.dataset_ids[0])
+    dataset = dataset.with_description(model.description)
     if model.classifier:
         dataset = dataset.with_classes(model.classes)
     split = dataset.splits[work.request["split"]]

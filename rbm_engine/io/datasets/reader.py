@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
@@ -88,21 +89,34 @@ def _read_labels(path: PathLike | None, part: str, context: Context) -> NDArray[
         return labels_from_arrays(read_arrays(opened, context.limits), context)
 
 
+def read_matrix(opened: Opened, width: int, limits: Limits) -> NDArray[Any]:
+    """The unscaled cases in a file of arrays or a LIBSVM file, for a model that takes `width` values."""
+    context = Context(ReadOptions(label_column="none"), limits, Cases(np.empty((0, width)), ""))
+    splits = _read_splits(opened, None, context)
+    if len(splits) > 1 and "test" not in splits:
+        raise InvalidInputError(
+            "The file has several splits, but none for testing. Send only the rows to answer."
+        )
+    return (splits.get("test") or next(iter(splits.values()))).inputs
+
+
+def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) -> dict[str, Cases]:
+    if opened.is_table:
+        return {"train": from_table(opened, labels, context)}
+    if opened.format == "libsvm":
+        return {"train": from_libsvm(opened.file, context)}
+    if opened.format == "pictures" and opened.archive:
+        if labels is not None:
+            raise InvalidInputError("Pictures are labelled by their folders. Leave out the labels file.")
+        return from_pictures(opened.archive, context)
+    return from_arrays(read_arrays(opened, context.limits), labels, context, matlab=opened.format == "mat")
+
+
 def _read_file(
     path: PathLike, labels: NDArray[Any] | None, context: Context
 ) -> tuple[dict[str, Cases], Opened]:
     with open_file(path, context.limits) as opened:
-        if opened.is_table:
-            splits = {"train": from_table(opened, labels, context)}
-        elif opened.format == "libsvm":
-            splits = {"train": from_libsvm(opened.file, context)}
-        elif opened.format == "pictures" and opened.archive:
-            if labels is not None:
-                raise InvalidInputError("Pictures are labelled by their folders. Leave out the labels file.")
-            splits = from_pictures(opened.archive, context)
-        else:
-            arrays = read_arrays(opened, context.limits)
-            splits = from_arrays(arrays, labels, context, matlab=opened.format == "mat")
+        splits = _read_splits(opened, labels, context)
     if labels is not None:
         first = next(iter(splits))
         splits[first] = with_labels(splits[first], labels, "the labels file")

@@ -10,11 +10,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import Context
 from functools import partial
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic
 
 import numpy as np
 from fastapi import Request, Response
-from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
@@ -22,16 +21,22 @@ from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from service.api.http.bodies import SMALL_JSON_BYTES, Body, receive_body
 from service.api.http.cases import Content, model_of, parse, shared_options, to_cases
 from service.api.http.offload import offload
-from service.api.http.replies import JSONReply, array_reply, wants_json
+from service.api.http.replies import (
+    JSON_BYTES_PER_NUMBER,
+    JSONReply,
+    answer_or_queue,
+    array_reply,
+    wants_json,
+)
 from service.api.http.routing import Options
+from service.api.http.tables import has_cells, read_work
 from service.inputs import ImageOptions
 from service.limits import Limits
 from service.memory import reserve
 from service.serialising import to_json_for_each_row
 from service.store.cache import LoadedModel
-
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-"""Each has a row for each case."""
+from service.tasks.inference import Arrays
+from service.tasks.tables import with_rows
 
 # Costs are in multiply-adds, or what takes as long.
 TURN_COST = 1.2e8
@@ -56,6 +61,8 @@ class Call(Generic[Options]):
 
     schema: type[Options]
     main_array = "images"
+    task: str | None = None
+    """What answers a table's rows and files, which are not batched."""
     options: Options
     content: Content | None = None
     row = b""
@@ -74,9 +81,21 @@ class Call(Generic[Options]):
             loaded or store.cache.recall(request.scope["path_params"]["model"]) or await model_of(request)
         )
         call = cls(request, loaded, await receive_body(request, store.settings), store.settings)
+        if cls.task and not loaded.model.image_shape and has_cells(call.body, loaded.model):
+            return await offload(partial(call.answer_rows, cls.task))
         is_small = call.text_size <= SMALL_JSON_BYTES and len(call.body.data) <= SMALL_BODY_BYTES
         reply: Response | None = await batcher.join(call) if is_small else None
         return reply or (await offload(partial(batcher.answer, [call])))[0]
+
+    def answer_rows(self, task: str) -> Response:
+        work, self.options, cost = read_work(task, self.loaded, self.body, self.schema, self.limits)
+        cases = work.arrays["images"]
+        numbers = len(cases) * self.reply_width()
+        self.limits.check("max_array_values", numbers, "The count of numbers in the reply")
+        if cost:  # only a file can become a job, whose result is kept as JSON
+            self.limits.check("max_json_bytes", JSON_BYTES_PER_NUMBER * numbers, "The reply's size in bytes")
+            cost += self.model.cost_of(cases) + REPLY_NUMBER_COST * numbers
+        return answer_or_queue(self.request, work, cost)
 
     def plan(self) -> tuple[Hashable, float]:
         """What another call must have in common with this one to share its batch, and this one's cost."""
@@ -110,21 +129,10 @@ class Call(Generic[Options]):
         raise NotImplementedError
 
     def fields(self, arrays: Arrays) -> dict[str, Any]:
-        return {"model": self.loaded.id, **arrays}
+        return with_rows({"model": self.loaded.id, **arrays}, self.model)
 
     def write(self, arrays: Arrays) -> Response:
         return array_reply(self.request, self.fields(arrays), self.main_array)
-
-
-def classify(loaded: LoadedModel, cases: Floats) -> Arrays:
-    indices, confidence, probabilities, unfamiliar = loaded.model.predict(cases)
-    labels = loaded.labels[indices]
-    return {
-        "labels": labels,
-        "confidence": confidence,
-        "probabilities": probabilities,
-        "unfamiliar": unfamiliar,
-    }
 
 
 class Batcher:

@@ -6,7 +6,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
@@ -20,8 +20,7 @@ from rbm_engine.io.json_body import check_batch
 from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from rbm_engine.io.npy import read_npy
 from rbm_engine.model import Model
-from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json, receive_body
-from service.api.http.offload import offload
+from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json
 from service.api.http.routing import Options, store_of, validated
 from service.errors import UnsupportedMediaError, with_members
 from service.inputs import ImageOptions, as_inputs, as_rows
@@ -29,7 +28,6 @@ from service.limits import Limits
 from service.memory import borrowed
 from service.store.cache import LoadedModel
 
-ImageOptionsT = TypeVar("ImageOptionsT", bound=ImageOptions)
 Content: TypeAlias = NDArray[Any] | Sequence[File]
 
 PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
@@ -39,21 +37,6 @@ _NPY_TYPE = NPY_MEDIA_TYPE.encode()
 async def model_of(request: Request, parameter: str = "model") -> LoadedModel:
     cache, reference = store_of(request).cache, request.path_params[parameter]
     return cache.recall(reference) or await run_in_threadpool(cache.get, reference)
-
-
-async def read_images(
-    request: Request, schema: type[ImageOptionsT]
-) -> tuple[LoadedModel, Floats, ImageOptionsT]:
-    """For a route whose requests are not batched."""
-    limits = store_of(request).settings
-    loaded, body = await model_of(request), await receive_body(request, limits)
-
-    def read() -> tuple[LoadedModel, Floats, ImageOptionsT]:
-        content, fields = parse(body, loaded.model, limits)
-        options = validated(schema, fields)
-        return loaded, to_cases(content, loaded.model, options, limits), options
-
-    return await offload(read)
 
 
 def parse(body: Body, model: Model, limits: Limits) -> tuple[Content, dict[str, Any]]:

@@ -17,7 +17,7 @@ INFERENCE_JOBS = ("sample", "inpaint", "score")
 """The kinds of job that the inference key can start, and so may follow."""
 _INFERENCE_ROUTES = re.compile(
     r"POST /v1/models/[^/]+/(predict|read|encode|decode|reconstruct|sample|inpaint|score)"
-    r"|(GET|HEAD) /v1/(models/[^/]+(/samples\.png)?|jobs/[^/]+(/events)?)"
+    r"|(GET|HEAD) /v1/(models/[^/]+(/samples\.png)?|jobs/[^/]+(/events|/result(\.csv)?)?)"
     r"|(GET|HEAD) /v2(/models/.+)?|POST /v2/models/.+/infer"
 )
 

@@ -7,10 +7,11 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from rbm_engine.io.dialect import TableOptions
 from service.api.http.bodies import NPY_MEDIA_TYPE
 from service.api.http.guards import is_inference, is_public
 from service.api.http.problems import PROBLEM_MEDIA_TYPE, Error, Problem
-from service.api.http.replies import BINARY
+from service.api.http.replies import BINARY, CSV_REPLY
 
 DESCRIPTION = """\
 Train restricted Boltzmann machines and deep belief nets in the background, and use them to classify, encode,
@@ -80,7 +81,9 @@ _SEVEN = (
     "....###.........",
 )
 EXAMPLE_IMAGE = [int(mark == "#") for row in _SEVEN for mark in row]
-NPY_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {NPY_MEDIA_TYPE: BINARY}}}
+NPY_REPLY: dict[int | str, dict[str, Any]] = {
+    200: {"content": {NPY_MEDIA_TYPE: BINARY, **CSV_REPLY[200]["content"]}}
+}
 MODEL_PARAMETER = {
     "name": "model",
     "in": "path",
@@ -90,8 +93,8 @@ MODEL_PARAMETER = {
 }
 
 
-def array_schema(description: str, *, nulls: bool = False) -> dict[str, Any]:
-    number = {"type": ["number", "null"] if nulls else "number"}
+def array_schema(description: str, cell: dict[str, Any] | None = None) -> dict[str, Any]:
+    number = cell or {"type": "number"}
     row = {"type": "array", "items": number}
     entry = {"anyOf": [number, {"type": "array", "items": {"anyOf": [number, row]}}]}
     return {"type": "array", "minItems": 1, "items": entry, "description": description}
@@ -114,11 +117,32 @@ def takes_array(
     return {"parameters": [MODEL_PARAMETER, *in_query], "requestBody": {"required": True, "content": content}}
 
 
-def takes_images(options: type[BaseModel]) -> dict[str, Any]:
+def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, Any]:
+    """Images or a table's rows. With `gaps`, unknown pixels are null, which a picture's file cannot say."""
+    cell = {"type": ["number", "string", "null"]}
     images = array_schema(
-        "One image or a list of them; each is flat or in rows, with 0 for paper and 1 for ink"
+        "One image or a list of them; each is flat or in rows, with 0 for paper and 1 for ink. "
+        "A table's cells may be text, or null for a gap",
+        cell,
     )
-    files = {"type": "array", "items": BINARY["schema"], "description": "Pictures of one digit each"}
-    form = {"schema": {"type": "object", "properties": {"file": files}, "required": ["file"]}}
-    pictures = {"multipart/form-data": form, "image/png": BINARY, "image/jpeg": BINARY}
-    return takes_array(options, "images", images, [EXAMPLE_IMAGE], **pictures)
+    files = {
+        "type": "array",
+        "items": BINARY["schema"],
+        "description": "Pictures of one digit each, or one table",
+    }
+    fields = {"file": files} | TableOptions.model_json_schema()["properties"]
+    bodies = {
+        "multipart/form-data": {"schema": {"type": "object", "properties": fields, "required": ["file"]}}
+    }
+    bodies |= dict.fromkeys(["text/csv"] if gaps else ["text/csv", "image/png", "image/jpeg"], BINARY)
+    example = EXAMPLE_IMAGE[:128] + [None] * 128 if gaps else EXAMPLE_IMAGE
+    described = takes_array(options, "images", images, [example], **bodies)
+    schema = described["requestBody"]["content"]["application/json"]["schema"]
+    row = {"type": "object", "additionalProperties": cell}
+    schema["properties"]["rows"] = {
+        "type": "array",
+        "items": row,
+        "description": "In place of images: a table's cells by name",
+    }
+    del schema["required"]
+    return described

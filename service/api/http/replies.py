@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,10 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import orjson
 from fastapi import Request, Response
 
+from rbm_engine.errors import InvalidInputError
 from service.api.http.bodies import NPY_MEDIA_TYPE, headers_of
 from service.api.http.routing import store_of
+from service.csv_replies import CSV_MEDIA_TYPE, to_csv
 from service.errors import BusyError
 from service.limits import Limits
 from service.memory import reserve
@@ -22,10 +26,16 @@ from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, Work
 from service.tasks import TASKS
 
 _NPY_TYPE = NPY_MEDIA_TYPE.encode()
+_CSV_TYPE = CSV_MEDIA_TYPE.encode()
+MEMORY_PER_JSON_BYTE = 12
+"""To parse it into Python objects."""
 JSON_BYTES_PER_NUMBER = 10
 MEMORY_PER_JSON_NUMBER = 30
 """The text is made once and copied once."""
 BINARY = {"schema": {"type": "string", "format": "binary"}}
+CSV_REPLY: dict[int | str, dict[str, Any]] = {
+    200: {"content": {CSV_MEDIA_TYPE: {"schema": {"type": "string"}}}}
+}
 PNG_REPLY: dict[int | str, dict[str, Any]] = {
     200: {"content": {"image/png": BINARY}},
     304: {"description": "The picture still has the ETag sent in `If-None-Match`"},
@@ -48,18 +58,36 @@ class JSONReply(Response):
 
 
 def wants_json(request: Request) -> bool:
-    return _NPY_TYPE not in headers_of(request).get(b"accept", b"")
+    accepted = headers_of(request).get(b"accept", b"")
+    return _NPY_TYPE not in accepted and _CSV_TYPE not in accepted
+
+
+def accepts_csv(request: Request) -> bool:
+    return _CSV_TYPE in headers_of(request).get(b"accept", b"")
 
 
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
-    """`fields` as JSON, or only the `main_array` if the caller asks for .npy."""
-    if main_array is None or wants_json(request):
+    """`fields` as JSON or CSV, or only the `main_array` if the caller asks for .npy."""
+    is_json = main_array is None or wants_json(request)
+    if is_json or accepts_csv(request):
         numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
-        return JSONReply(checked_json(fields, numbers, store_of(request).settings))
-    reserve(fields[main_array].nbytes)
+        text = checked_json(fields, numbers, store_of(request).settings)
+        return JSONReply(text) if is_json else csv_reply(text)
+    if not isinstance(array := fields.get(main_array or ""), np.ndarray):
+        raise InvalidInputError("These rows of a table have no .npy form. Accept JSON or text/csv.")
+    reserve(array.nbytes)
     buffer = io.BytesIO()
-    np.save(buffer, fields[main_array], allow_pickle=False)
+    np.save(buffer, array, allow_pickle=False)
     return Response(buffer.getvalue(), headers={"RBM-Model": fields["model"]}, media_type=NPY_MEDIA_TYPE)
+
+
+def csv_reply(json_text: bytes) -> Response:
+    """What a table has no room for goes in headers."""
+    reserve(MEMORY_PER_JSON_BYTE * len(json_text))
+    reply = orjson.loads(json_text)
+    table = to_csv(reply)
+    notes = {"RBM-Notes": json.dumps([note[:300] for note in reply["notes"][:6]])} if "notes" in reply else {}
+    return Response(table, headers={"RBM-Model": reply["model"], **notes}, media_type=CSV_MEDIA_TYPE)
 
 
 def checked_json(content: object, numbers: int, limits: Limits) -> bytes:

@@ -71,8 +71,9 @@ def test_a_long_sum_is_a_job_with_progress_that_can_be_cancelled(api):
 
 def test_a_model_and_its_exported_file_agree(api, small_model):
     exported = api.get(f"/v1/models/{small_model}/model.npz").content
-    assert ok(api.post(f"/v1/models/{small_model}/log-z")) == ok(
-        api.post("/v1/log-z", files={"file": exported})
+    assert (
+        ok(api.post(f"/v1/models/{small_model}/log-z")).items()
+        <= ok(api.post("/v1/log-z", files={"file": exported})).items()
     )
 
 
@@ -90,3 +91,37 @@ def test_a_model_and_its_exported_file_agree(api, small_model):
 )
 def test_bad_requests_are_refused(api, body, status, phrase):
     refused(api.post("/v1/log-z", json=body), status, phrase)
+
+
+def test_the_reply_says_what_was_read(api):
+    file = npz(W=WEIGHTS.T, vbias=VISIBLE_BIAS, hbias=HIDDEN_BIAS, epoch=3)
+    reply = ok(api.post("/v1/log-z", files={"file": file}))
+    assert (reply["visible_units"], reply["hidden_units"]) == (6, 4)
+    assert reply["reading"] == {
+        "shape": [6, 4],
+        "orientation": "visible_by_hidden",
+        "arrays": {"weights": "W", "visible_bias": "vbias", "hidden_bias": "hbias"},
+        "notes": ["These arrays were not used: 'epoch'."],
+    }
+
+
+def test_a_bernoulli_rbm_is_imported_as_a_model(api):
+    from sklearn.neural_network import BernoulliRBM
+
+    cases = np.random.default_rng(0).integers(2, size=(10, 6)).astype(float)
+    rbm = BernoulliRBM(4, random_state=0, learning_rate=1).fit(cases)
+    file = npz(**{name: value for name, value in vars(rbm).items() if name.endswith("_") and name[0] != "r"})
+    model = ok(api.post("/v1/models", files={"file": file}), 201)
+    assert (model["width"], model["hidden_units"]) == (6, [4])
+    reply = ok(api.post(f"/v1/models/{model['id']}/encode", json={"images": cases.tolist()}))
+    np.testing.assert_allclose(reply["features"], rbm.transform(cases), rtol=1e-6)
+    log_z = enumerated(rbm.components_, rbm.intercept_visible_, rbm.intercept_hidden_)
+    assert ok(api.post(f"/v1/models/{model['id']}/log-z"))["log_z"] == pytest.approx(log_z, rel=1e-6)
+
+
+def test_imported_weights_show_their_pictures_shape_or_ask_which_way_they_lie(api):
+    model = ok(api.post("/v1/models", files={"file": npy(np.ones((256, 3)))}), 201)
+    assert (model["image_shape"], model["hidden_units"]) == ([16, 16], [3])
+    model = ok(api.post("/v1/models", files={"file": npy(WEIGHTS.T)}, data={"image_shape": "2x3"}), 201)
+    assert (model["image_shape"], model["hidden_units"]) == ([2, 3], [4])
+    refused(api.post("/v1/models", files={"file": npy(np.ones((3, 3)))}), 422, "orientation")

@@ -1,0 +1,182 @@
+"""Rows for a table's model, from a file or from JSON, matched to the columns that it was trained on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.errors import InvalidInputError, UnsupportedError
+from rbm_engine.inputs import UNKNOWN, Column, Table
+from rbm_engine.io.cells import is_gap_among_numbers, meaning, tidy, to_number
+from rbm_engine.io.columns import LARGEST_MEASUREMENT, category_codes, id_columns, match_by_name, to_cases
+from rbm_engine.io.datasets.reader import read_matrix
+from rbm_engine.io.dialect import TableOptions
+from rbm_engine.io.failures import listed, quoted
+from rbm_engine.io.formats import PathLike, open_file
+from rbm_engine.io.limits import Limits
+from rbm_engine.io.sheets import Sheet, is_id_heading
+from rbm_engine.io.tables import read_sheet
+from rbm_engine.model import Model
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`cases` is what the model takes. The rest lets an answer be written beside the rows that it is for."""
+
+    cases: Floats
+    id_column: str | None = None
+    ids: list[Any] | None = None
+    new_categories: list[tuple[int, str, str]] = field(default_factory=list)
+    """The row, column and text of each cell that is none of its column's categories."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_rows(
+    path: PathLike, model: Model, options: TableOptions | None = None, limits: Limits | None = None
+) -> Rows:
+    """The rows of any file that a data set can be read from. Columns that the model lacks are left out."""
+    if not isinstance(model.description, Table):
+        raise UnsupportedError("This model was trained on pictures, not on a table; use read_picture.")
+    return read_table_rows(
+        path, model.description, model.classes, options or TableOptions(), limits or Limits()
+    )
+
+
+def read_table_rows(
+    path: PathLike, table: Table, classes: Sequence[object], options: TableOptions, limits: Limits
+) -> Rows:
+    with open_file(path, limits) as opened:
+        if opened.is_table:
+            names = table.names if table.is_named else []
+            texts = [column.name for column in table.columns if column.is_text and names]
+            sheet = read_sheet(opened, options, limits, np.float64, texts)
+            if names and not sheet.names and options.header is None and _starts_with(sheet, names):
+                sheet = read_sheet(
+                    opened, options.model_copy(update={"header": True}), limits, np.float64, texts
+                )
+        else:
+            sheet = Sheet(read_matrix(opened, table.width, limits).astype(np.float64))
+    columns = match_by_name(sheet, table.names) or _match_by_position(sheet, table, classes, options)
+    spare = [column for column in sheet.filled_columns() if column not in columns]
+    ids = [
+        c
+        for c in (*id_columns(sheet), *(c for c in spare if sheet.names and is_id_heading(sheet.name(c))))
+        if c in spare
+    ][:1]
+    cases, notes = to_cases(sheet.take(columns), sheet, columns, table)
+    if unused := [column for column in spare if column not in ids]:
+        notes.append(f"The model does not use these columns: {sheet.listed(unused)}.")
+    new = []
+    for at, column in enumerate(table.columns):
+        if column.is_text and sheet.dialect:
+            levels, codes = sheet.text(columns[at])
+            new += [
+                (row, column.name, levels[codes[row]])
+                for row in np.flatnonzero(cases[:, at] == UNKNOWN).tolist()
+            ]
+    notes = [*sheet.notes, *notes]
+    if not ids:
+        return Rows(cases, new_categories=new, notes=notes)
+    levels, codes = sheet.text(ids[0])
+    return Rows(cases, sheet.name(ids[0]) or "id", [levels[code] for code in codes.tolist()], new, notes)
+
+
+def _starts_with(sheet: Sheet, names: list[str]) -> bool:
+    """Names that are numbers or short words can pass for a row of data."""
+    return bool(sheet.dialect and sheet.dialect.sample and set(names) <= set(sheet.dialect.sample[0]))
+
+
+def _match_by_position(
+    sheet: Sheet, table: Table, classes: Sequence[object], options: TableOptions
+) -> list[int]:
+    """With no names to go by, ids are passed over, and so is one end if it holds the model's classes."""
+    ignored = sheet.select_all(options.ignore_columns, "ignore_columns")
+    columns = [column for column in sheet.filled_columns() if column not in ignored]
+    found = len(columns)
+    if len(columns) > table.width:
+        ids = id_columns(sheet)
+        columns = [column for column in columns if column not in ids]
+    if len(columns) == table.width + 1:
+        labels = {"", "?", *(meaning(str(name)) for name in classes)}
+        ends = [c for c in (columns[0], columns[-1]) if set(map(meaning, sheet.text(c).levels)) <= labels]
+        columns = [column for column in columns if [column] != ends]
+    if len(columns) != table.width:
+        raise InvalidInputError(
+            f"The file has {found} columns, but the model takes {table.width}. "
+            "Give it the training file's inputs in their order, and set ignore_columns to any others."
+        )
+    return columns
+
+
+def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
+    """One row or a list of them. Each is an object of cells by name, or a list of cells in order."""
+    if isinstance(rows, dict) or (isinstance(rows, list) and rows and not isinstance(rows[0], list | dict)):
+        rows = [rows]
+    if not isinstance(rows, list) or not rows:
+        raise InvalidInputError(f"{name} must be a list of one or more rows.")
+    by_name = isinstance(rows[0], dict)
+    for index, row in enumerate(rows):
+        if not (isinstance(row, dict) if by_name else isinstance(row, list) and len(row) == table.width):
+            found = f"has {len(row)} cells" if isinstance(row, list) else "is not like the first"
+            raise InvalidInputError(
+                f"{name}[{index}] {found}; expected {table.width}: {listed(table.names)}."
+            )
+    keys = dict.fromkeys(key for row in rows for key in row) if by_name else dict.fromkeys(table.names)
+    if missing := [column for column in table.names if column not in keys]:
+        raise InvalidInputError(
+            f"The rows lack the columns {listed(missing)}. Give each one, with null for a gap."
+        )
+    cases = np.empty((len(rows), table.width))
+    new: list[tuple[int, str, str]] = []
+    for at, column in enumerate(table.columns):
+        cells = [row.get(column.name) for row in rows] if by_name else [row[at] for row in rows]
+        cases[:, at] = _numbers(cells, column, name)
+        if column.is_text:
+            new += [
+                (row, column.name, str(cells[row]))
+                for row in np.flatnonzero(cases[:, at] == UNKNOWN).tolist()
+            ]
+    spare = [key for key in keys if key not in table.names] if len(keys) > table.width else []
+    id_column = next(filter(is_id_heading, spare), None)
+    notes = (
+        [f"These are new, and count as gaps: {listed(sorted({cell for *_, cell in new}))}."] if new else []
+    )
+    if unused := [key for key in spare if key != id_column]:
+        notes.append(f"The model does not use these columns: {listed(unused)}.")
+    ids = (
+        None
+        if id_column is None
+        else [_plain(row.get(id_column), name, n, id_column) for n, row in enumerate(rows)]
+    )
+    return Rows(cases, id_column, ids, new, notes)
+
+
+def _plain(cell: Any, name: str, row: int, column: str) -> Any:
+    if isinstance(cell, list | dict):
+        raise InvalidInputError(f"In {name}[{row}], {quoted(column)} must be a number, text or null.")
+    return cell
+
+
+def _numbers(cells: list[Any], column: Column, name: str) -> Floats | list[float]:
+    if column.is_text:
+        texts = [
+            "" if cell is None else str(_plain(cell, name, row, column.name))
+            for row, cell in enumerate(cells)
+        ]
+        levels = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        return category_codes(list(map(tidy, levels)), column)[0][[levels[text] for text in texts]]
+    numbers = []
+    for row, cell in enumerate(cells):
+        number = math.nan if cell is None else cell
+        if isinstance(cell, str) and "," not in cell:
+            number = math.nan if is_gap_among_numbers(cell.strip()) else to_number(cell.strip())
+        if not isinstance(number, int | float) or abs(number) > LARGEST_MEASUREMENT:
+            raise InvalidInputError(
+                f"In {name}[{row}], {quoted(column.name)} is {quoted(cell)}; "
+                f"expected null or a number within ±{LARGEST_MEASUREMENT:g}."
+            )
+        numbers.append(number)
+    return numbers

@@ -1,0 +1,103 @@
+"""Bodies that only a table's model takes: rows by name, lists with text or null, and files."""
+
+from functools import partial
+from pathlib import Path
+
+import orjson
+
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.inputs import Table
+from rbm_engine.io.dialect import TableOptions
+from rbm_engine.io.npy import MAGIC as NPY_MAGIC
+from rbm_engine.io.rows import Rows, read_table_rows, rows_from_json
+from rbm_engine.model import ROUNDING, Model
+from service.api.http.bodies import VAST_JSON_BYTES, Body
+from service.api.http.reader_process import in_subprocess
+from service.api.http.replies import MEMORY_PER_JSON_BYTE
+from service.api.http.routing import Options, validated
+from service.inputs import ImageOptions, as_inputs
+from service.limits import Limits
+from service.memory import borrowed, reserve
+from service.scratch import scratch_folder
+from service.store.cache import LoadedModel
+from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
+from service.tasks.tables import as_arrays
+
+ROW_COST = MULTIPLY_ADDS_PER_SECOND / 50_000
+"""A file of more rows than this is a job, however small the model."""
+
+
+def has_cells(body: Body, model: Model) -> bool:
+    """Whether the body is more than an array of numbers, which any model takes."""
+    data, table = body.data, model.description
+    if not isinstance(table, Table) or data.startswith(NPY_MAGIC) or body.content_type.startswith(b"image/"):
+        return False
+    return _is_file(body) or table.has_text or b"null" in data or b'"rows"' in data
+
+
+def read_work(
+    kind: str, loaded: LoadedModel, body: Body, schema: type[Options], limits: Limits
+) -> tuple[Work, Options, float]:
+    """The work, its options, and what a file's rows add to its cost. Call it on a thread."""
+    model, table, is_file = loaded.model, loaded.model.description, _is_file(body)
+    assert isinstance(table, Table)
+    if is_file:
+        fields = {name: value for name, value in body.fields.items() if value != ""}
+        reading = {name: fields.pop(name) for name in TableOptions.model_fields if name in fields}
+        options = validated(schema, fields)
+        rows = _read_file(body, table, model, validated(TableOptions, reading), limits)
+    else:
+        limits.check("max_json_bytes", len(body.data), "The JSON's size in bytes")
+        read = partial(_read_json, body.data, table, limits)
+        if len(body.data) > VAST_JSON_BYTES:
+            rows, sent = in_subprocess(read, limits)
+        else:
+            with borrowed(MEMORY_PER_JSON_BYTE * len(body.data)):
+                rows, sent = read()
+        options = validated(schema, {**body.fields, **sent})
+    reserve(rows.cases.nbytes)
+    # Bad cells are refused now, and not by a job later.
+    if isinstance(options, ImageOptions) and options.pixel_range:
+        as_inputs(rows.cases, model, options.pixel_range, limits, gaps=True)
+    else:
+        table.check(rows.cases, ROUNDING)
+    work = Work(kind, options.model_dump(), loaded.id, arrays=as_arrays(rows, is_file))
+    return work, options, is_file * len(rows.cases) * ROW_COST
+
+
+def _is_file(body: Body) -> bool:
+    start = body.data[:100].removeprefix(b"\xef\xbb\xbf").lstrip()
+    is_json = start.startswith(b"{") or (b"json" in body.content_type and not start.startswith(b"["))
+    return bool(body.files) or not is_json
+
+
+def _read_file(body: Body, table: Table, model: Model, options: TableOptions, limits: Limits) -> Rows:
+    if len(body.files) > 1:
+        raise InvalidInputError("A table's model takes one file at a time. Send each in its own request.")
+    data = body.files[0].data if body.files else body.data
+    if data.startswith((b"\x89PNG", b"\xff\xd8\xff")):
+        raise InvalidInputError(
+            "The file is a picture, and this model was not trained on pictures. Send a table."
+        )
+    with scratch_folder() as folder:
+        (path := Path(folder, "rows")).write_bytes(data)
+        return in_subprocess(partial(read_table_rows, path, table, model.classes, options, limits), limits)
+
+
+def _read_json(data: bytes, table: Table, limits: Limits) -> tuple[Rows, dict[str, object]]:
+    try:
+        fields = orjson.loads(data.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        raise InvalidInputError(
+            f"The body is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+        ) from error
+    names = [name for name in ("rows", "images") if isinstance(fields, dict) and fields.get(name) is not None]
+    if len(names) != 1:
+        raise InvalidInputError("The body needs either 'rows' or 'images'; /docs has an example.")
+    rows = fields[name := names[0]]
+    if isinstance(rows, list) and rows and isinstance(rows[0], list | dict):
+        limits.check("max_batch_images", len(rows), f"The number of {name}")
+        limits.check("max_array_values", len(rows) * table.width, f"The count of cells in {name}")
+    options = {key: value for key, value in fields.items() if key not in ("rows", "images")}
+    limits.check("max_json_values", len(options), "The count of the JSON's options")
+    return rows_from_json(rows, table, name), options

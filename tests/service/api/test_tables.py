@@ -1,0 +1,210 @@
+"""A table, from its upload to its model's answers."""
+
+import csv
+import gzip
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support.calls import NPY, answer, finish, npy, npz, ok, refused, result_of, start, upload
+
+CSV = {"Accept": "text/csv"}
+COLOURS = {"oak": "red", "=elm": "@blue"}
+OAK, ELM = {"height": 20.5, "colour": "red", "wet": 1}, {"height": 41, "colour": "@blue", "wet": 0}
+
+
+def trees(count):
+    """Colour and height each decide the kind. Every tenth height is a gap."""
+    random = np.random.default_rng(0)
+    lines = ["TreeId,height,colour,wet,kind"]
+    for number in range(count):
+        kind = list(COLOURS)[number % 2]
+        height = "" if number % 10 == 9 else f"{random.normal(20 + 20 * (number % 2), 2):.1f}"
+        colour = "green" if number % 15 == 0 else COLOURS[kind]
+        lines.append(f"{number:04},{height},{colour},{random.integers(2)},{kind}")
+    return "\n".join(lines) + "\n"
+
+
+def trained(api, content, **options):
+    dataset = upload(api, content, **options)
+    return f"/v1/models/{result_of(api, start(api, {'dataset': dataset['id']}))['model']}", dataset
+
+
+@pytest.fixture(scope="module")
+def tree_model(api):
+    return trained(api, trees(200).encode(), label_column="kind")
+
+
+@pytest.fixture
+def model(tree_model):
+    return tree_model[0]
+
+
+def table(reply):
+    assert (reply.status_code, reply.headers["content-type"]) == (200, "text/csv; charset=utf-8"), reply.text
+    return list(csv.DictReader(io.StringIO(reply.text)))
+
+
+def test_summaries_show_the_columns_and_count_the_gaps(api, tree_model):
+    model, dataset = tree_model
+    assert dataset["columns"] == [
+        {"name": "height", "kind": "real", "values": []},
+        {"name": "colour", "kind": "categorical", "values": ["@blue", "green", "red"]},
+        {"name": "wet", "kind": "binary", "values": [0, 1]},
+    ]
+    assert dataset["gaps"] == {"height": 20}
+    assert "These columns only name the rows, and were left out: 'TreeId'." in dataset["reading"]["notes"]
+    summary = ok(api.get(model))
+    assert (summary["columns"], summary["metrics"]["gaps"]) == (dataset["columns"], dataset["gaps"])
+
+
+@pytest.mark.parametrize("route", ["predict", "encode", "reconstruct", "score", "inpaint"])
+def test_every_form_of_the_rows_gets_the_same_answer(api, model, route):
+    rows = [OAK, ELM | {"height": None}]
+    text = "wet;extra;Colour;height\n1;a;RED;20,5\n0;b;@blue;#DIV/0!\n"
+    parquet = io.BytesIO()
+    pl.DataFrame(rows).write_parquet(parquet)
+    forms = [
+        {"json": {"rows": rows}},
+        {"json": {"images": [list(row.values()) for row in rows]}},
+        {"files": {"file": text.encode("utf-16")}},
+        {"content": gzip.compress(text.encode())},
+        {"content": "20.5,red,1\n,@blue,0\n", "headers": {"Content-Type": "text/csv"}},
+        {"files": {"file": parquet.getvalue()}},
+        {"content": json.dumps(rows)},
+    ]
+    field = {"predict": "probabilities", "encode": "features", "score": "log_likelihood"}.get(route, "rows")
+    first, *others = (answer(api, api.post(f"{model}/{route}", **form))[field] for form in forms)
+    assert len(first) == 2
+    assert others == [first] * len(others)
+
+
+def test_a_test_file_comes_back_as_csv_with_its_ids(api, model):
+    file = b'TreeId,name,wet,colour,height\n007,"Ash, old",1,red,19\n=1+1,x,0,@blue,\n'
+    reply = api.post(f"{model}/predict", files={"file": file}, headers=CSV)
+    first, second = table(reply)
+    assert list(first) == ["TreeId", "label", "confidence", "unfamiliar", "p_=elm", "p_oak"]
+    assert (first["TreeId"], first["label"], first["unfamiliar"]) == ("007", "oak", "false")
+    assert (second["TreeId"], second["label"]) == ("'=1+1", "'=elm")
+    assert "The model does not use these columns: 'name'." in json.loads(reply.headers["RBM-Notes"])
+    as_json = ok(api.post(f"{model}/predict", files={"file": file}))
+    assert (as_json["id_column"], as_json["ids"], as_json["labels"]) == (
+        "TreeId",
+        ["007", "=1+1"],
+        ["oak", "=elm"],
+    )
+
+
+def test_inpaint_fills_gaps_and_leaves_the_rest_as_it_was(api, model):
+    rows = [
+        OAK | {"height": None, "id": 5},
+        ELM | {"colour": None, "id": 6},
+        OAK | {"colour": "mauve", "id": 7},
+    ]
+    reply = ok(api.post(f"{model}/inpaint", json={"rows": rows}))
+    assert reply["ids"] == [5, 6, 7]
+    assert reply["rows"] == [OAK | {"height": pytest.approx(25, abs=5)}, ELM, OAK | {"colour": "mauve"}]
+    assert reply["images"] == [list(row.values()) for row in reply["rows"]]
+
+
+def test_a_csv_reply_can_be_sent_again(api, model):
+    filled = api.post(f"{model}/inpaint", json={"rows": [ELM | {"colour": None}]}, headers=CSV)
+    assert filled.text == "height,colour,wet\r\n41,'@blue,0\r\n"
+    assert ok(api.post(f"{model}/inpaint", content=filled.content))["rows"] == [ELM]
+
+
+def test_samples_and_decoded_features_are_cells(api, model):
+    samples = answer(api, api.post(f"{model}/sample", json={"count": 20, "steps": 50, "seed": 0}))
+    features = ok(api.post(f"{model}/encode", json={"rows": OAK}))["features"]
+    decoded = ok(api.post(f"{model}/decode", json={"features": features}))
+    for row in samples["rows"] + decoded["rows"]:
+        assert (row["colour"] in ("red", "green", "@blue"), row["wet"] in (0, 1), 0 < row["height"] < 60) == (
+            True,
+        ) * 3
+    assert list(table(api.post(f"{model}/sample", json={"steps": 5}, headers=CSV))[0]) == list(OAK)
+    refused(api.post(f"{model}/sample", headers={"Accept": "application/x-npy"}), 422, "no .npy form")
+
+
+def test_a_new_category_is_flagged_and_named(api, model):
+    for route in ("predict", "score"):
+        reply = answer(api, api.post(f"{model}/{route}", json={"rows": [OAK, OAK | {"colour": "mauve"}]}))
+        assert reply["unfamiliar"] == [False, True]
+        assert "'mauve'" in reply["notes"][0]
+
+
+def test_arrays_and_v2_give_a_category_by_its_position(api, model):
+    expected = ok(api.post(f"{model}/predict", json={"rows": [OAK, ELM | {"height": None}]}))["probabilities"]
+    cases = np.array([[20.5, 2, 1], [np.nan, 0, 0]])
+    for form in ({"content": npy(cases), "headers": NPY}, {"files": {"file": npz(x_test=cases)}}):
+        np.testing.assert_allclose(
+            ok(api.post(f"{model}/predict", **form))["probabilities"], expected, atol=1e-5
+        )
+    tensor = {"name": "images", "shape": [1, 3], "datatype": "FP32", "data": [20.5, 2, 1]}
+    outputs = ok(api.post(f"{model.replace('v1', 'v2')}/infer", json={"inputs": [tensor]}))["outputs"]
+    assert outputs[0]["data"] == ["oak"]
+
+
+@pytest.mark.parametrize(
+    ("form", "phrase"),
+    [
+        ({"json": {"rows": [{"height": 1, "color": "red", "wet": 0}]}}, "lack the columns 'colour'"),
+        ({"json": {"rows": [OAK, OAK | {"height": "tall"}]}}, "rows[1], 'height' is 'tall'"),
+        ({"json": {"rows": [OAK | {"height": 1e300}]}}, "'height'"),
+        ({"json": {"rows": [OAK | {"colour": ["red"]}]}}, "'colour' must be"),
+        ({"json": {"rows": [OAK | {"wet": 7}]}}, "'wet'"),
+        ({"json": {"rows": []}}, "one or more rows"),
+        ({"json": {"rows": [OAK], "pixel_range": [0, 255]}}, "own scale"),
+        ({"json": {"rows": [OAK], "colour": 1}}, "colour"),
+        ({"json": {"images": [[1, "red"]]}}, "images[0] has 2 cells; expected 3"),
+        ({"content": '{"rows": [{"height": NaN}]}'}, "not valid JSON"),
+        ({"content": "height,wet\n1.5,0\n"}, "lacks these columns of the training data: 'colour'"),
+        (
+            {"content": "height,colour,wet\n1,red,0\n2,red,0\noops,red,1\n"},
+            "Line 4, column 1 ('height') is 'oops'",
+        ),
+        ({"content": "1.5,red,0,4,5\n2.5,red,1,4,5\n"}, "has 5 columns, but the model takes 3"),
+        ({"files": [("file", b"1"), ("file", b"2")]}, "one file at a time"),
+    ],
+)
+def test_bad_rows_are_refused_by_name(api, model, form, phrase):
+    refused(api.post(f"{model}/predict", **form), 422, phrase)
+
+
+def test_a_large_file_is_a_job_with_a_result_to_download(api, model):
+    file = "id,height,colour,wet\n" + "".join(
+        f"{n},{20 + n % 2 * 20},{[*COLOURS.values()][n % 2]},1\n" for n in range(60_000)
+    )
+    job = ok(api.post(f"{model}/predict", files={"file": file.encode()}, headers=CSV), 202)
+    assert finish(api, job["id"])["result"]["labels"] == ["oak", "=elm"] * 30_000
+    rows = table(api.get(f"/v1/jobs/{job['id']}/result.csv"))
+    assert [(row["id"], row["label"]) for row in rows[-2:]] == [("59998", "oak"), ("59999", "'=elm")]
+    assert table(api.get(f"/v1/jobs/{job['id']}/result", headers=CSV)) == rows
+    assert len(ok(api.get(f"/v1/jobs/{job['id']}/result"))["ids"]) == 60_000
+
+
+def test_evaluate_matches_columns_and_categories_by_name(api, model):
+    other = "kind,colour,more,wet,height\n" + "oak,red,1.5,1,20.5\n=elm,@blue,2.5,0,40.5\n" * 3
+    dataset = upload(api, other.encode(), label_column="kind")
+    assert answer(api, api.post(f"{model}/evaluate", json={"dataset": dataset["id"]}))["error_rate"] == 0
+
+
+def test_a_table_keeps_its_own_scale_with_or_without_a_header(api):
+    values = np.random.default_rng(0).uniform(-1, 1, (120, 2)).round(2)
+    values[:2] = [[-1, 1], [1, -1]]
+    text = "".join(f"{tilt},{drift},{'high' if tilt > 0 else 'low'}\n" for tilt, drift in values)
+    model, dataset = trained(api, text.encode())
+    assert dataset["reading"]["pixel_range"] is None
+    assert ok(api.post(f"{model}/predict", json={"images": [[0.3, 0.5], [-0.5, 0]]}))["labels"] == [
+        "high",
+        "low",
+    ]
+    for file in ("tilt,drift\n0.3,0.5\n-0.5,0\n", "0.3,0.5,low\n-0.5,0,low\n"):
+        assert ok(api.post(f"{model}/predict", files={"file": file.encode()}))["labels"] == ["high", "low"]
+
+
+def test_pictures_can_be_answered_as_csv_too(api):
+    (row,) = table(api.post("/v1/models/default/predict", json={"images": [[0] * 256]}, headers=CSV))
+    assert list(row)[:4] == ["label", "confidence", "unfamiliar", "p_0"]
