@@ -35,3 +35,4 @@ from .scoring import score as score
 from .scoring import stack_bound as stack_bound
 from .training.options import TrainingOptions as TrainingOptions
 from .training.run import train as train
+from .training.sweep import sweep as sweep

@@ -15,7 +15,7 @@ from rbm_engine.partition import LogZ
 from rbm_engine.partition.ais import typical_sweeps
 from rbm_engine.rbm import RBM
 from rbm_engine.training.epochs import Trainer
-from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.holdout import count_cases, has_validation
 from rbm_engine.training.likelihood import Fit, Follower, Judge, following_work
 from rbm_engine.training.methods import has_label_units
 from rbm_engine.training.options import Fields, Searched, TrainingOptions
@@ -149,7 +149,7 @@ def density_defaults(asked: TrainingOptions, dataset: Outline, chosen: Fields) -
     batch_size = min(asked.pretrain.batch_size, counts.train)
     per_epoch = math.ceil(counts.train / batch_size)
     updates = min(max(USUAL_EPOCHS * per_epoch, FEWEST_UPDATES), MOST_UPDATES)
-    can_judge = asked.pretrain.keep_best and _has_validation(asked, dataset)
+    can_judge = asked.pretrain.keep_best and has_validation(dataset, asked.validation_fraction)
     fixed = {*chosen, *chosen.get("pretrain", {})}
     pretrain: Fields = {
         "batch_size": batch_size,
@@ -176,7 +176,7 @@ def check_density(options: TrainingOptions, dataset: Outline, is_continued: bool
             "pretrain.keep_best, and so the density preset, needs a first RBM with binary hidden units and "
             "no label units; change those, or set it to false."
         )
-    if not _has_validation(options, dataset):
+    if not has_validation(dataset, options.validation_fraction):
         raise EngineError(
             "pretrain.keep_best needs validation cases, and there are none. "
             "Raise validation_fraction, add a validation split, or set it to false."
@@ -200,12 +200,6 @@ def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dic
 def trial_stages(options: TrainingOptions) -> list[str]:
     searched = len(options.pretrain.search)
     return [f"search {number + 1}" for number in range(2 * searched + bool(searched))]
-
-
-def _has_validation(options: TrainingOptions, dataset: Outline) -> bool:
-    if "validation" in dataset.class_sizes:
-        return dataset.count("validation") > 0
-    return count_cases(dataset, options.validation_fraction).train < dataset.count("train")
 
 
 def _trial_epochs(options: TrainingOptions) -> int:

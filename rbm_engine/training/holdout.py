@@ -30,6 +30,12 @@ def count_cases(dataset: Outline, fraction: float) -> Counts:
     return Counts(int(train.sum()), int(train[1:].sum()), int(validation[1:].sum()))
 
 
+def has_validation(dataset: Outline, fraction: float) -> bool:
+    if "validation" in dataset.class_sizes:
+        return dataset.count("validation") > 0
+    return count_cases(dataset, fraction).train < dataset.count("train")
+
+
 def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Dataset:
     """Move `fraction` of each class into a validation split, unless there is one already."""
     labels = dataset.train.labels

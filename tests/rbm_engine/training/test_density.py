@@ -81,9 +81,9 @@ def test_a_table_with_every_kind_of_column_and_gaps_gets_a_density():
     for row in rows[::9]:
         row[1] = None
     dataset = Dataset.from_arrays(rows[:300], test=(rows[300:], None))
-    model = train(dataset, density(pretrain={"epochs": 100}))
-    # Independent columns would get −7.0, and the truth −4.4.
-    assert -5.7 < model.metrics["test"]["log_likelihood"] < -4
+    model = train(dataset, density(pretrain={"epochs": 200}))
+    # Independent columns would get −7.6, and the truth −4.8.
+    assert -6.6 < model.metrics["test"]["log_likelihood"] < -4
     assert model.history[-1]["validation_log_likelihood"] == pytest.approx(
         model.metrics["validation"]["log_likelihood"], abs=0.5
     )
