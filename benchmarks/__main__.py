@@ -5,7 +5,18 @@ import os
 import subprocess
 import sys
 
-ALL = ("serving", "jobs", "routes", "accuracy", "log_z", "generative", "pictures", "readers", "soak")
+ALL = (
+    "serving",
+    "jobs",
+    "routes",
+    "accuracy",
+    "tables",
+    "log_z",
+    "generative",
+    "pictures",
+    "readers",
+    "soak",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=ALL, help=f"any of {', '.join(ALL)}; by default, all")

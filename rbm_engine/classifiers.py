@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
+from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, label_log_probabilities
 from rbm_engine.units import Units, log_softmax
 
@@ -30,6 +31,17 @@ def propagate(layers: Iterable[Layer], activity: Floats) -> Floats:
         total += layer.bias
         activity = layer.units.mean(total)
     return activity
+
+
+def sample_through(
+    layers: Iterable[Layer], start: Floats, randomness: Randomness
+) -> tuple[list[Floats], list[Floats]]:
+    """The means and the sampled states of each layer in turn. Both begin with `start`."""
+    means, states = [start], [start]
+    for layer in layers:
+        means.append(propagate([layer], states[-1]))
+        states.append(layer.units.sample(means[-1], randomness))
+    return means, states
 
 
 @dataclass(frozen=True)

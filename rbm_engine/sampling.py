@@ -3,20 +3,24 @@
 A label is imposed in one of two ways. Label units are clamped to it (Hinton, Osindero and Teh, 2006), with
 some emphasis. An ordinary classifier steers the chains: each Gibbs sweep is a Metropolis proposal, so that
 they settle on p(state) × p(label | the state's image)^_STEERING. Short chains only approximate either.
+
+Pictures come down as mean activities, which look clean. A table's rows must have the data's spread, so they
+come down as sampled states, and their label gets no emphasis or power.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rbm_engine.arrays import Floats, chunks
-from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate, untied
+from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate, sample_through, untied
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
 from rbm_engine.gibbs import gibbs_chain
+from rbm_engine.inputs import Table
 from rbm_engine.model import Model, refusing_overflow
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import (
@@ -43,6 +47,7 @@ class _Generator:
     up: tuple[Layer, ...]
     top: RBM
     down: tuple[Layer, ...]
+    draws_rows: bool
 
     def start(self, visible: Floats) -> Floats:
         """The top's visible units above these inputs. Any label units take their posterior."""
@@ -51,10 +56,13 @@ class _Generator:
             return states
         return np.hstack([states, np.exp(label_log_probabilities(self.top, states))])
 
-    def images(self, states: Floats) -> Floats:
-        """Mean activities, not states, come down: they make grey images without the speckle."""
+    def images(self, states: Floats, randomness: Randomness) -> Floats:
+        """The inputs under these states of the top's visible units."""
+        width = (self.up[-1].units if self.up else self.inputs).size
+        if self.draws_rows:
+            return sample_through(self.down, states[:, :width], randomness)[1][-1]
         means = mean_visible_from_hidden(self.top, mean_hidden_from_visible(self.top, states))
-        return propagate(self.down, means[:, : (self.up[-1].units if self.up else self.inputs).size])
+        return propagate(self.down, means[:, :width])
 
 
 @refusing_overflow
@@ -79,7 +87,7 @@ def sample(
     index = None if label is None else _class_index(model, label)
     generator, randomness = _generator(model), Randomness(seed)
     if index is not None and isinstance(model.classifier, BeliefNet):
-        generator = replace(generator, top=_clamp_label(generator.top, index))
+        generator = replace(generator, top=_clamp_label(generator, index))
     given = None if starts is None else _starting_cases(model, starts, randomness)
     total = count if given is None else count * len(given)
     images = np.empty((total, model.input_units.size), model.dtype)
@@ -90,15 +98,13 @@ def sample(
         else:
             visible = given[np.arange(rows.start, rows.stop) // count]
         states = generator.start(visible)
+        sweeps = _reporting(steps, rows, total, on_progress)
         if index is not None and isinstance(model.classifier, Network):
-            sweeps = _steered_sweeps(generator, states, model.classifier, index, randomness)
+            images[rows] = _steered_chain(generator, states, sweeps, model.classifier, index, randomness)
         else:
-            sweeps = _free_sweeps(generator.top, states, randomness)
-        for step in range(1, steps + 1):
-            states = next(sweeps)
-            if on_progress:
-                on_progress((rows.start + chains * step / steps) / total)
-        images[rows] = generator.images(states)
+            for _ in sweeps:
+                states = gibbs_chain(generator.top, states, 1, randomness)
+            images[rows] = generator.images(states, randomness)
     return model.from_visible(images)
 
 
@@ -114,7 +120,11 @@ def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str 
 
 def _generator(model: Model) -> _Generator:
     net = model.classifier if isinstance(model.classifier, BeliefNet) else untied(model.rbms)
-    return _Generator(model.input_units, net.recognition, net.top, net.generative[::-1])
+    # Columns in 0..1 with no values of their own may be grey, like pixels.
+    draws_rows = isinstance(model.description, Table) and any(
+        c.values or c.kind == "real" for c in model.description.columns
+    )
+    return _Generator(model.input_units, net.recognition, net.top, net.generative[::-1], draws_rows)
 
 
 def _class_index(model: Model, label: int | str) -> int:
@@ -141,31 +151,47 @@ def _starting_means(model: Model, index: int | None, chains: int, randomness: Ra
     return randomness.generator.choice(means, chains).astype(model.dtype)
 
 
-def _clamp_label(rbm: RBM, index: int) -> RBM:
+def _clamp_label(generator: _Generator, index: int) -> RBM:
     """The RBM over the inputs alone, given the label, whose weights become a bias.
 
     A plain clamp lets about one chain in ten stray to another class, so whatever sets the label's weights
     apart from the average label's is exaggerated.
     """
-    rest, label_weights, _ = split_labels(rbm)
-    emphasis = _EMPHASIS * (label_weights[index] - label_weights.mean(axis=0))
+    rest, label_weights, _ = split_labels(generator.top)
+    emphasis = (0 if generator.draws_rows else _EMPHASIS) * (
+        label_weights[index] - label_weights.mean(axis=0)
+    )
     return replace(rest, hidden_bias=rest.hidden_bias + label_weights[index] + emphasis)
 
 
-def _free_sweeps(rbm: RBM, states: Floats, randomness: Randomness) -> Iterator[Floats]:
-    while True:
-        states = gibbs_chain(rbm, states, 1, randomness)
-        yield states
+def _reporting(
+    steps: int, rows: slice, total: int, on_progress: Callable[[float], None] | None
+) -> Iterator[None]:
+    for step in range(1, steps + 1):
+        yield
+        if on_progress:
+            on_progress((rows.start + (rows.stop - rows.start) * step / steps) / total)
 
 
-def _steered_sweeps(
-    generator: _Generator, states: Floats, classifier: Network, index: int, randomness: Randomness
-) -> Iterator[Floats]:
+def _steered_chain(
+    generator: _Generator,
+    states: Floats,
+    sweeps: Iterable[None],
+    classifier: Network,
+    index: int,
+    randomness: Randomness,
+) -> Floats:
     """A Gibbs sweep is reversible, so only the classifier's factor enters the Metropolis ratio."""
-    fit = np.full(len(states), -np.inf)
-    while True:
+    power, fit = 1 if generator.draws_rows else _STEERING, np.full(len(states), -np.inf)
+    images = np.full((len(states), generator.inputs.size), np.nan, states.dtype)
+    for _ in sweeps:
         proposed = gibbs_chain(generator.top, states, 1, randomness)
-        proposed_fit = _STEERING * classifier.log_probabilities(generator.images(proposed))[:, index]
+        drawn = generator.images(proposed, randomness)
+        proposed_fit = power * classifier.log_probabilities(drawn)[:, index]
         accepted = proposed_fit + randomness.generator.exponential(size=len(states)) > fit
-        states[accepted], fit[accepted] = proposed[accepted], proposed_fit[accepted]
-        yield states
+        states[accepted], images[accepted], fit[accepted] = (
+            proposed[accepted],
+            drawn[accepted],
+            proposed_fit[accepted],
+        )
+    return images

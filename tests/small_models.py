@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 
 from rbm_engine.classifiers import BeliefNet, Layer, Network
 from rbm_engine.familiarity import calibrate
-from rbm_engine.inputs import describe
+from rbm_engine.inputs import Column, Table, describe
 from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 from rbm_engine.standardisation import Standardisation
@@ -85,6 +85,22 @@ def labelled_rbm():
 def real_valued():
     rbm = random_rbm(4, WIDTH, spread=0.3, dtype=np.float64, visible_type="gaussian")
     return model_of((rbm,), standardisation=Standardisation(np.arange(6.0), np.arange(1.0, 7)))
+
+
+def mixed_table():
+    """Real, binary and categorical columns, with a classifier."""
+    table = Table(
+        (
+            *(Column(name, "real") for name in ("size", "weight", "age")),
+            Column("colour", "categorical", ("blue", "green", "red")),
+            Column("ripe", "binary", ("no", "yes")),
+            Column("flag", "binary", (0, 1)),
+        )
+    )
+    rbm = random_rbm(4, table.units("gaussian"), spread=0.5)
+    mean, scale = np.array([0, 0, 10, 1, 0, 0, 0, 0.0]), np.array([1, 1, 2, 3, 1, 1, 1, 1.0])
+    classifier = Network((random_layer(3, 8, "gaussian"),))
+    return Model((rbm,), table, classifier, CLASSES, standardisation=Standardisation(mean, scale, 2 * scale))
 
 
 KINDS = (bare, network, belief_net, labelled_rbm, real_valued)

@@ -105,6 +105,15 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
                 f"{what} needs labelled validation cases, and there are none. "
                 "Raise validation_fraction, add a validation split, or do without it."
             )
+    if classifier.folds:
+        is_plain = not (
+            options.augment or options.negatives or has_label_units(options) or classifier.rates[1:]
+        )
+        if not (is_plain and 2 <= classifier.folds <= counts.labelled and not counts.labelled_validation):
+            raise UnsupportedError(
+                "classifier.folds needs 2 or more, a labelled case for each, one learning rate, a network, "
+                "and no validation cases, distortions or negatives; set it to 0."
+            )
     method_of(classifier).check(options, classifier)
 
 

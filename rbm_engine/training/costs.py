@@ -7,6 +7,7 @@ import numpy as np
 
 from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
+from rbm_engine.training.cross_validation import DECAY_FACTORS
 from rbm_engine.training.density import search_work
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
@@ -52,7 +53,7 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
         stages = dict.fromkeys(classifier_stages(options.classifier), (options.classifier, counts))
         for name, (classifier, seen) in (stages | rounds(options.classifier, counts)).items():
             epoch = method_of(classifier).cost(classifier, shapes, classes, seen, predicting)
-            work[name] = classifier.epochs * epoch
+            work[name] = classifier.epochs * epoch * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
     work[FINAL_STAGE] = EPOCH_WORK + predicting * dataset.count()
     return work
 

@@ -32,10 +32,16 @@ GREEDY_KEPT = {
 }
 
 
-def finish(reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset) -> Model:
+def finish(
+    reporter: Reporter,
+    model: Model,
+    dataset: Dataset,
+    visible: Dataset,
+    cross_validated: dict[str, Evaluation],
+) -> Model:
     """Add the metrics, the warnings, and the test for unfamiliar inputs."""
     reporter.begin(FINAL_STAGE)
-    evaluations = _evaluations(model, dataset, reporter)
+    evaluations = _evaluations(model, dataset, reporter) | cross_validated
     if isinstance(model.classifier, BeliefNet):
         model, evaluations = _no_worse_than_greedy(model, evaluations, dataset, reporter)
     metrics: Record = {name: evaluation.scores for name, evaluation in evaluations.items()}
@@ -102,7 +108,8 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
     warnings: list[Record] = []
     for layer, rbm in enumerate(model.rbms, 1):
         warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
-    if isinstance(model.classifier, Network):
+    # A table's network is under a prior that is meant to switch spare units off.
+    if isinstance(model.classifier, Network) and model.image_shape:
         activity = _complete(model, inputs)
         for number, hidden in enumerate(model.classifier.layers[:-1], 1):
             activity = propagate([hidden], activity)

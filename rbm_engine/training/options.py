@@ -139,6 +139,12 @@ class ClassifierOptions(_Options):
     keep_best: bool = Field(
         True, description="Go back to an earlier epoch if its validation loss was clearly lower"
     )
+    folds: int = Field(
+        0,
+        ge=0,
+        le=100,
+        description="Cross-validate, to calibrate and to choose among ¼, 1 and 4 × `weight_decay`",
+    )
     patience: int | None = Field(
         None, ge=1, le=100_000, description="Stop after this many epochs with no better validation loss"
     )

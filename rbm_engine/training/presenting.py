@@ -16,7 +16,7 @@ from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, mean_hidden_from_visible, visible_input
 
 SWEEPS_AN_UPDATE = 3
-GAIN_RATE = 0.01
+GAIN_RATE = 0.02
 LARGEST_GAIN = 5.0
 """A column of a few distinct values could be fitted with no noise at all, and chains would stop mixing."""
 

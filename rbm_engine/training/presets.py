@@ -23,6 +23,7 @@ from rbm_engine.training.options import (
 )
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.rejection import rejection_defaults
+from rbm_engine.training.table_defaults import table_defaults
 from rbm_engine.units import unit_type_of
 
 Options = TypeVar("Options", bound=TrainingOptions)
@@ -108,7 +109,7 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
         )
     chosen = merge(_suit_data(dataset), _suit_model(start_from) if start_from else {}, given)
     asked = type(options).model_validate(merge(PRESETS[options.preset], chosen))
-    recipe = _recipe(asked, dataset)
+    recipe = merge(_recipe(asked, dataset), table_defaults(asked, given, dataset, is_fresh=not start_from))
     if options.preset == "density":
         recipe = merge(recipe, density_defaults(asked, dataset, chosen))
     resolved = type(options).model_validate(merge(options.model_dump(), recipe, chosen))
@@ -182,14 +183,16 @@ def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: 
     caution = min((1 - actual.momentum) / (1 - usual.momentum), 1)
     if options.preset != "course":
         caution *= min(math.sqrt(actual.batch_size / usual.batch_size), 1)
-    rates, whitening = [], 15 if actual.gradient == "whitened" else 1
+    rates = []
     for types, sizes in zip(
         pairwise(options.unit_types), pairwise([width, *options.layer_sizes]), strict=True
     ):
         rate = caution * options.layer_rates[0]
         if types != ("binary", "binary"):
             # Nothing limits these units, so the steps must be small, and smaller still in a wide layer.
-            rate = min(rate, (1 - actual.momentum) * min(0.02, 2 / max(sizes)) * whitening)
+            is_whitened = actual.gradient == "whitened"
+            limit = min(0.3, 10 / sizes[0], 80 / sizes[1]) if is_whitened else min(0.02, 2 / max(sizes))
+            rate = min(rate, (1 - actual.momentum) * limit)
         rates.append(float(f"{rate:.2g}"))
     return rates[0] if len(set(rates)) == 1 else rates
 

@@ -113,6 +113,7 @@ def _train(
         history=state.history,
         framing=start_from.framing if start_from else _framing(dataset),
     )
+    cross_validated = {}
     if options.classifier:
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
         start = method_of(options.classifier).start(options, model, visible, start_from)
@@ -125,8 +126,14 @@ def _train(
             "epoch": best.epoch,
             "learning_rate_search": [trial.summary() for trial in trials],
         }
+        if choice := best.cross_validation:
+            metrics["cross_validation"] = {
+                "folds": options.classifier.folds,
+                "weight_decay": choice.weight_decay,
+            }
+            cross_validated["validation"] = choice.evaluation
         model = replace(model, classifier=classifier, metrics=metrics)
-    return finish(trainer.reporter, model, dataset, visible)
+    return finish(trainer.reporter, model, dataset, visible, cross_validated)
 
 
 def _framing(dataset: Dataset) -> Framing:

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
-from rbm_engine.arrays import Floats, Integers, map_chunks
-from rbm_engine.classifiers import Classifier, Network, cross_entropies
+from rbm_engine.arrays import map_chunks
+from rbm_engine.classifiers import Classifier, Network
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.batches import Batches
+from rbm_engine.training.calibration import at_inverse_temperature, best_inverse_temperature, held_out_scores
+from rbm_engine.training.cross_validation import Choice, cross_validate
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE
@@ -19,9 +19,6 @@ from rbm_engine.training.methods import Start, method_of
 from rbm_engine.training.options import ClassifierOptions
 from rbm_engine.training.pretraining import features
 from rbm_engine.training.state import Record
-from rbm_engine.units import log_softmax
-
-INVERSE_TEMPERATURES = (1.0, 1.2, 1.4, 1.6, 1.8, 2.0)
 
 
 @dataclass(frozen=True)
@@ -34,9 +31,14 @@ class Trial:
     validation_loss: float | None = None
     validation_error_rate: float | None = None
     failure: str | None = None
+    cross_validation: Choice | None = None
 
     def summary(self) -> Record:
-        return {name: value for name, value in vars(self).items() if name != "classifier"}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("classifier", "cross_validation")
+        }
 
 
 def classifier_stages(options: ClassifierOptions, name: str = "classifier") -> list[str]:
@@ -61,6 +63,9 @@ def train_classifier(
     batches = Batches(train, options.batch_size, options.order)
     if trainer.options.augment and (shape := data.image_shape):
         batches = replace(batches, distort=partial(distort, shape, trainer.options.distortion))
+    choice = cross_validate(trainer, options, classifier, train) if options.folds else None
+    if choice:
+        options = options.model_copy(update={"weight_decay": choice.weight_decay})
     trials = []
     for name, rate in zip(classifier_stages(options, title), options.rates, strict=True):
         stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
@@ -68,6 +73,9 @@ def train_classifier(
     best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))
     if best.failure:
         raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
+    if choice and best.classifier:
+        calibrated = at_inverse_temperature(best.classifier, choice.inverse_temperature)
+        best = replace(best, classifier=calibrated, cross_validation=choice)
     if isinstance(best.classifier, Network):
         best = replace(best, classifier=replace(best.classifier, layers=(*frozen, *best.classifier.layers)))
     return best, trials
@@ -156,13 +164,7 @@ class _ValidatedLearner:
             self.parameters.vector[:] = self._best
         epoch = self._epochs.best if self._options.keep_best else self._epochs.count
         score, inverse_temperature = self._validate()
-        classifier = self._learner.classifier
-        if isinstance(classifier, Network):
-            *hidden, output = classifier.layers
-            output = replace(
-                output, weights=inverse_temperature * output.weights, bias=inverse_temperature * output.bias
-            )
-            classifier = replace(classifier, layers=(*hidden, output))
+        classifier = at_inverse_temperature(self._learner.classifier, inverse_temperature)
         return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
 
     def _validate(self) -> tuple[Record, float]:
@@ -172,25 +174,12 @@ class _ValidatedLearner:
         predict = self._learner.classifier.log_probabilities
         inputs, labels = self._validation.inputs, self._validation.labels
         logits = map_chunks(predict, inputs, self._pulse)
-        inverse_temperature = 1.0
-        is_smoothed = isinstance(self._learner.classifier, Network) and self._options.label_smoothing
-        if is_smoothed and len(labels) >= FEWEST_TO_DECIDE:
-            inverse_temperature = _best_inverse_temperature(logits, labels)
-        predicted = log_softmax(inverse_temperature * logits)
-        losses = cross_entropies(predicted, labels).astype(np.float64)
-        score = {
-            "validation_loss": float(losses.mean()),
-            "validation_loss_noise": float(losses.std() / np.sqrt(len(losses))),
-            "validation_error_rate": float((predicted.argmax(axis=1) != labels).mean()),
-        }
-        return score, inverse_temperature
-
-
-def _best_inverse_temperature(log_probabilities: Floats, labels: Integers) -> float:
-    """Temperature scaling (Guo et al. 2017), to undo the doubt that label smoothing teaches.
-
-    Without it the loss would measure mostly that doubt, and no prediction could be confident.
-    """
-    loss = cross_entropies(log_probabilities, labels).sum()
-    by_class = np.ascontiguousarray(log_probabilities.T)
-    return min(INVERSE_TEMPERATURES, key=lambda s: np.log(np.exp(s * by_class).sum(axis=0)).sum() + s * loss)
+        # Smoothing and decay both teach doubt. With neither, as in the course, the logits stay as they are.
+        is_regularised = self._options.label_smoothing or self._options.weight_decay
+        calibrates = (
+            isinstance(self._learner.classifier, Network)
+            and is_regularised
+            and len(labels) >= FEWEST_TO_DECIDE
+        )
+        inverse_temperature = best_inverse_temperature(logits, labels) if calibrates else 1.0
+        return held_out_scores(logits, labels, inverse_temperature), inverse_temperature

@@ -32,7 +32,7 @@ def rounds(options: ClassifierOptions, counts: Counts) -> dict[str, tuple[Classi
     for number, share in enumerate(SHARES * bool(unlabelled and options.self_training_epochs), 1):
         cases = counts.labelled + round(share * unlabelled)
         batch_size = max(options.batch_size, min(cases // FEWEST_BATCHES, LARGEST_BATCH))
-        changes = {"epochs": options.self_training_epochs, "batch_size": batch_size}
+        changes = {"epochs": options.self_training_epochs, "batch_size": batch_size, "folds": 0}
         planned[f"self-training {number}"] = (
             options.model_copy(update=changes),
             replace(counts, labelled=cases),

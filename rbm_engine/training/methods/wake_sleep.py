@@ -9,13 +9,12 @@ that the top RBM has learnt to label. So sleep goes slowly, and the objective al
 log p(label | case), as in Larochelle and Bengio (2008), whose gradient reaches the recognition weights.
 """
 
-from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
-from rbm_engine.classifiers import BeliefNet, Layer, propagate, untied
+from rbm_engine.classifiers import BeliefNet, Layer, propagate, sample_through, untied
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.effort import Shapes, epoch_work
 from rbm_engine.errors import UnsupportedError
@@ -67,7 +66,7 @@ class WakeSleepLearner:
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
         net, options, depth = self.classifier, self._options, len(self.classifier.recognition)
-        means, wake = _sample_through(net.recognition, batch.inputs, randomness)
+        means, wake = sample_through(net.recognition, batch.inputs, randomness)
         predicted = label_log_probabilities(net.top, wake[-1])
         self._score.add(predicted, batch)
         if options.discrimination:
@@ -81,7 +80,7 @@ class WakeSleepLearner:
         sweeps = -(-options.gibbs_steps * (epoch + 1) // self._epochs)
         self._top.add_gradient(self._optimiser, labelled.inputs, sweeps, randomness)
         dream = self._top.fantasies[:, : wake[-1].shape[1]]
-        sleep = _sample_through(net.generative[:0:-1], dream, randomness)[1][::-1]
+        sleep = sample_through(net.generative[:0:-1], dream, randomness)[1][::-1]
         if depth:
             # Recognition will be given grey inputs, so it dreams grey ones too.
             sleep.insert(0, propagate(net.generative[:1], sleep[0]))
@@ -131,17 +130,6 @@ def add_label_gradient(
             slope = above @ layer.weights
         optimiser.add_gradient(TOP_ARRAYS + 2 * i, above, states[i][rows])
         optimiser.add_gradient(TOP_ARRAYS + 2 * i + 1, ones[: len(rows)], above)
-
-
-def _sample_through(
-    layers: Sequence[Layer], start: Floats, randomness: Randomness
-) -> tuple[list[Floats], list[Floats]]:
-    """The means and the sampled states of each layer in turn. Both begin with `start`."""
-    means, states = [start], [start]
-    for layer in layers:
-        means.append(propagate([layer], states[-1]))
-        states.append(layer.units.sample(means[-1], randomness))
-    return means, states
 
 
 def _defaults(asked: TrainingOptions) -> Fields:

@@ -62,7 +62,9 @@ def test_rates_follow_the_other_choices():
     assert resolved(preset="accurate", classifier={"optimiser": "momentum"}).classifier.learning_rate == 0.05
     usual = resolved().pretrain.learning_rate
     assert resolved(pretrain={"momentum": 0.9}).pretrain.learning_rate == pytest.approx(usual / 10)
-    gaussian, binary = resolved(measurements()).pretrain.learning_rate
+    gaussian, binary = resolved(
+        measurements(), hidden_units=[9, 9], pretrain={"method": "cd"}
+    ).pretrain.learning_rate
     assert gaussian < binary == usual
 
 

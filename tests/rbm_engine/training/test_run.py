@@ -130,7 +130,12 @@ def test_monitoring_shows_an_rbm_improving():
 
 def test_the_free_energy_gap_shows_overfitting():
     noise = Split(np.random.default_rng(0).random((20, 30)).round(), np.full(20, UNLABELLED))
-    options = quick(hidden_units=[30], validation_fraction=0.5, classifier=None, pretrain={"epochs": 300})
+    options = quick(
+        hidden_units=[30],
+        validation_fraction=0.5,
+        classifier=None,
+        pretrain={"epochs": 300, "gradient": "centred"},
+    )
     history = train(Dataset(noise), options).history
     assert history[-1]["free_energy_gap"] > history[0]["free_energy_gap"] + 5
 

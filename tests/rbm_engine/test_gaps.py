@@ -1,0 +1,114 @@
+"""Gaps in a table's rows, against enumeration."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import logsumexp
+
+from rbm_engine import Column, EngineError, Model, Table, inpaint, log_partition, score
+from rbm_engine.gaps import draw_gaps
+from rbm_engine.randomness import Randomness
+from rbm_engine.rbm import free_energy
+from rbm_engine.training.presenting import gain_gradient
+from rbm_engine.units import Binary, Gaussian, Softmax, joined
+from tests import small_models as small
+
+DISCRETE = Table(
+    (
+        Column("colour", "categorical", ("blue", "green", "red")),
+        Column("ripe", "binary", ("no", "yes")),
+        Column("grade", "categorical", (10, 20)),
+        Column("sign", "binary", (-1, 1)),
+    )
+)
+ROWS = [[None, "yes", 20, -1], ["red", None, None, 1], [None, None, None, None]]
+
+
+def discrete_model():
+    return Model((small.random_rbm(4, DISCRETE.units("binary"), spread=0.8, dtype=np.float64),), DISCRETE)
+
+
+def posterior(model, row):
+    """Every visible state, and its probability if it agrees with the row's known cells."""
+    states, probabilities, _ = small.enumerate_rbm(model.rbms[0])
+    visible = model.to_visible(row)
+    return states, probabilities * ((states == visible) | np.isnan(visible)).all(axis=1)
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_drawn_gaps_follow_the_exact_conditional(row):
+    model, count = discrete_model(), 20_000
+    states, joint = posterior(model, row)
+    drawn = draw_gaps(model.rbms[0], model.to_visible([row] * count), model.mean_visible, 20, Randomness(0))
+    found = (drawn[:, None] == states).all(axis=2).mean(axis=0)
+    assert found == pytest.approx(joint / joint.sum(), abs=4 * np.sqrt(0.25 / count))
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_a_row_with_gaps_has_the_likelihood_of_its_known_cells(row):
+    model = discrete_model()
+    found = score(model, [row], log_partition(model.rbms[0]).log_z).log_likelihood
+    assert found == pytest.approx(np.log(posterior(model, row)[1].sum()), abs=0.1)
+
+
+def test_inpainting_gives_the_likeliest_category_as_the_file_had_it():
+    model = discrete_model()
+    states, joint = posterior(model, ROWS[0])
+    (filled,) = DISCRETE.rows(inpaint(model, [ROWS[0]]))
+    colour = DISCRETE.columns[0].values[(joint @ states)[2:5].argmax()]
+    assert filled == {"colour": colour, "ripe": "yes", "grade": 20, "sign": -1}
+
+
+def test_a_real_gap_is_integrated_out_in_the_datas_own_units():
+    model, step = small.mixed_table(), 0.05
+    log_z, sizes = log_partition(model.rbms[0]).log_z, np.arange(-30, 50, step)
+    rows = np.tile([0.0, 1, 0, 2, 1, 0], (len(sizes), 1))
+    rows[:, 0] = sizes
+    densities = score(model, rows, log_z).log_likelihood
+    rows[0, 0] = np.nan
+    assert score(model, rows[:1], log_z).log_likelihood == pytest.approx(
+        logsumexp(densities) + np.log(step), abs=0.1
+    )
+    weights = np.exp(densities - logsumexp(densities))
+    assert inpaint(model, rows[:1])[0, 0] == pytest.approx(weights @ sizes, abs=0.3)
+
+
+def test_the_gains_gradient_matches_finite_differences():
+    rbm = small.random_rbm(4, joined(Binary(1), Gaussian(3), Softmax(2)), dtype=np.float64)
+    cases = rbm.visible.draw(np.zeros((9, 6)), Randomness(0))
+
+    def log_likelihood(log_gains):
+        return log_gains.sum() - free_energy(rbm, cases * np.exp(np.r_[0, log_gains, 0, 0])).mean()
+
+    assert gain_gradient(rbm, cases)[1:4] == pytest.approx(
+        approx_fprime(np.zeros(3), log_likelihood), abs=1e-5
+    )
+
+
+def test_a_rows_answer_does_not_depend_on_the_rows_beside_it():
+    model = small.mixed_table()
+    rows = np.where(small.inputs(7) < 0.3, np.nan, [3.0, 1, 0, 2, 1, 0])
+    together = model.predict(rows).probabilities
+    assert np.vstack([model.predict(row).probabilities for row in rows]) == pytest.approx(together, abs=1e-5)
+
+
+def test_an_unseen_category_counts_as_a_gap_and_is_unfamiliar():
+    model = small.mixed_table()
+    known, gap, unseen = ([10, 1, 0, colour, "yes", 0] for colour in ("red", None, "mauve"))
+    prediction = model.predict([known, gap, unseen, [None] * 6])
+    assert prediction.unfamiliar.tolist() == [False, False, True, True]
+    assert prediction.probabilities[2] == pytest.approx(prediction.probabilities[1])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ([10, 1, 0, "red", "yes", 7], "'flag' has 7, but takes values from 0 to 1"),
+        ([np.inf, 1, 0, "red", "yes", 0], "'size' has inf"),
+        (["big", 1, 0, "red", "yes", 0], "'size' takes numbers"),
+        ({"size": 10}, "lack the column 'weight'"),
+    ],
+)
+def test_a_bad_cell_is_refused_by_its_columns_name(row, message):
+    with pytest.raises(EngineError, match=message):
+        small.mixed_table().predict([row])

@@ -1,0 +1,133 @@
+"""Tables, trained with no options."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.datasets import load_iris
+
+from rbm_engine import Dataset, TrainingOptions, evaluate, inpaint, model_file, pool, sample, train
+from rbm_engine.training.presets import resolve
+
+IRIS, SPECIES = load_iris(return_X_y=True)
+BRIEF = {"hidden_units": [32], "pretrain": {"epochs": 60}, "classifier": {"epochs": 30}}
+
+
+def noisy(cases, seed):
+    """Eight columns, two of which set the odds of the label, and each case's true probability."""
+    generator = np.random.default_rng(seed)
+    inputs = generator.normal(size=(cases, 8))
+    probabilities = expit(inputs[:, 0] + inputs[:, 1])
+    return inputs, generator.random(cases) < probabilities, probabilities
+
+
+def fruit(cases, seed=0):
+    """The colour decides the kind, and the weight follows the size. A fifth of the cells are gaps."""
+    generator = np.random.default_rng(seed)
+    colours, sizes = generator.choice(["red", "green", "blue"], cases), generator.normal(50, 10, cases)
+    columns = {"colour": colours, "shade": np.char.add("dark ", colours), "size": sizes, "weight": 3 * sizes}
+    gapped = {name: np.where(generator.random(cases) < 0.2, None, cells) for name, cells in columns.items()}
+    return gapped, np.where(colours == "red", "cherry", "plum")
+
+
+def test_a_noisy_table_gets_nearly_the_best_error_and_honest_confidence():
+    (inputs, labels, _), (test, test_labels, truth) = noisy(500, 0), noisy(4000, 1)
+    model = train(Dataset.from_arrays(inputs, labels))
+    prediction = model.predict(test)
+    error = (prediction.indices != test_labels).mean()
+    assert error < np.minimum(truth, 1 - truth).mean() + 0.03
+    assert prediction.confidence.mean() == pytest.approx(1 - error, abs=0.05)
+    assert model.metrics["validation"]["error_rate"] == pytest.approx(error, abs=0.06)
+
+
+def test_labels_that_are_pure_noise_get_no_confidence():
+    inputs, labels = noisy(200, 0)[0], np.arange(200) % 2
+    model = train(Dataset.from_arrays(inputs, labels), TrainingOptions(**BRIEF))
+    assert model.predict(noisy(200, 1)[0]).confidence.mean() < 0.6
+    assert [warning["code"] for warning in model.metrics["warnings"]] == ["chance_level"]
+
+
+@pytest.mark.parametrize("outlier", [1e4, -1e25])
+def test_one_outlying_cell_does_not_ruin_a_model(outlier):
+    inputs = IRIS[:, 2:].copy()
+    inputs[3, 0] = inputs[70, 1] = outlier
+    model = train(Dataset.from_arrays(inputs, SPECIES), TrainingOptions(**BRIEF))
+    assert (model.predict(IRIS[:, 2:]).indices != SPECIES).mean() < 0.07
+    assert model.predict(inputs[[3, 4]]).unfamiliar.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("preset", ["default", "generative"])
+def test_samples_have_the_datas_spread_and_follow_their_label(preset):
+    model = train(Dataset.from_arrays(IRIS, SPECIES), TrainingOptions(preset=preset))
+    assert (model.predict(IRIS).indices != SPECIES).mean() < 0.06
+    assert sample(model, 600, seed=0).std(axis=0) == pytest.approx(IRIS.std(axis=0), rel=0.2)
+    for label in range(3):
+        drawn = sample(model, 300, label=label, seed=0)
+        assert (np.abs(drawn.mean(axis=0) - IRIS[label == SPECIES].mean(axis=0)) < IRIS.std(axis=0) / 3).all()
+
+
+@pytest.fixture(scope="module")
+def fruit_model():
+    return model_file.loads(model_file.dumps(train(Dataset.from_arrays(*fruit(400)))))
+
+
+def test_gaps_of_every_kind_are_learnt_around_and_filled(fruit_model):
+    rows = [
+        {"colour": None, "shade": "dark red", "size": 62, "weight": None},
+        {"colour": "blue", "shade": None, "size": None, "weight": 120},
+    ]
+    first, second = fruit_model.description.rows(inpaint(fruit_model, rows))
+    assert (first["colour"], second["shade"]) == ("red", "dark blue")
+    assert (first["weight"], second["size"]) == pytest.approx((186, 40), rel=0.06)
+    assert fruit_model.predict(rows).indices.tolist() == [0, 1]
+
+
+def test_a_row_that_lacks_the_deciding_cells_is_not_sure(fruit_model):
+    assert fruit_model.predict([[None, None, 50, 150]]).confidence < 0.9
+
+
+def test_the_variance_learnt_is_the_noise_that_the_other_columns_leave():
+    generator = np.random.default_rng(0)
+    centres = generator.choice([-1.0, 1.0], (1500, 1))
+    inputs = 100 * (centres + generator.normal(0, [0.6, 0.6, 0.6], (1500, 3)))
+    model = train(Dataset.from_arrays(inputs), TrainingOptions(hidden_units=[1], pretrain={"epochs": 150}))
+    assert model.standardisation.scale == pytest.approx(60, rel=0.1)
+
+
+def test_reconstruction_errors_do_not_depend_on_a_columns_unit():
+    options = TrainingOptions(**BRIEF | {"classifier": None})
+    errors = [
+        train(Dataset.from_arrays(x), options).reconstruct(x).error for x in (IRIS, IRIS * [1024, 1, 1, 1])
+    ]
+    assert errors[0] == pytest.approx(errors[1])
+
+
+def test_other_data_is_matched_by_column_name_and_category(fruit_model):
+    rows = [
+        {"weight": 150, "size": 50, "shade": f"dark {colour}", "colour": colour}
+        for colour in ("red", "green")
+    ]
+    other = Dataset.from_arrays(rows, ["cherry", "plum"])
+    assert evaluate(fruit_model, other.with_description(fruit_model.description).train).error_rate == 0
+    pooled = pool([Dataset.from_arrays(*fruit(30)), other])
+    assert pooled.description.rows(pooled.train.inputs[-2:]) == rows
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"validation_fraction": 0.2},
+        {"classifier": {"patience": 3}},
+        {"classifier": {"learning_rate": [1e-3, 0.01]}},
+    ],
+)
+def test_asking_for_validation_cases_turns_cross_validation_off(fields):
+    data = Dataset.from_arrays(IRIS, SPECIES)
+    assert resolve(TrainingOptions(), data).classifier.folds
+    assert not resolve(TrainingOptions(**fields), data).classifier.folds
+
+
+@pytest.mark.parametrize("shape", [(8, 300), (60, 1000)])
+def test_a_table_of_more_columns_than_rows_does_not_diverge(shape):
+    inputs = np.random.default_rng(0).lognormal(size=shape)
+    model = train(Dataset.from_arrays(inputs), TrainingOptions(pretrain={"epochs": 100}))
+    assert np.abs(model.rbms[0].weights).max() < 3
