@@ -15,6 +15,7 @@ ALL = (
     "generative",
     "pictures",
     "readers",
+    "memory",
     "soak",
 )
 

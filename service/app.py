@@ -72,13 +72,15 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         # With a damaged default model the service still starts, so that the name can be moved.
         with suppress(UnavailableError):
             store.cache.get(DEFAULT_NAME)
-        watcher = asyncio.create_task(_watch_names(store))
+        watcher = asyncio.create_task(_keep_up(store, metrics))
         # Otherwise each full collection walks every imported object, and stalls requests meanwhile.
         gc.freeze()
+        # At the default of 700, the objects of the requests in one batch would start several collections.
+        gc.set_threshold(10_000)
         yield State(
             store=store,
             metrics=metrics,
-            batcher=Batcher(metrics.batch_images.observe),
+            batcher=Batcher(metrics.batches.append),
             stopping=stopping,
         )
         watcher.cancel()
@@ -104,10 +106,11 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
     return CORSMiddleware(gate, settings.cors_origins, ["*"], allow_headers=["*"], expose_headers=exposed)
 
 
-async def _watch_names(store: Store) -> None:
-    """Notice what other processes have done to the models that are in memory here."""
+async def _keep_up(store: Store, metrics: Metrics) -> None:
+    """Notice what other processes have done to the loaded models, and let them see this one's metrics."""
     while True:
         await asyncio.sleep(CACHE_CHECK_SECONDS)
+        metrics.flush()
         try:
             await run_in_threadpool(store.cache.drop_outdated)
         except Exception:

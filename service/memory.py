@@ -4,6 +4,7 @@ Each request and each job has one claim. Code at any depth adds to it with `rese
 is given back once the reply has been sent or the job has ended.
 """
 
+import ctypes
 import os
 import threading
 import time
@@ -20,15 +21,15 @@ MAX_WAITING = 16
 """Each claim that waits holds a thread."""
 PATIENCE_SECONDS = 20
 POLL_SECONDS = 0.1
-PROCESS_BYTES = 320 * MEBIBYTE
+PROCESS_BYTES = 400 * MEBIBYTE
 """What a process takes for itself, with every library loaded and an idle file reader."""
-SMALLEST_SHARE = 256 * MEBIBYTE
+SMALLEST_SHARE = 384 * MEBIBYTE
 
 
 def share_out(total: int, processes: int) -> tuple[int, int]:
     """The bytes that each process has for work, and for loaded models."""
     share = max(total // processes - PROCESS_BYTES, SMALLEST_SHARE)
-    return share - share // 4, share // 4
+    return share - share // 5, share // 5
 
 
 class Budget:
@@ -58,12 +59,16 @@ class Budget:
                 self.move(claim, size)
             return fits
 
-    def grow(self, claim: "Claim", size: int) -> None:
-        if claim.held + size > self._large_capacity:
+    def check(self, size: float) -> None:
+        """Refuse what would not fit even alone."""
+        if size > self._large_capacity:
             raise LimitError(
-                f"This needs about {(claim.held + size) / MEBIBYTE:,.0f} MiB of memory, over the limit of "
+                f"This needs at least {size / MEBIBYTE:,.0f} MiB of memory, over the limit of "
                 f"{self._large_capacity / MEBIBYTE:,.0f} MiB. Ask for less, or raise RBM_MAX_MEMORY_BYTES."
             )
+
+    def grow(self, claim: "Claim", size: int) -> None:
+        self.check(claim.held + size)
         deadline = time.monotonic() + PATIENCE_SECONDS
         with self._changed:
             self._waiting[claim] = size
@@ -130,16 +135,26 @@ def reserve(size: float) -> None:
 
 
 @contextmanager
-def borrowed(size: float = 0) -> Iterator[None]:
-    """Reserve memory for the length of the block, and then give back all that the block reserved."""
+def borrowed(size: float = 0) -> Iterator[Callable[[int], None]]:
+    """Gives back all that the block reserves, but for what it passes to the function that this yields."""
     claim = current_claim.get()
-    before = claim.held if claim else 0
+    kept = [claim.held if claim else 0]
     try:
         reserve(size)
-        yield
+        yield kept.append
     finally:
         if claim:
-            claim.resize(before)
+            claim.resize(sum(kept))
+
+
+def return_freed_memory() -> None:
+    """By default glibc gives each thread a heap, and each heap may keep 64 MiB that has been freed."""
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8  # from malloc.h
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(arena_max, 1)
+        # Smaller blocks are reused, since fresh pages would slow ordinary requests down.
+        mallopt(mmap_threshold, 8 * MEBIBYTE)
+        mallopt(trim_threshold, 32 * MEBIBYTE)
 
 
 def machine_memory(root: Path = Path("/")) -> int:

@@ -19,6 +19,7 @@ from starlette.types import ASGIApp
 from service.api.http.protocol import Protocol
 from service.errors import ServiceError
 from service.logs import configure_logging
+from service.memory import return_freed_memory
 from service.scratch import choose_temporary_folder, remove_dead_scratch_folders
 from service.settings import Settings
 from service.worker.supervisor import supervised_worker
@@ -58,6 +59,7 @@ def serve(settings: Settings) -> None:
 
 def start_api_process() -> ASGIApp:
     """uvicorn calls this in each API process, after it has set its signal handlers."""
+    return_freed_memory()
     from service.app import create_app  # only now, so that the workers start up meanwhile
 
     settings, stopping = Settings(), threading.Event()

@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
 from rbm_engine.rbm import RBM
+from service.api.http.guards import INFERENCE_JOBS, inference_only
 from service.api.http.replies import BINARY, CSV_REPLY, JSONReply, accepted, accepts_csv, csv_reply
 from service.api.http.routing import CheckedRoute, StoreDependency
 from service.errors import NotFoundError, UnavailableError
@@ -74,7 +75,7 @@ def list_jobs(store: StoreDependency, query: Annotated[JobQuery, Query()]) -> Pa
     return store.jobs.page(query, [kind for kind, task in TASKS.items() if task.main_array])
 
 
-def look_up(store: StoreDependency, job_id: JobId) -> Job:
+def look_up(store: Store, job_id: str) -> Job:
     job = store.jobs.get(job_id)
     if job.kind == "training" and job.status == "succeeded":
         # Whoever learns this will use the job's name next, and must get the new model.
@@ -82,23 +83,30 @@ def look_up(store: StoreDependency, job_id: JobId) -> Job:
     return job
 
 
+def look_up_for(request: Request, store: StoreDependency, job_id: JobId) -> Job:
+    job = look_up(store, job_id)
+    if request.scope["inference_only"] and job.kind not in INFERENCE_JOBS:
+        raise inference_only()
+    return job
+
+
 @router.get("/{id}", response_model=Job)
-def show_job(store: StoreDependency, job_id: JobId) -> Response:
+def show_job(request: Request, store: StoreDependency, job_id: JobId) -> Response:
     """A job's status, progress and result."""
-    return Response(store.jobs.as_json(look_up(store, job_id)), media_type="application/json")
+    return Response(store.jobs.as_json(look_up_for(request, store, job_id)), media_type="application/json")
 
 
 @router.get("/{id}/result", response_model=dict[str, Any], responses=CSV_REPLY)
 def download_result(request: Request, store: StoreDependency, job_id: JobId) -> Response:
     """A job's result alone: as JSON, or with `Accept: text/csv` as a table."""
-    result = store.jobs.result(look_up(store, job_id))
+    result = store.jobs.result(look_up_for(request, store, job_id))
     return csv_reply(result) if accepts_csv(request) else JSONReply(result)
 
 
 @router.get("/{id}/result.csv", response_class=Response, responses=CSV_REPLY)
-def download_result_as_csv(store: StoreDependency, job_id: JobId) -> Response:
+def download_result_as_csv(request: Request, store: StoreDependency, job_id: JobId) -> Response:
     """A result that has a line for each case, as a table."""
-    return csv_reply(store.jobs.result(look_up(store, job_id)))
+    return csv_reply(store.jobs.result(look_up_for(request, store, job_id)))
 
 
 @router.delete("/{id}", status_code=204)
@@ -117,7 +125,7 @@ def cancel_job(store: StoreDependency, job_id: JobId) -> Job:
 async def follow_job(
     request: Request,
     store: StoreDependency,
-    job: Annotated[Job, Depends(look_up)],
+    job: Annotated[Job, Depends(look_up_for)],
     last_event_id: Annotated[int, Header(ge=0, lt=2**31, description="Resume after this epoch")] = 0,
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent `status` (the job), `progress` and `epoch` events, ending with the final status."""

@@ -69,6 +69,7 @@ def import_model(
     response: Response,
 ) -> StoredModel:
     """Store a model file that this or another service exported, or the weights of a binary RBM."""
+    reserve(upload.file.size or 0)
     data = upload.file.file.read()
     if data.startswith(b"PK") and b"meta.npy" in data:
         check_npz(data, store.settings)

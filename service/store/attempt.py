@@ -13,6 +13,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from service.errors import UnavailableError
+from service.memory import reserve
 from service.serialising import pack_arrays, to_json, unpack_arrays
 from service.store import Store
 from service.store.jobs import UNFINISHED, Work, job_file
@@ -123,6 +124,8 @@ class Attempt(Reporter):
 
     def store_result(self, result: dict[str, Any]) -> dict[str, Any]:
         """Put a large result in a file. Returns the columns for `succeed` to set."""
+        # The text is made, and then copied into the file.
+        reserve(30 * sum(value.size for value in result.values() if isinstance(value, np.ndarray)))
         text = to_json(result)
         if len(text) <= LARGEST_RESULT_IN_ROW:
             return {"result": result}

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rbm_engine.arrays import CHUNK_ROWS
 from rbm_engine.model import Model
 from service.errors import UnavailableError
-from service.memory import borrowed, reserve
+from service.memory import borrowed
 from service.store.aliases import DEFAULT_NAME
 from service.store.models import ModelStore
 
@@ -85,10 +85,9 @@ class ModelCache:
         return loaded
 
     def _read(self, model_id: str) -> LoadedModel:
-        with borrowed():
+        with borrowed() as keep:
             model = self._models.load(model_id)
-        # The cache may drop it while this work still uses it.
-        reserve(size := _size_of(model))
+            keep(size := _size_of(model))  # the cache may drop it while this work still uses it
         return LoadedModel(model_id, model, size)
 
     def _within_limits(self, held: dict[str, LoadedModel]) -> dict[str, LoadedModel]:

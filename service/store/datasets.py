@@ -16,6 +16,7 @@ from rbm_engine.io import dataset_file
 from rbm_engine.io.datasets import Reading
 from rbm_engine.training.outline import Outline
 from service.errors import ConflictError, not_found
+from service.memory import borrowed, reserve
 from service.schema import Columns, Gaps, ImageShape, is_reference, new_id, table_columns
 from service.serialising import pack_arrays, unpack_arrays
 from service.settings import Settings
@@ -104,12 +105,11 @@ class DatasetStore:
         return Page[StoredDataset](items=[_stored(row) for row in rows], next=cursor)
 
     def load(self, dataset_id: str) -> Dataset:
-        key, built_in = dataset_key(dataset_id), BUILT_INS.get(dataset_id)
-        if built_in is None:
-            return dataset_file.loads(self._files.read(key))
-        with self._making[dataset_id]:
-            data = self._files.read_or_make(key, lambda: dataset_file.dumps(built_in.make(self._settings)))
-        return dataset_file.loads(data)
+        with borrowed() as keep:
+            data = self._read_file(dataset_id)
+            reserve(len(data))
+            keep(len(data))
+            return dataset_file.loads(data)
 
     def outline(self, dataset_id: str) -> Outline:
         """Its sample has the first few cases of each class."""
@@ -147,6 +147,13 @@ class DatasetStore:
                 connection.execute(datasets.delete().filter_by(id=dataset_id))
         except sa.exc.IntegrityError as error:
             raise ConflictError("A job is using the data set. Wait for it, or cancel it.") from error
+
+    def _read_file(self, dataset_id: str) -> bytes:
+        key, built_in = dataset_key(dataset_id), BUILT_INS.get(dataset_id)
+        if built_in is None:
+            return self._files.read(key)
+        with self._making[dataset_id]:
+            return self._files.read_or_make(key, lambda: dataset_file.dumps(built_in.make(self._settings)))
 
 
 def dataset_key(dataset_id: str) -> str:

@@ -22,6 +22,7 @@ from obstore.exceptions import BaseError, PermissionDeniedError, Unauthenticated
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from service.errors import DamagedFileError, UnavailableError
+from service.memory import borrowed
 from service.settings import Settings
 from service.store.database import Database
 from service.store.tables import loose_files
@@ -69,7 +70,9 @@ class FileStore:
     def read(self, key: str) -> bytes:
         with _explained(f"read {key}"):
             try:
-                data = bytes(self._store.get(key).bytes())
+                found = self._store.get(key)
+                with borrowed(2 * found.meta["size"]) as keep:
+                    keep(len(data := bytes(found.bytes())))
             except FileNotFoundError as error:
                 if "NoSuchBucket" in str(error):
                     raise

@@ -17,6 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rbm_engine.arrays import Floats
 from service.errors import BusyError, ConflictError, NotFoundError, not_found
+from service.memory import reserve
 from service.schema import is_reference, new_id
 from service.serialising import pack_arrays, unpack_arrays
 from service.settings import Settings
@@ -174,7 +175,9 @@ class JobStore:
             raise ConflictError(f"The job has no result, since its status is {job.status}.")
         if not job.has_result_file:
             return orjson.dumps(job.result)
-        return unpack_arrays(self._files.read(job_file(job.id, "result")))["json"].tobytes()
+        data = self._files.read(job_file(job.id, "result"))
+        reserve(2 * len(data))
+        return unpack_arrays(data)["json"].tobytes()
 
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""

@@ -1,12 +1,14 @@
 """Stored models."""
 
 import hashlib
+import io
 import re
 import time
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any
+from zipfile import ZipFile
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, StringConstraints
@@ -16,6 +18,7 @@ from rbm_engine.errors import ModelFileError
 from rbm_engine.model import Model
 from rbm_engine.shipped import SHIPPED_MODEL
 from service.errors import ConflictError, DamagedFileError, not_found
+from service.memory import reserve
 from service.schema import ID_PATTERN, Columns, ImageShape, Schema, is_reference, new_id, table_columns
 from service.store.aliases import AliasStore, Cause, check_name, check_removable
 from service.store.built_in import BUILT_INS
@@ -134,13 +137,13 @@ class ModelStore:
 
     def load(self, model_id: str) -> Model:
         try:
-            return model_file.loads(self.read_file(model_id))
+            return _unpack(self.read_file(model_id))
         except ModelFileError as error:
             raise DamagedFileError(f"The stored file of {model_id} cannot be used. {error}") from error
 
     def add(self, data: bytes, name: str | None, notes: Notes) -> str:
         """Check and store a model file, and return its id."""
-        summary, model_id = ModelSummary.of(model_file.loads(data)), new_id("model")
+        summary, model_id = ModelSummary.of(_unpack(data)), new_id("model")
         check_name(name, can_predict=bool(summary.classes))
         with self._files.adding({model_key(model_id): data}) as connection:
             self.record(connection, model_id, summary, notes, name, "import")
@@ -203,6 +206,15 @@ class ModelStore:
     def keep_log_z(self, model_id: str, log_z: dict[str, Any]) -> None:
         with self._database.transaction() as connection:
             connection.execute(models.update().filter_by(id=model_id).values(log_z=log_z))
+
+
+def _unpack(data: bytes) -> Model:
+    """A small file may hold a large model. Arrays are copied as they are checked, and JSON swells more."""
+    with ZipFile(io.BytesIO(data)) as archive:
+        reserve(
+            sum(each.file_size * (8 if each.filename == "meta.npy" else 3) for each in archive.infolist())
+        )
+    return model_file.loads(data)
 
 
 def _is_id(reference: object) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rbm_engine.inpainting import inpaint
 from rbm_engine.sampling import sample
+from service.memory import reserve
 from service.store import Store
 from service.store.attempt import Reporter
 from service.store.jobs import Work
@@ -15,6 +16,7 @@ from service.tasks.tables import cases_of, with_rows
 
 def run_sample(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     loaded = store.cache.get(work.model)
+    reserve(loaded.memory_for(work.request["count"], work.request["count"] * loaded.model.width))
     images = sample(loaded.model, **work.request, on_progress=partial(reporter.report, "sampling"))
     return with_rows({"model": loaded.id, "images": images}, loaded.model, work)
 
@@ -23,6 +25,7 @@ def run_inpaint(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     """The reply is on the caller's scale, so that known pixels come back just as they were sent."""
     loaded, given = store.cache.get(work.model), work.arrays["images"]
     cases = cases_of(work, loaded.model, store)
+    reserve(loaded.memory_for(len(cases), 3 * cases.size))
     filled = inpaint(loaded.model, cases, partial(reporter.report, "inpainting"))
     paper, ink = work.request["pixel_range"] or (0, 1)
     images = np.where(np.isnan(given), paper + filled * (ink - paper), given)

@@ -11,10 +11,15 @@ from rbm_engine.io.weight_arrays import WeightReading
 from rbm_engine.partition import LogZ, Method, choose_method, estimated_seconds, log_partition
 from rbm_engine.rbm import RBM
 from service.limits import usable_cores
+from service.memory import borrowed
 from service.schema import Schema, Seed
 from service.store import Store
 from service.store.attempt import Reporter
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
+
+CHAIN_BYTES = 80 * 2**20
+BYTES_PER_WEIGHT = 32
+"""The chains and tables of log Z take about this much, and copies of the weights this much more."""
 
 
 class LogZOptions(Schema):
@@ -64,16 +69,17 @@ def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     if kept := _kept(work, store):
         return kept
     rbm, visible_mean = _subject(work, store)
-    found = log_partition(
-        rbm,
-        method=work.request["method"],
-        seed=work.request["seed"],
-        effort=work.request["effort"],
-        visible_mean=visible_mean,
-        max_exact_units=store.settings.max_exact_units,
-        threads=usable_cores(),
-        on_progress=partial(reporter.report, "log Z"),
-    )
+    with borrowed(CHAIN_BYTES + BYTES_PER_WEIGHT * rbm.weights.size):
+        found = log_partition(
+            rbm,
+            method=work.request["method"],
+            seed=work.request["seed"],
+            effort=work.request["effort"],
+            visible_mean=visible_mean,
+            max_exact_units=store.settings.max_exact_units,
+            threads=usable_cores(),
+            on_progress=partial(reporter.report, "log Z"),
+        )
     if _is_default(work) or _improves_on_kept(work, found, store):
         store.models.keep_log_z(work.model, asdict(found))
     if work.model_id:

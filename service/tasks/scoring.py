@@ -11,9 +11,11 @@ from rbm_engine.evaluation import evaluate
 from rbm_engine.model import Model
 from rbm_engine.partition import choose_method
 from rbm_engine.scoring import score
+from service.memory import reserve
 from service.schema import Reply
 from service.store import Store
 from service.store.attempt import Reporter
+from service.store.cache import LoadedModel
 from service.store.jobs import Work
 from service.tasks.partition import LogZReply, default_log_z, run_log_z
 from service.tasks.tables import cases_of, with_rows
@@ -44,6 +46,7 @@ def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     log_z = run_log_z(default_log_z(work.model), store, reporter)
     model = store.cache.get(work.model).model
     cases = cases_of(work, model, store)
+    reserve(_memory_to_score(store.cache.get(work.model), len(cases)))
     scores = score(model, cases, log_z["log_z"])._asdict() | {"unfamiliar": model.unfamiliar(cases)}
     return with_rows({"model": work.model, **scores, "log_z": log_z}, model, work)
 
@@ -54,6 +57,7 @@ def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]
     if model.classifier:
         dataset = dataset.with_classes(model.classes)
     split = dataset.splits[work.request["split"]]
+    reserve(_memory_to_score(store.cache.get(work.model), len(split)) + split.inputs.nbytes)
     fields: dict[str, Any] = {}
     if work.request["log_likelihood"]:
         log_z = run_log_z(default_log_z(work.model), store, reporter)
@@ -70,6 +74,14 @@ def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]
         **_errors(model, split, reporter),
         **fields,
     ).model_dump()
+
+
+def _memory_to_score(loaded: LoadedModel, cases: int) -> int:
+    """Likelihoods are worked out in double precision."""
+    return (
+        2 * loaded.memory_for(cases, cases * len(loaded.model.classes))
+        + 8 * loaded.model.rbms[0].weights.size
+    )
 
 
 def _errors(model: Model, split: Split, reporter: Reporter) -> dict[str, Any]:

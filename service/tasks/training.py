@@ -15,13 +15,14 @@ from rbm_engine.dataset import Dataset, pool
 from rbm_engine.errors import CheckpointError, InvalidInputError
 from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
-from rbm_engine.training.costs import cost
+from rbm_engine.training.costs import cost, memory_bytes
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
 from service.errors import UnavailableError
+from service.memory import reserve
 from service.schema import Name
 from service.serialising import pack_arrays
 from service.store import Store
@@ -66,8 +67,12 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     start_from = store.cache.get(model_id).model if model_id else None
     resolved = _pinned(resolve(request, outline, start_from), dataset_ids, model_id)
     check_name(resolved.name, can_predict=resolved.classifier is not None)
+    job_cost = cost(resolved, outline)
+    # Workers started beside this process have the same share of memory as it has.
+    if store.settings.workers and job_cost <= store.settings.max_job_cost:
+        store.budget.check(memory_bytes(resolved, outline))
     work = Work("training", resolved.model_dump(mode="json"), model_id, dataset_ids)
-    return store.jobs.submit(work, cost(resolved, outline), idempotency)
+    return store.jobs.submit(work, job_cost, idempotency)
 
 
 def _pinned(request: TrainingRequest, dataset_ids: tuple[str, ...], model_id: str | None) -> TrainingRequest:
@@ -95,6 +100,8 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
     request = _pinned(TrainingRequest.model_validate(work.request), work.dataset_ids, work.model_id)
     dataset = pool([store.datasets.load(dataset_id) for dataset_id in work.dataset_ids])
     start_from = store.models.load(work.model_id) if work.model_id else None
+    outline = Outline.of(dataset)
+    reserve(memory_bytes(resolve(request, outline, start_from), outline))
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
     live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)
 

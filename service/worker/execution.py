@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import structlog
 
 from rbm_engine.errors import EngineError
-from service.errors import DatabaseUnavailableError, ServiceError
+from service.errors import BusyError, DatabaseUnavailableError, ServiceError
 from service.store import Store
 from service.store.attempt import Attempt, JobLostError
 from service.store.jobs import all_files
@@ -31,8 +32,7 @@ def execute(store: Store, job_id: str, worker_id: str) -> None:
 
 def _run(store: Store, attempt: Attempt) -> None:
     try:
-        work = retry_through_outage(attempt.work)
-        columns = attempt.store_result(TASKS[work.kind].run(work, store, attempt))
+        columns = _run_when_memory_is_free(store, attempt)
         retry_through_outage(lambda: attempt.succeed(columns))
         return
     except JobLostError:
@@ -45,6 +45,16 @@ def _run(store: Store, attempt: Attempt) -> None:
         log.exception("job crashed")
         cause = "The worker hit a bug. Its log has the cause, under this job's id."
     retry_through_outage(lambda: attempt.fail(cause))
+
+
+def _run_when_memory_is_free(store: Store, attempt: Attempt) -> dict[str, Any]:
+    """The worker's other job may hold the memory. Tasks reserve theirs first, so little is done again."""
+    while True:
+        with suppress(BusyError), store.budget.claim():
+            work = retry_through_outage(attempt.work)
+            return attempt.store_result(TASKS[work.kind].run(work, store, attempt))
+        attempt.report("waiting for memory", 0, at_once=True)
+        time.sleep(RETRY_SECONDS)
 
 
 def retry_through_outage(act: Callable[[], Result]) -> Result:

@@ -16,7 +16,7 @@ from rbm_engine.io.json_body import read_json
 from rbm_engine.io.limits import MEBIBYTE
 from service.api.http.reader_process import in_subprocess
 from service.limits import Limits
-from service.memory import borrowed, reserve
+from service.memory import borrowed
 
 NPY_MEDIA_TYPE = "application/x-npy"
 
@@ -96,10 +96,9 @@ def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) ->
     read = partial(read_json, data, limits, *array_keys, **options)
     if is_vast:
         return in_subprocess(read, limits, len(data) + needed)
-    with borrowed(needed):
-        fields = read()
-    reserve(8 * values)
-    return fields
+    with borrowed(needed) as keep:
+        keep(8 * values)
+        return read()
 
 
 def _count_values(data: bytes) -> int:

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from service.api.http.exchange import Exchange, Intake
 from service.api.http.guards import Guard, is_public
 from service.api.http.metrics import Metrics
-from service.api.http.problems import ANSWERABLE, BUG, problem, problem_for
+from service.api.http.problems import ANSWERABLE, BUG, drop_frames, problem, problem_for
 from service.api.http.replies import JSONReply
 from service.api.http.routing import DirectRoute
 from service.errors import BusyError, CallerLeftError
@@ -41,7 +41,7 @@ class Gate:
         self._intake = Intake(settings)
         self._root = settings.root_path
         self._places = settings.max_concurrent_requests
-        self._metrics = metrics
+        self._latencies = metrics.latencies
         self._logs_everything = settings.log_level == "debug"
         self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
 
@@ -65,10 +65,11 @@ class Gate:
                     app = await scope["route"].endpoint(Request(scope, exchange.receive))
             except ANSWERABLE as error:
                 app = problem_for(scope, error)
+                drop_frames(error)
             if not (type(app) is JSONReply and exchange.send_json(app.body)):
                 await app(scope, exchange.receive, exchange.send)
-        except (ClientDisconnect, CallerLeftError):
-            pass
+        except (ClientDisconnect, CallerLeftError) as error:
+            drop_frames(error)
         except Exception:
             log.exception("request crashed")
             if not exchange.status:
@@ -77,7 +78,12 @@ class Gate:
         finally:
             self._places += 1
             exchange.close()
-        self._record(scope, exchange.status or _CALLER_LEFT, time.perf_counter() - started)
+        status, seconds = exchange.status or _CALLER_LEFT, time.perf_counter() - started
+        self._latencies[getattr(scope.get("route"), "name", "unrouted"), status].append(seconds)
+        # A log line costs as much as a prediction, so plain successes are only counted.
+        if self._logs_everything or status not in (200, 304):
+            method, path = scope["method"], scope["path"]
+            log.info("request", method=method, path=path, status=status, seconds=round(seconds, 4))
 
     def _admit(self, scope: Scope, headers: dict[bytes, bytes], exchange: Exchange) -> ASGIApp | None:
         """What answers the request, or None if a direct route does."""
@@ -104,15 +110,3 @@ class Gate:
             if route.methods == {"POST"} and (match := route.path_regex.match(path)):
                 return route, match.groupdict()
         return None
-
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        self._metrics.observe_request(getattr(scope.get("route"), "name", "unrouted"), status, seconds)
-        # A log line costs as much as a prediction, so plain successes are only counted.
-        if self._logs_everything or status not in (200, 304):
-            log.info(
-                "request",
-                method=scope["method"],
-                path=scope["path"],
-                status=status,
-                seconds=round(seconds, 4),
-            )

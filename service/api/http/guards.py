@@ -13,7 +13,7 @@ from service.settings import Settings
 PUBLIC_PATHS = ("/", "/docs", "/openapi.json", "/health")
 PUBLIC_FOLDERS = ("/static/", "/health/", "/v2/health/")
 
-INFERENCE_JOBS = ("sample", "inpaint", "score")
+INFERENCE_JOBS = ("predict", "encode", "reconstruct", "sample", "inpaint", "score")
 """The kinds of job that the inference key can start, and so may follow."""
 _INFERENCE_ROUTES = re.compile(
     r"POST /v1/models/[^/]+/(predict|read|encode|decode|reconstruct|sample|inpaint|score)"

@@ -1,9 +1,12 @@
 """Prometheus metrics."""
 
 import os
-from collections.abc import Iterator
-from functools import cache
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from functools import partial
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -18,32 +21,43 @@ BATCH_BUCKETS = (1, 4, 16, 64, 256, 1024, 16384)
 
 
 class Metrics:
+    """Observations wait in `latencies` and `batches`, and reach the histograms in bulk."""
+
     def __init__(self) -> None:
+        self.latencies: defaultdict[tuple[str, int], deque[float]] = defaultdict(deque)
+        """By route and status."""
+        self.batches: deque[float] = deque()
+        self._flushing = threading.Lock()
         self._registry = CollectorRegistry()
-        latency = Histogram(
-            "rbm_request_seconds",
-            "Time to answer a request",
-            ["route", "status"],
-            buckets=LATENCY_BUCKETS,
-            registry=self._registry,
+        histogram = partial(Histogram, registry=self._registry)
+        self._latency = histogram(
+            "rbm_request_seconds", "Time to answer a request", ["route", "status"], buckets=LATENCY_BUCKETS
         )
-        self._latency_of = cache(latency.labels)
-        self.batch_images = Histogram(
-            "rbm_batch_images",
-            "Cases that went through a model together",
-            buckets=BATCH_BUCKETS,
-            registry=self._registry,
+        self._batch = histogram(
+            "rbm_batch_images", "Cases in one pass through a model", buckets=BATCH_BUCKETS
         )
 
-    def observe_request(self, route: str, status: int, seconds: float) -> None:
-        self._latency_of(route, status).observe(seconds)
+    def flush(self) -> None:
+        with self._flushing:
+            _observe_all(self._batch, BATCH_BUCKETS, self.batches)
+            for labels, seconds in self.latencies.copy().items():
+                _observe_all(self._latency.labels(*labels), LATENCY_BUCKETS, seconds)
 
     def render(self, store: Store) -> bytes:
+        self.flush()
         shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
         everything = CollectorRegistry()
         everything.register(MultiProcessCollector(None) if shared else self._registry)  # type: ignore[no-untyped-call]
         everything.register(_JobCollector(store))
         return generate_latest(everything)
+
+
+def _observe_all(histogram: Histogram, bounds: Sequence[float], waiting: deque[float]) -> None:
+    """`observe` takes one value, and a twentieth of the time of a small request."""
+    if values := [waiting.popleft() for _ in range(len(waiting))]:
+        histogram._sum.inc(sum(values))
+        for bucket, count in enumerate(np.bincount(np.searchsorted(bounds, values)).tolist()):
+            histogram._buckets[bucket].inc(count)
 
 
 class _JobCollector(Collector):

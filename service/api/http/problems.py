@@ -103,6 +103,12 @@ def problem_for(scope: Scope, error: BaseException) -> Response:
     raise error
 
 
+def drop_frames(error: BaseException | None) -> None:
+    """A traceback may keep a request's arrays in a reference cycle, long after its claim is given back."""
+    while error:
+        error.__traceback__, error = None, error.__context__
+
+
 def describe_validation_errors(violations: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one sentence each. The input is left out: it may be huge or secret."""
     return " ".join(map(_describe, violations[:MAX_VALIDATION_ERRORS]))
@@ -118,7 +124,9 @@ def _describe(violation: Mapping[str, Any]) -> str:
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
-        return problem_for(request.scope, error)
+        reply = problem_for(request.scope, error)
+        drop_frames(error)
+        return reply
 
     # Anything else is raised again, for the gate to log and answer.
     for kind in (*ANSWERABLE, Exception):

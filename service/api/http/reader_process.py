@@ -24,7 +24,7 @@ from service.memory import borrowed, reserve
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.01
-IDLE_BYTES = 128 * MEBIBYTE
+IDLE_BYTES = 192 * MEBIBYTE
 """About what a reader takes with its libraries loaded. One may stay for the next file, outside the budget."""
 MARGIN = 1.25
 """A reader grows between one look and the next."""
@@ -34,13 +34,14 @@ _idle: list[psutil.Popen] = []
 
 def in_subprocess(read: Callable[[], Result], limits: Limits, expected_bytes: float = 0) -> Result:
     """`read()`, which must be picklable. It waits for memory, so call it on a thread."""
-    with borrowed(allowed := IDLE_BYTES + expected_bytes):
+    with borrowed(allowed := IDLE_BYTES + expected_bytes) as keep:
         reader = _take_or_start()
         try:
             _send(read, reader.stdin)
             _watch(reader, allowed, limits.max_read_seconds)
             reserve(size := int.from_bytes(reader.stdout.read(8)))
             outcome = pickle.load(reader.stdout)
+            keep(size)
             _keep_or_stop(reader)
         except BaseException as error:
             _stop(reader)
@@ -51,7 +52,6 @@ def in_subprocess(read: Callable[[], Result], limits: Limits, expected_bytes: fl
             raise
     if isinstance(outcome, Exception):
         raise outcome
-    reserve(size)
     return outcome  # type: ignore[no-any-return]
 
 

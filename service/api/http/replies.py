@@ -29,6 +29,7 @@ _NPY_TYPE = NPY_MEDIA_TYPE.encode()
 _CSV_TYPE = CSV_MEDIA_TYPE.encode()
 MEMORY_PER_JSON_BYTE = 12
 """To parse it into Python objects."""
+DRAWING_BYTES = 48 * 2**20
 JSON_BYTES_PER_NUMBER = 10
 MEMORY_PER_JSON_NUMBER = 30
 """The text is made once and copied once."""
@@ -108,6 +109,7 @@ def png_reply(request: Request, subject: str, draw: Callable[[], bytes]) -> Resp
     headers = {"ETag": tag, "Cache-Control": "no-cache"}
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
+    reserve(DRAWING_BYTES)
     return Response(draw(), headers=headers, media_type="image/png")
 
 

@@ -1,9 +1,10 @@
 import httpx
 import pytest
 
-from tests.support.calls import QUICK, ok, refused
+from tests.support.calls import QUICK, ok, refused, start
 
 KEY = "correct-horse-battery"
+JOB_ROUTES = ("", "/events", "/result", "/result.csv")
 
 
 def test_with_a_key_only_health_docs_and_the_page_are_open(launch):
@@ -44,6 +45,7 @@ def test_foreign_host_names_are_refused(api, host):
         {"Origin": "null"},
         {"Origin": "http://127.0.0.1:1"},
         {"Sec-Fetch-Site": "cross-site"},
+        {"Origin": "http://localhost:1", "Sec-Fetch-Site": "same-site"},
     ],
 )
 def test_other_sites_cannot_use_a_visitors_browser(api, headers):
@@ -58,6 +60,7 @@ def test_the_services_own_page_may_call(service):
 def test_settings_admit_other_hosts_and_origins(launch):
     api = launch(workers=0, allowed_hosts="rbm, other", cors_origins="https://app.example").api
     ok(api.get("/v1/models", headers={"Host": "rbm:8000"}))
+    ok(api.get("/v1/models", headers={"Origin": "http://other:8080"}))
     origin = {"Origin": "https://app.example"}
     for reply in (
         api.options("/v1/jobs", headers=origin | {"Access-Control-Request-Method": "POST"}),
@@ -68,3 +71,36 @@ def test_settings_admit_other_hosts_and_origins(launch):
             "https://app.example",
         )
     refused(api.get("/v1/models", headers={"Origin": "https://evil.example"}), 403)
+
+
+def test_the_inference_key_only_uses_models(launch):
+    service = launch(workers=0, api_key=KEY, inference_key="front-end")
+    with httpx.Client(base_url=service.url, headers={"Authorization": "Bearer front-end"}) as front_end:
+        operations = {
+            f"{method.upper()} {path.replace('/v1/models/{model}', '…')}": (
+                front_end.request(method, path).status_code != 403,
+                {"inferenceKey": []} in operation["security"],
+            )
+            for path, methods in ok(front_end.get("/openapi.json"))["paths"].items()
+            for method, operation in methods.items()
+            if "security" in operation
+        }
+        assert all(is_open == is_said_to_be for is_open, is_said_to_be in operations.values())
+        assert {name for name, (is_open, _) in operations.items() if is_open and " /v2" not in name} == {
+            *(f"POST …/{use}" for use in ("predict", "encode", "decode", "reconstruct")),
+            *(f"POST …/{use}" for use in ("sample", "inpaint", "score")),
+            *(f"GET {path}" for path in ("…", "…/samples.png")),
+            *(f"GET /v1/jobs/{{id}}{end}" for end in JOB_ROUTES),
+        }
+        ok(front_end.post("/v1/models/default/predict", json={"images": [0] * 256}))
+        own = ok(front_end.post("/v1/models/default/sample", json={"steps": 10**6}), 202)["id"]
+        ok(front_end.get(f"/v1/jobs/{own}"))
+        training = start(service.api, QUICK)
+        for end in JOB_ROUTES:
+            refused(front_end.get(f"/v1/jobs/{training}{end}"), 403, "RBM_API_KEY")
+
+
+def test_the_inference_key_alone_leaves_nothing_open(launch):
+    api = launch(workers=0, inference_key="front-end").api
+    for authorization in ("", "Bearer", "Bearer x"):
+        refused(api.get("/v1/models/default", headers={"Authorization": authorization}), 401)
