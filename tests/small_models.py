@@ -1,6 +1,7 @@
 """Random models small enough to enumerate, one of each kind."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -71,6 +72,12 @@ def network():
     )
 
 
+def rejecting():
+    model = network()
+    layers = (model.classifier.layers[0], random_layer(4, 5, "gaussian", seed=3))
+    return replace(model, classifier=Network(layers, rejects=True), familiarity=None)
+
+
 def belief_net():
     top = random_rbm(4, 5 + 3, seed=1, label_units=3)
     net = BeliefNet((random_layer(5, WIDTH, seed=2),), (random_layer(WIDTH, 5, seed=3),), top)
@@ -103,7 +110,7 @@ def mixed_table():
     return Model((rbm,), table, classifier, CLASSES, standardisation=Standardisation(mean, scale, 2 * scale))
 
 
-KINDS = (bare, network, belief_net, labelled_rbm, real_valued)
+KINDS = (bare, network, rejecting, belief_net, labelled_rbm, real_valued)
 
 
 def all_states(units):

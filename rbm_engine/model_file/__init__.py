@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -89,8 +89,8 @@ def _describe(model: Model) -> dict[str, Any]:
         "rbms": [_describe_rbm(rbm, size) for rbm, size in zip(model.rbms, sizes, strict=False)],
     }
     match model.classifier:
-        case Network(layers, rejects):
-            meta["network"] = {"layers": [unit_type_of(layer.units) for layer in layers], "rejects": rejects}
+        case Network(layers):
+            meta["network"] = {"layers": [unit_type_of(layer.units) for layer in layers]}
         case BeliefNet(recognition, generative, top):
             meta["belief_net"] = {
                 "recognition": [unit_type_of(layer.units) for layer in recognition],
@@ -117,8 +117,10 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
     """An array is named for the record that holds it, and then for its field."""
     records = _numbered("rbm", model.rbms)
     match model.classifier:
-        case Network(layers):
-            records |= _numbered("classifier", layers)
+        case Network([*hidden, output], rejects):
+            if rejects:  # stored apart, so that the last layer has one output for each class
+                output, records["reject"] = _rows(output, slice(-1)), _rows(output, slice(-1, None))
+            records |= _numbered("classifier", [*hidden, output])
         case BeliefNet(recognition, generative, top):
             records |= _numbered("recognition", recognition) | _numbered("generative", generative)
             records["top"] = top
@@ -131,6 +133,10 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
     }
     values |= {"input_mean": model.input_mean, "class_means": model.class_means}
     return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+
+def _rows(layer: Layer, rows: slice) -> Layer:
+    return replace(layer, weights=layer.weights[rows], bias=layer.bias[rows])
 
 
 def _numbered(prefix: str, records: Sequence[Any]) -> dict[str, Any]:
@@ -241,7 +247,7 @@ def _read_classifier(
     archive: _Archive, meta: Meta, description: Description, width: int
 ) -> Classifier | None:
     if meta.network:
-        return Network(archive.chain("classifier", meta.network.layers, width), meta.network.rejects)
+        return _read_network(archive, meta.network.layers, width)
     if not (net := meta.belief_net):
         return None
     if len(net.generative) != len(net.recognition):
@@ -254,6 +260,17 @@ def _read_classifier(
         for index, up in enumerate(recognition)
     )
     return BeliefNet(recognition, generative, archive.rbm("top", net.top, layers[-1]))
+
+
+def _read_network(archive: _Archive, unit_types: list[UnitType], width: int) -> Network:
+    *hidden, output = archive.chain("classifier", unit_types, width)
+    if not archive.has("reject_weights"):
+        return Network((*hidden, output))
+    none = archive.layer("reject", units_of(unit_types[-1], 1), output.weights.shape[1])
+    weights, bias = np.vstack([output.weights, none.weights]), np.append(output.bias, none.bias)
+    return Network(
+        (*hidden, Layer(np.asfortranarray(weights), bias, units_of(unit_types[-1], len(bias)))), True
+    )
 
 
 def _read_standardisation(archive: _Archive, width: int) -> Standardisation | None:

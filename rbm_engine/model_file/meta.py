@@ -28,7 +28,6 @@ class RBMMeta(_Record):
 
 class NetworkMeta(_Record):
     layers: Annotated[list[UnitType], Field(min_length=1)]
-    rejects: bool = False
 
 
 class BeliefNetMeta(_Record):

@@ -77,7 +77,8 @@ def test_loaded_weights_are_laid_out_for_small_batches():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "make"), [(0, small.network), (1, small.belief_net), (1, small.labelled_rbm)]
+    ("recipe", "make"),
+    [(0, small.network), (0, small.rejecting), (1, small.belief_net), (1, small.labelled_rbm)],
 )
 def test_the_documented_numpy_reproduces_a_prediction(recipe, make, tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text(encoding="utf-8")
