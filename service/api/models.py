@@ -185,7 +185,8 @@ def set_alias(
 ) -> Alias:
     """Point a name at a model. `default` takes only one that can predict."""
     # Loading it shows that its file is whole, before any request depends on that.
-    alias = store.aliases.set(name, store.cache.get(target.model).id)
+    loaded = store.cache.get(store.models.resolve(target.model))
+    alias = store.aliases.set(name, loaded.id)
     store.cache.drop_outdated()
     return alias
 

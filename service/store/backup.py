@@ -32,7 +32,8 @@ def copy_store(source_settings: Settings, target_settings: Settings) -> None:
     with Store(source_settings) as source, Store(target_settings) as target:
         if not source.database.is_up_to_date():
             raise ServiceError(
-                "The database is not this release's. Serve it with this release first, which upgrades it."
+                "The database is another release's. To keep it as it is, stop the service and copy it "
+                "with its files. Otherwise run `rbm serve` first, which upgrades it."
             )
         target.database.migrate()
         copied: set[str] = set()

@@ -97,12 +97,14 @@ class Database:
     @contextmanager
     def migration_lock(self) -> Iterator[None]:
         """Makes processes that start together take turns at PostgreSQL."""
-        with self.transaction() as connection:
-            # A statement that waited for the lock would block the holder's CREATE INDEX CONCURRENTLY.
-            attempt = f"SELECT pg_try_advisory_xact_lock({MIGRATION_LOCK})"
-            while not (self._is_sqlite or connection.exec_driver_sql(attempt).scalar()):
-                time.sleep(0.05)
-            yield
+        # A statement that waited for the lock would block the holder's CREATE INDEX CONCURRENTLY.
+        attempt = f"SELECT pg_try_advisory_xact_lock({MIGRATION_LOCK})"
+        while True:
+            with self.transaction() as connection:
+                if self._is_sqlite or connection.exec_driver_sql(attempt).scalar():
+                    yield
+                    return
+            time.sleep(0.05)
 
     def migrate(self) -> None:
         config = _alembic_config()

@@ -55,7 +55,8 @@ class FileStore:
     def write(self, key: str, data: bytes | Path) -> None:
         """All or nothing, and on the disk once this returns."""
         with _explained(f"write {key}"):
-            self._store.put(key, data)
+            # Sending a part counts as a stall, so few parts share the link at once.
+            self._store.put(key, data, max_concurrency=2)
             if self._folder:
                 # obstore syncs neither the file nor the folders that lead to it.
                 for path in (self._folder / key, (self._folder / key).parent, self._folder):

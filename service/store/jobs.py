@@ -181,13 +181,14 @@ class JobStore:
 
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""
-        self.get(job_id)
+        is_running = self.get(job_id).status == "running"
         with self._database.transaction() as connection:
             self.close(connection, job_id, "cancelled")
         job = self.get(job_id)
         if job.status != "cancelled":
             raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
-        self._queue.cancel(job_id)
+        if not is_running:  # DBOS cannot stop a thread, and logs an error when a cancelled one returns
+            self._queue.cancel(job_id)
         self._files.discard(all_files(job_id))
         return job
 

@@ -168,10 +168,12 @@ class ModelStore:
 
     def install_shipped_model(self) -> None:
         """Store or repair this release's model. An earlier release's stays under its id."""
-        summary = ModelSummary.of(self.load(shipped_id()))
+        model_id, data = shipped_id(), self.read_file(shipped_id())
+        summary = None if self.resolve_all([model_id]) else ModelSummary.of(model_file.loads(data))
         with self._database.transaction() as connection:
-            self.record(connection, shipped_id(), summary, Notes(description="Came with the service"))
-            self._aliases.follow_release(connection, shipped_id())
+            if summary:
+                self.record(connection, model_id, summary, Notes(description="Came with the service"))
+            self._aliases.follow_release(connection, model_id)
 
     def annotate(self, reference: str, notes: Notes) -> StoredModel:
         model_id = self.resolve(reference)

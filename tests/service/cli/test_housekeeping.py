@@ -3,6 +3,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from tests.support.calls import QUICK, result_of, start
+
 TABLE = "label,x,y\n[bold]a,0,1\n\x1b[2Jb,1,0\n[bold]a,0,0.5\n\x1b[2Jb,0.5,0\n"
 
 
@@ -45,3 +47,17 @@ def test_a_data_sets_life(rbm):
 def test_an_upload_can_come_through_a_pipe(spawn):
     process = spawn("datasets", "upload", "/dev/stdin", stdin=subprocess.PIPE)
     assert "4 train" in process.communicate(TABLE)[0]
+
+
+def test_annotating_rolling_back_and_deleting_a_job(rbm, api, small_model):
+    job_id = start(api, QUICK | {"name": "staged"})
+    first = result_of(api, job_id)["model"]
+    assert rbm("models", "annotate", "staged", "--tag", "cli", "--description", "Trial").code == 0
+    (found,) = rbm("models", "--tag", "cli", "--json").json()
+    assert (found["id"], found["description"]) == (first, "Trial")
+    rbm("models", "alias", "staged", small_model)
+    assert rbm("models", "rollback", "staged").out == f"staged is now {first}.\n"
+    causes = [line.split()[1] for line in rbm("models", "moves", "staged").out.splitlines()]
+    assert causes == ["CAUSE", "rollback", "request", "training"]
+    assert rbm("jobs", "delete", job_id).code == 0
+    assert "`rbm jobs` lists them" in rbm("jobs", "show", job_id).err
