@@ -43,6 +43,10 @@ class DatabaseUnavailableError(UnavailableError):
     """The database is out of reach, read-only or out of space."""
 
 
+class StorageUnavailableError(UnavailableError):
+    """The storage is out of reach or out of space."""
+
+
 class DamagedFileError(UnavailableError):
     """A stored file is missing or damaged."""
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from service.errors import UnavailableError
+from service.errors import ServiceError, StorageUnavailableError, UnavailableError
 from service.memory import reserve
 from service.serialising import pack_arrays, to_json, unpack_arrays
 from service.store import Store
@@ -117,9 +117,9 @@ class Attempt(Reporter):
             self.report("saving", 1.0, at_once=True)
             try:
                 return self._store.files.write(key, data)
-            except UnavailableError:
+            except StorageUnavailableError as error:
                 if time.monotonic() > deadline:
-                    raise
+                    raise ServiceError(str(error)) from error
                 time.sleep(STORAGE_RETRY_SECONDS)
 
     def store_result(self, result: dict[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ import structlog
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import LocalStore, ObjectStore, from_url
 
-from service.errors import DamagedFileError, UnavailableError
+from service.errors import DamagedFileError, StorageUnavailableError, UnavailableError
 from service.memory import borrowed
 from service.settings import Settings
 from service.store.database import Database
@@ -207,4 +207,4 @@ def _explained(action: str) -> Iterator[None]:
             cause = "storage refuses access. Check the credentials and their permissions"
         else:
             cause = "storage is out of reach. See the service's log"
-        raise UnavailableError(f"Could not {action}: {cause}, then try again.") from error
+        raise StorageUnavailableError(f"Could not {action}: {cause}, then try again.") from error

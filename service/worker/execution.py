@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
 
 from rbm_engine.errors import EngineError
-from service.errors import BusyError, DatabaseUnavailableError, ServiceError
+from service.errors import BusyError, DatabaseUnavailableError, ServiceError, StorageUnavailableError
 from service.store import Store
 from service.store.attempt import Attempt, JobLostError
 from service.store.jobs import all_files
@@ -32,7 +31,7 @@ def execute(store: Store, job_id: str, worker_id: str) -> None:
 
 def _run(store: Store, attempt: Attempt) -> None:
     try:
-        columns = _run_when_memory_is_free(store, attempt)
+        columns = _run_when_possible(store, attempt)
         retry_through_outage(lambda: attempt.succeed(columns))
         return
     except JobLostError:
@@ -47,13 +46,18 @@ def _run(store: Store, attempt: Attempt) -> None:
     retry_through_outage(lambda: attempt.fail(cause))
 
 
-def _run_when_memory_is_free(store: Store, attempt: Attempt) -> dict[str, Any]:
-    """The worker's other job may hold the memory. Tasks reserve theirs first, so little is done again."""
+def _run_when_possible(store: Store, attempt: Attempt) -> dict[str, Any]:
+    """Tasks read their inputs and reserve their memory first, so little is done again."""
     while True:
-        with suppress(BusyError), store.budget.claim():
-            work = retry_through_outage(attempt.work)
-            return attempt.store_result(TASKS[work.kind].run(work, store, attempt))
-        attempt.report("waiting for memory", 0, at_once=True)
+        try:
+            with store.budget.claim():
+                work = attempt.work()
+                return attempt.store_result(TASKS[work.kind].run(work, store, attempt))
+        except BusyError:  # the worker's other job holds it
+            lacking = "memory"
+        except (DatabaseUnavailableError, StorageUnavailableError):  # or an outage would fail the whole queue
+            lacking = "storage"
+        attempt.report(f"waiting for {lacking}", 0, at_once=True)
         time.sleep(RETRY_SECONDS)
 
 

@@ -1,9 +1,15 @@
+import threading
+
+import numpy as np
+import pytest
 import sqlalchemy as sa
 
 from service.store.attempt import MAX_TRIES, Attempt
 from service.store.jobs import Work
+from service.worker.execution import execute
 from service.worker.process import tidy
 from tests.support.calls import QUICK, finish, ok, result_of, start
+from tests.support.processes import eventually
 
 
 def workflows(store):
@@ -54,3 +60,18 @@ def test_a_job_whose_arrays_are_lost_names_the_file(store, launch):
     api = launch().api
     assert f"{job_id}.arrays.npz is missing" in finish(api, job_id)["error"]
     ok(api.delete(f"/v1/jobs/{job_id}"), 204)
+
+
+def test_a_job_waits_for_storage_to_come_back(store):
+    asked = {"method": "exact", "seed": 0, "effort": 1, "label_units": 0}
+    job_id = store.jobs.submit(Work("log_z", asked, arrays={"weights": np.zeros((2, 3))}), 0).id
+    folder = store.settings.data_dir / "jobs"
+    away = folder.rename(folder.with_name("away"))
+    folder.symlink_to(folder)  # a loop, which is an error and not a missing file
+    worker = threading.Thread(target=execute, args=[store, job_id, "worker"], daemon=True)
+    worker.start()
+    eventually(lambda: store.jobs.get(job_id).progress.stage == "waiting for storage")
+    (link := folder.with_name("link")).symlink_to(away)
+    link.replace(folder)
+    worker.join()
+    assert store.jobs.get(job_id).result["log_z"] == pytest.approx(5 * np.log(2))
