@@ -4,10 +4,11 @@ import csv
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import orjson
 
@@ -15,6 +16,9 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.failures import damage_reported, listed, quoted
 from rbm_engine.io.formats import Opened
 from rbm_engine.io.limits import MEBIBYTE, Limits
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})(\d{1,10})["']""")
 _CELL_BYTES = 32  # what calamine spends on each cell of a sheet's bounding box
@@ -46,7 +50,7 @@ def convert(opened: Opened, target: IO[bytes], sheet: str | None, limits: Limits
 
 
 def _from_workbook(file: IO[bytes], archive: zipfile.ZipFile, name: str | None, limits: Limits) -> Converted:
-    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     cells = sum(_bounding_box(archive, member) for member in archive.infolist())
     limits.check("max_decompressed_bytes", cells * _CELL_BYTES, "The size in bytes of the workbook's cells")
@@ -58,15 +62,39 @@ def _from_workbook(file: IO[bytes], archive: zipfile.ZipFile, name: str | None, 
         )
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     names = [name] if name else [s.name for s in workbook.sheets_metadata if (s.typ, s.visible) == shown]
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+    sheets = [
+        sheet for name in names if (sheet := workbook.get_sheet_by_name(name, load_merged_cells=True)).height
+    ]
     if not sheets:
         return Converted(())
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    rows = (
-        [cell.value if isinstance(cell, CellError) else cell for cell in row]
-        for row in largest.iter_rows(preserve_errors=True)
+    return Converted(
+        _as_csv(_workbook_rows(largest)),
+        other_sheets=[sheet.name for sheet in sheets if sheet is not largest],
     )
-    return Converted(_as_csv(rows), other_sheets=[sheet.name for sheet in sheets if sheet is not largest])
+
+
+def _workbook_rows(sheet: "CalamineSheet") -> Iterator[list[Any]]:
+    """A cell that is merged down over several rows belongs to each of them."""
+    from python_calamine import CellError
+
+    margin = sheet.start[1] if sheet.start else 0
+    merged = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        merged[top].append((left - margin, bottom))
+    carried: dict[int, tuple[Any, int]] = {}
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, cells in enumerate(rows):
+        row = [cell.value if isinstance(cell, CellError) else cell for cell in cells]
+        carried = {column: (cell, bottom) for column, (cell, bottom) in carried.items() if bottom >= number}
+        carried |= {
+            column: (row[column], bottom)
+            for column, bottom in merged.get(number, ())
+            if 0 <= column < len(row)
+        }
+        for column, (cell, _) in carried.items():
+            row[column] = cell
+        yield row
 
 
 def _bounding_box(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
@@ -106,10 +134,26 @@ def _from_arff(file: IO[bytes], limits: Limits) -> Converted:
     # SciPy's reader takes no strings or sparse rows, and drops a row's extra cells without a word.
     from sklearn.externals import _arff
 
+    rows = sum(line.lstrip()[:1] not in b"%@" for line in file)
+    file.seek(0)
     arff = _arff.load((line.decode("utf-8-sig") for line in file), return_type=_arff.DENSE_GEN)
     names, kinds = zip(*arff["attributes"], strict=True)
+    limits.check("max_array_values", rows * len(names), "The number of values in the table")
+
+    def data() -> Iterator[list[Any]]:
+        done = 0
+        try:
+            for row in arff["data"]:
+                yield row
+                done += 1
+        except _arff.ArffException as error:
+            cause = quoted(str(error).replace(" at line -1", "").replace(" in line -1", ""))
+            raise InvalidInputError(
+                f"Row {done + 1} of the ARFF data does not fit its attributes: {cause}."
+            ) from error
+
     nominal = frozenset(column for column, kind in enumerate(kinds) if isinstance(kind, list))
-    return Converted(_as_csv(arff["data"]), list(names), nominal)
+    return Converted(_as_csv(data()), list(names), nominal)
 
 
 def _from_records(file: IO[bytes], limits: Limits) -> Converted:

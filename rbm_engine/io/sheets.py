@@ -50,6 +50,7 @@ class Sheet:
     lines: Integers | None = None
     cells: "dict[int, pl.Series]" = field(default_factory=dict)
     categorical: frozenset[int] = frozenset()  # as the format declares
+    first_empty_row: int | None = None  # by its line, among the rows that were kept
     other_sheets: Sequence[str] = ()
     notes: Sequence[str] = ()
     _texts: dict[int, Text] = field(default_factory=dict)

@@ -43,7 +43,12 @@ def read_sheet(
         sheet = _read(opened.file, _sniff(opened.file, options, headings), limits, dtype, headings)
         assert sheet.dialect
         note = f"The table has {sheet.dialect}; data starts on line {sheet.dialect.first_line}."
-        return replace(sheet, notes=[note, *sheet.notes])
+        # Weka's CSV puts single quotes around categories that look like numbers.
+        in_quotes = [
+            c for c, cell in enumerate(next(iter(sheet.dialect.sample), ())) if re.fullmatch(r"'.+'", cell)
+        ]
+        categorical = frozenset(in_quotes if len(in_quotes) < sheet.width else ())
+        return replace(sheet, categorical=categorical, notes=[note, *sheet.notes])
     with tempfile.TemporaryFile() as file:
         converted = convert(opened, file, options.sheet, limits)
         if converted.names:
@@ -77,7 +82,10 @@ def _read(
 
     if dialect.width > _MOST_COLUMNS:
         raise LimitError(f"The table is over the limit of {_MOST_COLUMNS:,} columns. Send an .npy file.")
-    count, last_line, notes = _measure(file, dialect, limits)
+    blanks: list[int] = []
+    count, last_line, notes = _measure(_rows(file, dialect, blanks), dialect, limits)
+    if empty_row := next((number for number in blanks if number < last_line), None):
+        notes.append(f"Empty rows were left out, the first on line {empty_row}.")
     values, lines = np.empty((count, dialect.width), dtype), np.empty(count, np.int64)
     cells: dict[int, list[pl.Series]] = {column: [] for column in _spelt_columns(dialect, headings)}
     done, errors = 0, set()
@@ -96,7 +104,14 @@ def _read(
         done += len(batch)
     if errors:
         notes.append(f"Spreadsheet errors were read as gaps: {listed(sorted(errors))}.")
-    return Sheet(values, dialect, lines, {c: pl.concat(parts) for c, parts in cells.items()}, notes=notes)
+    return Sheet(
+        values,
+        dialect,
+        lines,
+        {c: pl.concat(parts) for c, parts in cells.items()},
+        first_empty_row=empty_row,
+        notes=notes,
+    )
 
 
 def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int]) -> Iterator[Line]:
@@ -114,11 +129,11 @@ def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int]) -> Iterator[Line
                 yield number, text
 
 
-def _measure(file: IO[bytes], dialect: Dialect, limits: Limits) -> tuple[int, int, list[str]]:
+def _measure(rows: Iterator[Line], dialect: Dialect, limits: Limits) -> tuple[int, int, list[str]]:
     """The count of rows, the last one's line, and notes. A table that is too large is refused unparsed."""
-    count, blanks, last = 0, list[int](), deque[Line](maxlen=_MOST_FOOTERS + 1)
+    count, last = 0, deque[Line](maxlen=_MOST_FOOTERS + 1)
     most = limits.max_array_values // dialect.width
-    for count, row in enumerate(_rows(file, dialect, blanks), 1):
+    for count, row in enumerate(rows, 1):
         last.append(row)
         if count > most:
             break
@@ -129,8 +144,6 @@ def _measure(file: IO[bytes], dialect: Dialect, limits: Limits) -> tuple[int, in
     while len(last) > 1 and _is_footer(last[-1][1], dialect):
         notes.append(f"Line {last[-1][0]} is a total or a remark, and was left out: {quoted(last.pop()[1])}.")
         count -= 1
-    if blanks and blanks[0] < last[-1][0]:
-        notes.append(f"Empty rows were left out, the first on line {blanks[0]}.")
     return count, last[-1][0], notes
 
 

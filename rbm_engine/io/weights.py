@@ -81,6 +81,10 @@ def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tupl
             f"The workbook also has the sheets {listed(sheet.other_sheets)}, which could be biases. "
             "Save everything in one .npz, or set sheet to read only the weights."
         )
+    if sheet.first_empty_row:  # which is how pandas writes a row of NaN
+        raise InvalidInputError(
+            f"Line {sheet.first_empty_row} is a row of empty cells. Fill it in, or remove it."
+        )
     ignored = sheet.select_all(options.ignore_columns, "ignore_columns")
     columns = [column for column in sheet.filled_columns() if column not in ignored]
     names, notes = list(map(sheet.name, columns)), list(sheet.notes)

@@ -131,7 +131,7 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
     columns = [column for column in sheet.filled_columns() if column not in ignored]
     spare = {
         "only name the rows": [] if options.ignore_columns == "none" else id_columns(sheet),
-        "are empty": [c for c in columns if c not in words and _is_empty(sheet, c)],
+        "are empty": [c for c in columns if _is_empty(sheet, c)],
         "hold free text, not categories": [c for c in words if _is_free_text(sheet, c)],
     }
     if options.label_column:
@@ -151,7 +151,8 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
 
 
 def _is_empty(sheet: Sheet, column: int) -> bool:
-    return bool(np.isnan(sheet.values[0, column]) and np.isnan(sheet.values[:, column]).all())
+    values = sheet.values[:, column]
+    return bool(np.isnan(values[0]) and np.isnan(values).all()) and not sheet.words(column)
 
 
 def _is_free_text(sheet: Sheet, column: int) -> bool:

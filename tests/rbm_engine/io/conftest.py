@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
+import xlsxwriter
 
 from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
 from rbm_engine.io.limits import Limits
@@ -58,6 +59,18 @@ class Saved:
             with zipfile.ZipFile(file, "w", method) as archive:
                 for name, content in members.items():
                     archive.writestr(name, content)
+
+        return self._by(write)
+
+    def xlsx(self, **sheets):
+        def write(file):
+            with xlsxwriter.Workbook(file, {"default_date_format": "dd/mm/yy"}) as workbook:
+                for name, rows in sheets.items():
+                    sheet = workbook.add_worksheet(name)
+                    for row, cells in enumerate(rows):
+                        for column, cell in enumerate(cells):
+                            is_error = str(cell).startswith("#")
+                            sheet.write(row, column, *(("=1/0", None, cell) if is_error else (cell,)))
 
         return self._by(write)
 

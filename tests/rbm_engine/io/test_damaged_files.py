@@ -21,6 +21,9 @@ SMALL = {"max_array_values": 100_000, "max_archive_files": 1_000}
 # HDF5 is left out: its C library can crash on a damaged file, which is why readers run in a child process.
 ORIGINALS = {
     "table": lambda save: save.table([["a", "b", "c", "label"], *np.column_stack([X, Y])]).encode(),
+    "arff": lambda save: b"@relation r\n@attribute a real\n@attribute k {x,y}\n@data\n1.5,x\n?,y\n",
+    "records": lambda save: b'[{"a": 1.5, "label": "x"}, {"a": null, "label": "y"}]',
+    "utf-16": lambda save: "a;label\n1,5;é\n2,5;y\n".encode("utf-16"),
     "gzip": lambda save: gzip.compress(save.table(X, ";").encode(), mtime=0),
     "libsvm": lambda save: save.libsvm(X, Y).encode(),
     "json": lambda save: json.dumps({"x": X.tolist(), "y": ["a", "b", "a", "c"]}).encode(),

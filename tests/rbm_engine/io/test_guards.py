@@ -185,4 +185,6 @@ def test_mat_files_that_would_crash_scipy_are_refused(read, saved):
 def test_importing_the_readers_loads_no_heavy_library():
     code = "import sys, rbm_engine.io.datasets, rbm_engine.io.weights; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"scipy", "h5py", "sklearn", "numba", "fastapi"} & set(loaded.split())
+    assert not {"scipy", "h5py", "sklearn", "numba", "fastapi", "polars", "python_calamine"} & set(
+        loaded.split()
+    )

@@ -140,3 +140,82 @@ def test_biases_that_cannot_be_placed_are_refused(read_weights, saved):
     for arrays in ({"extra/offsets": VISIBLE}, {"biases": np.ones((2, 3))}):
         with pytest.raises(InvalidInputError, match="visible_bias_array or hidden_bias_array"):
             read_weights(saved.hdf5(weights=W, **arrays))
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("0,1,2\n0.5,-0.5,0.25\n", [[0, 1, 2], [0.5, -0.5, 0.25]]),
+        ("0,1\n0.5,2\n-1,0.25\n", [[0, 1], [0.5, 2], [-1, 0.25]]),
+        ("1,2,3\n4,5,6\n7,8,9\n", [[1, 2, 3], [4, 5, 6], [7, 8, 9]]),
+        ("0.0,1.0\n0.892,1.034\n", [[0, 1], [0.892, 1.034]]),
+        (",0,1\n0,0.892,1.034\n", [[0.892, 1.034]]),
+        ("0,1,2,3,4,5,6,7\n" + "0.125," * 7 + "0.125\n", [[0.125] * 8]),
+        ("unit,a,b\nh1,0.5,1.5\nh2,2.5,3.5\n", [[0.5, 1.5], [2.5, 3.5]]),
+    ],
+)
+def test_a_first_line_that_counts_is_kept_unless_it_is_surely_a_header(read_weights, text, weights):
+    assert read_weights(text).weights.tolist() == weights
+
+
+@pytest.mark.parametrize("body", ["0.892,1.034\n0.296,0.562\n", "0.5,1.0\n0.25,0.5\n", "3,4\n5,6\n"])
+def test_a_first_line_that_could_be_either_needs_the_option(read_weights, body):
+    with pytest.raises(InvalidInputError, match="Set header"):
+        read_weights("0,1\n" + body)
+    assert [len(read_weights("0,1\n" + body, header=header).weights) for header in (True, False)] == [2, 3]
+
+
+def test_no_part_of_a_table_of_weights_is_passed_over(read_weights, saved):
+    for file, message in [
+        ("0.1,0.2\n#N/A,#N/A\n0.3,0.4\n", "Line 2"),
+        ("#N/A,#N/A\n0.1,0.2\n0.3,0.4\n", "Line 1"),
+        ("0.1,0.2\n0.3,0.4\n#DIV/0!\n", "Line 3"),
+        (saved.xlsx(W=[[0.1, 0.2], ["#N/A", "#N/A"], [0.3, 0.4]]), "Line 2"),
+        (saved.xlsx(W=W.tolist(), b=[VISIBLE.tolist()]), "'b'"),
+        ("0.1,0.2\n,\n0.3,0.4\n", "Line 2"),
+        ("a,b,bias\n0.1,0.2,0.3\n", "'bias'"),
+        ("0,0.1,0.2\n1,0.3,0.4\n2,0.5,0.6\n", "ignore_columns"),
+        ("0.1,0.2\n0.3,0.4\n\n0.5,0.6\n0.7,0.8,0.9\n", "Line"),
+    ]:
+        with pytest.raises(InvalidInputError, match=message):
+            read_weights(file)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"sig": np.ones(5)},
+        {"sigma": 0.5},
+        {"type": "GBRBM"},
+        {"visible_type": "gaussian"},
+        {"U": np.ones((4, 3)), "label_bias": np.ones(4)},
+        {"temperature": 2},
+        {"z": np.ones(5)},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("options", [{}, {"array": "W"}])
+def test_a_file_with_further_parameters_is_refused_by_name(read_weights, saved, extra, options):
+    arrays = {"W": W, "vbias": VISIBLE, "hbias": HIDDEN} | extra
+    as_json = json.dumps({name: np.asarray(value).tolist() for name, value in arrays.items()})
+    for file in (saved.npz(**arrays), saved.mat(**arrays), as_json):
+        with pytest.raises(InvalidInputError, match=", ".join(map(repr, extra))):
+            read_weights(file, **options)
+        assert np.array_equal(read_weights(file, ignore_arrays=list(extra), **options).hidden_bias, HIDDEN)
+
+
+def test_biases_are_found_beside_what_only_training_uses(read_weights, saved):
+    for file, options in [
+        (saved.mat(vishid=W.T, visbiases=VISIBLE, hidrecbiases=HIDDEN, vishidinc=W.T, epoch=3), {}),
+        (saved.mat(rbm={"W": W, "vW": -W, "b": VISIBLE, "vb": -VISIBLE, "c": HIDDEN, "vc": -HIDDEN}), {}),
+        (saved.mat(rbm={"type": "BBRBM", "W": W, "c": VISIBLE, "b": HIDDEN}), {}),
+        (saved.npz(one_weights=W, one_visible_bias=VISIBLE, one_hidden_bias=HIDDEN), {}),
+        (saved.npz(W=W, p=VISIBLE, q=HIDDEN), {"visible_bias_array": "p", "hidden_bias_array": "q"}),
+        (
+            saved.npz(W1=W, W2=W[:2, :3], b1=VISIBLE, c1=HIDDEN, b2=HIDDEN),
+            {"array": "W1", "visible_bias_array": "b1", "hidden_bias_array": "c1"},
+        ),
+    ]:
+        assert log_z(read_weights(file, **options)) == pytest.approx(
+            log_z(RBM.from_weights(W, VISIBLE, HIDDEN))
+        )

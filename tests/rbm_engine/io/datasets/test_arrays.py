@@ -216,3 +216,23 @@ def test_flat_mat_pixels_come_with_a_note_on_their_order(read, saved, sample):
 def test_labels_that_are_not_utf8_are_refused(read, saved, sample, save):
     with pytest.raises(InvalidInputError, match=r"(?i)utf-8"):
         read(getattr(saved, save)(x=sample.pixels, y=np.array([b"\xe9", b"\xe8"] * 15)))
+
+
+def test_a_cell_array_of_pictures(read, saved, sample):
+    cells = np.empty((2, 3), object)
+    for index, picture in enumerate(sample.pictures[:6]):
+        cells[divmod(index, 3)] = picture[:, :12]
+    dataset, _ = read(saved.mat(dat=cells, classlabels=np.array(["A", "B"], object)))
+    assert (dataset.image_shape, dataset.classes, dataset.train.labels.tolist()) == (
+        (16, 12),
+        ("A", "B"),
+        [0, 0, 0, 1, 1, 1],
+    )
+    np.testing.assert_allclose(
+        dataset.train.inputs, sample.pictures[:6, :, :12].reshape(6, -1) / 255, atol=1e-6
+    )
+    with pytest.raises(InvalidInputError, match="grid of pictures"):
+        read(saved.mat(dat=cells))
+    cells[0, 0] = np.ones((2, 2))
+    with pytest.raises(InvalidInputError, match="cell array"):
+        read(saved.mat(dat=cells))
