@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 Decimal: TypeAlias = Literal["point", "comma"]
@@ -18,7 +19,7 @@ _NUMBER = re.compile(
     |[iI]nf(?:inity)?)\s?(?P<unit>[%$€£¥]?)(?(bracket)\))'?""",
     re.VERBOSE,
 )
-_MARKS = bytes.maketrans(b",.", b".,")
+SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 
 
 def to_number(cell: str) -> float | None:
@@ -33,9 +34,10 @@ def to_number(cell: str) -> float | None:
 
 def swap_marks(text: str) -> str:
     """Decimal commas become points. Swapping the two, unlike replacing one, can be undone in words."""
-    return text.encode().translate(_MARKS).decode()
+    return text.encode().translate(SWAPPED_MARKS).decode()
 
 
+@lru_cache(maxsize=1024)
 def is_number(cell: str) -> bool:
     """With either decimal mark."""
     return to_number(cell) is not None or to_number(swap_marks(cell)) is not None
@@ -50,6 +52,7 @@ def is_gap_among_numbers(cell: str) -> bool:
     return is_gap(cell) or cell.lower() in _GAPS_AMONG_NUMBERS
 
 
+@lru_cache(maxsize=1024)
 def is_word(cell: str) -> bool:
     return not (is_gap_among_numbers(cell) or is_number(cell))
 

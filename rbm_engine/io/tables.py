@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections import deque
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError, LimitError
-from rbm_engine.io.cells import ERROR, fold, is_gap, is_word, swap_marks, tidy, to_number
+from rbm_engine.io.cells import ERROR, SWAPPED_MARKS, fold, is_gap, is_word, swap_marks, tidy, to_number
 from rbm_engine.io.conversions import convert
 from rbm_engine.io.dialect import Dialect, TableOptions, is_blank, is_comment, no_rows, sniff, split
 from rbm_engine.io.failures import listed, quoted
@@ -88,12 +88,11 @@ def _read(
         notes.append(f"Empty rows were left out, the first on line {empty_row}.")
     values, lines = np.empty((count, dialect.width), dtype), np.empty(count, np.int64)
     cells: dict[int, list[pl.Series]] = {column: [] for column in _spelt_columns(dialect, headings)}
-    done, errors = 0, set()
+    done, errors, kind = 0, set(), pl.Float32() if dtype is np.float32 else pl.Float64()
     for batch in batches(row for row in _rows(file, dialect, []) if row[0] <= last_line):
         place = slice(done, done + len(batch))
-        frame = _parse(batch, dialect, cells.keys())
-        with np.errstate(over="ignore"):
-            values[place], unread = _to_numbers(frame, dialect)
+        frame = _parse(batch, dialect, cells.keys(), kind)
+        values[place], unread = _to_numbers(frame, dialect, kind)
         lines[place] = [number for number, _ in batch]
         errors |= {cell for cell in unread if ERROR.fullmatch(cell)}
         if words := [cell for cell in unread if not is_gap(cell)]:
@@ -163,50 +162,60 @@ def _spelt_columns(dialect: Dialect, headings: Collection[str]) -> set[int]:
     return {0, dialect.width - 1} | named | empty
 
 
-def _parse(batch: list[Line], dialect: Dialect, text_columns: Collection[int]) -> "pl.DataFrame":
+def _parse(
+    batch: list[Line], dialect: Dialect, text_columns: Collection[int], floats: "pl.DataType"
+) -> "pl.DataFrame":
     """Columns of floats where the batch allows, which is twice as quick, and otherwise of text."""
     import polars as pl
 
-    delimiter = dialect.delimiter
-    text = "".join(f"{_tidy_row(line, delimiter)}{delimiter}{_END}\n" for _, line in batch)
+    data, delimiter = _as_plain_rows([line for _, line in batch], dialect.delimiter), dialect.delimiter
     if dialect.decimal == "comma":
-        text, delimiter = swap_marks(text), swap_marks(delimiter)
-    for kind in (pl.Float64, pl.String):
-        schema = {str(c): pl.String if c in text_columns else kind for c in range(dialect.width)}
-        try:
-            frame = pl.read_csv(
-                text.encode(), has_header=False, separator=delimiter, schema=schema | {_END: pl.String}
-            )
-        except pl.exceptions.PolarsError:
-            continue
-        if len(frame) == len(batch) == (frame.drop_in_place(_END) == _END).sum():
-            return frame
+        data, delimiter = data.translate(SWAPPED_MARKS), swap_marks(delimiter)
+    text = pl.String()
+    for kind in (floats, text):
+        schema = {str(c): text if c in text_columns else kind for c in range(dialect.width)} | {_END: text}
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(data, has_header=False, separator=delimiter, schema=schema)
+            if len(frame) == len(batch) == (frame.drop_in_place(_END) == _END).sum():
+                return frame
     raise _find_fault(batch, dialect)
 
 
-def _tidy_row(line: str, delimiter: str) -> str:
-    """Polars takes neither runs of spaces as one delimiter nor spaces around quotes."""
-    if delimiter == " ":
-        return " ".join(line.split()) if "  " in line or "\t" in line else line.strip()
-    if ' "' in line or '" ' in line:
-        return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in split(line, delimiter))
-    return line
+def _as_plain_rows(lines: list[str], delimiter: str) -> bytes:
+    """Polars takes neither spaces around quotes nor a run of spaces as one delimiter."""
+    end = f"{delimiter}{_END}\n"
+    if delimiter != " ":
+        return end.join(
+            [*(_requote(line, delimiter) if '"' in line else line for line in lines), ""]
+        ).encode()
+    data = end.join([*map(str.strip, lines), ""]).encode()
+    is_space = np.frombuffer(data, np.uint8) == ord(" ")  # far quicker than searching for a pair
+    if b"\t" in data or (is_space[1:] & is_space[:-1]).any():
+        return end.join([*(" ".join(line.split()) for line in lines), ""]).encode()
+    return data
 
 
-def _to_numbers(frame: "pl.DataFrame", dialect: Dialect) -> tuple[Floats, list[str]]:
+def _requote(line: str, delimiter: str) -> str:
+    if ' "' not in line and '" ' not in line:
+        return line
+    return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in split(line, delimiter))
+
+
+def _to_numbers(frame: "pl.DataFrame", dialect: Dialect, floats: "pl.DataType") -> tuple[Floats, list[str]]:
     """The frame's numbers, with NaN for the rest, and the different cells that are not numbers."""
     import polars as pl
 
-    texts = [name for name, kind in frame.schema.items() if kind == pl.String]
-    cells = pl.concat([frame[name] for name in texts]).str.strip_chars()
+    texts = [column for column, kind in enumerate(frame.dtypes) if type(kind) is pl.String]
+    cells = pl.concat([frame.to_series(column) for column in texts]).str.strip_chars()
     numbers = cells.cast(pl.Float64, strict=False)
     unread = cells.filter(numbers.is_null()).drop_nulls().unique().to_list()
     meanings = {cell: None if "," in cell and not dialect.decimal else to_number(cell) for cell in unread}
     if dressed := {cell: number for cell, number in meanings.items() if number is not None}:
         numbers = numbers.fill_null(cells.replace_strict(dressed, default=None, return_dtype=pl.Float64))
-    height = len(frame)
-    parsed = (numbers.slice(index * height, height).alias(name) for index, name in enumerate(texts))
-    return frame.with_columns(parsed).to_numpy(), [cell for cell in unread if cell not in dressed]
+    numbers, parsed = numbers.cast(floats), frame.clone()
+    for index, column in enumerate(texts):
+        parsed.replace_column(column, numbers.slice(index * len(frame), len(frame)).alias(str(column)))
+    return parsed.to_numpy(), [cell for cell in unread if cell not in dressed]
 
 
 def _columns_with(words: list[str], frame: "pl.DataFrame") -> set[int]:

@@ -70,7 +70,7 @@ def batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
     for line in lines:
         batch.append(line)
         size += len(line[1]) + 100  # what Python spends on holding a line
-        if size > MEBIBYTE and len(batch) > 5:
+        if size > 2 * MEBIBYTE and len(batch) > 5:
             yield batch
             batch, size = [], 0
     if batch:

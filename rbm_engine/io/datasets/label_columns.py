@@ -14,7 +14,7 @@ from rbm_engine.picture_shape import square_shape
 
 LABEL_HEADINGS = ("label", "labels", "class", "digit", "target", "category", "species", "y")
 
-_SAMPLE_VALUES = 2_000_000
+_SAMPLE_VALUES = 500_000
 _MOST_UNNAMED_CLASSES = 20
 
 

@@ -113,7 +113,7 @@ def _as_in_training(sheet: Sheet, context: Context) -> tuple[list[int], list[int
     first, inputs = train.origin
     own, firsts = sheet.filled_columns(), first.filled_columns()
     if by_name := match_by_name(sheet, input_names(first, inputs)):
-        rest = {fold(sheet.name(column)): column for column in own if column not in by_name}
+        rest = {fold(sheet.name(column)): column for column in sorted({*own} - {*by_name})}
         chosen = [rest[name] for c in train.label_columns if (name := fold(first.name(c))) in rest]
         return by_name, chosen or named_as_labels(sheet, list(rest.values()), text_columns(sheet))
     for layout in (firsts, [column for column in firsts if column not in train.label_columns], inputs):
@@ -139,7 +139,8 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
     else:
         unfit = {*spare["only name the rows"], *spare["are empty"], *declared}
         chosen = _find_labels(sheet, [c for c in columns if c not in unfit], words, labelled, context)
-    numeric = [c for c in columns if c not in {*chosen, *spare["only name the rows"]} and c not in words]
+    taken = {*chosen, *spare["only name the rows"], *words}
+    numeric = [c for c in columns if c not in taken]
     if len(numeric) < len(columns) - len(chosen) and context.is_whole_case(sheet.take(numeric)):
         spare["hold remarks on the pictures"] = words
     inputs = set(columns) - set(chosen)
