@@ -22,7 +22,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
+from rbm_engine.io.datasets import ReadOptions, read_dataset
 from rbm_engine.io.limits import MEBIBYTE, Limits
 from rbm_engine.io.npy import read_npy
 
@@ -35,8 +35,10 @@ Writer = Callable[[IO[bytes], Rows], object]
 
 def generate(count: int) -> Rows:
     random = np.random.default_rng(0)
-    rows = random.integers(256, size=(count, 257), dtype=np.uint8)
-    rows[random.integers(10, size=rows.shape, dtype=np.uint8) > 2] = 0
+    blots = random.integers(256, size=(count, 8, 8), dtype=np.uint8)
+    blots[random.integers(10, size=blots.shape, dtype=np.uint8) > 2] = 0
+    rows = np.empty((count, 257), np.uint8)
+    rows[:, 1:] = blots.repeat(2, axis=1).repeat(2, axis=2).reshape(count, -1)
     rows[:, 0] = np.arange(count) % 10
     return rows
 
@@ -55,6 +57,17 @@ def integers(row: list[int]) -> str:
 
 def decimals(row: list[int]) -> str:
     return " ".join([str(row[0]), *(f"{value / 127.5 - 1:.4f}" for value in row[1:])])
+
+
+def mixed(row: list[int]) -> str:
+    words = (("", "low", "middle", "high")[value % 4] for value in row[1:86])
+    return ",".join([str(row[0]), *words, *map(str, row[86:])])
+
+
+def write_parquet(file: IO[bytes], rows: Rows) -> None:
+    import polars as pl
+
+    pl.DataFrame(rows).write_parquet(file)
 
 
 def pairs(row: list[int]) -> str:
@@ -80,14 +93,16 @@ def write_idx(file: IO[bytes], rows: Rows) -> None:
 
 # Each file's writer, and the library that reads it.
 FORMATS: dict[str, tuple[Writer, str]] = {
-    "CSV, 0..255": (text(integers), "numpy"),
-    "Spaces, −1..1": (text(decimals), "numpy"),
+    "CSV, 0..255": (text(integers), "polars"),
+    "Spaces, −1..1": (text(decimals), "polars"),
     "Semicolons, decimal commas": (
         text(lambda row: decimals(row).replace(" ", ";").replace(".", ",")),
-        "numpy",
+        "polars",
     ),
-    "CSV, gzip": (text(integers, gzip.compress), "numpy"),
-    "CSV, bzip2": (text(integers, bz2.compress), "numpy"),
+    "CSV, gzip": (text(integers, gzip.compress), "polars"),
+    "CSV, bzip2": (text(integers, bz2.compress), "polars"),
+    "CSV, a third of it words and gaps": (text(mixed), "polars"),
+    "Parquet": (write_parquet, "polars"),
     "LIBSVM": (text(pairs), "sklearn.datasets"),
     ".npy": (np.save, "numpy"),
     ".npz": (lambda file, rows: np.savez(file, x=rows[:, 1:], y=rows[:, 0]), "numpy"),
@@ -101,11 +116,11 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(path: Path, library: str) -> tuple[float, int, int]:
+def measure(path: Path, library: str, label: str | None) -> tuple[float, int, int]:
     """CPU seconds, the rise in peak memory, and the size of the array that was read."""
     importlib.import_module(library)
     before, start = peak_bytes(), time.process_time()
-    dataset, _ = read_dataset(DatasetFiles(path), ReadOptions(), Limits())
+    dataset, _ = read_dataset(path, ReadOptions(label_column=label))
     return time.process_time() - start, peak_bytes() - before, dataset.train.inputs.nbytes
 
 
@@ -131,8 +146,9 @@ def main() -> None:
             for name, (write, library) in FORMATS.items():
                 with path.open("w+b") as file:
                     write(file, rows)
+                label = "first" if "words" in name else None
                 with ProcessPoolExecutor(1, context) as process:
-                    seconds, peak, array = process.submit(measure, path, library).result()
+                    seconds, peak, array = process.submit(measure, path, library, label).result()
                 print(
                     f"| {name} | {count:,} | {path.stat().st_size / MEBIBYTE:.1f} | {seconds:.3f} "
                     f"| {peak / MEBIBYTE:.0f} | {peak / array:.1f} |"

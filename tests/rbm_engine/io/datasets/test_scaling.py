@@ -1,4 +1,3 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -81,9 +80,9 @@ def test_malformed_options_are_refused(options):
         ReadOptions(**options)
 
 
-def test_every_option_is_documented():
-    page = (Path(__file__).parents[4] / "docs" / "inputs.md").read_text(encoding="utf-8")
-    assert [name for name in ReadOptions.model_fields if f"`{name}`" not in page] == []
+def test_every_option_is_described():
+    """`rbm options datasets` prints these."""
+    assert all(field.description for field in ReadOptions.model_fields.values())
 
 
 @pytest.mark.parametrize(("paper", "ink"), [(0, 255), (-1, 1)])
@@ -105,7 +104,9 @@ def test_centred_pictures_are_not_taken_for_minus_one_to_one(read, saved, sample
 
 
 def test_training_and_prediction_allow_the_same_overshoot(read, saved, sample):
-    model = SimpleNamespace(width=256, image_shape=(16, 16), real_valued=False, dtype=np.float64)
+    model = SimpleNamespace(
+        description=None, width=256, image_shape=(16, 16), real_valued=False, dtype=np.float64
+    )
     near, far = sample.pixels / 255 * 1.0009, sample.pixels / 255 * 1.002
     assert np.array_equal(as_inputs(near, model, None, Limits()), read(saved.npy(near))[0].train.inputs)
     with pytest.raises(InvalidInputError, match="outside"):
