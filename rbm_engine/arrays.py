@@ -26,6 +26,14 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         raise EngineError(f"The {name} must be numbers, in rows of equal length.") from error
 
 
+def extremes(values: NDArray[Any]) -> tuple[float, float]:
+    """The least and the most, or NaN if there is one."""
+    if values.size > 4096:
+        return float(values.min()), float(values.max())
+    # These start four times sooner, but may copy the array.
+    return float(values.item(values.argmin())), float(values.item(values.argmax()))
+
+
 def chunks(count: int, on_chunk: Callable[[float], object] | None = None) -> Iterator[slice]:
     """Slices that cover `count` cases. Before each, `on_chunk` hears the fraction done."""
     for start in range(0, count, CHUNK_ROWS):

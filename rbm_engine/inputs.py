@@ -33,7 +33,7 @@ class Pictures:
     shape: tuple[int, int]
     real_valued: bool = False
 
-    @property
+    @cached_property
     def width(self) -> int:
         return math.prod(self.shape)
 

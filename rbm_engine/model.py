@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, Integers, as_floats, chunks, map_chunks
+from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, Integers, as_floats, chunks, extremes, map_chunks
 from rbm_engine.classifiers import BeliefNet, Classifier, Network, propagate
 from rbm_engine.dataset import Classes
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
@@ -92,16 +92,16 @@ class Model:
     def width(self) -> int:
         return self.description.width
 
-    @property
+    @cached_property
     def image_shape(self) -> tuple[int, int] | None:
         return self.description.shape if isinstance(self.description, Pictures) else None
 
-    @property
+    @cached_property
     def real_valued(self) -> bool:
         """Whether inputs may lie outside 0..1, as the training data's did."""
         return self.description.real_valued
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[np.floating[Any]]:
         return self.rbms[0].weights.dtype
 
@@ -116,6 +116,10 @@ class Model:
         blocks = self.rbms[0].visible.blocks
         has_labels = len(self.rbms) == 1 and isinstance(self.classifier, BeliefNet)
         return joined(*blocks[: len(blocks) - has_labels])
+
+    @cached_property
+    def _input_spans(self) -> list[tuple[Units, slice]]:
+        return list(self.input_units.spans())
 
     @cached_property
     def cost(self) -> int:
@@ -149,7 +153,7 @@ class Model:
                 visible = self.standardisation.apply(visible)
             if self.standardisation.spread is not None:
                 visible = visible.clip(-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
-        for block, span in self.input_units.spans():
+        for block, span in self._input_spans:
             values = np.where(np.isnan(visible[:, span]), 0, visible[:, span]) if gaps else visible[:, span]
             _check_range(values, block, "Inputs" if block.is_discrete else "Standardised inputs")
         return visible.astype(self.dtype, copy=False)
@@ -298,7 +302,7 @@ def _log_mean(log_values: Floats) -> Floats:
 
 def _check_range(activity: Floats, units: Units, name: str) -> None:
     low, high = (0, 1) if units.is_discrete else (-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
-    least, most = float(activity.min()), float(activity.max())
+    least, most = extremes(activity)
     if not (low - ROUNDING <= least and most <= high + ROUNDING):  # NaN fails too
         raise EngineError(
             f"{name} run from {least:g} to {most:g}; give finite values from {low:g} to {high:g}, "

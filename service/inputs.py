@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, extremes
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Table
 from rbm_engine.io.pixel_ranges import PixelRange, within
@@ -62,6 +62,8 @@ def as_inputs(
     reserve(rows.size * (model.dtype.itemsize * (rows.dtype != model.dtype) if is_plain else 24))
     if model.real_valued:
         return _on_own_scale(rows, None, pixel_range)
+    if not pixel_range and least >= 0 and most <= 1:
+        return rows.astype(model.dtype, copy=False)
     paper, ink = pixel_range or (0, 1)
     if not within(least, most, paper, ink):
         raise InvalidInputError(
@@ -89,7 +91,7 @@ def _finite_extremes(rows: NDArray[Any], gaps: bool) -> tuple[float, float]:
     known = rows[~np.isnan(rows)] if gaps else rows
     if known.size == 0:
         raise InvalidInputError("Every pixel is null; use sample to make an image from nothing.")
-    least, most = float(known.min()), float(known.max())
+    least, most = extremes(known)
     if not (math.isfinite(least) and math.isfinite(most)):
         image, pixel = np.argwhere(np.isinf(rows) if gaps else ~np.isfinite(rows))[0]
         raise InvalidInputError(

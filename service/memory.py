@@ -32,6 +32,10 @@ def share_out(total: int, processes: int) -> tuple[int, int]:
     return share - share // 5, share // 5
 
 
+def memory_in_use() -> BusyError:
+    return BusyError("Other work is using the memory (RBM_MAX_MEMORY_BYTES). Try again shortly.")
+
+
 class Budget:
     """Large claims leave the last eighth to ordinary ones, which therefore never wait behind them."""
 
@@ -76,9 +80,7 @@ class Budget:
                 while not self.try_to_grow(claim, size):
                     claim.check_wanted()
                     if time.monotonic() > deadline or self._must_give_way(claim):
-                        raise BusyError(
-                            "Other work is using the memory (RBM_MAX_MEMORY_BYTES). Try again shortly."
-                        )
+                        raise memory_in_use()
                     self._changed.wait(POLL_SECONDS)
             finally:
                 del self._waiting[claim]

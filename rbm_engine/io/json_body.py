@@ -28,7 +28,6 @@ try:
 except ImportError:
     from fastsimdjson import Array, Object, parse  # type: ignore[no-redef]
 
-_BRACKET = ord("[")
 _PIECE = 4096
 """How many of an array's numbers are Python objects at one time."""
 _DESCRIPTIONS = {str: "a string", bool: "a boolean", type(None): "null", Object: "an object"}
@@ -49,18 +48,24 @@ def read_json(body: bytes, limits: Limits, *array_keys: str, null_is_nan: bool =
     conversion = _Conversion(body, limits, array_keys, null_is_nan)
     fields: dict[str, Any] = conversion.plain(document, depth=1)
     # A buffer silently flattens a list that stands where a number should, but its bracket shows.
-    if conversion.buffered and conversion.lists != np.count_nonzero(
-        np.frombuffer(body, np.uint8) == _BRACKET
-    ):
+    if conversion.buffered and conversion.lists != count_bytes(body, b"["):
         for value, shape, name in conversion.buffered:
             _find_fault(value, shape, name, null_is_nan)
     return fields
 
 
+def count_bytes(body: bytes, byte: bytes) -> int:
+    """As `body.count`. For a large body, NumPy is ten times as fast and lets other threads run."""
+    if len(body) <= _PIECE:
+        return body.count(byte)
+    text, step = np.frombuffer(body, np.uint8), 2**20
+    return sum(int(np.count_nonzero(text[at : at + step] == byte[0])) for at in range(0, len(text), step))
+
+
 def check_batch(body: bytes, width: int, limits: Limits) -> None:
     """Refuse too many images by their commas, since parsing that much takes seconds and gigabytes."""
     if len(body) > 2 * width * limits.max_batch_images:
-        limits.check("max_batch_images", (body.count(b",") + 1) // width, "The number of images")
+        limits.check("max_batch_images", (count_bytes(body, b",") + 1) // width, "The number of images")
 
 
 class _Conversion:

@@ -84,7 +84,7 @@ class Call(Generic[Options]):
         if cls.task and not loaded.model.image_shape and has_cells(call.body, loaded.model):
             return await offload(partial(call.answer_rows, cls.task))
         is_small = call.text_size <= SMALL_JSON_BYTES and len(call.body.data) <= SMALL_BODY_BYTES
-        reply: Response | None = await batcher.join(call) if is_small else None
+        reply: Response | None = await batcher.join(call, len(state["requests"]) == 1) if is_small else None
         return reply or (await offload(partial(batcher.answer, [call])))[0]
 
     def answer_rows(self, task: str) -> Response:
@@ -142,12 +142,14 @@ class Batcher:
         self._loop = asyncio.get_running_loop()
         self._context = Context()  # with no claim in it, so nothing waits for memory on the loop
 
-    def join(self, call: Call[Any]) -> asyncio.Future[Response | None]:
+    def join(self, call: Call[Any], is_alone: bool) -> asyncio.Future[Response | None]:
         """The reply, or None if the call proves too large for the event loop."""
-        if not self._queue:
-            self._loop.call_soon(self._take_turn, context=self._context)
-        self._queue.append(call)
         call.future = self._loop.create_future()
+        self._queue.append(call)
+        if is_alone:
+            self._context.run(self._take_turn)
+        elif len(self._queue) == 1:
+            self._loop.call_soon(self._take_turn, context=self._context)
         return call.future
 
     def answer(self, batch: Sequence[Any]) -> list[Response]:

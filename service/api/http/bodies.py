@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.json_body import read_json
+from rbm_engine.io.json_body import count_bytes, read_json
 from rbm_engine.io.limits import MEBIBYTE
 from service.api.http.reader_process import in_subprocess
 from service.limits import Limits
@@ -90,19 +89,12 @@ def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) ->
     if len(data) <= SMALL_JSON_BYTES:
         return read_json(data, limits, *array_keys, **options)
     limits.check("max_json_bytes", len(data), "The JSON's size in bytes")
-    values, is_vast = _count_values(data), len(data) > VAST_JSON_BYTES
+    values = count_bytes(data, b",") + count_bytes(data, b"[") + 1
     # The parser copies the text, indexes each value and puts it on a tape, and then fills an array.
     needed = 2 * len(data) + 40 * values
     read = partial(read_json, data, limits, *array_keys, **options)
-    if is_vast:
+    if len(data) > VAST_JSON_BYTES:
         return in_subprocess(read, limits, len(data) + needed)
     with borrowed(needed) as keep:
         keep(8 * values)
         return read()
-
-
-def _count_values(data: bytes) -> int:
-    """No fewer than the JSON holds. NumPy counts faster than `bytes.count`, and lets other threads run."""
-    text = np.frombuffer(data, np.uint8)
-    pieces = (text[start : start + MEBIBYTE] for start in range(0, len(text), MEBIBYTE))
-    return sum(int(np.count_nonzero((piece == ord(",")) | (piece == ord("[")))) for piece in pieces) + 1

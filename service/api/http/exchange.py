@@ -12,7 +12,7 @@ from starlette.types import Message, Receive, Send
 from service.api.http.offload import offload
 from service.api.http.protocol import send_at_once
 from service.errors import BusyError, UnsupportedMediaError
-from service.memory import Claim, reserve
+from service.memory import Claim, memory_in_use, reserve
 from service.settings import Settings
 
 UNCOUNTED_BYTES = 64 * 1024
@@ -67,6 +67,12 @@ class Exchange:
             if self._received > UNCOUNTED_BYTES and not self._claim.budget.try_to_grow(self._claim, size):
                 await offload(partial(reserve, size))
         return message
+
+    def claim_reply(self, size: int) -> None:
+        """A reply made on the event loop has claimed nothing, and many unread ones would add up."""
+        more = self._received + size - self._claim.held
+        if size > UNCOUNTED_BYTES and more > 0 and not self._claim.budget.try_to_grow(self._claim, more):
+            raise memory_in_use()
 
     def send(self, message: Message) -> Awaitable[None]:
         if not self.status:

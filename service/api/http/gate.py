@@ -62,7 +62,8 @@ class Gate:
             try:
                 app = self._admit(scope, headers, exchange)
                 if app is None:
-                    app = await scope["route"].endpoint(Request(scope, exchange.receive))
+                    app = reply = await scope["route"].endpoint(Request(scope, exchange.receive))
+                    exchange.claim_reply(len(reply.body))
             except ANSWERABLE as error:
                 app = problem_for(scope, error)
                 drop_frames(error)

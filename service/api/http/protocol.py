@@ -1,7 +1,7 @@
-"""uvicorn's HTTP protocol, with three changes.
+"""uvicorn's HTTP protocol, made safe to leave unattended, with a shortcut for small replies.
 
-It drops stalled clients. It keeps the body of a request that offers an upgrade, as Java's client and
-`curl --http2` do. And it can send a small reply in one write.
+It drops stalled clients, and keeps the body of a request that offers an upgrade, as Java's client and
+`curl --http2` do. A request's state gains `has_left`, and `requests`: the tasks of all those in progress.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 SLOWEST_BYTES_PER_SECOND = 1024
+LARGEST_HEAD_BYTES = 512 * 1024
 TIMED_OUT = b"HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
@@ -19,8 +20,8 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.app_state = self.app_state | {"has_left": transport.is_closing}
-        self._received = 0
+        self.app_state = self.app_state | {"has_left": transport.is_closing, "requests": self.tasks}
+        self._received = self._head_size = 0
         self._watch(self.client_timeout_seconds, None, 0)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -28,6 +29,7 @@ class Protocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
         self._received += len(data)
         try:
             self.parser.feed_data(data)
@@ -35,15 +37,13 @@ class Protocol(HttpToolsProtocol):
             self._decline_upgrade(rest=data[offer.args[0] :])
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
+        is_in_head = self.cycle is None or self.cycle.scope is not self.scope
+        self._head_size = self._head_size + len(data) if is_in_head else 0
+        if self._head_size > LARGEST_HEAD_BYTES:
+            self.send_400_response("The request's headers are too long.")
         # Only a connection that is being read shows that its caller has left.
         if self.flow.read_paused and not self.cycle.more_body and not self.pipeline:
             self.flow.resume_reading()
-
-    def on_response_complete(self) -> None:
-        # `_watch` closes idle connections, which spares uvicorn's timer for each request.
-        if self.pipeline or self.flow.read_paused:
-            super().on_response_complete()
-            self._unset_keepalive_if_required()
 
     def _should_upgrade(self) -> bool:
         """True keeps uvicorn from starting a request whose body the parser has skipped."""
@@ -82,7 +82,7 @@ class Protocol(HttpToolsProtocol):
 
 
 def send_at_once(send: Any, headers: bytes, body: bytes) -> bool:
-    """Send a 200 whose `headers` need no checking, unless the connection needs uvicorn's care."""
+    """Send a 200 in one write, its `headers` unchecked, unless the connection needs uvicorn's care."""
     cycle = getattr(send, "__self__", None)
     if type(cycle) is not RequestResponseCycle:
         return False

@@ -39,7 +39,7 @@ def answer_together(*calls, loaded=LOADED):
 
     async def ask_all():
         batcher = Batcher(lambda size: turns[-1].append(size))
-        state = {"store": SimpleNamespace(settings=Limits()), "batcher": batcher}
+        state = {"store": SimpleNamespace(settings=Limits()), "batcher": batcher, "requests": calls}
         replies = asyncio.gather(*(ask(*call, state) for call in calls), return_exceptions=True)
         while not replies.done():
             turns.append([])

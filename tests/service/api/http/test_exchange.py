@@ -6,6 +6,9 @@ import httpx
 import numpy as np
 import pytest
 
+from service.api.http.exchange import Exchange
+from service.errors import BusyError
+from service.memory import Budget, Claim
 from tests.support.calls import digits, npy, npz, ok, refused
 
 PREDICT = "/v1/models/default/predict"
@@ -39,3 +42,14 @@ def test_bad_compression_is_named(api, path):
     refused(api.post(path, content=b'{"images": []}', headers=GZIP), 400, "not compressed")
     refused(api.post(path, content=gzip.compress(npy(np.zeros(256)))[:-4], headers=GZIP), 400, "cut short")
     refused(api.post(path, content=b"{}", headers={"Content-Encoding": "br"}), 415, "gzip")
+
+
+def test_a_reply_made_on_the_event_loop_needs_room_unless_it_is_small():
+    claim = Claim(Budget(10**6), lambda: False)
+    exchange = Exchange(None, None, None, claim, b"id")
+    exchange.claim_reply(500_000)
+    assert claim.held == 500_000
+    another = Exchange(None, None, None, Claim(claim.budget, lambda: False), b"id")
+    another.claim_reply(1000)
+    with pytest.raises(BusyError):
+        another.claim_reply(500_000)

@@ -68,6 +68,11 @@ def test_what_is_not_a_request_gets_400(service, start):
     assert exchange(service, start + b"\r\n\r\n").startswith(b"HTTP/1.1 400")
 
 
+def test_endless_headers_are_refused(service):
+    with connect(service, b"GET / HTTP/1.1\r\nCookie: ") as connection, pytest.raises(ConnectionError):
+        eventually(lambda: connection.sendall(b"a" * 100_000), seconds=10)
+
+
 OFFER = b"Connection: Upgrade, HTTP2-Settings, close\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 
 
