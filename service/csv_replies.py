@@ -14,7 +14,8 @@ CSV_MEDIA_TYPE = "text/csv"
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=\s*[-=+@－＝＋＠])")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 _COLUMNS = {"labels": "label"} | {
-    name: name for name in ("confidence", "error", "free_energy", "log_likelihood", "unfamiliar")
+    name: name
+    for name in ("confidence", "error", "free_energy", "log_likelihood", "stack_bound", "unfamiliar")
 }
 
 

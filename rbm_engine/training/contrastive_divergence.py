@@ -100,7 +100,7 @@ class ContrastiveDivergence:
     def _advance(self, sweeps: int, randomness: Randomness, going_up: slice) -> None:
         """Move the persistent chains on, and then take those rows of the stack up."""
         if self._ladder:
-            self._ladder.fill_wells(self._data, randomness)
+            self._ladder.fill_wells(self._data, self._gradient.offsets, randomness)
             for _ in range(sweeps):
                 self._pulse()
                 self.fantasies[:] = self._ladder.sweep(self._gradient.offsets, randomness)

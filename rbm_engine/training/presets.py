@@ -46,7 +46,14 @@ PRESETS: dict[Preset, Fields] = {
     "generative": {
         "hidden_units": [500, 1000],
         "validation_fraction": 0.05,
-        "pretrain": {"method": "cd", "epochs": 50, "batch_size": 40, "momentum": 0.8, "learning_rate": 0.3},
+        "pretrain": {
+            "method": "cd",
+            "gradient": "plain",  # its units grow sparser than centred ones, and tell the labels apart better
+            "epochs": 50,
+            "batch_size": 40,
+            "momentum": 0.8,
+            "learning_rate": 0.3,
+        },
         "classifier": {"method": "wake_sleep"},
     },
     "density": {

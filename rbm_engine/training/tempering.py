@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbm_engine.arrays import Floats, Integers
-from rbm_engine.gibbs import sample_hidden_from_visible
+from rbm_engine.gibbs import gibbs_chain, sample_hidden_from_visible
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, free_energy
 from rbm_engine.training.state import Keep
@@ -21,6 +21,8 @@ ADAPTATION = 0.05
 SMALLEST_MEAN = 1e-3
 WELL_SPREADS = 2
 WELL_NATS = 3
+SCOUT_SWEEPS = 16
+MOST_MOVED = 2
 
 
 class Ladder:
@@ -35,18 +37,21 @@ class Ladder:
     def inverse_temperatures(self) -> Floats:
         return np.append(1, 1 - self._gaps.cumsum()).astype(self._gaps.dtype)
 
-    def fill_wells(self, data: Floats, randomness: Randomness) -> None:
-        """Move a coldest copy to each training case whose free energy lies far below the others'.
+    def fill_wells(self, data: Floats, means: Sequence[Floats], randomness: Randomness) -> None:
+        """Move a coldest copy to any state whose free energy lies far below those of the `data`.
 
-        A rare, tight cluster melts at a hair's more heat, so no copy finds it however deep it grows. A few
-        chains too many there soon lift it.
+        A narrow mode melts with a little heat, so no copy finds it, however much mass it gains. It is sought
+        among the data and, now and then, from noise. A few chains too many there soon lift it.
         """
-        energies = free_energy(self._rbm, data)
-        is_deep = energies < energies.mean() - WELL_SPREADS * energies.std() - WELL_NATS
-        if is_deep.any():
-            self._hidden[: self._cases][is_deep] = sample_hidden_from_visible(
-                self._rbm, data[is_deep], randomness
-            )
+        rbm, states = self._rbm, data
+        energies = free_energy(rbm, data)
+        deep = energies.mean() - WELL_SPREADS * energies.std() - WELL_NATS
+        if randomness.generator.random() < 1 / SCOUT_SWEEPS:
+            noise = rbm.visible.bias_for(means[0], SMALLEST_MEAN) + 2 * randomness.normal((self._cases, 1))
+            states = gibbs_chain(rbm, rbm.visible.draw(noise, randomness), SCOUT_SWEEPS, randomness)
+            energies = free_energy(rbm, states)
+        if len(found := np.flatnonzero(energies < deep)[:MOST_MOVED]):
+            self._hidden[found] = sample_hidden_from_visible(rbm, states[found], randomness)
 
     def sweep(self, means: Sequence[Floats], randomness: Randomness) -> Floats:
         """Move every copy, given the visible and hidden `means`. Gives the visible states at β = 1."""

@@ -1,18 +1,20 @@
 """Sample and inpaint."""
 
+import re
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from rbm_engine import inpainting, sampling
+from rbm_engine.arrays import Floats
 from rbm_engine.drawing.grid import image_grid
 from rbm_engine.errors import LimitError
 from rbm_engine.sampling import DEFAULT_STEPS
-from service.api.http.bodies import receive_body
-from service.api.http.cases import model_of, parse_array
+from service.api.http.bodies import Body, parse_json, receive_body
+from service.api.http.cases import model_of, parse, parse_array, to_cases
 from service.api.http.offload import offload
 from service.api.http.openapi import NPY_REPLY, takes_images
 from service.api.http.replies import JOB_REPLY, PNG_REPLY, WhileWanted, answer_or_queue, png_reply, work_slot
@@ -23,13 +25,18 @@ from service.schema import Images, ScaleQuery, Schema, Seed
 from service.store import Store
 from service.store.cache import LoadedModel
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Work
+from service.tasks.tables import cases_of
 
 
 class SampleRequest(Schema):
-    count: int = Field(1, ge=1, description="How many images")
+    count: int = Field(1, ge=1, description="How many images, in all or from each start")
     steps: int = Field(DEFAULT_STEPS, ge=1, le=10**9, description="Gibbs sweeps for each")
     label: int | str | None = Field(None, description="The class to draw; by default, any")
     seed: Seed | None = None
+
+
+class SampleOptions(SampleRequest, ImageOptions):
+    pass
 
 
 class SamplesQuery(SampleRequest, ScaleQuery):
@@ -42,16 +49,35 @@ router = APIRouter(prefix="/v1/models/{model}", tags=["generation"], route_class
 LONGEST_PICTURE_SECONDS = 10
 
 
-@router.post("/sample", response_model=Images, responses=NPY_REPLY | JOB_REPLY)
-def sample(
-    request: Request,
-    store: StoreDependency,
-    reference: ModelReference,
-    body: Annotated[SampleRequest | None, Body(examples=[{"count": 2, "seed": 0}])] = None,
-) -> Response:
-    """Draw new images from the model."""
-    work, cost = _plan_sampling(store, store.cache.get(reference), body or SampleRequest())
-    return answer_or_queue(request, work, cost)
+def _sample_body() -> dict[str, Any]:
+    body = takes_images(SampleOptions)["requestBody"]
+    body["content"]["application/json"]["example"] = {"count": 2, "seed": 0}
+    return {"requestBody": body | {"required": False}}
+
+
+@router.post("/sample", response_model=Images, responses=NPY_REPLY | JOB_REPLY, openapi_extra=_sample_body())
+async def sample(request: Request) -> Response:
+    """Draw new images from the model. Given images or rows, `count` chains start from each of them."""
+    store, limits = store_of(request), store_of(request).settings
+    loaded, body = await model_of(request), await receive_body(request, limits)
+
+    def reply() -> Response:
+        starts = None
+        if not _has_starts(body):
+            is_empty = body.data.strip() in (b"", b"null")
+            asked = validated(
+                SampleOptions, {**body.fields, **({} if is_empty else parse_json(body.data, limits))}
+            )
+        elif has_cells(body, loaded.model):
+            work, asked, _ = read_work("sample", loaded, body, SampleOptions, limits)
+            starts = cases_of(work, loaded.model, store)
+        else:
+            content, fields = parse(body, loaded.model, limits)
+            asked = validated(SampleOptions, fields)
+            starts = to_cases(content, loaded.model, asked, limits)
+        return answer_or_queue(request, *_plan_sampling(store, loaded, asked, starts))
+
+    return await offload(reply)
 
 
 @router.get("/samples.png", response_class=Response, responses=PNG_REPLY)
@@ -112,11 +138,20 @@ async def inpaint(request: Request) -> Response:
     return await offload(reply)
 
 
-def _plan_sampling(store: Store, loaded: LoadedModel, asked: SampleRequest) -> tuple[Work, float]:
-    store.settings.check("max_generated_images", asked.count, "count")
+def _has_starts(body: Body) -> bool:
+    is_json = body.data.lstrip()[:1] in (b"", b"{") or b"json" in body.content_type
+    return (
+        bool(body.files) or not is_json or bool(re.search(rb'"(images|rows|pictures)"\s*:\s*\[', body.data))
+    )
+
+
+def _plan_sampling(
+    store: Store, loaded: LoadedModel, asked: SampleRequest, starts: Floats | None = None
+) -> tuple[Work, float]:
+    chains = asked.count * (1 if starts is None else len(starts))
+    store.settings.check("max_generated_images", chains, "count" if starts is None else "count × the starts")
     # A trial of one sweep refuses a wrong label or model now, and not in a job later.
     sampling.sample(loaded.model, count=1, steps=1, label=asked.label)
     arguments = asked.model_dump(include=set(SampleRequest.model_fields))
-    return Work("sample", arguments, loaded.id), sampling.cost(
-        loaded.model, asked.count, asked.steps, asked.label
-    )
+    work = Work("sample", arguments, loaded.id, arrays={} if starts is None else {"starts": starts})
+    return work, sampling.cost(loaded.model, chains, asked.steps, asked.label)

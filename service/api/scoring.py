@@ -19,8 +19,8 @@ from service.inputs import ImageOptions
 from service.schema import CaseReply, Schema
 from service.store.datasets import StoredDataset
 from service.store.jobs import Work
-from service.tasks.partition import LogZReply, default_log_z, log_z_cost
-from service.tasks.scoring import Evaluation, has_likelihood
+from service.tasks.partition import LogZReply
+from service.tasks.scoring import Evaluation, has_likelihood, likelihood_cost
 
 
 class Scores(CaseReply):
@@ -28,6 +28,17 @@ class Scores(CaseReply):
     log_likelihood: list[float] = Field(description="In nats, under the first RBM")
     unfamiliar: list[bool] = Field(description="True for a case unlike the training data")
     log_z: LogZReply = Field(description="The value that the likelihoods rest on")
+    stack_bound: list[float] | None = Field(
+        None, description="A Monte Carlo lower bound on the log-likelihood under a whole stack of RBMs"
+    )
+    top_log_z: LogZReply | None = Field(None, description="The top RBM's, which the bounds rest on")
+
+
+WithStack = Annotated[bool, Field(description="Also a stack's bound, which takes about ten times as long")]
+
+
+class ScoreOptions(ImageOptions):
+    stack: WithStack = True
 
 
 class EvaluateRequest(Schema):
@@ -36,6 +47,7 @@ class EvaluateRequest(Schema):
         None, description="By default, the last of these that the data set has"
     )
     log_likelihood: bool = Field(True, description="Also the mean log-likelihood, which needs log Z")
+    stack: WithStack = True
 
 
 router = APIRouter(
@@ -43,7 +55,7 @@ router = APIRouter(
 )
 
 
-@router.post("/score", response_model=Scores, responses=NPY_REPLY, openapi_extra=takes_images(ImageOptions))
+@router.post("/score", response_model=Scores, responses=NPY_REPLY, openapi_extra=takes_images(ScoreOptions))
 async def score(request: Request) -> Response:
     """Free energy and log-likelihood. A model's first score may be a job, which works out its log Z."""
     store = store_of(request)
@@ -52,14 +64,14 @@ async def score(request: Request) -> Response:
 
     def reply() -> Response:
         if has_cells(body, model):
-            work, _, cost = read_work("score", loaded, body, ImageOptions, store.settings)
+            work, _, cost = read_work("score", loaded, body, ScoreOptions, store.settings)
         else:
             content, fields = parse(body, model, store.settings)
-            cases = to_cases(content, model, validated(ImageOptions, fields), store.settings)
-            work, cost = Work("score", {}, loaded.id, arrays={"images": cases}), 0
+            cases = to_cases(content, model, options := validated(ScoreOptions, fields), store.settings)
+            work, cost = Work("score", {"stack": options.stack}, loaded.id, arrays={"images": cases}), 0
         cases = work.arrays["images"]
         cost += inpainting.cost(model, int(np.isnan(cases).any(axis=1).sum())) + model.cost_of(cases)
-        return answer_or_queue(request, work, cost + log_z_cost(default_log_z(loaded.id), store))
+        return answer_or_queue(request, work, cost + likelihood_cost(work, store, len(cases)))
 
     return await offload(reply)
 
@@ -86,11 +98,10 @@ def evaluate(
         )
     split, count = _choose_split(dataset, body.split)
     with_likelihood = body.log_likelihood and has_likelihood(loaded.model)
-    cost = 2 * count * loaded.model.cost + (
-        log_z_cost(default_log_z(loaded.id), store) if with_likelihood else 0
-    )
     resolved = {"dataset": body.dataset, "split": split, "log_likelihood": with_likelihood}
-    return answer_or_queue(request, Work("evaluate", resolved, loaded.id, (dataset.id,)), cost)
+    work = Work("evaluate", resolved | {"stack": body.stack}, loaded.id, (dataset.id,))
+    cost = 2 * count * loaded.model.cost + (likelihood_cost(work, store, count) if with_likelihood else 0)
+    return answer_or_queue(request, work, cost)
 
 
 def _choose_split(dataset: StoredDataset, asked: str | None) -> tuple[str, int]:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,18 +85,27 @@ def split_pairs(pairs: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 def set_option(request: Record, key: str, text: str, known: dict[str, Record]) -> None:
     """Put a value in the request, at a key such as `pretrain.epochs`. The service judges the value."""
-    if key not in known:
-        alike = [other for other in known if other.endswith(f".{key}")] or difflib.get_close_matches(
-            key, known
-        )
-        hint = f" Did you mean {' or '.join(alike)}?" if alike else ""
-        raise UsageError(f"There is no option {key!r}.{hint} `rbm options` lists them.")
-    *groups, name = key.split(".")
+    value, (*groups, name) = _parse(text, _types(key, known)), key.split(".")
     for group in groups:
         if not isinstance(request.get(group), dict):
             request[group] = {}
         request = request[group]
-    request[name] = _parse(text, {form["type"] for form in known[key]["forms"]})
+    request[name] = value
+
+
+def option_values(key: str, text: str, known: dict[str, Record]) -> list[Any]:
+    """Several values, separated by the commas that are outside brackets."""
+    types = _types(key, known)
+    return [_parse(item.strip(), types) for item in re.split(r",(?![^\[{]*[\]}])", text)]
+
+
+def _types(key: str, known: dict[str, Record]) -> set[str]:
+    if key not in known:
+        alike = [other for other in known if other.endswith(f".{key}")]
+        alike = alike or difflib.get_close_matches(key, known)
+        hint = f" Did you mean {' or '.join(alike)}?" if alike else ""
+        raise UsageError(f"There is no option {key!r}.{hint} `rbm options` lists them.")
+    return {form["type"] for form in known[key]["forms"]}
 
 
 def _parse(text: str, types: set[str]) -> Any:

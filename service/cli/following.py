@@ -1,5 +1,6 @@
 """Following a job, through restarts of the service: its progress, and then its result in words."""
 
+import json
 import signal
 import threading
 import time
@@ -187,7 +188,20 @@ def _print_result(job: Record, result: Record) -> None:
         print_record(result, as_json=False)
 
 
+def _print_sweep(runs: list[Record]) -> None:
+    """Best first. A run that failed comes last, so the first has every measure that any has."""
+    names = [name for name in runs[0] if name.startswith("validation_")]
+    rows = [["RUN", *runs[0]["settings"], *map(str.upper, names), ""]]
+    for run in runs:
+        scores = (format_metric(n.removeprefix("validation_"), run[n]) if n in run else "" for n in names)
+        note = run["failure"] or ("" if run.get("reliable", True) else "log Z is unreliable")
+        rows.append([str(run["run"]), *map(json.dumps, run["settings"].values()), *scores, note])
+    print_table(rows)
+
+
 def _print_training(result: Record, name: str | None) -> None:
+    if runs := result["metrics"].get("sweep"):
+        _print_sweep(runs)
     named = f", named {name}," if name else ""
     print_line(f"Trained {result['model']}{named} in {result['seconds']:.1f} s.")
     splits = {split: metrics for split in SPLITS if (metrics := result["metrics"].get(split))}

@@ -15,6 +15,7 @@ from service.cli.arguments import (
     known_options,
     names_a_file,
     noting_mistyped_files,
+    option_values,
     set_option,
     split_pairs,
 )
@@ -30,6 +31,7 @@ def train(
     name: str | None = None,
     request: Path | None = None,
     changes: Annotated[list[str] | None, Parameter(name="--set", alias="-s")] = None,
+    sweep: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None,
     detach: Switch = False,
     as_json: AsJson = False,
     extras: UploadExtras = NO_EXTRAS,
@@ -50,15 +52,18 @@ def train(
         A training request in a JSON file. The rest of the command line overrides it.
     changes
         KEY=VALUE for any training option, as often as needed; `rbm options` lists them.
+    sweep
+        KEY=VALUE,VALUE,… to train every combination and keep the best, as in hidden_units=100,[100,100].
     detach
         Print the job's id and leave it running.
     """
     client = Client()
     body = (_read_request(request) if request else {}) | given(preset=preset, name=name)
-    if changes:
-        known = known_options(client, "train")
-        for key, text in split_pairs(changes):
-            set_option(body, key, text, known)
+    known = known_options(client, "train") if changes or sweep else {}
+    for key, text in split_pairs(changes or ()):
+        set_option(body, key, text, known)
+    if sweep:
+        body["sweep"] = {key: option_values(key, text, known) for key, text in split_pairs(sweep)}
     if not data and "dataset" not in body:
         raise UsageError("Name a data set or a file, as in `rbm train mnist-5k`. `rbm datasets` lists them.")
     with _uploaded(client, data, extras) as datasets, noting_mistyped_files(*data):

@@ -16,8 +16,10 @@ from service.tasks.tables import cases_of, with_rows
 
 def run_sample(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     loaded = store.cache.get(work.model)
-    reserve(loaded.memory_for(work.request["count"], work.request["count"] * loaded.model.width))
-    images = sample(loaded.model, **work.request, on_progress=partial(reporter.report, "sampling"))
+    count = work.request["count"] * (len(work.arrays["starts"]) if work.arrays else 1)
+    reserve(loaded.memory_for(count, count * loaded.model.width))
+    arguments: dict[str, Any] = work.request | work.arrays
+    images = sample(loaded.model, **arguments, on_progress=partial(reporter.report, "sampling"))
     return with_rows({"model": loaded.id, "images": images}, loaded.model, work)
 
 

@@ -1,10 +1,11 @@
 """Log Z of a matrix or of a stored model."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from rbm_engine.arrays import Floats
 from rbm_engine.io.weight_arrays import WeightReading
@@ -35,7 +36,7 @@ class ModelLogZOptions(LogZOptions):
 
 
 class LogZReply(BaseModel):
-    log_z: float = Field(description="In nats")
+    log_z: FiniteFloat = Field(description="In nats")
     method: Method
     interval: list[float] = Field(min_length=2, max_length=2, description="Where the true value should lie")
     reliable: bool = Field(description="False when independent checks of an estimate disagree")
@@ -49,12 +50,9 @@ class MatrixLogZReply(LogZReply):
     reading: WeightReading
 
 
-DEFAULT_REQUEST = ModelLogZOptions().model_dump()
-"""The request whose answer is kept with each model."""
-
-
-def default_log_z(model_id: str) -> Work:
-    return Work("log_z", DEFAULT_REQUEST, model_id)
+def default_log_z(model_id: str, layer: int = 1) -> Work:
+    """The request whose answer is kept with the model."""
+    return Work("log_z", ModelLogZOptions(layer=layer).model_dump(), model_id)
 
 
 def log_z_cost(work: Work, store: Store) -> float:
@@ -81,7 +79,7 @@ def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
             on_progress=partial(reporter.report, "log Z"),
         )
     if _is_default(work) or _improves_on_kept(work, found, store):
-        store.models.keep_log_z(work.model, asdict(found))
+        _keep(work, found, store)
     if work.model_id:
         return asdict(found)
     sizes = {"visible_units": rbm.visible_units, "hidden_units": rbm.hidden_units}
@@ -89,19 +87,35 @@ def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
 
 
 def _is_default(work: Work) -> bool:
-    return work.model_id is not None and work.request == DEFAULT_REQUEST
+    return (
+        work.model_id is not None and work.request == default_log_z(work.model, work.request["layer"]).request
+    )
 
 
 def _improves_on_kept(work: Work, found: LogZ, store: Store) -> bool:
     """Asking with more effort is how a caller mends a doubtful value."""
-    if not (found.reliable and work.model_id and work.request["layer"] == 1):
-        return False
-    kept = store.models.known_log_z(work.model_id)
-    return kept is not None and not kept["reliable"]
+    kept = work.model_id and _kept(default_log_z(work.model, work.request["layer"]), store)
+    return found.reliable and bool(kept and not kept["reliable"])
+
+
+def _keep(work: Work, found: LogZ, store: Store) -> None:
+    """The first layer's fields are stored as they are, and each other layer's under its number."""
+    layer, stored = work.request["layer"], store.models.known_log_z(work.model) or {}
+    store.models.keep_log_z(
+        work.model, stored | (asdict(found) if layer == 1 else {str(layer): asdict(found)})
+    )
 
 
 def _kept(work: Work, store: Store) -> dict[str, Any] | None:
-    return store.models.known_log_z(work.model) if _is_default(work) else None
+    """From an earlier request, or else from training. An imported model's metrics may hold anything."""
+    if not _is_default(work):
+        return None
+    layer, stored = work.request["layer"], store.models.known_log_z(work.model) or {}
+    trained = store.cache.get(work.model).model.metrics.get("log_z")
+    for known in [stored, trained] if layer == 1 else [stored.get(str(layer))]:
+        with suppress(ValidationError):
+            return LogZReply.model_validate(known).model_dump()
+    return None
 
 
 def _subject(work: Work, store: Store) -> tuple[RBM, Floats | None]:

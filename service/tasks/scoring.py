@@ -5,19 +5,20 @@ from typing import Any
 
 from pydantic import Field
 
+from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Split
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.evaluation import evaluate
 from rbm_engine.model import Model
 from rbm_engine.partition import choose_method
-from rbm_engine.scoring import score
+from rbm_engine.scoring import score, stack_bound, stack_bound_cost
 from service.memory import reserve
 from service.schema import Reply
 from service.store import Store
 from service.store.attempt import Reporter
 from service.store.cache import LoadedModel
 from service.store.jobs import Work
-from service.tasks.partition import LogZReply, default_log_z, run_log_z
+from service.tasks.partition import LogZReply, default_log_z, log_z_cost, run_log_z
 from service.tasks.tables import cases_of, with_rows
 
 
@@ -32,14 +33,38 @@ class Evaluation(Reply):
     class_error_rates: list[float | None] | None = None
     log_likelihood: float | None = Field(None, description="Mean, in nats; null if the first RBM has none")
     log_z: LogZReply | None = None
+    stack_bound: float | None = Field(None, description="A lower bound on that mean under the whole stack")
+    top_log_z: LogZReply | None = None
 
 
-def has_likelihood(model: Model) -> bool:
+def has_likelihood(model: Model, layer: int = 1) -> bool:
     try:
-        choose_method(model.rbms[0])
+        for rbm in model.stack(layer):
+            rbm.hidden.log_sum(rbm.hidden_bias[None])
+        choose_method(model.rbms[layer - 1])
     except UnsupportedError:
         return False
     return True
+
+
+def likelihood_cost(work: Work, store: Store, cases: int) -> float:
+    """Of each log Z that is not known yet, and of the stack's bound."""
+    cost, model = log_z_cost(default_log_z(work.model), store), store.cache.get(work.model).model
+    if _wants_bound(work, model):
+        cost += log_z_cost(default_log_z(work.model, len(model.rbms)), store) + stack_bound_cost(model, cases)
+    return cost
+
+
+def _wants_bound(work: Work, model: Model) -> bool:
+    return work.request.get("stack", False) and len(model.rbms) > 1 and has_likelihood(model, len(model.rbms))
+
+
+def _bound(work: Work, model: Model, cases: Floats, store: Store, reporter: Reporter) -> dict[str, Any]:
+    if not _wants_bound(work, model):
+        return {}
+    log_z = run_log_z(default_log_z(work.model, len(model.rbms)), store, reporter)
+    bounds = stack_bound(model, cases, log_z["log_z"], partial(reporter.report, "bounding"))
+    return {"stack_bound": bounds, "top_log_z": log_z}
 
 
 def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
@@ -48,6 +73,7 @@ def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     cases = cases_of(work, model, store)
     reserve(_memory_to_score(store.cache.get(work.model), len(cases)))
     scores = score(model, cases, log_z["log_z"])._asdict() | {"unfamiliar": model.unfamiliar(cases)}
+    scores |= _bound(work, model, cases, store, reporter)
     return with_rows({"model": work.model, **scores, "log_z": log_z}, model, work)
 
 
@@ -65,6 +91,8 @@ def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]
             "log_z": log_z,
             "log_likelihood": score(model, split.inputs, log_z["log_z"]).log_likelihood.mean(),
         }
+        if bound := _bound(work, model, split.inputs, store, reporter):
+            fields |= bound | {"stack_bound": bound["stack_bound"].mean()}
     return Evaluation(
         model=work.model,
         dataset=work.dataset_ids[0],

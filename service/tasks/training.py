@@ -21,6 +21,7 @@ from rbm_engine.training.outline import Outline
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
+from rbm_engine.training.sweep import Grid, plan, sweep
 from service.errors import UnavailableError
 from service.memory import reserve
 from service.schema import Name
@@ -44,6 +45,11 @@ class _Subject(BaseModel):
     )
     name: Name | None = Field(None, description="A name to give the model, or to move to it")
     start_from: str | None = Field(None, description="The id or name of a model to go on training")
+    sweep: Grid | None = Field(
+        None,
+        description='Values to compare, as in {"pretrain.epochs": [5, 20]}. Every combination is trained and '
+        "ranked on validation, and the best is kept",
+    )
 
 
 class TrainingRequest(TrainingOptions, Notes, _Subject):
@@ -65,14 +71,32 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     model_id = None if request.start_from is None else store.models.resolve(request.start_from)
     outline = Outline.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
     start_from = store.cache.get(model_id).model if model_id else None
-    resolved = _pinned(resolve(request, outline, start_from), dataset_ids, model_id)
-    check_name(resolved.name, can_predict=resolved.classifier is not None)
-    job_cost = cost(resolved, outline)
+    request = _pinned(request, dataset_ids, model_id)
+    first, job_cost, memory = _planned(request, outline, start_from)
+    check_name(request.name, can_predict=first.classifier is not None)
     # Workers started beside this process have the same share of memory as it has.
     if store.settings.workers and job_cost <= store.settings.max_job_cost:
-        store.budget.check(memory_bytes(resolved, outline))
-    work = Work("training", resolved.model_dump(mode="json"), model_id, dataset_ids)
+        store.budget.check(memory)
+    # What a sweep leaves out follows each run's own settings, so it stays unresolved.
+    fields = (
+        request.model_dump(mode="json", exclude_unset=True)
+        if request.sweep
+        else first.model_dump(mode="json")
+    )
+    work = Work("training", fields | {"name": request.name}, model_id, dataset_ids)
     return store.jobs.submit(work, job_cost, idempotency)
+
+
+def _planned(
+    request: TrainingRequest, outline: Outline, start_from: Model | None
+) -> tuple[TrainingOptions, float, float]:
+    """The first or only run's resolved options, and the whole job's cost and memory."""
+    if request.sweep is None:
+        resolved = resolve(request, outline, start_from)
+        return resolved, cost(resolved, outline), memory_bytes(resolved, outline)
+    runs = plan(request, request.sweep, outline, start_from)
+    memory = max(memory_bytes(run.resolved, outline) for run in runs)
+    return runs[0].resolved, sum(run.cost for run in runs), memory
 
 
 def _pinned(request: TrainingRequest, dataset_ids: tuple[str, ...], model_id: str | None) -> TrainingRequest:
@@ -100,8 +124,8 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
     request = _pinned(TrainingRequest.model_validate(work.request), work.dataset_ids, work.model_id)
     dataset = pool([store.datasets.load(dataset_id) for dataset_id in work.dataset_ids])
     start_from = store.models.load(work.model_id) if work.model_id else None
-    outline = Outline.of(dataset)
-    reserve(memory_bytes(resolve(request, outline, start_from), outline))
+    *_, memory = _planned(request, Outline.of(dataset), start_from)
+    reserve(memory)
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
     live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)
 
@@ -117,7 +141,9 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
             live_weights.save(lambda: _pack_weights(progress.first_layer, dataset))
         attempt.report(progress.stage, progress.fraction)
 
-    run = partial(train, dataset, request, start_from=start_from, on_progress=on_progress)
+    learn = train if request.sweep is None else partial(sweep, grid=request.sweep)
+    options = request.model_copy(update={"sweep": None})
+    run = partial(learn, dataset, options, start_from=start_from, on_progress=on_progress)
     model = _from_checkpoint(run, store.files.find(job_file(attempt.job_id, "checkpoint")))
     model_id = model_made_by(attempt.job_id)
     attempt.save(model_key(model_id), model_file.dumps(model))

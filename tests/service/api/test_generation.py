@@ -62,7 +62,7 @@ def test_many_sweeps_of_a_tiny_model_count_as_long_work(api, small_model):
 
 
 def test_options_in_the_query_are_not_ignored(api):
-    refused(api.post(f"{SAMPLE}?count=3"), 422, "JSON body")
+    assert len(ok(api.post(f"{SAMPLE}?count=3"))["images"]) == 3
 
 
 def test_a_job_inpaints_a_column_major_array(api):

@@ -117,3 +117,14 @@ def test_training_on_a_file_says_how_it_was_read(rbm):
     write_table("mine.csv", 60)
     _, _, messages = rbm(*QUICKLY, "mine.csv")
     assert "cases in rows. Labels: column 1. Paper is 0 and ink is 1. Pixels are row-major." in messages
+
+
+def test_a_sweep_prints_its_ranking_and_keeps_the_best(rbm, api):
+    sweeps = ["--sweep", "hidden_units=8,[6,4]", "--sweep", "classifier.learning_rate=0.03,1e6"]
+    code, out, _ = rbm(*QUICKLY, "--name", "swept", *sweeps)
+    model = api.get("/v1/models/swept").json()
+    best, *_, worst = model["metrics"]["sweep"]
+    assert code == 0
+    assert model["request"]["hidden_units"] == best["settings"]["hidden_units"] in ([8], [6, 4])
+    assert f"{best['validation_error_rate']:.2%}" in out.splitlines()[1]
+    assert worst["failure"][:30] in out.splitlines()[4]
