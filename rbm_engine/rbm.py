@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from rbm_engine.arrays import Floats, as_floats
+from rbm_engine.arrays import Floats, Integers, as_floats
 from rbm_engine.errors import EngineError
-from rbm_engine.units import Binary, Softmax, Units, joined, log_softmax
+from rbm_engine.units import Binary, Softmax, Units, joined, log_softmax, softplus
 
 _FEW_CASES = 64
 
@@ -119,6 +119,16 @@ def free_energy(rbm: RBM, visible: Floats) -> Floats:
     hidden_part = rbm.hidden.log_sum(hidden_input(rbm, visible))
     energy: Floats = rbm.visible.energy(visible) - visible @ rbm.visible_bias - hidden_part
     return energy
+
+
+def pseudo_log_likelihood(rbm: RBM, states: Floats, flips: Integers) -> Floats:
+    """Σᵢ log p(vᵢ | the other units) over the first block, which is binary.
+
+    Each case's is estimated from the one unit that `flips` names, which should be chosen at random.
+    """
+    flipped, chosen = states.copy(), (np.arange(len(states)), flips)
+    flipped[chosen] = 1 - states[chosen]
+    return -rbm.visible.blocks[0].size * softplus(free_energy(rbm, states) - free_energy(rbm, flipped))
 
 
 def split_labels(rbm: RBM) -> tuple[RBM, Floats, Floats]:

@@ -1,5 +1,6 @@
 """scikit-learn estimators. After `fit`, `model_` is the engine's own Model, which can be saved and served."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -16,11 +17,13 @@ from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.inputs import Description, Pictures
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import free_energy
+from rbm_engine.rbm import pseudo_log_likelihood
 from rbm_engine.training.options import Fields, TrainingOptions, merge
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
-from rbm_engine.units import softplus
+
+MOST_FAR_OUTSIDE = 0.02
+"""The share of values that may overshoot by more than their whole range, with no warning."""
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -108,14 +111,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
     def score_samples(self, X: Any) -> Floats:
         """Each case's pseudo-log-likelihood, estimated by flipping one of its binary units at random."""
         cases = self._cases(X)
-        flips = (
-            np.arange(len(cases)),
-            check_random_state(self.random_state).randint(0, cases.shape[1], len(cases)),
-        )
-        flipped, rbm = cases.copy(), self.model_.rbms[0]
-        flipped[flips] = 1 - flipped[flips]
-        scores: Floats = -cases.shape[1] * softplus(free_energy(rbm, cases) - free_energy(rbm, flipped))
-        return scores
+        flips = check_random_state(self.random_state).randint(0, cases.shape[1], len(cases))
+        return pseudo_log_likelihood(self.model_.rbms[0], cases, flips)
 
     @property
     def components_(self) -> Floats:
@@ -200,13 +197,22 @@ class RBMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 def _within_range(cases: Floats, description: Description) -> Floats:
     """Binary units cannot pass their ends, but a scaler that was fitted on another fold can."""
+    unbounded = -np.inf, np.inf
     if isinstance(description, Pictures):
-        return cases if description.real_valued else cases.clip(0, 1)
-    ends = [
-        (column.values or (0, 1)) if column.kind == "binary" and not column.is_text else (-np.inf, np.inf)
-        for column in description.columns
-    ]
-    return cases.clip(*np.sort(np.array(ends, cases.dtype)).T)
+        ends = [unbounded if description.real_valued else (0, 1)]
+    else:
+        ends = [
+            (*column.codes, 0, 1)[:2] if column.kind == "binary" and not column.is_text else unbounded
+            for column in description.columns
+        ]
+    low, high = np.sort(np.array(ends, cases.dtype)).T
+    clipped = cases.clip(low, high)
+    if (np.abs(cases - clipped) > high - low).mean() > MOST_FAR_OUTSIDE:
+        warnings.warn(
+            "Much of X is far outside the range that was fitted, and is clipped. Scale it alike.",
+            stacklevel=4,
+        )
+    return clipped
 
 
 def _seed(random_state: Any) -> int:

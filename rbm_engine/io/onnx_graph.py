@@ -10,8 +10,8 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from rbm_engine.classifiers import BeliefNet, Classifier, Layer, upward_layer
 from rbm_engine.errors import UnsupportedError
-from rbm_engine.inputs import UNKNOWN, Table
-from rbm_engine.model import Model
+from rbm_engine.inputs import Table
+from rbm_engine.model import ROUNDING, Model
 from rbm_engine.rbm import RBM, split_labels
 from rbm_engine.units import Binary, Gaussian, Rectified, Units
 
@@ -49,7 +49,7 @@ class _Graph:
 def to_onnx(model: Model) -> bytes:
     """The input `images` holds cases. The outputs are `features` and, with a classifier, `probabilities`.
 
-    A table's row with a gap or an unknown category gives NaN, since the model would have to sample it.
+    A table's row with a gap, an unknown category or a value that the model refuses gives NaN.
     """
     graph = _Graph()
     visible, marks = _visible(graph, model)
@@ -103,8 +103,10 @@ def _table_units(graph: _Graph, table: Table) -> tuple[str, str]:
     linear = graph("Div", graph("Sub", cells, low), np.where(is_category, 1, high - low))
     units = graph("Where", graph("Cast", is_category, to=TensorProto.BOOL), is_on, linear)
 
-    is_unknown = graph("Equal", cells, np.array([UNKNOWN if c.is_text else np.nan for c in columns], float))
-    is_gap = graph("Cast", graph("Or", graph("IsNaN", cells), is_unknown), to=TensorProto.FLOAT)
+    # One test finds NaN, infinity, and a binary cell outside its coding, as an unknown category's number is.
+    reach = [np.finfo(np.float32).max if column.kind == "real" else 0.5 + ROUNDING for column in columns]
+    is_usable = graph("LessOrEqual", graph("Abs", graph("Sub", units, 0.5)), reach)
+    is_gap = graph("Cast", graph("Not", is_usable), to=TensorProto.FLOAT)
     unmatched = graph("Sub", float(len(groups)), graph("MatMul", is_on, is_category[:, None]))
     faults = graph("Add", graph("ReduceSum", is_gap, [1]), unmatched)
     return units, graph("Where", graph("Greater", faults, 0.0), np.nan, 0.0)

@@ -9,9 +9,15 @@ import numpy as np
 
 from rbm_engine.arrays import Floats, spread_cases
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, free_energy, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.rbm import (
+    RBM,
+    free_energy,
+    mean_hidden_from_visible,
+    mean_visible_from_hidden,
+    pseudo_log_likelihood,
+)
 from rbm_engine.training.state import Parameters, Record
-from rbm_engine.units import Binary, Rectified, softplus
+from rbm_engine.units import Binary, Rectified
 
 HISTOGRAM_BINS = 20
 WEIGHTS_SAMPLED = 2048
@@ -49,19 +55,10 @@ class RbmMonitor:
                 free_energy(rbm, validation).mean() - free_energy(rbm, train).mean()
             )
         if rbm.visible.is_discrete and isinstance(binary := rbm.visible.blocks[0], Binary):
-            record["pseudo_likelihood"] = _pseudo_likelihood(rbm, train, binary.size, randomness)
+            states = rbm.visible.sample(train, randomness)
+            flips = randomness.generator.integers(binary.size, size=len(states))
+            record["pseudo_likelihood"] = float(pseudo_log_likelihood(rbm, states, flips).mean())
         return record
-
-
-def _pseudo_likelihood(rbm: RBM, visible: Floats, binary_units: int, randomness: Randomness) -> float:
-    """Σᵢ log p(vᵢ | the other units) over a case's binary units, estimated from a random one in each."""
-    states = rbm.visible.sample(visible, randomness)
-    flipped, chosen = (
-        states.copy(),
-        (np.arange(len(states)), randomness.generator.integers(binary_units, size=len(states))),
-    )
-    flipped[chosen] = 1 - states[chosen]
-    return -binary_units * float(softplus(free_energy(rbm, states) - free_energy(rbm, flipped)).mean())
 
 
 class UpdateMonitor:

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 from pathlib import Path
@@ -135,7 +135,7 @@ class Client:
         path, headers = route("jobs", job_id, "events"), {"Last-Event-ID": str(after_epoch)}
         with self._reply("GET", path, headers=headers, timeout=SILENT_STREAM_SECONDS) as reply:
             fields: dict[str, str] = {}
-            for line in reply.iter_lines():
+            for line in _lines(reply.iter_bytes()):
                 name, _, value = line.partition(": ")
                 fields[name] = value
                 if not line and "data" in fields:
@@ -177,6 +177,17 @@ class Client:
 
     def _not_ours(self, answer: str) -> CommandError:
         return UnavailableError(f"{self._address} answered {answer}. Is RBM_URL the service's address?")
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    """httpx's own would also break at U+2028 and its kin, which JSON leaves unescaped."""
+    unfinished: list[bytes] = []
+    for chunk in chunks:
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*unfinished, end]).decode().removesuffix("\r")
+            unfinished = []
+        unfinished.append(rest)
 
 
 def _drain(pipe: Path) -> io.BytesIO:

@@ -59,6 +59,12 @@ def test_its_features_serve_a_pipeline_whose_scaler_overshoots_on_new_data():
     assert pipeline.score(PIXELS[1::2], DIGITS[1::2]) > 0.85
 
 
+def test_a_forgotten_scaler_is_warned_of():
+    rbm = RBMTransformer(8, n_iter=1).fit(GREY)
+    with pytest.warns(UserWarning, match="far outside"):
+        rbm.transform(PIXELS)
+
+
 def test_partial_fit_goes_on_from_the_weights_so_far():
     rbm = RBMTransformer(32, random_state=0)
     errors = []

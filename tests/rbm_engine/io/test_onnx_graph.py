@@ -78,11 +78,11 @@ def test_so_does_the_shipped_model():
 def test_a_table_draws_in_outliers_and_gives_nan_where_it_would_have_to_sample():
     model = train(table(), TrainingOptions(**BRIEF, classifier={"epochs": 3}))
     whole = {"colour": "red", "mass": 1e6, "sex": "f", "shape": "thin", "smokes": 2}
-    changes = [{}, {"mass": None}, {"colour": None}, {"colour": "pink"}, {"sex": "x"}]
+    changes = [{}, {"mass": None}, {"colour": None}, {"colour": "pink"}, {"sex": "x"}, {"smokes": 3}]
     cases = model.description.cases([whole | change for change in changes])
     assert_same_answers(model, cases[:1])
     for output in run(model, cases).values():
-        assert np.isnan(output).all(axis=1).tolist() == [False, True, True, True, True]
+        assert np.isnan(output).all(axis=1).tolist() == [False, True, True, True, True, True]
 
 
 def test_the_file_names_its_classes_and_its_columns():

@@ -6,7 +6,7 @@ import pytest
 
 from service.cli import following
 from service.cli.client import Client, InterruptedCommandError, UnavailableError
-from tests.support.calls import ENDLESS, under_way
+from tests.support.calls import ENDLESS, QUICK, start, under_way
 from tests.support.processes import free_port
 
 
@@ -16,6 +16,13 @@ def followed_job(process):
 
 def read_until(stream, phrase):
     assert any(phrase in line for line in stream)
+
+
+def test_a_jobs_text_may_hold_unicodes_own_line_breaks(rbm, api):
+    description = "a\u2028b\x85c"
+    job_id = start(api, QUICK | {"description": description})
+    *_, (_, job) = Client().events(job_id, 0)
+    assert job["request"]["description"] == description
 
 
 def test_ctrl_c_cancels_the_job(spawn, api):
