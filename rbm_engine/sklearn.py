@@ -198,11 +198,12 @@ class RBMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 def _within_range(cases: Floats, description: Description) -> Floats:
     """Binary units cannot pass their ends, but a scaler that was fitted on another fold can."""
     unbounded = -np.inf, np.inf
+    ends: list[tuple[Any, ...]]
     if isinstance(description, Pictures):
         ends = [unbounded if description.real_valued else (0, 1)]
     else:
         ends = [
-            (*column.codes, 0, 1)[:2] if column.kind == "binary" and not column.is_text else unbounded
+            (column.values or (0, 1)) if column.kind == "binary" and not column.is_text else unbounded
             for column in description.columns
         ]
     low, high = np.sort(np.array(ends, cases.dtype)).T

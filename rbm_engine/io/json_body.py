@@ -134,8 +134,10 @@ class _Conversion:
                 piece = [math.nan if entry is None else entry for entry in piece]
             packed += struct.Struct(f"{len(piece)}d").pack(*piece)
         numbers = np.frombuffer(packed)
-        if np.count_nonzero(np.isfinite(numbers)) + gaps < numbers.size:
-            raise _invalid(body)
+        if np.count_nonzero(np.abs(numbers) < 2.0**63) + gaps < numbers.size:
+            entries = (entry for row in _rows(value, shape) for entry in row if entry is not None)
+            if not all(map(_is_standard, entries)):
+                raise _invalid(body)
         return numbers
 
 

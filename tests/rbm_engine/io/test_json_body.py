@@ -95,7 +95,7 @@ def test_too_many_images_with_nulls_are_refused_before_they_are_converted(read):
 
 
 @pytest.mark.parametrize("key", ["x", "option"])
-@pytest.mark.parametrize("entry", ["NaN", "-Infinity", "1e999", "9" * 400, '"\\ud800"'])
+@pytest.mark.parametrize("entry", ["NaN", "-Infinity", "1e999", "9" * 30, "9" * 400, '"\\ud800"'])
 def test_what_the_standard_forbids_is_refused(read_json, key, entry):
     with pytest.raises(InvalidInputError, match="not valid JSON"):
         read_json(f'{{"{key}": [0, {entry}]}}'.encode(), LIMITS, "x", null_is_nan=True)
