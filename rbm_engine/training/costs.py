@@ -14,6 +14,7 @@ from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.pretraining import rbm_stage
+from rbm_engine.training.rehearsal import SWEEPS
 from rbm_engine.training.rejection import added_cases
 from rbm_engine.training.selection import classifier_stages
 from rbm_engine.training.self_training import SHARES, rounds
@@ -33,6 +34,8 @@ def cost(options: TrainingOptions, dataset: Outline) -> float:
 def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
     """Multiply-adds for each stage, in order."""
     counts, shapes = count_cases(dataset, options.validation_fraction), _shapes(options, dataset)
+    dreams = options.rehearsal
+    counts = replace(counts, train=counts.train + dreams, labelled=counts.labelled + dreams)
     pretrain, work = options.pretrain, {}
     for layer, shape in enumerate(shapes, 1):
         has_labels = has_label_units(options) and layer == len(shapes)
@@ -54,14 +57,16 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
         for name, (classifier, seen) in (stages | rounds(options.classifier, counts)).items():
             epoch = method_of(classifier).cost(classifier, shapes, classes, seen, predicting)
             work[name] = classifier.epochs * epoch * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
-    work[FINAL_STAGE] = EPOCH_WORK + predicting * dataset.count()
+    work[FINAL_STAGE] = (
+        EPOCH_WORK + predicting * dataset.count() + dreams * SWEEPS * 2 * pass_work(shapes[-1:])
+    )
     return work
 
 
 def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     """Roughly the most that the job allocates."""
     shapes, classifier, classes = _shapes(options, dataset), options.classifier, len(dataset.classes)
-    cases, sizes = dataset.count() + added_cases(options), options.layer_sizes
+    cases, sizes = dataset.count() + added_cases(options) + 2 * options.rehearsal, options.layer_sizes
     weights = sum(inputs * outputs for inputs, outputs in shapes) + sizes[-1] * classes
     pretrain = options.pretrain
     batch, copies, records = pretrain.batch_size, 5, pretrain.epochs * len(shapes)

@@ -24,6 +24,7 @@ from rbm_engine.training.state import Record
 from rbm_engine.units import Gaussian, Units
 
 CASES_SAMPLED = 256
+HANDFUL = 20
 WORRYING_SHARE = 0.5
 GREEDY_KEPT = {
     "code": "greedy_kept",
@@ -60,7 +61,8 @@ def finish(
     warnings = model.metrics.get("warnings", []) + _diagnose(model, dataset.train.inputs, evaluations)
     validation = visible.validation.inputs if visible.validation else None
     if model.rejects:
-        model = with_few_false_rejections(model, visible)
+        # Dreams would say nothing of how many real pictures are rejected.
+        model = model if model.request["rehearsal"] else with_few_false_rejections(model, visible)
     else:
         familiarity = calibrate(
             model.rbms[0], visible.train.inputs, validation, is_table=not model.image_shape
@@ -123,6 +125,12 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
             (n for n in ("validation", "test") if n in evaluations and evaluations[n].cases >= 50), "train"
         )
         warnings += _chance_level(name, evaluations[name])
+    if (validation := evaluations.get("validation")) and validation.cases < HANDFUL:
+        message = (
+            f"The validation figures come from only {validation.cases} cases, too few to mean anything. "
+            "Evaluate the model on more."
+        )
+        warnings.append({"code": "few_validation_cases", "message": message})
     return warnings
 
 

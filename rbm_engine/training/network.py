@@ -16,6 +16,9 @@ from rbm_engine.training.options import ClassifierOptions, Fields, TrainingOptio
 from rbm_engine.training.state import Parameters, Record
 from rbm_engine.units import Elementwise, Gaussian, log_softmax
 
+AS_BEFORE = -2
+"""The label of a case whose targets are the probabilities that the network gave it at the start."""
+
 
 def optimiser_defaults(asked: TrainingOptions) -> Fields:
     """The base values are Adam's, so momentum needs its own."""
@@ -44,13 +47,15 @@ class NetworkLearner:
         self.parameters = trainer.state.keep(name, initial)
         self.classifier = replace(start, layers=layers_over(self.parameters.arrays, start.layers))
         self._optimiser = _optimiser(trainer, name, options, self.parameters)
-        self._score = RunningScore()
+        self._start, self._score = start, RunningScore()
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
+        targets = smoothed(batch, len(self._start.layers[-1].bias), self._options.label_smoothing)
+        if (is_old := batch.labels == AS_BEFORE).any():
+            targets[is_old] = np.exp(log_softmax(propagate(self._start.layers, batch.inputs[is_old])))
+            batch = Split(batch.inputs, targets.argmax(axis=1))
         self._optimiser.begin(rate, self._options.momentum, len(batch))
-        predicted = backpropagate(
-            self._optimiser, self.classifier.layers, batch, self._options.label_smoothing
-        )
+        predicted = backpropagate(self._optimiser, self.classifier.layers, batch.inputs, targets)
         self._optimiser.finish()
         self._score.add(predicted, batch)
 
@@ -86,17 +91,21 @@ def _optimiser(trainer: Trainer, name: str, options: ClassifierOptions, paramete
     return Adam(parameters, velocity, squares, updates, options.weight_decay, biases)
 
 
-def backpropagate(
-    optimiser: Optimiser, layers: Sequence[Layer], batch: Split, label_smoothing: float
-) -> Floats:
+def smoothed(batch: Split, outputs: int, label_smoothing: float) -> Floats:
+    """Each case's target probabilities."""
+    targets = np.full((len(batch), outputs), label_smoothing / outputs, batch.inputs.dtype)
+    targets[np.arange(len(batch)), batch.labels] += 1 - label_smoothing
+    return targets
+
+
+def backpropagate(optimiser: Optimiser, layers: Sequence[Layer], inputs: Floats, targets: Floats) -> Floats:
     """Give the optimiser each layer's weight and bias gradients. Returns the batch's log-probabilities."""
-    activities = [batch.inputs]
+    activities = [inputs]
     for layer in layers:
         activities.append(propagate([layer], activities[-1]))
     log_probabilities = log_softmax(activities.pop())
-    slope = label_smoothing / log_probabilities.shape[1] - np.exp(log_probabilities)
-    slope[np.arange(len(batch)), batch.labels] += 1 - label_smoothing
-    ones = np.ones(len(batch), slope.dtype)
+    slope = targets - np.exp(log_probabilities)
+    ones = np.ones(len(inputs), slope.dtype)
     for index in reversed(range(len(layers))):
         above, below = slope, activities[index]
         if index:

@@ -198,6 +198,12 @@ class TrainingOptions(_Options):
         le=10_000_000,
         description="Pictures of no class to make up, which the classifier learns to reject",
     )
+    rehearsal: int = Field(
+        0,
+        ge=0,
+        le=10_000_000,
+        description="Cases that `start_from` dreams and revises, so that it does not forget",
+    )
     precision: Literal["float32", "float64"] = Field("float32", description="Type of the weights")
     randomness: Literal["fast", "course"] = Field(
         "fast", description="The seeded generator, or the course's fixed source"

@@ -22,6 +22,7 @@ from rbm_engine.training.options import (
     merge,
 )
 from rbm_engine.training.outline import Outline
+from rbm_engine.training.rehearsal import check_rehearsal, rehearsal_defaults
 from rbm_engine.training.rejection import rejection_defaults
 from rbm_engine.training.table_defaults import table_defaults
 from rbm_engine.units import unit_type_of
@@ -119,10 +120,12 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
     recipe = merge(_recipe(asked, dataset), table_defaults(asked, given, dataset, is_fresh=not start_from))
     if options.preset == "density":
         recipe = merge(recipe, density_defaults(asked, dataset, chosen))
+    recipe = merge(recipe, rehearsal_defaults(asked, given, dataset, start_from))
     resolved = type(options).model_validate(merge(options.model_dump(), recipe, chosen))
     if start_from:
         check_start(resolved, dataset, start_from)
     check_options(resolved, dataset)
+    check_rehearsal(resolved, dataset, start_from)
     check_density(resolved, dataset, start_from is not None)
     if resolved.classifier:
         check_classes(dataset, start_from)

@@ -27,6 +27,7 @@ from rbm_engine.training.presenting import Presenter, known_mean
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain, train_rbm
 from rbm_engine.training.progress import Progress, Reporter
+from rbm_engine.training.rehearsal import with_dreams, with_lineage, with_old_answers
 from rbm_engine.training.rejection import with_negatives
 from rbm_engine.training.selection import train_classifier
 from rbm_engine.training.self_training import self_train
@@ -66,7 +67,8 @@ def train(
     # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
     # Overflow is looked for after each epoch, so NumPy need not warn of it.
     with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        return _train(dataset, options, start_from, counterexamples, state, on_progress)
+        model = _train(dataset, options, start_from, counterexamples, state, on_progress)
+        return with_lineage(model, options, dataset, start_from)
 
 
 def _train(
@@ -85,6 +87,7 @@ def _train(
     )
     standardisation = start_from.standardisation if start_from else _standardisation(units, visible)
     visible = visible.map_splits(lambda split: _as_visible(split, standardisation, options))
+    visible = with_dreams(visible, options, start_from)
     labels = len(dataset.classes) if has_label_units(options) else 0
     rbms = start_from.rbms if start_from else [initial_rbm(options, 1, units, visible.train.inputs, labels)]
     trainer = Trainer(options, state, Reporter(on_progress, work, state, rbms[0]))
@@ -118,6 +121,7 @@ def _train(
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
         start = method_of(options.classifier).start(options, model, visible, start_from)
         lessons = with_negatives(visible, options, model.framing, counterexamples)
+        lessons = with_old_answers(lessons, options, start_from)
         best, trials = train_classifier(trainer, options.classifier, start, lessons)
         chosen = options.classifier.model_copy(update={"learning_rate": best.learning_rate})
         classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), start.frozen, lessons)

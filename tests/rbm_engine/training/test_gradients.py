@@ -18,7 +18,7 @@ from rbm_engine.training import contrastive_divergence
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.gradient import DAMPING, Gradient
 from rbm_engine.training.methods.wake_sleep import add_label_gradient
-from rbm_engine.training.network import backpropagate, layer_arrays, layers_over
+from rbm_engine.training.network import backpropagate, layer_arrays, layers_over, smoothed
 from rbm_engine.training.optimisers import Adam, Momentum
 from rbm_engine.training.options import PretrainOptions
 from rbm_engine.training.run import train
@@ -75,7 +75,12 @@ def test_backpropagation_matches_finite_differences(unit_type, smoothing):
         return (targets * network.log_probabilities(batch.inputs)).sum(axis=1).mean()
 
     optimiser = recorder(parameters, len(batch))
-    backpropagate(optimiser, layers_over(parameters.arrays, layers), batch, smoothing)
+    backpropagate(
+        optimiser,
+        layers_over(parameters.arrays, layers),
+        batch.inputs,
+        smoothed(batch, len(layers[-1].bias), smoothing),
+    )
     assert optimiser.parameters.vector == pytest.approx(approx_fprime(parameters.vector, objective), abs=1e-5)
 
 

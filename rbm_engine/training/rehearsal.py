@@ -1,0 +1,147 @@
+"""Pseudo-rehearsal (Robins 1995): a model that goes on learning from a few cases also revises its own dreams.
+
+The RBMs dream cases like the old data, and the old classifier labels them. A network is held to its old
+probabilities, not just its labels, so that nothing but the new cases moves it (Li and Hoiem 2016).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.classifiers import Network
+from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.errors import UnsupportedError
+from rbm_engine.model import Model
+from rbm_engine.sampling import sample
+from rbm_engine.training.distortion import distort
+from rbm_engine.training.epochs import Purpose, random_stream
+from rbm_engine.training.holdout import FEWEST_TO_DECIDE
+from rbm_engine.training.negatives import make_negatives
+from rbm_engine.training.network import AS_BEFORE
+from rbm_engine.training.options import DistortionOptions, Fields, TrainingOptions, merge
+from rbm_engine.training.outline import Outline
+
+DREAMS = 10_000
+SWEEPS = 20
+NEW_SHARE = 0.08
+"""New cases are repeated until there are this many for each dream."""
+NEGATIVES_A_DREAM = 0.25
+UNRECORDED_CASES = 5000
+"""What a model is taken to have learnt from, if its file does not say."""
+CASES_COMPARED = 2000
+
+
+def rehearsal_defaults(
+    asked: TrainingOptions, given: Fields, dataset: Outline, start_from: Model | None
+) -> Fields:
+    """Rehearse, gently, unless the new data covers all the classes and is about as large as the old."""
+    if start_from is None or asked.preset == "course" or not _can_rehearse(asked, dataset, start_from):
+        return {}
+    cases = dataset.count("train")
+    is_ample = 2 * cases >= cases_learnt(start_from) and len(dataset.classes) >= len(start_from.classes)
+    if not given.get("rehearsal", not is_ample):
+        return {}
+    fields: Fields = {"rehearsal": DREAMS, "negatives": 0, "pretrain": {"epochs": 5, "batch_size": 50}}
+    if cases * asked.validation_fraction < FEWEST_TO_DECIDE and not _needs_validation(asked, given):
+        fields["validation_fraction"] = 0
+    if asked.classifier is None:
+        return fields
+    classifier: Fields = {
+        "epochs": 10,
+        "batch_size": 256,
+        "keep_best": False,
+        "label_smoothing": 0,
+        "self_training_epochs": 0,
+    }
+    if asked.classifier.method == "fine_tune" and asked.classifier.optimiser == "adam":
+        classifier |= {"learning_rate": 0.001, "weight_decay": 0}
+    distortion = {name: round(0.3 * amount, 3) for name, amount in DistortionOptions()}
+    return merge(fields, {"pretrain": {"epochs": 0}, "classifier": classifier, "distortion": distortion})
+
+
+def check_rehearsal(options: TrainingOptions, dataset: Outline, start_from: Model | None) -> None:
+    if options.rehearsal and not (start_from and _can_rehearse(options, dataset, start_from)):
+        raise UnsupportedError(
+            "rehearsal needs a start_from that already has the data's classes, if any are learnt; set it to 0."
+        )
+
+
+def cases_learnt(model: Model) -> int:
+    count = model.metrics.get("cases_learnt")
+    return count if isinstance(count, int) else UNRECORDED_CASES
+
+
+def with_dreams(visible: Dataset, options: TrainingOptions, start_from: Model | None) -> Dataset:
+    """A training split of `rehearsal` dreams, and then the new cases."""
+    if not (options.rehearsal and start_from):
+        return visible
+    new, randomness = visible.train, random_stream(options, Purpose.REHEARSAL)
+    dreams = _dream(start_from, options.rehearsal, options.seed)
+    if options.augment and (shape := visible.image_shape):
+        # Dreams are tidier than real writing.
+        dreams[::2] = distort(shape, DistortionOptions(), dreams[::2], randomness)
+    labels = start_from.predict(dreams).indices if options.classifier else np.full(len(dreams), UNLABELLED)
+    repeats = max(1, round(NEW_SHARE * len(dreams) / len(new)))
+    inputs = [start_from.limit(start_from.to_visible(dreams)), *[new.inputs] * repeats]
+    train = Split(np.vstack(inputs, dtype=new.inputs.dtype), np.hstack([labels, *[new.labels] * repeats]))
+    return replace(visible, train=train)
+
+
+def with_old_answers(lessons: Dataset, options: TrainingOptions, start_from: Model | None) -> Dataset:
+    """For a network that is being fine-tuned, label the dreams, and what it used to reject, AS_BEFORE."""
+    asked = options.classifier
+    is_fine_tuned = asked and asked.method == "fine_tune" and not (asked.folds or asked.self_training_epochs)
+    if not (
+        options.rehearsal and is_fine_tuned and start_from and isinstance(start_from.classifier, Network)
+    ):
+        return lessons
+    count, inputs = options.rehearsal, lessons.train.inputs
+    if start_from.rejects and (shape := lessons.image_shape):
+        rng, wanted = random_stream(options, Purpose.NEGATIVES).generator, round(NEGATIVES_A_DREAM * count)
+        dreams = lessons.train.select(slice(count))
+        made = make_negatives(
+            dreams.inputs.reshape(-1, *shape), dreams.labels, start_from.framing, wanted, rng
+        )
+        inputs = np.vstack([made.reshape(-1, lessons.width), inputs], dtype=inputs.dtype)
+    labels = np.full(len(inputs), AS_BEFORE)
+    labels[len(inputs) - len(lessons.train) + count :] = lessons.train.labels[count:]
+    return replace(lessons, train=Split(inputs, labels))
+
+
+def with_lineage(model: Model, options: TrainingOptions, dataset: Dataset, start_from: Model | None) -> Model:
+    """Record how much the model has learnt from, and how it differs from the one that it continues."""
+    metrics = model.metrics | {"cases_learnt": len(dataset.train)}
+    if start_from and start_from.classifier and model.classifier and start_from.classes == model.classes:
+        metrics["change"] = _change(start_from, model, dataset, options.seed)
+    if options.rehearsal and start_from:
+        metrics["cases_learnt"] += cases_learnt(start_from)
+        # These describe the real data, better than dreams could.
+        familiarity = None if model.rejects else start_from.familiarity
+        model = replace(model, familiarity=familiarity, input_mean=start_from.mean_visible)
+        if model.classes and start_from.class_means is not None:
+            model = replace(model, class_means=start_from.class_means)
+    return replace(model, metrics=metrics)
+
+
+def _change(old: Model, new: Model, dataset: Dataset, seed: int) -> dict[str, float]:
+    cases, dreams = dataset.train.labelled(), _dream(old, CASES_COMPARED, seed + 1)
+    before, after = (float((m.predict(cases.inputs).indices != cases.labels).mean()) for m in (old, new))
+    changed = float((old.predict(dreams).indices != new.predict(dreams).indices).mean())
+    return {"error_rate_before": before, "error_rate_after": after, "other_answers_changed": changed}
+
+
+def _dream(model: Model, count: int, seed: int) -> Floats:
+    return sample(model, count, SWEEPS, seed=seed)
+
+
+def _needs_validation(asked: TrainingOptions, given: Fields) -> bool:
+    choices = given.get("classifier") or {}
+    is_searched = asked.classifier is not None and len(asked.classifier.rates) > 1
+    return (
+        is_searched or asked.pretrain.keep_best or bool(choices.get("keep_best") or choices.get("patience"))
+    )
+
+
+def _can_rehearse(options: TrainingOptions, dataset: Outline, model: Model) -> bool:
+    return not options.classifier or (bool(model.classifier) and set(dataset.classes) <= set(model.classes))
