@@ -1,32 +1,34 @@
-"""How well and how quickly pictures of digits are read, from a file's bytes to the label.
+"""How well and how quickly the shipped model reads pictures, over HTTP.
 
-pip install --no-deps mlxtend && python -m benchmarks.pictures [MODEL.npz]
+python -m benchmarks.pictures [--no-peer]
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+import json
+import subprocess
+import zipfile
+from collections.abc import Iterator, Sequence
 from functools import partial
 from io import BytesIO
-from pathlib import Path
+from typing import Any, TypeAlias
 
+import httpx
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+import scipy.io
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
-from benchmarks.harness import DATA, print_table, seconds
-from rbm_engine import model_file
-from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.pictures import read_picture
-from rbm_engine.model import Model
-from scripts.make_mnist_5k import original_digits
-from service.limits import Limits
+from benchmarks.harness import DATA, Server, print_table, seconds, service, train, usps
+from benchmarks.serving import PEERS, install
+from rbm_engine import read_picture
+from scripts.shipped_model.__main__ import read_mnist
 
-PROJECT = Path(__file__).parents[1]
-SHAPE = (16, 16)
-HELD_OUT = slice(4000, None)
+Labelled: TypeAlias = list[tuple[str, bytes]]
+Row: TypeAlias = list[object]
+
+UNLIKE_DIGITS = "ACEFHKMNPRUVWX"
+SURE = 0.9
+CORRECTIONS = 21
 TWELVE_MEGAPIXELS = (3000, 4000)
-
-Form = Callable[[Image.Image, np.random.Generator], bytes]
 
 
 def saved(picture: Image.Image, kind: str, **options: object) -> bytes:
@@ -62,36 +64,97 @@ def phone_jpeg(digit: Image.Image, rng: np.random.Generator, size: tuple[int, in
     return saved(Image.fromarray(np.rot90(pixels).clip(0, 255).astype(np.uint8)), "JPEG", exif=exif)
 
 
-FORMS: dict[str, Form] = {
-    "plain PNG, white on black": lambda digit, _: saved(digit, "PNG"),
-    "plain PNG, black on white": lambda digit, _: saved(ImageOps.invert(digit), "PNG"),
-    "transparent canvas export": canvas_export,
-    "rotated phone JPEG": phone_jpeg,
-}
+def zipped(name: str) -> Labelled:
+    with zipfile.ZipFile(DATA / "pictures" / f"{name}.zip") as archive:
+        return [
+            (n.split("_")[0], archive.read(n)) for n in archive.namelist() if n.endswith((".png", ".jpg"))
+        ]
 
 
-def accuracy_row(model: Model, name: str, files: Sequence[bytes], labels: Sequence[int]) -> list[object]:
-    """A picture in which no digit is found counts as an error."""
-    found = {}
-    for index, data in enumerate(files):
-        with suppress(InvalidInputError):
-            found[index] = read_picture(data, SHAPE, Limits()).ravel()
-    prediction = model.predict(np.stack(list(found.values())))
-    right = np.sum(np.array(model.classes, int)[prediction.indices] == np.array(labels)[list(found)])
-    error, unfamiliar = 1 - right / len(files), prediction.unfamiliar.sum() / len(files)
-    return [name, f"{len(files):,}", f"{error:.1%}", len(files) - len(found), f"{unfamiliar:.1%}"]
+def letters() -> Labelled:
+    cells = scipy.io.loadmat(DATA / "pictures" / "binaryalphadigs.mat")["dat"]
+    inks = [(letter, ink) for letter in UNLIKE_DIGITS for ink in cells[int(letter, 36)]]
+    pages = [(letter, Image.fromarray(255 - 255 * np.pad(ink, 4))) for letter, ink in inks]
+    return [(letter, saved(page.resize((72, 84)), "PNG")) for letter, page in pages]
 
 
-def accuracy_rows(model: Model, digits: list[Image.Image], labels: list[int]) -> Iterator[list[object]]:
-    if photos := sorted(DATA.glob("photos/*.png")):
-        files = [path.read_bytes() for path in photos]
-        yield accuracy_row(model, "Photographs", files, [int(path.name[0]) for path in photos])
-    rng = np.random.default_rng(0)
-    for name, form in FORMS.items():
-        yield accuracy_row(model, f"MNIST, {name}", [form(digit, rng) for digit in digits], labels)
+def five_digits(digits: Labelled, is_boxed: bool) -> Labelled:
+    rows = []
+    for start in range(0, len(digits), 5):
+        page, five = Image.new("L", (340, 84), 255), digits[start : start + 5]
+        for place, (_, data) in enumerate(five):
+            page.paste(Image.open(BytesIO(data)).convert("L").resize((56, 56)), (14 + 64 * place, 14))
+            if is_boxed:
+                ImageDraw.Draw(page).rectangle((9 + 64 * place, 8, 74 + 64 * place, 75), outline=40, width=2)
+        rows.append(("".join(label for label, _ in five), saved(page, "PNG")))
+    return rows
 
 
-def speed_rows(digit: Image.Image) -> Iterator[list[object]]:
+def post(api: httpx.Client, path: str, pictures: Sequence[tuple[str, bytes]]) -> Any:
+    return api.post(f"/v1/models/{path}", files=[("file", data) for _, data in pictures]).json()
+
+
+def predictions(api: httpx.Client, pictures: Labelled, model: str = "shipped") -> Any:
+    """For each picture, whether it is right, unfamiliar and accepted. One with no digit found is none."""
+    outcomes = np.zeros(len(pictures), [("right", bool), ("unfamiliar", bool), ("accepted", bool)])
+    for start in range(0, len(pictures), 500):
+        places = list(range(start, min(start + 500, len(pictures))))
+        while bad := (reply := post(api, f"{model}/predict", [pictures[i] for i in places])).get("pictures"):
+            places = np.delete(places, [fault["index"] for fault in bad]).tolist()
+        answers = (reply.get(name, ()) for name in ("labels", "confidence", "unfamiliar"))
+        for place, label, confidence, unfamiliar in zip(places, *answers, strict=True):
+            outcomes[place] = (
+                str(label) == pictures[place][0],
+                unfamiliar,
+                confidence >= SURE and not unfamiliar,
+            )
+    return outcomes
+
+
+def reading_rows(server: Server, numbers: dict[str, Labelled]) -> Iterator[Row]:
+    post(server.api, "shipped/read", numbers["Cheque amounts"][:1])
+    for name, pictures in numbers.items():
+        before = sum(server.process.cpu_times()[:2])
+        readings = post(server.api, "shipped/read", pictures)["readings"]
+        cpu = (sum(server.process.cpu_times()[:2]) - before) / len(pictures)
+        texts = [reading["text"] or reading["status"] for reading in readings]
+        right = np.array(texts) == [label for label, _ in pictures]
+        confidence = np.array([reading["confidence"] for reading in readings])
+        sure = confidence >= SURE
+        shares = (right.mean(), confidence.mean(), sure.mean(), right[sure].mean() if sure.any() else np.nan)
+        yield [name, len(pictures), *(f"{share:.1%}" for share in shares), f"{1000 * cpu:.1f}"]
+
+
+def peer_row() -> Row:
+    python = install("rapidocr") / "python"
+    command = [python, PEERS / "rapid_ocr.py", DATA / "pictures" / "amounts.zip"]
+    found = json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
+    name = "The amounts, by RapidOCR's recogniser"
+    return [name, "", f"{found['right']:.1%}", "", "", "", f"{1000 * found['seconds']:.1f}"]
+
+
+def usps_figures(api: httpx.Client, model: str) -> tuple[float, float]:
+    test = usps().test
+    assert test is not None
+    reply = api.post(f"/v1/models/{model}/predict", json={"images": test.inputs.tolist()}).json()
+    return float(np.mean(reply["labels"] != test.labels)), float(np.mean(reply["unfamiliar"]))
+
+
+def correction_rows(api: httpx.Client, digits: Labelled, right: Any) -> Iterator[Row]:
+    """Correct the first CVL digits that the model gets wrong."""
+    chosen = np.flatnonzero(~right)[:CORRECTIONS]
+    file = BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for place in chosen:
+            archive.writestr(f"{digits[place][0]}/{place}.png", digits[place][1])
+    dataset = api.post("/v1/datasets", files={"file": file.getvalue()}).raise_for_status().json()["id"]
+    model = train(api, {"dataset": dataset, "start_from": "shipped"})["model"]
+    for name, results in (("shipped", right), (model, predictions(api, digits, model)["right"])):
+        errors = (results[chosen].mean(), 1 - np.delete(results, chosen).mean(), usps_figures(api, name)[0])
+        yield ["Before" if name == "shipped" else "After", *(f"{error:.2%}" for error in errors)]
+
+
+def speed_rows(digit: Image.Image) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     files = {
         "28 × 28 PNG": saved(digit, "PNG"),
@@ -99,18 +162,57 @@ def speed_rows(digit: Image.Image) -> Iterator[list[object]]:
         "12-megapixel JPEG": phone_jpeg(digit, rng, TWELVE_MEGAPIXELS),
     }
     for name, data in files.items():
-        yield [name, f"{1000 * seconds(partial(read_picture, data, SHAPE, Limits()), repeats=9):.1f}"]
+        yield [name, f"{1000 * seconds(partial(read_picture, data), repeats=9):.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", type=Path, default=PROJECT / "models" / "default.npz")
-    model = model_file.load(parser.parse_args().model)
-    images, labels = (array[HELD_OUT] for array in original_digits())
-    digits = [Image.fromarray(np.rint(255 * image).astype(np.uint8)) for image in images]
-    header = ["Pictures", "Count", "Error", "No digit found", "Flagged unfamiliar"]
-    print_table(header, accuracy_rows(model, digits, labels.tolist()))
-    print_table(["Picture", "ms to read"], speed_rows(digits[0]))
+    parser.add_argument("--no-peer", action="store_true", help="Do not install and run RapidOCR")
+    has_peer = not parser.parse_args().no_peer
+    amounts, cvl, cells = zipped("amounts"), zipped("cvl-digits"), zipped("cells")
+    empty = [cell for cell in cells if cell[0] == "empty"]
+    held_out, rng = read_mnist(DATA / "mnist").select(slice(-500, None)), np.random.default_rng(0)
+    mnist = [Image.fromarray(np.rint(255 * x).astype(np.uint8).reshape(28, 28)) for x in held_out.inputs]
+    digits = {
+        "CVL": cvl,
+        "Printed, in cells": [cell for cell in cells if cell[0] != "empty"],
+        "Photographs": [(path.name[0], path.read_bytes()) for path in sorted(DATA.glob("photos/*.png"))],
+        "MNIST, on a canvas": [
+            (str(y), canvas_export(x, rng)) for x, y in zip(mnist, held_out.labels, strict=True)
+        ],
+    }
+    numbers = {
+        "Cheque amounts": amounts,
+        "Five CVL digits in a row": five_digits(cvl[:1000], is_boxed=False),
+        "Five CVL digits in boxes": five_digits(cvl[1000:], is_boxed=True),
+        "Empty cells": empty,
+    }
+    with service() as server:
+        header = [
+            "Read",
+            "Count",
+            "Wholly right",
+            "Mean confidence",
+            "0.9 or more",
+            "Of those, right",
+            "CPU ms",
+        ]
+        print_table(header, [*reading_rows(server, numbers), *([peer_row()] if has_peer else [])])
+        found = {name: predictions(server.api, pictures) for name, pictures in digits.items()}
+        figures = {
+            name: (1 - each["right"].mean(), each["unfamiliar"].mean()) for name, each in found.items()
+        }
+        figures["USPS test, as numbers"] = usps_figures(server.api, "shipped")
+        rows = ([name, f"{error:.2%}", f"{flagged:.1%}"] for name, (error, flagged) in figures.items())
+        print_table(["Predict", "Error", "Unfamiliar"], rows)
+        others = {"Letters unlike digits": letters(), "Cheque amounts": amounts, "Empty cells": empty}
+        rows = (
+            [name, f"{predictions(server.api, each)['accepted'].mean():.1%}"] for name, each in others.items()
+        )
+        print_table(["Predict", "Accepted as a digit"], rows)
+        header = [f"{CORRECTIONS} corrections", "Learnt", "Error on other CVL digits", "USPS error"]
+        print_table(header, correction_rows(server.api, cvl, found["CVL"]["right"]))
+    print_table(["Picture", "ms to normalise"], speed_rows(mnist[0]))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,11 @@ from rbm_engine.arrays import Floats
 from rbm_engine.shipped import SHIPPED_MODEL
 
 PEERS = Path(__file__).parent / "peers"
-REQUIREMENTS = {"mlserver": ["mlserver==1.7.1", "httptools"], "mosec": ["mosec~=0.9.0", "orjson"]}
+REQUIREMENTS = {
+    "rapidocr": ["rapidocr==3.10.0", "onnxruntime"],
+    "mlserver": ["mlserver==1.7.1", "httptools"],
+    "mosec": ["mosec~=0.9.0", "orjson"],
+}
 PEER_ENVIRONMENT = {"PYTHONPATH": PEERS.parents[1], "MODEL_FILE": SHIPPED_MODEL}
 JSON = {"Content-Type": "application/json"}
 ROUNDS, SECONDS = 3, 2

@@ -7,6 +7,7 @@ from .drawing.grid import image_grid as image_grid
 from .drawing.grid import labelled_grid as labelled_grid
 from .drawing.mosaic import weight_mosaic as weight_mosaic
 from .errors import EngineError as EngineError
+from .evaluation import error_against_coverage as error_against_coverage
 from .evaluation import evaluate as evaluate
 from .gibbs import gibbs_chain as gibbs_chain
 from .inpainting import inpaint as inpaint
@@ -18,6 +19,7 @@ from .io.datasets import ReadOptions as ReadOptions
 from .io.datasets import read_dataset as read_dataset
 from .io.limits import Limits as Limits
 from .io.onnx_graph import to_onnx as to_onnx
+from .io.pictures import read_number as read_number
 from .io.pictures import read_picture as read_picture
 from .io.rows import read_rows as read_rows
 from .io.weights import read_rbm as read_rbm

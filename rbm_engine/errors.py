@@ -9,6 +9,10 @@ class InvalidInputError(EngineError):
     """The input is malformed or ambiguous."""
 
 
+class NoDigitError(InvalidInputError):
+    """A picture has no writing in it."""
+
+
 class LimitError(EngineError):
     """The input is past a configured limit."""
 

@@ -11,6 +11,19 @@ from rbm_engine.dataset import Split
 from rbm_engine.errors import EngineError
 from rbm_engine.model import Model
 
+THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What comes of accepting the cases that have at least this confidence and are not unfamiliar."""
+
+    threshold: float
+    coverage: float
+    """The share of the cases that are accepted."""
+    error_rate: float | None
+    """Among those; None if there are none."""
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -60,3 +73,16 @@ def evaluate(model: Model, split: Split, on_chunk: Callable[[float], None] | Non
         loss += float(cross_entropies(predicted, labels).sum(dtype=np.float64))
         np.add.at(confusion, (labels, predicted.argmax(axis=1)), 1)
     return Evaluation(loss / len(split), confusion)
+
+
+def error_against_coverage(model: Model, split: Split) -> list[Coverage]:
+    """For choosing the confidence below which a person reviews the answer. `split` is as for `evaluate`."""
+    split = split.labelled()
+    indices, confidence, _, unfamiliar = model.predict(split.inputs)
+    curve = []
+    for threshold in THRESHOLDS:
+        errors = (indices != split.labels)[(confidence >= threshold) & ~unfamiliar]
+        curve.append(
+            Coverage(threshold, len(errors) / len(split), float(errors.mean()) if len(errors) else None)
+        )
+    return curve

@@ -101,7 +101,8 @@ def _stacked(characters: Sequence[Floats | Booleans]) -> Floats:
 def _deslant(ink: Floats) -> Floats:
     """The slant is the regression of the ink's column on its row."""
     rows, columns = (np.arange(length, dtype=np.float32) for length in ink.shape[1:])
-    counts, column_sums = ink @ np.ones_like(columns), ink @ columns
+    strokes = np.minimum(ink, 0.5)  # so that the pen's pressure hardly counts
+    counts, column_sums = strokes @ np.ones_like(columns), strokes @ columns
     area = counts.sum(axis=1)
     offsets = rows - (counts @ rows / area)[:, None]
     slants = np.vecdot(offsets, column_sums) / (np.vecdot(offsets**2, counts) + area)
@@ -161,5 +162,4 @@ def _centres_of_mass(masks: Booleans) -> Floats:
 
 
 def _count(masks: Booleans) -> Integers:
-    counts: Integers = np.bitwise_count(np.packbits(masks.reshape(len(masks), -1), axis=1)).sum(1, np.int64)
-    return counts
+    return np.array([np.count_nonzero(mask) for mask in masks])  # with an axis, it is many times slower

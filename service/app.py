@@ -23,6 +23,7 @@ from service.api import (
     models,
     open_inference,
     partition,
+    reading,
     scoring,
 )
 from service.api.http.batching import Batcher
@@ -41,6 +42,7 @@ log = structlog.get_logger()
 
 FEATURES = (
     inference,
+    reading,
     jobs,
     models,
     datasets,

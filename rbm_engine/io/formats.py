@@ -42,6 +42,8 @@ PICTURE_SUFFIXES = (
     ".tiff",
     ".webp",
     ".avif",
+    ".heic",
+    ".heif",
     ".pgm",
     ".pbm",
     ".ppm",

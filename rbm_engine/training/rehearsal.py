@@ -63,7 +63,7 @@ def rehearsal_defaults(
 def check_rehearsal(options: TrainingOptions, dataset: Outline, start_from: Model | None) -> None:
     if options.rehearsal and not (start_from and _can_rehearse(options, dataset, start_from)):
         raise UnsupportedError(
-            "rehearsal needs a start_from that already has the data's classes, if any are learnt; set it to 0."
+            "rehearsal needs a start_from that already has the data's classes; set it to 0."
         )
 
 

@@ -34,6 +34,7 @@ for command in (
     processes.restore,
     training.train,
     inference.predict,
+    inference.read,
     inference.encode,
     tables.inpaint,
     tables.score,

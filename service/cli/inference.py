@@ -1,4 +1,4 @@
-"""`rbm predict` and `rbm encode`. Files go in few requests, and a bad one fails alone."""
+"""`rbm predict`, `rbm read` and `rbm encode`. Files go in few requests, and a bad one fails alone."""
 
 import codecs
 import re
@@ -26,7 +26,8 @@ PixelRange = Annotated[
 
 BATCH_PICTURES = 64
 BATCH_BYTES = 16 * 2**20
-NPY_MAGIC = b"\x93NUMPY"
+MEDIA_TYPES = {b"\x93N": "application/x-npy", b"PK": "application/zip"}
+"""By a file's first two bytes."""
 INPUT_AT_FAULT = (400, 413, 415, 422)
 
 
@@ -60,6 +61,26 @@ def predict(
     """
     outcomes = _ask(model, "predict", files, given(pixel_range=pixel_range), read)
     _report(outcomes, _prediction, _prediction_cells, as_json)
+
+
+def read(
+    files: Annotated[list[Path], Parameter(name="FILES", help="Pictures, or zips of them.", json_list=False)],
+    /,
+    *,
+    model: ModelOption = "default",
+    length: int | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read whole numbers: a line for each picture, with its file, digits and confidence.
+
+    In place of digits, a line may say "empty" or "unreadable".
+
+    Parameters
+    ----------
+    length
+        How many digits each number has, if that is known.
+    """
+    _report(_ask(model, "read", files, given(length=length), None), _reading, _reading_cells, as_json)
 
 
 def encode(
@@ -97,7 +118,7 @@ def _ask(
     # By id, so that one model answers for every file even if its name is moved meanwhile.
     found = client.call("GET", route("models", model))
     path = route("models", found["id"], action)
-    if not found["image_shape"] and (read or any(map(_is_table, files))):
+    if action != "read" and not found["image_shape"] and (read or any(map(_is_table, files))):
         if len(files) > 1:
             raise UsageError("A table's model takes one table at a time.")
         return ask_about_file(client, path, files[0], read, **query)
@@ -105,7 +126,7 @@ def _ask(
     blank = [
         _paper(query["pixel_range"]) if "pixel_range" in query else 0 if found["image_shape"] else None
     ] * found["width"]
-    client.call("POST", path, {"images": blank} | query)
+    client.call("POST", path, ({"pictures": [""]} if action == "read" else {"images": blank}) | query)
     return Sender(client, path, query).send(files)
 
 
@@ -115,7 +136,7 @@ def _is_table(file: Path) -> bool:
         return file.exists()
     with file.open("rb") as opened:
         start = opened.read(100)
-    return _as_array_body(start) is None or re.match(rb"\s*\[\s*\{", start) is not None
+    return _as_body(start) is None or re.match(rb"PK|\s*\[\s*\{", start) is not None
 
 
 def _paper(pixel_range: str) -> float:
@@ -171,6 +192,14 @@ def _prediction_cells(record: Record) -> list[object]:
     return [record["label"], f"{record['confidence']:.3f}", *doubt]
 
 
+def _reading(reply: Record, row: int) -> Record:
+    return {name: value for name, value in reply["readings"][row].items() if name != "name"}
+
+
+def _reading_cells(record: Record) -> list[object]:
+    return [record["text"], f"{record['confidence']:.3f}"] if record["text"] else [record["status"]]
+
+
 def _encoding(reply: Record, row: int) -> Record:
     return {"features": reply["features"][row]}
 
@@ -196,9 +225,9 @@ class Sender:
                 yield from self._flush(batch)
                 yield Failure(file, f"{error.strerror}.")
                 continue
-            if (body := _as_array_body(content)) is not None:
+            if (body := _as_body(content)) is not None:
                 yield from self._flush(batch)
-                yield from self._send_array(file, body)
+                yield from self._send_alone(file, body)
                 continue
             batch.append(_Picture(file, content))
             if len(batch) == BATCH_PICTURES or sum(len(picture.content) for picture in batch) >= BATCH_BYTES:
@@ -211,39 +240,42 @@ class Sender:
             batch.clear()
 
     def _send_pictures(self, batch: Sequence[_Picture]) -> Iterator[Answer | Failure]:
+        """A refusal names its bad pictures, so the rest go again without them."""
         reply = self._post(files=[("file", ("picture", picture.content)) for picture in batch])
         if isinstance(reply, dict):
             yield from (Answer(picture.file, None, reply, row) for row, picture in enumerate(batch))
+        elif bad := {fault["index"]: fault["detail"] for fault in reply.problem.get("pictures", [])}:
+            answers = self._send_pictures([each for index, each in enumerate(batch) if index not in bad])
+            for index, picture in enumerate(batch):
+                yield Failure(picture.file, bad[index]) if index in bad else next(answers)
         elif len(batch) == 1:
-            yield Failure(batch[0].file, reply)
-        else:
-            # One bad picture has the whole request refused, so halve the batch until it is alone.
+            yield Failure(batch[0].file, str(reply))
+        else:  # the batch is over one of the service's limits
             yield from self._send_pictures(batch[: len(batch) // 2])
             yield from self._send_pictures(batch[len(batch) // 2 :])
 
-    def _send_array(self, file: Path, body: bytes) -> Iterator[Answer | Failure]:
-        media_type = "application/x-npy" if body.startswith(NPY_MAGIC) else "application/json"
+    def _send_alone(self, file: Path, body: bytes) -> Iterator[Answer | Failure]:
+        media_type = MEDIA_TYPES.get(body[:2], "application/json")
         reply = self._post(content=body, headers={"Content-Type": media_type})
-        if isinstance(reply, str):
-            yield Failure(file, reply)
+        if isinstance(reply, RefusedError):
+            yield Failure(file, str(reply))
             return
-        count = len(reply.get("labels") or reply["features"])
+        count = len(reply.get("labels") or reply.get("readings") or reply["features"])
         yield from (Answer(file, row if count > 1 else None, reply, row) for row in range(count))
 
-    def _post(self, **request: Any) -> Record | str:
+    def _post(self, **request: Any) -> Record | RefusedError:
         """The reply, or what is wrong with the input. Any other failure ends the command."""
         try:
             return self.client.call("POST", self.path, params=self.query, **request)
         except RefusedError as error:
             if error.status not in INPUT_AT_FAULT:
                 raise
-            (cause, *_) = error.problem.get("pictures", [{"detail": error}])
-            return str(cause["detail"])
+            return error
 
 
-def _as_array_body(content: bytes) -> bytes | None:
-    """The request body for .npy or JSON. Anything else is taken for a picture."""
+def _as_body(content: bytes) -> bytes | None:
+    """The request body for .npy, JSON or a zip. Anything else is taken for a picture."""
     text = content.removeprefix(codecs.BOM_UTF8).lstrip()
     if text.startswith(b"["):
         return b'{"images":' + text + b"}"
-    return text if text.startswith((b"{", NPY_MAGIC)) else None
+    return text if text.startswith((b"{", *MEDIA_TYPES)) else None

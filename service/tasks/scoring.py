@@ -8,7 +8,7 @@ from pydantic import Field
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Split
 from rbm_engine.errors import UnsupportedError
-from rbm_engine.evaluation import evaluate
+from rbm_engine.evaluation import Coverage, error_against_coverage, evaluate
 from rbm_engine.model import Model
 from rbm_engine.partition import choose_method
 from rbm_engine.scoring import score, stack_bound, stack_bound_cost
@@ -31,6 +31,7 @@ class Evaluation(Reply):
     error_rate: float | None = None
     confusion_matrix: list[list[int]] | None = Field(None, description="A row for each true class")
     class_error_rates: list[float | None] | None = None
+    coverage: list[Coverage] | None = Field(None, description="Error against coverage, for each threshold")
     log_likelihood: float | None = Field(None, description="Mean, in nats; null if the first RBM has none")
     log_z: LogZReply | None = None
     stack_bound: float | None = Field(None, description="A lower bound on that mean under the whole stack")
@@ -121,4 +122,5 @@ def _errors(model: Model, split: Split, reporter: Reporter) -> dict[str, Any]:
         **found.scores,
         "confusion_matrix": confusion_matrix,
         "class_error_rates": found.class_error_rates,
+        "coverage": error_against_coverage(model, split),
     }

@@ -4,7 +4,7 @@ from sklearn.metrics import confusion_matrix
 
 from rbm_engine.dataset import UNLABELLED, Split
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.evaluation import evaluate
+from rbm_engine.evaluation import error_against_coverage, evaluate
 from tests.small_models import bare, inputs, network
 
 
@@ -37,3 +37,20 @@ def test_unsuitable_data_is_refused(split, cause):
 def test_a_model_without_a_classifier_is_refused():
     with pytest.raises(UnsupportedError, match="no classifier"):
         evaluate(bare(), Split(inputs(1), np.array([0])))
+
+
+def test_coverage_counts_the_cases_that_reach_each_threshold():
+    model, cases, labels = network(), inputs(300), np.resize([0, 1, 2], 300)
+    prediction, curve = model.predict(cases), error_against_coverage(model, Split(cases, labels))
+    for point in curve:
+        accepted = [
+            i
+            for i in range(300)
+            if prediction.confidence[i] >= point.threshold and not prediction.unfamiliar[i]
+        ]
+        wrong = [i for i in accepted if prediction.indices[i] != labels[i]]
+        assert (point.coverage, point.error_rate) == (
+            len(accepted) / 300,
+            len(wrong) / len(accepted) if accepted else None,
+        )
+    assert curve[0].coverage > curve[-1].coverage

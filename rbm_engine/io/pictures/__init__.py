@@ -1,5 +1,6 @@
-"""Any picture of one digit → the small grey image that a model takes."""
+"""Any picture of writing → the small grey image that a model takes, or the number that is written."""
 
-from rbm_engine.io.pictures.normalising import normalise, read_picture
+from rbm_engine.io.pictures.normalising import read_picture
+from rbm_engine.io.pictures.reading import Reading, read_number
 
-__all__ = ["normalise", "read_picture"]
+__all__ = ["Reading", "read_number", "read_picture"]

@@ -5,9 +5,19 @@ from PIL import Image
 from scipy import ndimage
 
 from rbm_engine.arrays import Booleans, Floats
-from rbm_engine.io.pictures.geometry import border, bounds, edge_strength, luminance, rescale, stroke_width
+from rbm_engine.io.pictures.decoding import View
+from rbm_engine.io.pictures.geometry import (
+    border,
+    bounds,
+    edge_strength,
+    luminance,
+    quantile,
+    rescale,
+    stroke_width,
+)
 
-SURVEY_SIDE = 192
+SURVEY_PIXELS = 3000
+NOISE_SIDE = 192
 WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 DIMMEST_PAPER = 0.15
 BRIGHTEST_HALO = 0.2
@@ -18,13 +28,15 @@ NOISE_DEVIATIONS = 2.0
 
 def darkness_of(channels: Floats) -> Floats:
     """The share of the paper's light that each pixel takes away, less what grain and noise explain."""
-    grey = luminance(channels)
-    if _ink_is_light(_survey(grey)):
-        channels, grey = 1 - channels, 1 - grey
-    grey = (grey + channels.min(axis=0)) / 2  # a yellow pen is dark in one channel only
-    grey = ndimage.gaussian_filter(grey, min(max(grey.shape) / 300, 1.0))
-    window = _window(_survey(grey))
-    darkness = _share_lost(grey, _bare_paper_without_halos(grey, window))
+    # A yellow pen on white, or a red one on grey, is dark in one channel only.
+    greys = [luminance(channels), channels.min(axis=0)][: len(channels)]
+    if _ink_is_light(max(map(_survey, greys), key=lambda grey: _central_edges(grey).sum())):
+        greys = [1 - greys[0], 1 - channels.max(axis=0)]
+    grey = (greys[0] + greys[-1]) / 2
+    grey = ndimage.gaussian_filter(grey, min(min(grey.shape) / 100, 0.6))
+    survey = _survey(grey)
+    window = _window(survey)
+    darkness = _share_lost(grey, _bare_paper_without_halos(grey, window, quantile(survey, 0.7)))
     floor = _noise_floor(darkness)
     # Shade that runs off the picture looks like a stroke along its border. Only ink shows up enclosed too.
     enclosed = _share_lost(grey, _bare_paper_carried_outwards(grey, window)).max() - floor
@@ -33,12 +45,18 @@ def darkness_of(channels: Floats) -> Floats:
 
 def _survey(grey: Floats) -> Floats:
     """A copy small enough to try things on."""
-    return rescale(grey, min(1.0, SURVEY_SIDE / max(grey.shape)), Image.Resampling.BOX)
+    factor = (SURVEY_PIXELS / grey.size) ** 0.5
+    return rescale(grey, factor, Image.Resampling.BOX) if factor < 1 else grey
 
 
 def _ink_is_light(grey: Floats) -> bool:
     """Around a stroke's edge there is more paper than ink. Around a shadow's edge the two sides cancel."""
-    beyond = float(np.median(border(grey)))
+    inset = min(grey.shape) // 7  # the border itself may be a cell's line
+    beyond = float(
+        np.median(
+            np.concatenate([border(grey[i:, i:][: -i or None, : -i or None]) for i in (0, inset // 2, inset)])
+        )
+    )
     surroundings = ndimage.uniform_filter(grey, _odd(max(grey.shape) / 2), mode="constant", cval=beyond)
     nearby = ndimage.uniform_filter(grey, 3, mode="nearest")
     votes = _central_edges(nearby) * (nearby - surroundings)
@@ -65,15 +83,15 @@ def _window(grey: Floats) -> float:
 def _bare_paper(grey: Floats, window: float) -> Floats:
     """A closing wipes out whatever is dark and narrower than the window."""
     side = _odd(window * max(grey.shape))
-    return ndimage.grey_closing(grey, size=(side, side))
+    return ndimage.minimum_filter(ndimage.maximum_filter(grey, side), side)
 
 
-def _bare_paper_without_halos(grey: Floats, window: float) -> Floats:
+def _bare_paper_without_halos(grey: Floats, window: float, usual: float) -> Floats:
     """Cameras sharpen strokes with a bright rim, beside which plain paper would pass for faint ink."""
     paper = _bare_paper(grey, window)
     dulled = _bare_paper(ndimage.grey_opening(grey, size=(3, 3)), window)
     # The opening also wipes out narrow strips of true paper, so its effect is bounded.
-    lowest = np.maximum(paper - BRIGHTEST_HALO * (paper - grey).max(), np.quantile(_survey(grey), 0.7))
+    lowest = np.maximum(paper - BRIGHTEST_HALO * (paper - grey).max(), usual)
     return paper.clip(max=np.maximum(dulled, lowest))
 
 
@@ -92,11 +110,12 @@ def _share_lost(grey: Floats, paper: Floats) -> Floats:
 
 def _noise_floor(darkness: Floats) -> float:
     """How dark bare paper gets. Each pair of quantiles is one standard deviation apart for a Gaussian."""
-    stride = 1 + max(darkness.shape) // SURVEY_SIDE
+    stride = 1 + max(darkness.shape) // NOISE_SIDE
     sample = darkness[::stride, ::stride]
-    bare = ndimage.maximum_filter(sample, 5) < sample.max() / 2
+    rim = min(sample.shape) // 6  # where a cell's lines may be darker than its digit
+    bare = ndimage.maximum_filter(sample, 5) < sample[rim : -rim or None, rim : -rim or None].max() / 2
     if bare.mean() > 0.4:
-        middle, high = np.quantile(sample[bare], [0.5, 0.84])
+        middle, high = quantile(sample[bare], 0.5), quantile(sample[bare], 0.84)
         return float(middle + NOISE_DEVIATIONS * (high - middle))
     lowest, low = np.quantile(sample, [0.03, 0.18])  # in a tight crop, only the lightest pixels are paper
     floor = float(low + (NOISE_DEVIATIONS + 1) * (low - lowest))
@@ -115,20 +134,22 @@ MIN_CONTRAST = 0.1
 RIM = 3
 
 
-def crop_to_sheet(channels: Floats) -> Floats:
+def crop_to_sheet(view: View) -> View:
     """The sheet's box, with the sheet's colours carried out to its corners; or the picture as it is."""
+    channels = view.pixels
     if min(channels.shape[1:]) < SMALLEST_PICTURE:
-        return channels
+        return view
     stride = 1 + max(channels.shape[1:]) // GRID_SIDE
     coarse = channels[:, ::stride, ::stride]
     sheet = _find_sheet(luminance(coarse))
     if sheet is None:
-        return channels
+        return view
     _, nearest = ndimage.distance_transform_edt(~sheet, return_indices=True)
     rows, columns = (np.arange(side) // stride for side in channels.shape[1:])
     inside = sheet[rows][:, columns]
     extended = coarse[:, nearest[0], nearest[1]][:, rows][:, :, columns]
-    return np.where(inside, channels, extended)[:, *bounds(inside)]
+    crop = bounds(inside)
+    return View(np.where(inside, channels, extended)[:, *crop], view.box.part(*crop, inside.shape))
 
 
 def _find_sheet(grey: Floats) -> Booleans | None:

@@ -2,6 +2,7 @@
 
 import math
 from io import BytesIO
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -13,7 +14,12 @@ from rbm_engine.io.limits import Limits
 from rbm_engine.io.pictures.geometry import is_solid
 
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM")
-WORKING_SIDE = 1024
+VIEW_SIDE = 80
+"""The least that a view's shorter side is reduced to. A view of a large picture has up to twice as much."""
+VIEW_PIXELS = 100_000
+KEPT_PIXELS = 4_000_000
+BYTES_A_PIXEL = 12
+"""Pillow holds four, and may copy them to convert the mode and to apply transparency."""
 MAX_ASPECT = 100
 PALE = 0.7
 
@@ -21,25 +27,71 @@ PALE = 0.7
 Image.MAX_IMAGE_PIXELS = None
 
 
-def decode(data: bytes, limits: Limits) -> Floats:
-    """Brightnesses in 0..1: channels × height × width, with one channel or three."""
-    with damage_reported("picture"), _open(data) as picture:
-        _check_size(picture, limits)
-        small = _shrink(picture)
-        # Only the orientation is passed on, since exif_transpose rewrites the other tags and fails on odd
-        # ones. It is asked after loading, because Pillow has by then turned a TIFF and dropped the tag.
-        small.info = {}
-        small.getexif()[ExifTags.Base.Orientation] = picture.getexif().get(ExifTags.Base.Orientation, 1)
-        ImageOps.exif_transpose(small, in_place=True)
-    return _brightness(small)
+class Box(NamedTuple):
+    """A rectangle of the upright picture, in its own pixels."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    def part(self, rows: slice, columns: slice, shape: tuple[int, ...]) -> Self:
+        """What some rows and columns cover, of an array of `shape` that covers this box."""
+        down, across = (self.bottom - self.top) / shape[-2], (self.right - self.left) / shape[-1]
+        left, right = self.left + across * columns.start, self.left + across * columns.stop
+        return type(self)(left, self.top + down * rows.start, right, self.top + down * rows.stop)
+
+
+class View(NamedTuple):
+    pixels: Floats
+    box: Box
+
+
+class Picture:
+    """A picture file, which is decoded no more finely than the views taken of it need."""
+
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        self._data, self._limits = data, limits
+        self._load(VIEW_PIXELS)
+
+    def view(self, box: Box | None = None) -> View:
+        """Brightnesses in 0..1, as channels × height × width."""
+        left, top, right, bottom = box = box or Box(0, 0, self.width, self.height)
+        shorter = min(right - left, bottom - top)
+        side = np.clip(shorter / 6, VIEW_SIDE, 2 * VIEW_SIDE)
+        if self._is_draft and shorter * self._image.width / self.width < side:
+            self._load(self.width * self.height * (side / shorter) ** 2)
+        scale = np.tile(np.divide(self._image.size, (self.width, self.height)), 2)
+        left, top, right, bottom = crop = tuple(map(int, np.rint(box * scale).clip(0, self._image.size * 2)))
+        least = math.ceil(math.sqrt((right - left) * (bottom - top) / VIEW_PIXELS))
+        pixels = _brightness(
+            self._image.reduce(max(int(shorter * scale[0] / side), least), (left, top, right, bottom))
+        )
+        return View(pixels, Box(*(crop / scale).tolist()))
+
+    def _load(self, pixels_wanted: float) -> None:
+        with damage_reported("picture"), _open(self._data) as file:
+            _check_size(file, self._limits)
+            sides = sorted(file.size)
+            factor = math.sqrt(math.prod(sides) / min(pixels_wanted, KEPT_PIXELS))
+            file.draft(None, (math.ceil(file.width / factor), math.ceil(file.height / factor)))
+            self._limits.reserve(BYTES_A_PIXEL * math.prod(file.size))
+            self._is_draft = sorted(file.size) != sides  # only JPEG can skip the fine detail
+            self._image = _upright(_converted(file), file)
+        self.width, self.height = sides if self._image.width < self._image.height else sides[::-1]
 
 
 def _open(data: bytes) -> Image.Image:
+    is_heif = data[4:8] == b"ftyp"  # as AVIF also is, which Pillow reads by itself
+    if is_heif:
+        import pi_heif  # its libraries take megabytes
+
+        pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     try:
-        return Image.open(BytesIO(data), formats=FORMATS)
+        return Image.open(BytesIO(data), formats=[*FORMATS, "HEIF"] if is_heif else FORMATS)
     except UnidentifiedImageError as error:
         raise InvalidInputError(
-            f"The file is not a picture that can be read. Save it as one of {', '.join(FORMATS)}."
+            f"The file is not a picture that can be read. Save it as one of {', '.join(FORMATS)} or HEIC."
         ) from error
 
 
@@ -52,10 +104,8 @@ def _check_size(picture: Image.Image, limits: Limits) -> None:
         )
 
 
-def _shrink(picture: Image.Image) -> Image.Image:
-    """Load the picture in mode L, RGB, RGBA or F, no larger than WORKING_SIDE."""
-    factor = math.ceil(max(picture.size) / WORKING_SIDE)
-    picture.draft(None, (picture.width // factor, picture.height // factor))  # JPEG skips the fine detail
+def _converted(picture: Image.Image) -> Image.Image:
+    """Load the picture in mode L, RGB, RGBA or F, with no more than about KEPT_PIXELS."""
     if picture.mode.startswith(("I", "F")):
         mode = "F"  # converting deep greys to L would clip them
     elif picture.has_transparency_data:
@@ -63,7 +113,16 @@ def _shrink(picture: Image.Image) -> Image.Image:
     else:
         mode = "L" if picture.mode in ("1", "L") else "RGB"
     converted = picture if picture.mode == mode else picture.convert(mode)
-    return converted.reduce(math.ceil(max(picture.size) / WORKING_SIDE))
+    return converted.reduce(math.ceil(math.sqrt(math.prod(picture.size) / KEPT_PIXELS)))
+
+
+def _upright(loaded: Image.Image, file: Image.Image) -> Image.Image:
+    # Only the orientation is passed on, since exif_transpose rewrites the other tags and fails on odd
+    # ones. It is asked after loading, because Pillow has by then turned a TIFF and dropped the tag.
+    loaded.info = {}
+    loaded.getexif()[ExifTags.Base.Orientation] = file.getexif().get(ExifTags.Base.Orientation, 1)
+    ImageOps.exif_transpose(loaded, in_place=True)
+    return loaded
 
 
 def _brightness(picture: Image.Image) -> Floats:
@@ -71,7 +130,8 @@ def _brightness(picture: Image.Image) -> Floats:
     if picture.mode == "F":
         return _to_unit_range(channels)
     channels /= 255
-    return _flatten(channels[:3], channels[3]) if picture.mode == "RGBA" else channels
+    colours = channels[:1] if (channels[1:3] == channels[0]).all() else channels[:3]
+    return _flatten(colours, channels[3]) if picture.mode == "RGBA" else colours
 
 
 def _to_unit_range(grey: Floats) -> Floats:
@@ -79,7 +139,7 @@ def _to_unit_range(grey: Floats) -> Floats:
     if not np.isfinite(grey).all():
         raise InvalidInputError("The picture has pixels that are NaN or infinite. Replace them with paper.")
     black, white = min(float(grey.min()), 0.0), float(grey.max())
-    return (grey.astype(np.float64) - black) / (white - black or 1.0)
+    return ((grey.astype(np.float64) - black) / (white - black or 1.0)).astype(np.float32)
 
 
 def _flatten(colours: Floats, alpha: Floats) -> Floats:
@@ -90,6 +150,6 @@ def _flatten(colours: Floats, alpha: Floats) -> Floats:
     if is_solid(visible):  # a cut-out piece of paper: carry its colour outwards
         ground = np.median(colours[:, visible], axis=1)[:, None, None]
     else:
-        ground = np.ones(1) if colours[:, visible].min(axis=0).mean() < PALE else np.zeros(1)
+        ground = np.full(1, colours[:, visible].min(axis=0).mean() < PALE, np.float32)
     flattened: Floats = ground + alpha * (colours - ground)
     return flattened

@@ -4,9 +4,11 @@ import numpy as np
 from PIL import Image
 
 from rbm_engine.arrays import Booleans, Floats
+from rbm_engine.framing import stroke_widths
 
+EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
 LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
-SOLID = 0.36
+SOLID = 0.4
 """Stroke width over extent. It is 0.5 for a disc or a square, and under 0.3 for the boldest digits."""
 
 
@@ -40,9 +42,7 @@ def edge_strength(grey: Floats) -> Floats:
 
 
 def stroke_width(mask: Booleans) -> float:
-    """Twice the area over the perimeter, which is the width of a long stroke of any shape."""
-    padded = np.pad(mask[bounds(mask)], 1).astype(np.float32)
-    return float(2 * padded.sum() / edge_strength(padded).sum())
+    return float(stroke_widths(mask[None])[0])
 
 
 def is_solid(mask: Booleans) -> bool:
@@ -54,3 +54,9 @@ def rescale(grey: Floats, factor: float, method: Image.Resampling = Image.Resamp
     """Enlarge or shrink, averaging what is merged."""
     height, width = (max(1, round(side * factor)) for side in grey.shape)
     return np.asarray(Image.fromarray(grey.astype(np.float32)).resize((width, height), method))
+
+
+def quantile(values: Floats, share: float) -> float:
+    """The nearest of the values. On arrays this small, `np.quantile` spends most of its time preparing."""
+    rank = round(share * (values.size - 1))
+    return float(np.partition(values, rank, axis=None)[rank])

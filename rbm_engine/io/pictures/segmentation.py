@@ -1,143 +1,182 @@
-"""Find the digit among the other marks: specks, ruled lines, edges of the sheet and cut-off neighbours."""
+"""Over-segmentation: cut a line of writing into pieces, so that every digit is a short run of them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
 
 from rbm_engine.arrays import Booleans, Floats, Integers
-from rbm_engine.io.pictures.geometry import bounds, edge_strength, extent, is_solid, stroke_width
-from rbm_engine.io.pictures.ruling import erase_rules
+from rbm_engine.framing import shear
+from rbm_engine.io.pictures.geometry import EIGHT_NEIGHBOURS, quantile, stroke_width
+from rbm_engine.io.pictures.tracing import trace
 
-FAINTEST_INK = 0.04
-FIRST_LOOK = 0.1
-FAINTEST_STROKE = 0.09
-"""As a share of the digit's darkest ink."""
-SMALLEST_DIGIT = 5
-FLATTEST_DIGIT = 5
-MARGIN = 0.05
-FINE_LINE = 0.04
-MAX_PARALLEL_STROKES = 3
-MAX_MARKS = 40
-EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
+HEIGHT = 40
+"""A digit's height in pixels, once traced. Other lengths here are shares of it."""
+SLANTS = np.linspace(-0.9, 0.4, 14)
+NARROWEST_PAIR = 0.55
+SIDESTEP = 0.4
+"""What a seam pays to move a column, where a pixel of ink costs 1."""
+SHARED = 2
+MOST_PIECES = 7
+WIDEST = 1.9
+SHORTEST = 0.28
+WIDEST_GAP = 0.4
 
 
 @dataclass(frozen=True)
-class Mark:
-    """A connected patch of ink. Its `mass` is that of its edges, so a soft shadow weighs little."""
+class Pieces:
+    """The pieces of a line, from left to right once its slant is sheared away."""
 
-    label: int
-    mass: float
-    length: int
-    at_border: bool
-    centrality: float
+    ink: Floats
+    labels: Integers
+    """Each pixel's piece, counting from 1."""
+    columns: Integers
+    """Each pixel's column before the shear."""
+    edges: Integers
+    """Pieces × (top, left, bottom, right)."""
+    marks: Integers
+    """The connected mark that each piece was cut from."""
+    areas: Integers
 
-    @property
-    def prominence(self) -> float:
-        return self.mass * self.length * self.centrality**2 * (0.4 if self.at_border else 1.0)
+    def __len__(self) -> int:
+        return len(self.marks)
 
+    def box(self, start: int, stop: int) -> tuple[slice, slice]:
+        tops, lefts, bottoms, rights = self.edges[start:stop].T.tolist()
+        return slice(min(tops), max(bottoms)), slice(min(lefts), max(rights))
 
-def isolate_digit(darkness: Floats) -> Floats | None:
-    """The digit's darkness, cropped and with everything else wiped; or None if there is no digit."""
-    digit = _without_rules(darkness)
-    if not digit.any() or is_solid(digit >= 0.6 * np.quantile(digit[digit > 0], 0.8)):
-        return None
-    digit = digit[bounds(digit > 0)]
-    return digit if digit.shape[1] < FLATTEST_DIGIT * digit.shape[0] else None
+    def mask(self, start: int, stop: int) -> Booleans:
+        labels = self.labels[self.box(start, stop)]
+        return (labels > start) & (labels <= stop)
 
+    def character(self, start: int, stop: int) -> Floats:
+        """The run's ink. Digits that touch often share a stroke, so it reaches a little across each cut."""
+        rows, columns = self.box(start, stop)
+        box = rows, slice(max(columns.start - SHARED, 0), columns.stop + SHARED)
+        own = (self.labels[box] > start) & (self.labels[box] <= stop)
+        for _ in range(SHARED):
+            inked = self.labels[box] > 0
+            own[:, 1:] |= own[:, :-1] & inked[:, 1:]
+            own[:, :-1] |= own[:, 1:] & inked[:, :-1]
+        return self.ink[box] * own
 
-def _without_rules(darkness: Floats) -> Floats:
-    """In a tight crop, a line from edge to edge may be no rule but the bar of a 7 or the stem of a 1."""
-    unruled = erase_rules(darkness)
-    remainder = _main_strokes(unruled)
-    erased = darkness - unruled
-    if not erased.any():
-        return remainder
-    lines = erased > erased.max() / 3
-    is_paler = erased.max() < 0.5 * remainder.max()
-    is_fine = stroke_width(lines) < FINE_LINE * extent(lines)
-    if is_paler or _line_count(lines) > MAX_PARALLEL_STROKES or (is_fine and _has_margins(remainder)):
-        return remainder
-    return _main_strokes(darkness)
+    def unsheared_box(self, start: int, stop: int) -> tuple[slice, slice]:
+        box = self.box(start, stop)
+        columns = self.columns[box][self.mask(start, stop)]
+        return box[0], slice(int(columns.min()), int(columns.max()) + 1)
 
-
-def _line_count(lines: Booleans) -> float:
-    """How many of the lines a typical row or column crosses, whichever is more."""
-    return max(float(np.median(np.diff(lines, axis=axis, prepend=False).sum(axis))) for axis in (0, 1)) / 2
-
-
-def _has_margins(digit: Floats) -> bool:
-    if not digit.any() or extent(digit > 0) < 2 * SMALLEST_DIGIT:
-        return False
-    spans = zip(bounds(digit > 0.4 * digit.max()), digit.shape, strict=True)
-    return all(min(span.start, side - span.stop) > 1 + MARGIN * extent(digit > 0) for span, side in spans)
-
-
-def _main_strokes(darkness: Floats) -> Floats:
-    """Wipe all but the most prominent mark and its companions; wipe that too if it is faint or tiny."""
-    # A first look with a low threshold tells how dark the digit is, even if a speck is darker.
-    labels, marks = _marks(darkness, FIRST_LOOK * float(darkness.max()))
-    darkest = float(np.quantile(darkness[labels == marks[0].label], 0.95)) if marks else 0.0
-    if darkest < FAINTEST_INK:
-        return np.zeros_like(darkness)
-    strokes = _gather(*_marks(darkness, FAINTEST_STROKE * darkest))
-    if extent(strokes) < max(SMALLEST_DIGIT, max(darkness.shape) / 60):
-        return np.zeros_like(darkness)
-    return np.where(ndimage.binary_dilation(strokes, EIGHT_NEIGHBOURS), darkness, 0)
+    def runs(self) -> list[tuple[int, int, float]]:
+        """The start and stop of each run of pieces that is shaped like a digit, and its widest gap."""
+        runs, edges = [], (self.edges / HEIGHT).tolist()
+        for start, (top, left, bottom, right) in enumerate(edges):
+            gap = 0.0
+            for stop, piece in enumerate(edges[start : start + MOST_PIECES], start + 1):
+                gap = max(gap, piece[1] - right)
+                top, left = min(top, piece[0]), min(left, piece[1])
+                bottom, right = max(bottom, piece[2]), max(right, piece[3])
+                if gap > WIDEST_GAP or right - left > WIDEST:
+                    break
+                if bottom - top >= SHORTEST:
+                    runs.append((start, stop, gap))
+        return runs
 
 
-def _marks(darkness: Floats, threshold: float) -> tuple[Integers, list[Mark]]:
-    """Each pixel's mark, and the heaviest marks with the most prominent first."""
-    inked = darkness > threshold
-    labels, _ = ndimage.label(inked, EIGHT_NEIGHBOURS)
-    masses = np.bincount(labels[inked], edge_strength(darkness)[inked] ** 2)[1:]
-    boxes = ndimage.find_objects(labels)
-    heaviest = np.argsort(-masses)[:MAX_MARKS]
-    marks = [_describe(int(i) + 1, float(masses[i]), boxes[i], darkness.shape) for i in heaviest]
-    return labels, sorted(marks, key=lambda mark: -mark.prominence)
+def trace_line(darkness: Floats) -> Floats:
+    """The strokes, scaled so that a usual digit has HEIGHT."""
+    labels, _ = ndimage.label(darkness > 0.3 * quantile(darkness[darkness > 0], 0.95), EIGHT_NEIGHBOURS)
+    heights = np.array([rows.stop - rows.start for rows, *_ in ndimage.find_objects(labels)])
+    areas = np.bincount(labels.ravel())[1:]
+    usual = float(np.quantile(heights, 0.6, weights=areas, method="inverted_cdf"))
+    return trace(darkness, max(usual, len(darkness) / 3), HEIGHT)
 
 
-def _describe(label: int, mass: float, box: tuple[slice, ...], shape: tuple[int, ...]) -> Mark:
-    spans = [(span.start, span.stop, side) for span, side in zip(box, shape, strict=True)]
-    off_centre = max(abs((start + stop) / side - 1) for start, stop, side in spans)
-    return Mark(
-        label=label,
-        mass=mass,
-        length=max(stop - start for start, stop, _ in spans),
-        at_border=any(start == 0 or stop == side for start, stop, side in spans),
-        centrality=1 - off_centre**2,
+def cut(ink: Floats) -> Pieces:
+    """Each connected mark is a piece, unless it is wide enough to be two digits and has places to cut."""
+    strokes = ink > 0
+    numbered = np.where(strokes, np.arange(1, strokes.shape[1] + 1, dtype=np.int32), 0)
+    marked, _ = ndimage.label(strokes, EIGHT_NEIGHBOURS)
+    slants = np.full(2, _slant(strokes))
+    marks, columns = shear(np.stack([marked, numbered]), slants)
+    pen = stroke_width(strokes)
+    labels, owners = np.zeros_like(marks), [0]
+    for mark, box in enumerate(ndimage.find_objects(marks), 1):
+        mask = marks[box] == mark
+        if np.count_nonzero(mask) >= 0.3 * pen**2:
+            parts = _parts(mask, pen)
+            labels[box][mask] = len(owners) + parts
+            owners += [mark] * (int(parts.max()) + 1)
+    inked = np.nonzero(labels)
+    areas = np.bincount(labels[inked], minlength=len(owners))[1:]
+    order = np.argsort(np.bincount(labels[inked], inked[1], len(owners))[1:] / areas)
+    labels = np.append(0, np.argsort(order) + 1).astype(np.int16)[labels]
+    edges = np.array([(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(labels)])
+    return Pieces(
+        shear(ink[None], slants[:1])[0], labels, columns - 1, edges, np.array(owners[1:])[order], areas[order]
     )
 
 
-def _gather(labels: Integers, marks: list[Mark]) -> Booleans:
-    """Start from the most prominent mark, and add those that are near enough for their size."""
-    main, *others = marks
-    strokes: Booleans = labels == main.label
-    while others:
-        size = extent(strokes)
-        gaps = _gaps(strokes, labels, others, size)
-        joining = [m for m, gap in zip(others, gaps, strict=True) if gap <= size * _reach(m, main, size)]
-        if not joining:
-            break
-        strokes |= np.isin(labels, [mark.label for mark in joining])
-        others = [mark for mark in others if mark not in joining]
-    return strokes
+def _slant(strokes: Booleans) -> float:
+    """The slant whose removal piles the ink into the fewest columns."""
+    rows, columns = np.nonzero(strokes)
+    sheared = columns - np.rint(SLANTS[:, None] * np.arange(len(strokes))).astype(np.intp)[:, rows]
+    return float(SLANTS[np.argmax([np.square(np.bincount(x - x.min())).sum() for x in sheared])])
 
 
-def _gaps(strokes: Booleans, labels: Integers, marks: list[Mark], horizon: int) -> Floats:
-    """Each mark's distance from the strokes; infinite for those far beyond `horizon`."""
-    near = tuple(slice(max(0, span.start - horizon), span.stop + horizon) for span in bounds(strokes))
-    inked = labels[near] > 0
-    gaps = np.full(labels.max() + 1, np.inf)
-    np.minimum.at(gaps, labels[near][inked], ndimage.distance_transform_edt(~strokes[near])[inked] - 1)
-    return gaps[[mark.label for mark in marks]]
+def _parts(mask: Booleans, pen: float) -> Integers:
+    """For each pixel of a mark, how many cuts lie to its left."""
+    rows, columns = np.nonzero(mask)
+    parts = np.zeros(len(rows), np.intp)
+    if mask.shape[1] < NARROWEST_PAIR * HEIGHT or not (notches := _notches(mask, pen)):
+        return parts
+    down, up = _cheapest_steps(mask)
+    seams = np.array([_follow(up, row, x, -1)[::-1] + _follow(down, row, x, 1)[1:] for row, x in notches])
+    rights = columns > np.sort(seams, axis=0)[:, rows]
+    remaining = len(rows)
+    for right, area in zip(rights, rights.sum(axis=1).tolist(), strict=True):
+        if min(area, remaining - area) >= 1.5 * pen**2:
+            parts += right
+            remaining = area
+    return parts
 
 
-def _reach(mark: Mark, main: Mark, size: int) -> float:
-    """How far from the digit a mark may lie and still be part of it, as a share of the digit's size."""
-    if mark.length > 3 * size or mark.mass < 0.003 * main.mass:
-        return 0.0
-    if mark.at_border and not main.at_border:  # most likely a neighbour that the crop has cut
-        return 0.04
-    is_stroke = mark.length > 0.25 * size and mark.mass > 0.02 * main.mass
-    return 0.35 if is_stroke else 0.1
+def _notches(mask: Booleans, pen: float) -> list[tuple[int, int]]:
+    """Where touching digits may meet: the valleys of the upper outline, and the arches of the lower."""
+    notches, reach = [], HEIGHT // 8
+    for from_below in (False, True):
+        depths = (mask[::-1] if from_below else mask).argmax(axis=0)
+        left, right = np.minimum.accumulate(depths), np.minimum.accumulate(depths[::-1])[::-1]
+        is_deepest = depths == ndimage.maximum_filter1d(depths, 2 * reach + 1)
+        columns = np.flatnonzero(is_deepest & (depths - np.maximum(left, right) >= 2))
+        for flat in np.split(columns, np.flatnonzero(np.diff(columns) > reach) + 1):
+            if flat.size:
+                column = int(flat[len(flat) // 2])
+                notches.append((len(mask) - 1 - depths[column] if from_below else depths[column], column))
+    # A long link between two digits is cut at both ends, so that it can be left out.
+    thin = mask.sum(axis=0) <= 1.6 * pen
+    changes = np.flatnonzero(np.diff(thin, prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in changes.tolist():
+        if start > 0 and stop < len(thin):
+            ends = (start, stop - 1) if stop - start > 2 * reach else ((start + stop) // 2,)
+            notches += [(mask[:, column].argmax(), column) for column in ends]
+    return notches
+
+
+def _cheapest_steps(mask: Booleans) -> Integers:
+    """From each pixel, the sidestep on the cheapest way to the bottom; and likewise to the top."""
+    ink = np.stack([mask[::-1], mask], axis=1).astype(np.float32)
+    costs = np.full((len(ink) + 1, 2, mask.shape[1] + 2), np.inf, np.float32)
+    costs[0, :, 1:-1] = 0
+    for row, (before, after) in enumerate(pairwise(costs)):
+        aside = np.minimum(before[:, :-2], before[:, 2:]) + SIDESTEP
+        after[:, 1:-1] = np.minimum(before[:, 1:-1], aside) + ink[row]
+    left, straight, right = costs[:-1, :, :-2], costs[:-1, :, 1:-1] - SIDESTEP, costs[:-1, :, 2:]
+    steps = np.where(straight <= np.minimum(left, right), 0, np.where(left < right, -1, 1))
+    return np.stack([steps[::-1, 0], steps[:, 1]])
+
+
+def _follow(steps: Integers, row: int, column: int, way: int) -> list[int]:
+    seam = [column]
+    for current in range(row, len(steps) - 1 if way > 0 else 0, way):
+        seam.append(seam[-1] + steps.item(current, seam[-1]))
+    return seam

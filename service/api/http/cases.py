@@ -15,17 +15,17 @@ from numpy.typing import NDArray
 from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.arrays import Floats
-from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.json_body import check_batch
 from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from rbm_engine.io.npy import read_npy
 from rbm_engine.model import Model
 from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json
+from service.api.http.pictures import cases_from_pictures, files_from_base64, files_in
 from service.api.http.routing import Options, store_of, validated
-from service.errors import UnsupportedMediaError, with_members
+from service.errors import UnsupportedMediaError
 from service.inputs import ImageOptions, as_inputs, as_rows
 from service.limits import Limits
-from service.memory import borrowed
 from service.store.cache import LoadedModel
 
 Content: TypeAlias = NDArray[Any] | Sequence[File]
@@ -41,16 +41,25 @@ async def model_of(request: Request, parameter: str = "model") -> LoadedModel:
 
 def parse(body: Body, model: Model, limits: Limits) -> tuple[Content, dict[str, Any]]:
     """What the body holds, and the options that came with it."""
-    if body.files or body.content_type.startswith(b"image/"):
-        return body.files or [File(None, body.data)], dict(body.fields)
-    array, fields = parse_array(body, "images", model.width, limits)
-    return as_rows(array, "images", model.width, model.image_shape, limits), fields
+    if files := files_in(body):
+        return files, dict(body.fields)
+    array, fields = _parse_fields(body, "images", model.width, limits)
+    if array is None and "pictures" in fields:
+        return files_from_base64(fields.pop("pictures")), fields
+    return as_rows(_required(array, "images"), "images", model.width, model.image_shape, limits), fields
 
 
 def parse_array(
     body: Body, name: str, width: int, limits: Limits, *, gaps: bool = False
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """The array in a .npy body, or under `name` in a JSON one. Its rows are at least `width` long."""
+    array, fields = _parse_fields(body, name, width, limits, gaps)
+    return _required(array, name), fields
+
+
+def _parse_fields(
+    body: Body, name: str, width: int, limits: Limits, gaps: bool = False
+) -> tuple[NDArray[Any] | None, dict[str, Any]]:
     data = body.data
     if data.startswith(NPY_MAGIC) or body.content_type == _NPY_TYPE:
         return read_npy(data, limits), dict(body.fields)
@@ -58,15 +67,19 @@ def parse_array(
         raise UnsupportedMediaError("Send a picture with its image/… Content-Type, or as a multipart `file`.")
     check_batch(data, width, limits)
     fields = parse_json(data, limits, name, null_is_nan=gaps)
-    if (array := fields.pop(name, None)) is None:
+    return fields.pop(name, None), {**body.fields, **fields}
+
+
+def _required(array: NDArray[Any] | None, name: str) -> NDArray[Any]:
+    if array is None:
         raise InvalidInputError(f"The body has no {name!r}; /docs has an example.")
-    return array, {**body.fields, **fields}
+    return array
 
 
 def to_cases(content: Content, model: Model, options: ImageOptions, limits: Limits) -> Floats:
     if isinstance(content, np.ndarray):
         return as_inputs(content, model, options.pixel_range, limits)
-    return _cases_from_pictures(content, model, limits)
+    return cases_from_pictures(content, model, limits)
 
 
 def shared_options(schema: type[Options], fields: dict[str, Any]) -> Options:
@@ -81,23 +94,3 @@ def shared_options(schema: type[Options], fields: dict[str, Any]) -> Options:
 @lru_cache(maxsize=256)
 def _remembered(schema: type[Options], text: bytes) -> Options:
     return validated(schema, orjson.loads(text))
-
-
-def _cases_from_pictures(files: Sequence[File], model: Model, limits: Limits) -> Floats:
-    from rbm_engine.io.pictures import read_picture  # SciPy is slow to import
-
-    if (shape := model.image_shape) is None or model.real_valued:
-        raise InvalidInputError(
-            "Files are read as pictures, and this model was not trained on pictures. Send lists of "
-            f"{model.width} numbers, as JSON or .npy."
-        )
-    cases = []
-    for index, (name, data) in enumerate(files):
-        try:
-            with borrowed():
-                cases.append(read_picture(data, shape, limits).ravel())
-        except (InvalidInputError, LimitError) as error:
-            which = "The picture" if name is None else f"Picture {index + 1} ({name[:100]!r})"
-            bad = [{"index": index, "detail": str(error)}]
-            raise with_members(type(error)(f"{which}: {error}"), pictures=bad) from error
-    return np.stack(cases)

@@ -81,6 +81,12 @@ _SEVEN = (
     "....###.........",
 )
 EXAMPLE_IMAGE = [int(mark == "#") for row in _SEVEN for mark in row]
+_EXAMPLE_PICTURE = (  # the number 74
+    "iVBORw0KGgoAAAANSUhEUgAAADAAAAAgAQAAAAB8r8axAAAAVElEQVR42n2PsQ2AMAwELyF7MApsxopsAT00RA5Pk6CgAJV10v3b"
+    "dgLA8z0wunNSIWkxU2OumRJ4mJ8tEZCGrc1p3CEAR+jvDSZVZnq7LFbkfn64AB+LH6Kb9eYnAAAAAElFTkSuQmCC"
+)
+_BASE64 = {"type": "array", "minItems": 1, "items": {"type": "string"}, "description": "Base64 or data URLs"}
+_PICTURE_TYPES = ("image/png", "image/jpeg", "image/heic", "application/zip")
 NPY_REPLY: dict[int | str, dict[str, Any]] = {
     200: {"content": {NPY_MEDIA_TYPE: BINARY, **CSV_REPLY[200]["content"]}}
 }
@@ -125,16 +131,8 @@ def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, A
         "A table's cells may be text, or null for a gap",
         cell,
     )
-    files = {
-        "type": "array",
-        "items": BINARY["schema"],
-        "description": "Pictures of one digit each, or one table",
-    }
-    fields = {"file": files} | TableOptions.model_json_schema()["properties"]
-    bodies = {
-        "multipart/form-data": {"schema": {"type": "object", "properties": fields, "required": ["file"]}}
-    }
-    bodies |= dict.fromkeys(["text/csv"] if gaps else ["text/csv", "image/png", "image/jpeg"], BINARY)
+    form = _form("Pictures of one digit each, zips of them, or one table", TableOptions)
+    bodies = form | dict.fromkeys(["text/csv"] if gaps else ["text/csv", *_PICTURE_TYPES], BINARY)
     example = EXAMPLE_IMAGE[:128] + [None] * 128 if gaps else EXAMPLE_IMAGE
     described = takes_array(options, "images", images, [example], **bodies)
     schema = described["requestBody"]["content"]["application/json"]["schema"]
@@ -145,4 +143,19 @@ def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, A
         "description": "In place of images: a table's cells by name",
     }
     del schema["required"]
+    if not gaps:
+        schema["properties"]["pictures"] = _BASE64
+    return described
+
+
+def _form(description: str, options: type[BaseModel]) -> dict[str, Any]:
+    files = {"type": "array", "items": BINARY["schema"], "description": description}
+    fields = {"file": files} | options.model_json_schema()["properties"]
+    return {"multipart/form-data": {"schema": {"type": "object", "properties": fields, "required": ["file"]}}}
+
+
+def takes_pictures(options: type[BaseModel]) -> dict[str, Any]:
+    bodies = _form("Pictures, or zips of them", options) | dict.fromkeys(_PICTURE_TYPES, BINARY)
+    described = takes_array(options, "pictures", _BASE64, [_EXAMPLE_PICTURE], **bodies)
+    del described["requestBody"]["content"][NPY_MEDIA_TYPE]
     return described

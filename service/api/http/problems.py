@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException
 from starlette.types import Scope
 
-from rbm_engine.errors import EngineError, LimitError, ModelFileError, UnsupportedError
+from rbm_engine.errors import EngineError, LimitError, ModelFileError, NoDigitError, UnsupportedError
 from service import errors
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
@@ -40,6 +40,7 @@ FAULTS: dict[type[Exception], Fault] = {
     LimitError: Fault(413, "over-limit"),
     errors.UnsupportedMediaError: Fault(415, "unsupported-media"),
     EngineError: Fault(422, "invalid-input"),
+    NoDigitError: Fault(422, "no-digit"),
     UnsupportedError: Fault(422, "unsupported"),
     ModelFileError: Fault(422, "bad-model-file"),
     errors.BusyError: Fault(429, "busy"),

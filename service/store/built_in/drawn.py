@@ -1,13 +1,15 @@
 """The built-in data set `drawn`: digits in styles that American mail lacks, drawn from stroke templates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy.interpolate import make_interp_spline
 
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset, Split
-from rbm_engine.io.pictures.framing import frame
-from rbm_engine.io.pictures.geometry import bounds
+from rbm_engine.framing import Framing, frame
+from rbm_engine.io.pictures.tracing import trace_character
 from service.store.built_in.drawn_templates import TEMPLATES
 
 SHAPE = (16, 16)
@@ -21,26 +23,27 @@ def drawn_digits(count: int = COUNT, seed: int = 0) -> Dataset:
     """`count` digits, the classes in turn, each in a hand of its own."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % len(TEMPLATES)
-    # There is no paper or clutter to remove, so only the normaliser's last step is needed.
-    inks = (_picture(int(digit), rng) for digit in labels)
-    images = np.stack([frame(ink[bounds(ink > 0.02)], SHAPE).ravel() for ink in inks])
+    strokes = [photographed(written(TEMPLATES[digit], rng), rng) for digit in labels.tolist()]
+    images = frame(strokes, SHAPE, Framing()).reshape(count, -1)
     return Dataset(train=Split(images, labels), classes=tuple(TEMPLATES), image_shape=SHAPE)
 
 
-def _picture(digit: int, rng: np.random.Generator) -> Floats:
-    """The digit as a camera might see it: small, blurred, and from a pen that fades and skips."""
-    sharp = draw(pen_paths(digit, rng), CANVAS_SIDE, rng.uniform(0.03, 0.13))
-    side = int(rng.integers(24, 48))
+def written(templates: Sequence[str], rng: np.random.Generator, boldest: float = 0.13) -> Image.Image:
+    return draw(pen_paths(templates, rng), CANVAS_SIDE, rng.uniform(0.03, boldest))
+
+
+def photographed(sharp: Image.Image, rng: np.random.Generator) -> Floats:
+    """The strokes as a camera might see them: small, blurred, and from a pen that fades and skips."""
+    side = int(rng.integers(22, 48))
     ink = np.asarray(sharp.resize((side, side)).filter(ImageFilter.GaussianBlur(rng.uniform(0, 0.8)))) / 255
     pressure = rng.uniform(0.5, 1, (8, 8)) * (rng.random((8, 8)) > PEN_SKIPS)
-    picture: Floats = ink * np.asarray(Image.fromarray(pressure).resize((side, side))).clip(0, 1)
-    return picture
+    return trace_character(ink * np.asarray(Image.fromarray(pressure).resize((side, side))).clip(0.1, 1))
 
 
-def pen_paths(digit: int, rng: np.random.Generator) -> list[Floats]:
-    """One writing of a digit. Each path is points × (x, y); together they fit the unit square."""
-    template = TEMPLATES[digit][rng.integers(len(TEMPLATES[digit]))]
-    strokes = [_trace(stroke, rng) for stroke in template.split("/")]
+def pen_paths(templates: Sequence[str], rng: np.random.Generator) -> list[Floats]:
+    """One writing of a template. Each path is points × (x, y); together they fit the unit square."""
+    template = templates[int(rng.integers(len(templates)))]
+    strokes = [_follow(stroke, rng) for stroke in template.split("/")]
     points = _in_a_new_hand(np.concatenate(strokes), rng)
     low, high = points.min(axis=0), points.max(axis=0)
     points = (points - (low + high) / 2) / (high - low).max() + 0.5
@@ -61,7 +64,7 @@ def draw(paths: list[Floats], side: int, pen_width: float) -> Image.Image:
     return canvas.reduce(2)
 
 
-def _trace(stroke: str, rng: np.random.Generator) -> Floats:
+def _follow(stroke: str, rng: np.random.Generator) -> Floats:
     """Follow a template's stroke, missing each of its points a little. The result is centred on zero."""
     unsteadiness = rng.uniform(0.1, 0.45)
     start = np.empty((0, 2))
@@ -100,6 +103,6 @@ def _in_a_new_hand(points: Floats, rng: np.random.Generator) -> Floats:
     waves = np.sin(points @ rng.normal(0, 4, (2, 3)) + rng.uniform(0, 2 * np.pi, 3))
     x, y = (points + waves @ rng.normal(0, 0.025, (3, 2))).T
     y = y + rng.normal(0, 0.35) * (0.25 - y**2)
-    x = x * (1 + rng.normal(0, 0.25) * y) * rng.triangular(0.3, 0.65, 1.45) - rng.normal(0.08, 0.15) * y
+    x = x * (1 + rng.normal(0, 0.25) * y) * rng.triangular(0.25, 0.6, 1.5) - rng.normal(0.08, 0.15) * y
     tilt = rng.normal(0, 0.14)
     return np.column_stack([x * np.cos(tilt) - y * np.sin(tilt), x * np.sin(tilt) + y * np.cos(tilt)])

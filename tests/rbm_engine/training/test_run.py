@@ -268,7 +268,7 @@ def test_continuing_starts_where_the_model_was_and_leaves_it_unchanged(recipe):
 def test_continuing_on_some_classes_keeps_the_means_of_the_others():
     start, cases = train(BARS, quick()), BARS.test.inputs[-9:]
     one_class = replace(BARS, train=Split(cases, np.zeros(9, int)), test=None, classes=("bottom",))
-    model = train(one_class, quick(validation_fraction=0), start_from=start)
+    model = train(one_class, quick(validation_fraction=0, rehearsal=0), start_from=start)
     assert (model.class_means[:2] == start.class_means[:2]).all()
     assert model.class_means[2] == pytest.approx(cases.mean(axis=0))
 

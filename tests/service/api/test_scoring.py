@@ -42,6 +42,9 @@ def test_evaluate_agrees_with_training_predict_and_score(api, small_model):
         confusion, (LABELS, ok(api.post(f"{model}/predict", json={"images": IMAGES.tolist()}))["labels"]), 1
     )
     assert found["confusion_matrix"] == confusion.tolist()
+    coverages, errors = zip(*[(row["coverage"], row["error_rate"]) for row in found["coverage"]], strict=True)
+    assert list(coverages) == sorted(coverages, reverse=True)
+    assert errors[0] == pytest.approx(found["error_rate"], abs=0.02)
     assert found["class_error_rates"] == pytest.approx(1 - confusion.diagonal() / confusion.sum(axis=1))
     scores = ok(api.post(f"{model}/score", json={"images": IMAGES.tolist()}))
     assert found["log_likelihood"] == pytest.approx(np.mean(scores["log_likelihood"]))

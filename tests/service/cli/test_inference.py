@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,12 @@ def test_encode(rbm, api, small_model):
     np.testing.assert_allclose(np.loadtxt(lines, usecols=range(1, 17)), expected["features"], atol=1e-6)
     sampled = rbm("encode", "two.npy", "--sample", "--seed", 1, "--json").json()
     assert {state for record in sampled for state in record["features"]} == {0, 1}
+
+
+def test_read_gives_a_line_for_each_picture(rbm):
+    with zipfile.ZipFile("both.zip", "w") as archive:
+        archive.write("seven.png")
+        archive.write("blank.png")
+    code, out, _ = rbm("read", "seven.png", "blank.png", "both.zip")
+    expected = [["seven.png", "7"], ["blank.png", "empty"], ["both.zip[0]", "7"], ["both.zip[1]", "empty"]]
+    assert (code, [line.split("\t")[:2] for line in out.splitlines()]) == (0, expected)

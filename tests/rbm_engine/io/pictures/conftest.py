@@ -3,11 +3,24 @@ from io import BytesIO
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.pictures import read_picture
 
 FOUR = [[(0.3, 0), (0.1, 0.6), (0.9, 0.6)], [(0.7, 0.1), (0.7, 1)]]
+TURNS = np.linspace(0, 2 * np.pi, 40)
+PEN_PATHS = {
+    "0": [np.column_stack([1 + np.sin(TURNS), 1 - np.cos(TURNS)]) / 2],
+    "1": [[(0.5, 0), (0.5, 1)]],
+    "2": [[(0.05, 0.2), (0.3, 0), (0.7, 0), (0.9, 0.25), (0, 1), (1, 1)]],
+    "3": [[(0.1, 0.05), (0.6, 0), (0.9, 0.2), (0.4, 0.47), (1, 0.7), (0.7, 0.97), (0, 0.95)]],
+    "4": [[(0.3, 0), (0, 0.6), (1, 0.6)], [(0.75, 0.1), (0.75, 1)]],
+    "7": [[(0, 0), (1, 0), (0.35, 1)]],
+    ",": [[(0.55, 0.92), (0.4, 1.15)]],
+    "-": [[(0, 0.55), (1, 0.55)]],
+    "W": [[(-0.2, 0), (0.1, 1), (0.5, 0.3), (0.9, 1), (1.2, 0)]],
+}
 
 
 class Studio:
@@ -32,10 +45,25 @@ class Studio:
         data = picture if isinstance(picture, bytes) else self.save(picture)
         return read_picture(data, shape, Limits(**limits))
 
+    def number(self, text, gap=0.25, slant=0.0, size=60, margin=25):
+        """The ink of a line of digits, and each one's left and right."""
+        lefts = margin + size * (0.6 + gap) * np.arange(len(text) + 1)
+        shape = (int(lefts[-1] + margin + slant * size), size + 2 * margin)
+        strokes = [
+            [((left - margin) / size + 0.6 * x + slant * (1 - y), y) for x, y in stroke]
+            for left, character in zip(lefts, text, strict=False)
+            for stroke in PEN_PATHS[character]
+        ]
+        return self.ink(shape, size, (margin, margin), 0.06, strokes), [
+            (x, x + 0.6 * size) for x in lefts[:-1]
+        ]
+
     def likeness(self, picture, original=None):
         """The correlation of what is read with what a clean copy gives. Other digits score under 0.6."""
         clean = self.read(self.ink() if original is None else original)
-        return np.corrcoef(self.read(picture).ravel(), clean.ravel())[0, 1]
+        # Strokes are under two pixels wide, so without a blur half a pixel's shift would count for much.
+        images = ndimage.gaussian_filter(np.stack([self.read(picture), clean]), (0, 0.6, 0.6))
+        return np.corrcoef(images.reshape(2, -1))[0, 1]
 
 
 @pytest.fixture(scope="session")

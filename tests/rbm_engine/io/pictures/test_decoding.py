@@ -1,8 +1,10 @@
+import io
 import struct
 import zlib
 from contextlib import suppress
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,6 +86,24 @@ def test_a_rotated_twelve_megapixel_jpeg(studio, page):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     assert studio.likeness(studio.save(photo.rotate(90, expand=True), "JPEG", exif=exif)) > 0.95
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_phones_heic_is_read_upright(studio, page, orientation):
+    stored = page.crop((0, 20, 200, 180)).rotate(90 * (orientation == 6), expand=True).convert("RGB")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    file = io.BytesIO()
+    pillow_heif.from_bytes("RGB", stored.size, stored.tobytes()).save(file, exif=exif.tobytes())
+    assert studio.likeness(file.getvalue()) > 0.95
+    with pytest.raises(InvalidInputError, match=r"damaged|not a picture"):
+        studio.read(file.getvalue()[:-200])
+
+
+def test_a_small_digit_in_a_large_jpeg_is_decoded_again_more_finely(studio, page):
+    photo = Image.new("L", (4000, 3000), 255)
+    photo.paste(page, (2500, 900))
+    assert studio.likeness(studio.save(photo, "JPEG")) > 0.95
 
 
 def test_an_animation_gives_its_first_frame(studio, page):

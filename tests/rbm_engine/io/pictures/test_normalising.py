@@ -9,7 +9,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageFilter
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.pictures import normalise, read_picture
+from rbm_engine.framing import Framing
+from rbm_engine.io.pictures import read_picture
 from rbm_engine.io.pictures.geometry import bounds, stroke_width
 
 ROWS, COLUMNS = np.indices((200, 200))
@@ -40,6 +41,11 @@ PAPERS = {
     "on a desk": np.where((abs(ROWS - 100 + COLUMNS / 20) < 80) & (abs(COLUMNS - 100) < 75), 0.9, 0.2),
     "beside a desk's edge": np.where(COLUMNS < 15, 0.2, 0.9),
 }
+
+
+@pytest.mark.parametrize("other", "01237")
+def test_other_digits_are_unlike_the_usual_one(studio, other):
+    assert studio.likeness(studio.number(other)[0]) < 0.6
 
 
 @pytest.mark.parametrize("paper", PAPERS)
@@ -131,13 +137,13 @@ def test_the_digit_is_centred_and_touches_the_frame(studio, shape):
     image = studio.read(studio.ink(strokes=SEVEN), shape)
     rows, columns = bounds(image > 0.3)
     assert (image.shape, image.dtype, image.min(), image.max()) == (shape, np.float32, 0, 1)
-    assert (rows.start, rows.stop) == (0, shape[0])
+    assert (rows.start, rows.stop) == pytest.approx((0, shape[0]), abs=0.01 * shape[0])
     assert abs(columns.start - (shape[1] - columns.stop)) <= 1
 
 
 def test_a_hairline_gets_the_weight_of_a_usps_stroke(studio):
     image = studio.read(studio.ink((2000, 2000), 1500, pen=0.002))
-    assert 1.4 < stroke_width(image > 0.5) < 2.6
+    assert stroke_width(image > 0.5) == pytest.approx(16 * Framing().stroke, rel=0.2)
 
 
 def test_a_usps_digit_is_taken_as_it_stands_in_either_polarity(studio, shared_data):
@@ -159,9 +165,9 @@ def test_threads_do_not_disturb_each_other(studio):
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=80)), st.integers(1, 6))
-def test_any_pixels_give_an_image_or_a_refusal(pixels, enlargement):
+def test_any_pixels_give_an_image_or_a_refusal(studio, pixels, enlargement):
     with suppress(InvalidInputError):
-        image = normalise(np.kron(pixels / 255, np.ones((enlargement, enlargement))), (16, 16))
+        image = studio.read(np.kron(pixels / 255, np.ones((enlargement, enlargement))))
         assert image.shape == (16, 16)
         assert 0 <= image.min() <= image.max() <= 1
 

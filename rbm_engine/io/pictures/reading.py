@@ -1,0 +1,103 @@
+"""Reading a whole number: classify every run of pieces, and take the best path through them.
+
+This is the scheme of the cheque reader of LeCun, Bottou, Bengio and Haffner (1998).
+"""
+
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import numpy as np
+
+from rbm_engine.arrays import Floats
+from rbm_engine.classifiers import Network, propagate
+from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.framing import frame
+from rbm_engine.io.limits import Limits
+from rbm_engine.io.pictures.normalising import Source, open_picture
+from rbm_engine.io.pictures.scoring import weigh
+from rbm_engine.io.pictures.segmentation import cut, trace_line
+from rbm_engine.io.pictures.writing import find_writing
+from rbm_engine.model import Model
+from rbm_engine.units import log_softmax
+
+DIGITS = frozenset("0123456789")
+MOST_DIGITS = 60
+MOST_PIECES = 5 * MOST_DIGITS
+UNREADABLE = 0.02
+"""A reading with less confidence than this is withheld."""
+
+
+@dataclass(frozen=True)
+class Digit:
+    label: int | str
+    confidence: float
+    box: tuple[int, ...]
+    """Left, top, right and bottom, in the pixels of the upright picture."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    status: Literal["read", "empty", "unreadable"]
+    text: str = ""
+    confidence: float = 0.0
+    """The probability that the whole text is right; 0 if there is none."""
+    digits: tuple[Digit, ...] = ()
+    detail: str | None = None
+    """Why the picture is unreadable."""
+
+
+def read_number(
+    model: Model, source: Source, length: int | None = None, limits: Limits | None = None
+) -> Reading:
+    """The line of digits in a picture file. `length` is how many there must be."""
+    shape, classes = digit_model(model)
+    if length is not None and length < 1:
+        raise EngineError(f"length is {length}; give 1 or more, or leave it out.")
+    picture = open_picture(source, limits)
+    if (writing := find_writing(picture, picture.view())) is None:
+        return Reading("empty")
+    ink = trace_line(writing.pixels)
+    pieces = cut(ink)
+    if not 0 < len(pieces) <= MOST_PIECES or not (runs := pieces.runs()):
+        return Reading("unreadable", detail="The marks are not a line of digits. Crop the picture to one.")
+    images = frame([pieces.character(start, stop) for start, stop, _ in runs], shape, model.framing)
+    log_probabilities = _digits_or_none(model, images.reshape(len(runs), -1), classes)
+    lattice = weigh(pieces, runs, log_probabilities)
+    path = lattice.best(length)
+    confidence = lattice.probability([label for _, label in path], length is not None) if path else 0.0
+    if confidence < UNREADABLE:
+        return Reading(
+            "unreadable", detail=f"The writing is not like a line of {f'{length} ' * bool(length)}digits."
+        )
+    digits = tuple(
+        Digit(
+            model.classes[classes[label]],
+            float(np.exp(log_probabilities[run, label])),
+            tuple(map(round, writing.box.part(*pieces.unsheared_box(*runs[run][:2]), ink.shape))),
+        )
+        for run, label in path
+    )
+    return Reading("read", "".join(str(digit.label) for digit in digits), confidence, digits)
+
+
+def digit_model(model: Model) -> tuple[tuple[int, int], list[int]]:
+    """The model's picture shape, and the positions of its classes that are digits."""
+    classes = [index for index, name in enumerate(model.classes) if str(name) in DIGITS]
+    if model.image_shape is None or model.real_valued or model.classifier is None or not classes:
+        raise UnsupportedError(
+            "Reading needs a classifier of pictures whose classes are digits; use one such as shipped."
+        )
+    return model.image_shape, classes
+
+
+def _digits_or_none(model: Model, images: Floats, classes: list[int]) -> Floats:
+    """The log-probabilities of the digits' classes, and then of anything else."""
+    if model.rejects:
+        outcomes = log_softmax(propagate(cast(Network, model.classifier).layers, model.to_visible(images)))
+    else:
+        # Such a model names a class for anything, so its doubt has to stand for "none of them".
+        _, confidence, probabilities, unfamiliar = model.predict(images)
+        none = np.where(unfamiliar, 0.9, 1.02 - confidence**4)[:, None].clip(max=0.98)
+        outcomes = np.log(np.hstack([probabilities * (1 - none), none]) + 1e-30)
+    others = np.logaddexp.reduce(np.delete(outcomes, classes, axis=1), axis=1)
+    return np.column_stack([outcomes[:, classes], others])

@@ -1,0 +1,126 @@
+"""Train models/default.npz, with the options in models/request.json.
+
+    python -m scripts.shipped_model MNIST_FOLDER
+
+The folder holds MNIST's two training files, gzipped. models/README.md describes the data.
+"""
+
+import argparse
+import gzip
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from rbm_engine import Split, TrainingOptions, save, train
+from rbm_engine.arrays import Floats
+from rbm_engine.framing import Framing, frame
+from rbm_engine.io.pictures.tracing import trace_character
+from rbm_engine.training.negatives import without_lookalikes
+from scripts.shipped_model.characters import LETTER_TEMPLATES, NOT_DIGITS, printed
+from scripts.shipped_model.lines import NONE, compose_line, labelled_cuts
+from service.settings import Settings
+from service.store.built_in.drawn import SHAPE, photographed, written
+from service.store.built_in.drawn_templates import TEMPLATES
+from service.store.built_in.usps import fetch_usps
+
+MODELS = Path(__file__).parents[2] / "models"
+MNIST_TRAINED_ON = 50_000
+"""The last 10,000 are kept for measuring."""
+USPS_REPEATS = 4
+BOLDEST_LETTER = 0.2
+WRONG_CUTS_KEPT = 0.45
+
+Characters: TypeAlias = Iterable[tuple[Floats, int]]
+
+
+def read_mnist(folder: Path) -> Split:
+    images, labels = (
+        np.frombuffer(
+            gzip.decompress((folder / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
+        for name, header in (("images-idx3", 16), ("labels-idx1", 8))
+    )
+    return Split(images.reshape(-1, 28 * 28) / np.float32(255), labels.astype(np.int64))
+
+
+def sources(usps: Split, mnist: Split) -> dict[str, Callable[[Generator], Characters]]:
+    """Each kind of character, traced as the normaliser would trace it. NONE labels what is no digit."""
+    return {
+        "usps": lambda _: _traced(usps, 16),
+        "mnist": lambda _: _traced(mnist, 28),
+        "drawn": lambda rng: ((photographed(written(TEMPLATES[d], rng), rng), d) for d in _digits(100_000)),
+        "printed": lambda rng: ((printed(str(d), rng), d) for d in _digits(22_000)),
+        "lines": lambda rng: _cuts(mnist, 6000, rng),
+        "drawn letters": lambda rng: (
+            (photographed(written(LETTER_TEMPLATES, rng, BOLDEST_LETTER), rng), NONE) for _ in range(24_000)
+        ),
+        "printed letters": lambda rng: ((printed(letter, rng), NONE) for letter in NOT_DIGITS * 120),
+    }
+
+
+def _digits(count: int) -> list[int]:
+    return list(range(10)) * (count // 10)
+
+
+def _traced(digits: Split, side: int) -> Characters:
+    return zip(
+        map(trace_character, digits.inputs.reshape(-1, side, side)), digits.labels.tolist(), strict=True
+    )
+
+
+def _cuts(mnist: Split, lines: int, rng: Generator) -> Iterator[tuple[Floats, int]]:
+    for _ in range(lines):
+        for character, label in labelled_cuts(compose_line(mnist, rng)):
+            if label != NONE or rng.random() < WRONG_CUTS_KEPT:
+                yield character, label
+
+
+def framed(characters: Characters) -> Split:
+    remaining, parts = iter(characters), []
+    while chunk := list(islice(remaining, 1000)):
+        inks, labels = zip(*chunk, strict=True)
+        parts.append(Split(frame(inks, SHAPE, Framing()).reshape(len(inks), -1), np.array(labels)))
+    return joined(parts)
+
+
+def joined(splits: list[Split]) -> Split:
+    return Split(np.vstack([split.inputs for split in splits]), np.hstack([split.labels for split in splits]))
+
+
+def cached(path: Path, make: Callable[[Generator], Characters], seed: int) -> Split:
+    if not path.exists():
+        print(f"Making {path}", flush=True)
+        np.savez(path, **vars(framed(make(np.random.default_rng(seed)))))
+    with np.load(path) as arrays:
+        return Split(**arrays)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("mnist", type=Path)
+    parser.add_argument("--cache", type=Path, default=Path("build/shipped"), help="Keeps the made-up data")
+    parser.add_argument("--output", type=Path, default=MODELS / "default.npz")
+    arguments = parser.parse_args()
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    usps = fetch_usps(Settings().dataset_mirror)
+    kinds = sources(usps.train, read_mnist(arguments.mnist).select(slice(MNIST_TRAINED_ON)))
+    made = {
+        name: cached(arguments.cache / f"{name}.npz", kinds[name], seed) for seed, name in enumerate(kinds)
+    }
+    digits = joined([*(split.labelled() for split in made.values()), *[usps.train] * USPS_REPEATS])
+    some, cuts = digits.select(slice(None, None, 61)), made["lines"]
+    wrong_cuts = without_lookalikes(cuts.inputs[cuts.labels == NONE], some.inputs, some.labels)
+    counterexamples = np.vstack([wrong_cuts, made["drawn letters"].inputs, made["printed letters"].inputs])
+    options = TrainingOptions.model_validate_json((MODELS / "request.json").read_bytes())
+    model = train(replace(usps, train=digits), options, counterexamples=counterexamples)
+    save(replace(model, framing=Framing()), arguments.output)
+    print(f"{len(digits):,} digits, {len(counterexamples):,} counterexamples: {model.metrics}")
+
+
+if __name__ == "__main__":
+    main()
