@@ -104,7 +104,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
     gate = Gate(app, ROUTES, settings, metrics)
     if not settings.cors_origins:
         return gate
-    exposed = ["ETag", "Location", "RBM-Model", "Retry-After", "X-Request-ID"]
+    exposed = ["ETag", "Location", "RBM-Model", "RBM-Notes", "Retry-After", "X-Request-ID"]
     return CORSMiddleware(gate, settings.cors_origins, ["*"], allow_headers=["*"], expose_headers=exposed)
 
 

@@ -23,7 +23,8 @@ PATIENCE_SECONDS = 20
 POLL_SECONDS = 0.1
 PROCESS_BYTES = 400 * MEBIBYTE
 """What a process takes for itself, with every library loaded and an idle file reader."""
-SMALLEST_SHARE = 384 * MEBIBYTE
+SMALLEST_SHARE = 320 * MEBIBYTE
+"""Every preset trains on USPS in this much, so a process is never given less."""
 
 
 def share_out(total: int, processes: int) -> tuple[int, int]:

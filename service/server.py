@@ -19,7 +19,7 @@ from starlette.types import ASGIApp
 from service.api.http.protocol import Protocol
 from service.errors import ServiceError
 from service.logs import configure_logging
-from service.memory import return_freed_memory
+from service.memory import PROCESS_BYTES, SMALLEST_SHARE, return_freed_memory
 from service.scratch import choose_temporary_folder, remove_dead_scratch_folders
 from service.settings import Settings
 from service.worker.supervisor import supervised_worker
@@ -33,6 +33,7 @@ def serve(settings: Settings) -> None:
     _refuse_busy_port(settings)
     choose_temporary_folder(settings.data_dir)
     configure_logging(settings)
+    _warn_of_little_memory(settings)
     # uvicorn raises the signal again once it has stopped, and the workers still need stopping then.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as running:
@@ -95,6 +96,16 @@ def _refuse_unauthenticated(settings: Settings) -> None:
         raise ServiceError(
             f"Anyone who can reach {settings.host} could use the service and delete its models. "
             "Set RBM_API_KEY, or set RBM_ALLOW_UNAUTHENTICATED=true if the network is yours alone."
+        )
+
+
+def _warn_of_little_memory(settings: Settings) -> None:
+    least = (settings.api_processes + settings.workers) * (PROCESS_BYTES + SMALLEST_SHARE)
+    if settings.max_memory_bytes < least:
+        log.warning(
+            "heavy work may pass RBM_MAX_MEMORY_BYTES; give it more, or start fewer processes",
+            limit=settings.max_memory_bytes,
+            least_that_is_kept=least,
         )
 
 

@@ -1,6 +1,7 @@
 """Uploading, listing and previewing data sets."""
 
 import pathlib
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
@@ -11,7 +12,8 @@ from rbm_engine.dataset import UNLABELLED, Dataset
 from rbm_engine.drawing.grid import labelled_grid
 from rbm_engine.io import dataset_file
 from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
-from service.api.http.offload import read_in_subprocess, saved
+from service.api.http.offload import offload, saved
+from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, StoreDependency
 from service.limits import Limits
@@ -50,9 +52,8 @@ async def upload_dataset(
     async with saved(
         file=upload.file, test=upload.test, labels=upload.labels, test_labels=upload.test_labels
     ) as paths:
-        file, outline, summary = await read_in_subprocess(
-            _convert, DatasetFiles(**paths), upload.options(), store.settings
-        )
+        convert = partial(_convert, DatasetFiles(**paths), upload.options(), store.settings)
+        file, outline, summary = await offload(partial(in_subprocess, convert, store.settings))
         stored = await run_in_threadpool(store.datasets.add, file, outline, summary, upload.name)
     response.headers["Location"] = f"/v1/datasets/{stored.id}"
     return stored

@@ -66,9 +66,9 @@ class Infer(Call[InferOptions]):
         named: dict[str, OutputParameters | None] = {
             each.name: each.parameters for each in asked.outputs or ()
         }
-        self._wishes = named or dict.fromkeys(outputs_of(self.model))
+        self._outputs = named or dict.fromkeys(outputs_of(self.model))
         pixel_range = ((asked.parameters or {}) | (tensor.parameters or {})).get("pixel_range")
-        options = shared_options(InferOptions, {"pixel_range": pixel_range, "outputs": list(self._wishes)})
+        options = shared_options(InferOptions, {"pixel_range": pixel_range, "outputs": list(self._outputs)})
         return as_rows(array, "images", self.model.width, self.model.image_shape, self.limits), options
 
     def reply_width(self) -> int:
@@ -84,11 +84,11 @@ class Infer(Call[InferOptions]):
     def write(self, arrays: Arrays) -> Response:
         all_binary = bool((self._asked.parameters or {}).get("binary_data_output"))
         tensors, binaries = [], []
-        for name, wish in self._wishes.items():
+        for name, asked in self._outputs.items():
             array = arrays[name]
-            if wish and wish.classification:
-                array = self._ranked(name, array, wish.classification)
-            as_binary = all_binary if wish is None or wish.binary_data is None else wish.binary_data
+            if asked and asked.classification:
+                array = self._ranked(name, array, asked.classification)
+            as_binary = all_binary if asked is None or asked.binary_data is None else asked.binary_data
             tensor, binary = write_tensor(name, array, as_binary)
             tensors.append(tensor)
             binaries.append(binary)

@@ -11,8 +11,9 @@ from rbm_engine.io.weight_arrays import WeightOptions, WeightReading, assemble_r
 from rbm_engine.io.weights import read_rbm
 from rbm_engine.rbm import RBM
 from service.api.http.bodies import content_type, parse_json, receive_bytes
-from service.api.http.offload import offload, read_in_subprocess, saved
+from service.api.http.offload import offload, saved
 from service.api.http.openapi import object_schema
+from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import BINARY, JOB_REPLY, answer_or_queue
 from service.api.http.routing import (
     CheckedRoute,
@@ -94,7 +95,8 @@ async def _read_upload(request: Request, limits: Limits) -> tuple[RBM, WeightRea
         options = validated(UploadOptions, fields)
         reading = WeightOptions(**options.model_dump(include=set(WeightOptions.model_fields)))
         async with saved(file=file) as paths:
-            return *await read_in_subprocess(read_rbm, paths["file"], reading, limits), options
+            read = partial(read_rbm, paths["file"], reading, limits)
+            return *await offload(partial(in_subprocess, read, limits)), options
 
 
 def _read_json(body: bytes, query: dict[str, str], limits: Limits) -> tuple[RBM, WeightReading, LogZOptions]:

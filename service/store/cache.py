@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import CHUNK_ROWS
+from rbm_engine.gaps import COMPLETIONS
 from rbm_engine.model import Model
 from service.errors import UnavailableError
 from service.memory import borrowed
@@ -33,7 +34,9 @@ class LoadedModel:
 
     @cached_property
     def _units(self) -> int:
-        return self.model.input_units.size + sum(rbm.hidden_units for rbm in self.model.rbms)
+        """The activities for one case. A table's row may have gaps, which are filled in several ways."""
+        units = self.model.input_units.size + sum(rbm.hidden_units for rbm in self.model.rbms)
+        return units if self.model.image_shape else COMPLETIONS * units
 
     @cached_property
     def labels(self) -> NDArray[Any]:

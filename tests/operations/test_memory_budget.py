@@ -1,4 +1,4 @@
-"""A real service with the smallest budget: about 270 MiB for large work, and 77 MiB for loaded models."""
+"""A real service with the smallest budget: 224 MiB for large work, and 64 MiB for loaded models."""
 
 import io
 import socket
@@ -58,6 +58,10 @@ def test_json_that_would_swell_past_the_budget_is_refused_unparsed(small, path, 
     refused(small.api.post(path, content=b'{"%b": [[' % name + b"0," * 7_000_000), 413, SETTING)
 
 
+def test_a_limit_too_small_to_keep_is_pointed_out(small):
+    assert "least_that_is_kept" in small.log.read_text()
+
+
 def test_work_that_can_never_fit_is_refused(small):
     refused(small.api.post(f"{MODEL}/encode", content=blanks(60_000)), 413, SETTING)
     refused(small.api.post("/v1/models", files={"file": swelling_model(100_000)}), 413, SETTING)
@@ -83,8 +87,8 @@ def test_loaded_models_are_counted_in_bytes(small):
 
 @pytest.mark.slow
 def test_unread_replies_are_counted_and_ordinary_requests_still_served(small):
-    """The request needs 230 MiB, and leaves a reply of 60."""
-    request = f"{MODEL}/encode", blanks(11_000)
+    """The request needs 200 MiB, and leaves a reply of 50."""
+    request = f"{MODEL}/encode", blanks(9500)
     with post_and_wait(small, *request) as unread, ThreadPoolExecutor(1) as thread:
         assert unread.recv(12) == b"HTTP/1.1 200"
         second = thread.submit(small.api.post, request[0], content=request[1])
@@ -101,5 +105,5 @@ def test_stalled_uploads_hold_only_what_they_have_sent(small):
 
 
 def test_work_stops_once_its_caller_has_left(small):
-    post_and_wait(small, f"{MODEL}/encode", blanks(10_000)).close()
+    post_and_wait(small, f"{MODEL}/encode", blanks(9000)).close()
     eventually(lambda: 'route="encode",status="499"' in small.api.get("/metrics").text)

@@ -179,7 +179,7 @@ class Batcher:
             if call.future.cancelled():
                 continue
             try:
-                company, cost = call.plan()
+                key, cost = call.plan()
             except Exception as error:
                 call.future.set_exception(error)
                 continue
@@ -188,7 +188,7 @@ class Batcher:
             if cost > TURN_COST:
                 call.future.set_result(None)
             else:
-                batches[type(call), call.loaded, company].append(call)
+                batches[type(call), call.loaded, key].append(call)
                 spent += max(cost, LEAST_CALL_COST)
         if self._queue:
             self._loop.call_soon(self._take_turn, context=self._context)

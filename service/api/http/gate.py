@@ -40,7 +40,7 @@ class Gate:
         self._guard = Guard(settings)
         self._intake = Intake(settings)
         self._root = settings.root_path
-        self._places = settings.max_concurrent_requests
+        self._free_slots = settings.max_concurrent_requests
         self._latencies = metrics.latencies
         self._logs_everything = settings.log_level == "debug"
         self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
@@ -57,7 +57,7 @@ class Gate:
         request_id.set(identifier)
         current_claim.set(claim)
         exchange = Exchange(receive, send, self._intake, claim, identifier)
-        self._places -= 1
+        self._free_slots -= 1
         try:
             try:
                 app = self._admit(scope, headers, exchange)
@@ -77,7 +77,7 @@ class Gate:
                 detail = f"The service hit a bug. Its log has the cause, under request {identifier.decode()}."
                 await problem(scope["path"], BUG, detail)(scope, receive, exchange.send)
         finally:
-            self._places += 1
+            self._free_slots += 1
             exchange.close()
         status, seconds = exchange.status or _CALLER_LEFT, time.perf_counter() - started
         self._latencies[getattr(scope.get("route"), "name", "unrouted"), status].append(seconds)
@@ -96,7 +96,7 @@ class Gate:
             if path.startswith(f"{self._root}/"):
                 path = scope["path"] = path.removeprefix(self._root)
         scope["inference_only"] = self._guard.check(method, path, headers)
-        if self._places < 0 and not is_public(path):
+        if self._free_slots < 0 and not is_public(path):
             raise BusyError(
                 "Too many requests are in progress (RBM_MAX_CONCURRENT_REQUESTS). Try again shortly."
             )

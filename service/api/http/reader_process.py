@@ -4,13 +4,15 @@ Readers hold the GIL for seconds, and some are C libraries that a damaged file c
 size tell how much memory it will take, so the process is watched, and the caller's claim grows with it.
 """
 
+import atexit
 import os
 import pickle
 import select
 import sys
+import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from subprocess import PIPE
 from typing import IO, Any, TypeVar
 
@@ -18,27 +20,29 @@ import psutil
 
 from rbm_engine.errors import InvalidInputError, LimitError
 from rbm_engine.io.limits import MEBIBYTE
-from service.limits import Limits
-from service.memory import borrowed, reserve
+from service.errors import BusyError
+from service.limits import Limits, usable_cores
+from service.memory import MAX_WAITING, borrowed, reserve
 
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.01
 IDLE_BYTES = 192 * MEBIBYTE
-"""About what a reader takes with its libraries loaded. One may stay for the next file, outside the budget."""
+"""About what a reader takes with its libraries loaded. PROCESS_BYTES allows for one, which may stay."""
 MARGIN = 1.25
 """A reader grows between one look and the next."""
 
 _idle: list[psutil.Popen] = []
+_queue: list[object] = []
 
 
 def in_subprocess(read: Callable[[], Result], limits: Limits, expected_bytes: float = 0) -> Result:
     """`read()`, which must be picklable. It waits for memory, so call it on a thread."""
-    with borrowed(allowed := IDLE_BYTES + expected_bytes) as keep:
+    with _turn() as own_bytes, borrowed(own_bytes + expected_bytes) as keep:
         reader = _take_or_start()
         try:
             _send(read, reader.stdin)
-            _watch(reader, allowed, limits.max_read_seconds)
+            _watch(reader, IDLE_BYTES + expected_bytes, limits.max_read_seconds)
             reserve(size := int.from_bytes(reader.stdout.read(8)))
             outcome = pickle.load(reader.stdout)
             keep(size)
@@ -53,6 +57,21 @@ def in_subprocess(read: Callable[[], Result], limits: Limits, expected_bytes: fl
     if isinstance(outcome, Exception):
         raise outcome
     return outcome  # type: ignore[no-any-return]
+
+
+@contextmanager
+def _turn() -> Iterator[int]:
+    """One reader runs on each core. Gives what to charge for the process itself."""
+    _queue.append(ticket := object())
+    try:
+        if len(_queue) > usable_cores() + MAX_WAITING:
+            raise BusyError("Too many files are being read. Try again shortly.")
+        while (place := _queue.index(ticket)) >= usable_cores():
+            reserve(0)
+            time.sleep(POLL_SECONDS)
+        yield IDLE_BYTES if place else 0
+    finally:
+        _queue.remove(ticket)
 
 
 def _watch(reader: psutil.Popen, allowed: float, seconds: int) -> None:
@@ -88,6 +107,12 @@ def _keep_or_stop(reader: psutil.Popen) -> None:
 def _stop(reader: psutil.Popen) -> None:
     with suppress(BrokenPipeError), reader, suppress(psutil.NoSuchProcess):
         reader.kill()
+
+
+@atexit.register
+def _stop_idle() -> None:
+    while _idle:
+        _stop(_idle.pop())
 
 
 def _send(value: object, pipe: IO[bytes]) -> None:

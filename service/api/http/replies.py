@@ -3,10 +3,11 @@
 import hashlib
 import io
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,7 @@ from service.store.attempt import Reporter
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, Work
 from service.tasks import TASKS
 
-_NPY_TYPE = NPY_MEDIA_TYPE.encode()
-_CSV_TYPE = CSV_MEDIA_TYPE.encode()
+JSON_MEDIA_TYPE = "application/json"
 MEMORY_PER_JSON_BYTE = 12
 """To parse it into Python objects."""
 DRAWING_BYTES = 48 * 2**20
@@ -59,12 +59,24 @@ class JSONReply(Response):
 
 
 def wants_json(request: Request) -> bool:
-    accepted = headers_of(request).get(b"accept", b"")
-    return _NPY_TYPE not in accepted and _CSV_TYPE not in accepted
+    return _preferred(headers_of(request).get(b"accept", b"")) == JSON_MEDIA_TYPE
 
 
 def accepts_csv(request: Request) -> bool:
-    return _CSV_TYPE in headers_of(request).get(b"accept", b"")
+    return _preferred(headers_of(request).get(b"accept", b"")) == CSV_MEDIA_TYPE
+
+
+@lru_cache(maxsize=64)
+def _preferred(accept: bytes) -> str:
+    """The form named with the highest `q`; among equals, .npy or else the first."""
+    ranks = {}
+    for entry in accept.decode("latin-1").lower().split(","):
+        kind, weight = entry.partition(";")[0].strip(), re.search(r";\s*q=([01](\.\d*)?)", entry)
+        if kind in (JSON_MEDIA_TYPE, NPY_MEDIA_TYPE, CSV_MEDIA_TYPE) and (
+            q := float(weight[1]) if weight else 1
+        ):
+            ranks[kind] = q, kind == NPY_MEDIA_TYPE
+    return max(ranks, key=ranks.__getitem__, default=JSON_MEDIA_TYPE)
 
 
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:

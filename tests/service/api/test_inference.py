@@ -70,6 +70,21 @@ def test_npy_layout_and_type_do_not_matter(api, stored):
     np.testing.assert_allclose(reply["images"], IMAGES[:4], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("accept", "given"),
+    [
+        ("application/json, text/csv;q=0.1", "application/json"),
+        ("application/json, text/csv", "application/json"),
+        ("application/x-npy; q=0, */*", "application/json"),
+        ("application/json;q=0.5, Text/CSV", "text/csv"),
+        ("application/json, application/x-npy", "application/x-npy"),
+    ],
+)
+def test_the_preferred_form_of_reply_is_given(api, accept, given):
+    reply = api.post(PREDICT, json={"images": BLANK}, headers={"Accept": accept})
+    assert reply.headers["content-type"].startswith(given)
+
+
 def test_replies_come_as_npy_on_request(api):
     reply = api.post(PREDICT, content=npy(IMAGES), headers=NPY | {"Accept": "application/x-npy"})
     probabilities = np.load(io.BytesIO(reply.content))

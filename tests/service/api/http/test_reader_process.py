@@ -1,11 +1,13 @@
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
 
 from rbm_engine.errors import InvalidInputError, LimitError
+from service.api.http import reader_process
 from service.api.http.reader_process import in_subprocess
 from service.errors import CallerLeftError
 from service.limits import Limits
@@ -36,3 +38,9 @@ def test_a_reader_is_stopped_once_its_caller_has_left():
     has_left = iter([False, False, True]).__next__
     with Budget(2**30).claim(has_left), pytest.raises(CallerLeftError):
         in_subprocess(partial(time.sleep, 600), LIMITS)
+
+
+def test_readers_take_turns_at_the_cores(monkeypatch):
+    monkeypatch.setattr(reader_process, "usable_cores", lambda: 1)
+    with ThreadPoolExecutor(4) as threads:
+        assert len(set(threads.map(lambda _: in_subprocess(os.getpid, LIMITS), range(4)))) == 1
