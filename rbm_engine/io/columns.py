@@ -19,6 +19,8 @@ LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
 
 _MOST_COUNTING_LABELS = 30  # a first column of 0, 1, 2, ... that is any longer numbers the rows
 _MOST_GRADES = 20
+_BLANK = "(blank)"
+_SERIAL_HEADING = re.compile(r"(?i)(number|code|no\.?|nr\.?|ref|serial|patient|account|customer|sample)$")
 _QUANTITY = re.compile(r"-?\d+(?:[.,]\d+)?\s?([^\d\s.,-][^\d\s]{0,7})")
 
 
@@ -41,8 +43,10 @@ def _is_serial(sheet: Sheet, column: int) -> bool:
         return False
     levels = sheet.text(column).levels
     is_serial = all(map(str.isdecimal, levels)) and 2 * sum(text[-1] == "0" for text in levels) < len(levels)
-    is_even = not sheet.names or len(set(map(len, levels))) == 1
-    return is_serial and is_even and len(levels) >= 0.9 * len(sheet)
+    is_named_so = (
+        not sheet.names or _SERIAL_HEADING.search(sheet.name(column)) or np.ptp(numbers) < 2 * len(sheet)
+    )
+    return bool(is_serial and is_named_so and len(levels) >= 0.9 * len(sheet))
 
 
 def counts_rows(numbers: Floats) -> bool:
@@ -74,8 +78,11 @@ def _are_quantities(words: Collection[str]) -> bool:
     return None not in units and len(units) <= 3
 
 
-def categories(sheet: Sheet, column: int) -> list[str]:
-    counts = {cell: count for cell, count in sheet.text(column).counts().items() if not is_gap(cell)}
+def categories(sheet: Sheet, column: int, kept: Collection[str] = ()) -> list[str]:
+    """`kept` are words that would otherwise be gaps."""
+    counts = {
+        cell: count for cell, count in sheet.text(column).counts().items() if cell in kept or not is_gap(cell)
+    }
     return sorted(
         {
             meaning(cell) if cell.endswith(".0") and is_number(cell) else cell
@@ -84,9 +91,11 @@ def categories(sheet: Sheet, column: int) -> list[str]:
     )
 
 
-def describe_category(sheet: Sheet, column: int, name: str) -> Column:
+def describe_category(sheet: Sheet, column: int, name: str, is_declared: bool) -> Column:
     """Categories that are all whole numbers stay numbers, so that they are given back as numbers."""
-    texts = categories(sheet, column)
+    texts = categories(sheet, column, kept=["NA"] if is_declared and sheet.words(column) else ())
+    if len(texts) == 1 and not is_number(texts[0]) and "" in sheet.text(column).levels:
+        return Column(name, "binary", (_BLANK, texts[0]))  # a tick-box, where blank means no
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,6}", text) for text in texts):
         return Column(name, "categorical", tuple(sorted(map(int, texts))))
     return Column.of_texts(name, texts)
@@ -150,6 +159,8 @@ def category_codes(cells: list[str], column: Column) -> tuple[Floats, list[str]]
     """Each cell's position among the column's categories, and the cells that are none of them."""
     codes = {meaning(str(value)): code for code, value in enumerate(column.values)}
     codes |= {str(value): code for code, value in enumerate(column.values)}
+    if _BLANK in codes:
+        codes[""] = codes[_BLANK]
     numbers = [
         codes.get(cell, np.nan if is_gap(cell) else codes.get(meaning(cell), UNKNOWN)) for cell in cells
     ]
@@ -157,17 +168,23 @@ def category_codes(cells: list[str], column: Column) -> tuple[Floats, list[str]]
 
 
 def check_finite(
-    values: NDArray[Any], sheet: Sheet, columns: Sequence[int], *, gaps: bool = False, remedy: str = ""
+    values: NDArray[Any],
+    sheet: Sheet,
+    columns: Sequence[int],
+    *,
+    gaps: bool = False,
+    remedy: str = "",
+    largest: float = LARGEST_MEASUREMENT,
 ) -> None:
     """`values` are those of the sheet's `columns`."""
     least, most = (np.fmin, np.fmax) if gaps else (np.minimum, np.maximum)
     low, high = float(least.reduce(values, axis=None)), float(most.reduce(values, axis=None))
-    if -LARGEST_MEASUREMENT <= low <= high <= LARGEST_MEASUREMENT or (gaps and np.isnan(low)):
+    if -largest <= low <= high <= largest or (gaps and np.isnan(low)):
         return
     with np.errstate(over="ignore"):
         sizes = np.abs(values.astype(np.float64))
-    row, place = np.argwhere(sizes > LARGEST_MEASUREMENT if gaps else ~(sizes <= LARGEST_MEASUREMENT))[0]
+    row, place = np.argwhere(sizes > largest if gaps else ~(sizes <= largest))[0]
     where, value = sheet.place(row, columns[place]), values[row, place]
     if np.isnan(value):
         raise InvalidInputError(f"{where} is empty, NaN or a spreadsheet error. Fill it in{remedy}.")
-    raise InvalidInputError(f"{where} is {value:g}. Every value must lie within ±{LARGEST_MEASUREMENT:g}.")
+    raise InvalidInputError(f"{where} is {value:g}. Every value must lie within ±{largest:g}.")

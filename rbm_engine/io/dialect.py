@@ -58,6 +58,7 @@ class Dialect:
     names: list[str]
     first_line: int = 1
     sample: list[list[str]] = field(default_factory=list)
+    is_typed: bool = True  # as by a person, and so with titles, comments and totals
 
     def __str__(self) -> str:
         delimiter = next(name for name, character in DELIMITERS.items() if character == self.delimiter)
@@ -150,8 +151,10 @@ def _find_first_line(rows: _Rows, width: int, header: bool | None, headings: Col
     for number, cells in rows.items():
         below = [other for later, other in rows.items() if later > number and len(other) == width]
         words, numbers = sum(map(is_word, cells)), sum(map(is_number, cells))
+        if not numbers and any(is_number(cell) for row in below[:1] for cell in row):
+            below = [other for other in below if other != cells]  # joined files repeat their header
         if len(cells) != width:
-            is_skipped = not headed and (words >= numbers or _counts_up(cells)) and words + numbers > 0
+            is_skipped = not headed and words >= max(numbers, 1)
         elif not below:
             is_skipped = not headed and header is not False and words == len(set(cells)) == width > 1
         elif headed:

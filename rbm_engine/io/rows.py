@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from rbm_engine.io.columns import LARGEST_MEASUREMENT, category_codes, id_column
 from rbm_engine.io.datasets.reader import read_matrix
 from rbm_engine.io.dialect import TableOptions
 from rbm_engine.io.failures import listed, quoted
-from rbm_engine.io.formats import PathLike, open_file
+from rbm_engine.io.formats import Opened, PathLike, open_file
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.sheets import Sheet, is_id_heading
 from rbm_engine.io.tables import read_sheet
@@ -50,13 +51,7 @@ def read_table_rows(
 ) -> Rows:
     with open_file(path, limits) as opened:
         if opened.is_table:
-            names = table.names if table.is_named else []
-            texts = [column.name for column in table.columns if column.is_text and names]
-            sheet = read_sheet(opened, options, limits, np.float64, texts)
-            if names and not sheet.names and options.header is None and _starts_with(sheet, names):
-                sheet = read_sheet(
-                    opened, options.model_copy(update={"header": True}), limits, np.float64, texts
-                )
+            sheet = _read_sheet(opened, table, options, limits)
         else:
             sheet = Sheet(read_matrix(opened, table.width, limits).astype(np.float64))
     columns = match_by_name(sheet, table.names) or _match_by_position(sheet, table, classes, options)
@@ -84,9 +79,22 @@ def read_table_rows(
     return Rows(cases, sheet.name(ids[0]) or "id", [levels[code] for code in codes.tolist()], new, notes)
 
 
-def _starts_with(sheet: Sheet, names: list[str]) -> bool:
-    """Names that are numbers or short words can pass for a row of data."""
-    return bool(sheet.dialect and sheet.dialect.sample and set(names) <= set(sheet.dialect.sample[0]))
+def _read_sheet(opened: Opened, table: Table, options: TableOptions, limits: Limits) -> Sheet:
+    texts = [column for column in table.columns if column.is_text]
+    read = partial(
+        read_sheet,
+        opened,
+        limits=limits,
+        headings=[column.name for column in texts] if table.is_named else (),
+        doubles=True,
+        categories={str(value) for column in texts for value in column.values},
+    )
+    sheet = read(options)
+    first_row = next(iter(sheet.dialect.sample), []) if sheet.dialect else []
+    # Names that are numbers or short words can pass for a row of data.
+    if table.is_named and not sheet.names and options.header is None and set(table.names) <= set(first_row):
+        return read(options.model_copy(update={"header": True}))
+    return sheet
 
 
 def _match_by_position(
@@ -163,7 +171,7 @@ def _plain(cell: Any, name: str, row: int, column: str) -> Any:
 def _numbers(cells: list[Any], column: Column, name: str) -> Floats | list[float]:
     if column.is_text:
         texts = [
-            "" if cell is None else str(_plain(cell, name, row, column.name))
+            "?" if cell is None else str(_plain(cell, name, row, column.name))
             for row, cell in enumerate(cells)
         ]
         levels = {text: code for code, text in enumerate(dict.fromkeys(texts))}

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 _MOST_COLUMNS = 2**20
+_WIDEST_IN_DOUBLES = 100
 _MOST_FOOTERS = 5
-_SUMMARY = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|average|mean)\b.{0,12}")
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum)\b.{0,12}")
+_NEXT_VARIABLE = re.compile(r"(?i)#\s*(name:|\w*[ _]?bias(es)?:?\s*$)")  # as Octave and people write
+_LONG_NUMBER = re.compile(r"-?\d{8}")  # a date or a time, whose last digits a float32 would lose
 _END = "$"  # closes each row, since Polars pads a short row with gaps
 
 
@@ -34,13 +37,21 @@ def read_sheet(
     opened: Opened,
     options: TableOptions,
     limits: Limits,
-    dtype: type[np.floating[Any]] = np.float32,
     headings: Collection[str] = (),
+    *,
+    doubles: bool = False,
+    categories: Collection[str] | None = None,
 ) -> Sheet:
-    """`headings` are names that the caller expects. They show a header, and their columns' text is kept."""
+    """`headings` are names that the caller expects. They show a header, and their columns' text is kept.
+
+    Give a model's `categories` if each row is to be answered: none of them is then taken for a total, and
+    a row of empty cells keeps its place.
+    """
     headings = set(map(fold, headings))
     if opened.format == "table":
-        sheet = _read(opened.file, _sniff(opened.file, options, headings), limits, dtype, headings)
+        sheet = _read(
+            opened.file, _sniff(opened.file, options, headings), limits, headings, doubles, categories
+        )
         assert sheet.dialect
         note = f"The table has {sheet.dialect}; data starts on line {sheet.dialect.first_line}."
         # Weka's CSV puts single quotes around categories that look like numbers.
@@ -52,12 +63,15 @@ def read_sheet(
     with tempfile.TemporaryFile() as file:
         converted = convert(opened, file, options.sheet, limits)
         if converted.names:
-            dialect = Dialect(",", "point", len(converted.names), list(map(tidy, converted.names)))
+            dialect = Dialect(
+                ",", "point", len(converted.names), list(map(tidy, converted.names)), is_typed=False
+            )
+            doubles = doubles or dialect.width <= _WIDEST_IN_DOUBLES
         else:
             dialect = _sniff(
                 file, TableOptions(delimiter="comma", decimal="point", header=options.header), headings
             )
-        sheet = _read(file, dialect, limits, dtype, headings)
+        sheet = _read(file, dialect, limits, headings, doubles, categories)
     others = converted.other_sheets
     notes = [f"The largest sheet was read, and not {listed(others)}; see sheet."] if others else []
     return replace(
@@ -75,21 +89,24 @@ def _read(
     file: IO[bytes],
     dialect: Dialect,
     limits: Limits,
-    dtype: type[np.floating[Any]],
     headings: Collection[str],
+    doubles: bool,
+    categories: Collection[str] | None,
 ) -> Sheet:
     import polars as pl
 
     if dialect.width > _MOST_COLUMNS:
         raise LimitError(f"The table is over the limit of {_MOST_COLUMNS:,} columns. Send an .npy file.")
-    blanks: list[int] = []
-    count, last_line, notes = _measure(_rows(file, dialect, blanks), dialect, limits)
-    if empty_row := next((number for number in blanks if number < last_line), None):
+    blanks: list[int] | None = [] if categories is None else None
+    count, last_line, notes = _measure(_rows(file, dialect, blanks), dialect, limits, categories or ())
+    if empty_row := next((number for number in blanks or () if number < last_line), None):
         notes.append(f"Empty rows were left out, the first on line {empty_row}.")
+    doubles = doubles or any(_LONG_NUMBER.match(cell) for row in dialect.sample for cell in row)
+    dtype, kind = (np.float64, pl.Float64()) if doubles else (np.float32, pl.Float32())
     values, lines = np.empty((count, dialect.width), dtype), np.empty(count, np.int64)
     cells: dict[int, list[pl.Series]] = {column: [] for column in _spelt_columns(dialect, headings)}
-    done, errors, kind = 0, set(), pl.Float32() if dtype is np.float32 else pl.Float64()
-    for batch in batches(row for row in _rows(file, dialect, []) if row[0] <= last_line):
+    done, errors = 0, set()
+    for batch in batches(row for row in _rows(file, dialect, blanks) if row[0] <= last_line):
         place = slice(done, done + len(batch))
         frame = _parse(batch, dialect, cells.keys(), kind)
         values[place], unread = _to_numbers(frame, dialect, kind)
@@ -113,22 +130,38 @@ def _read(
     )
 
 
-def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int]) -> Iterator[Line]:
-    """The lines of data. The number of the first empty row is put in `blanks`."""
-    delimiter, is_typed = dialect.delimiter, bool(dialect.sample)
-    # Files that were joined end to end repeat their header.
-    header = delimiter.join(dialect.names) if is_typed and any(map(is_word, dialect.names)) else None
+def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int] | None) -> Iterator[Line]:
+    """The lines of data. The first empty row's number goes in `blanks`; without it, inner ones are rows."""
+    delimiter, names, waiting = dialect.delimiter, dialect.names, []
+    heading = names[0] if names and is_word(names[0]) else None
     with closing(numbered_lines(file)) as lines:
         for number, text in records(lines):
-            if number < dialect.first_line or text == header:
+            if not dialect.is_typed:
+                yield number, text
+            elif number < dialect.first_line:
                 continue
-            if is_typed and is_blank(text, delimiter):
-                blanks[:] = blanks or [number]
-            elif not (is_typed and is_comment(text, delimiter, dialect.width)):
+            elif is_blank(text, delimiter):
+                waiting.append(number)
+            elif text[0] == "#" and is_comment(text, delimiter, dialect.width):
+                if _NEXT_VARIABLE.match(text):
+                    raise InvalidInputError(
+                        f"Line {number} starts another array. Save the arrays as .mat or .npz."
+                    )
+            # Files that were joined end to end repeat their header.
+            elif not (
+                heading and text.startswith(heading, text[0] == '"') and split(text, delimiter) == names
+            ):
+                if waiting and blanks is None:
+                    yield from ((blank, delimiter * (dialect.width - 1)) for blank in waiting)
+                elif waiting and blanks == []:
+                    blanks.append(waiting[0])
+                waiting.clear()
                 yield number, text
 
 
-def _measure(rows: Iterator[Line], dialect: Dialect, limits: Limits) -> tuple[int, int, list[str]]:
+def _measure(
+    rows: Iterator[Line], dialect: Dialect, limits: Limits, categories: Collection[str]
+) -> tuple[int, int, list[str]]:
     """The count of rows, the last one's line, and notes. A table that is too large is refused unparsed."""
     count, last = 0, deque[Line](maxlen=_MOST_FOOTERS + 1)
     most = limits.max_array_values // dialect.width
@@ -140,19 +173,26 @@ def _measure(rows: Iterator[Line], dialect: Dialect, limits: Limits) -> tuple[in
     if not count:
         raise no_rows()
     notes = []
-    while len(last) > 1 and _is_footer(last[-1][1], dialect):
-        notes.append(f"Line {last[-1][0]} is a total or a remark, and was left out: {quoted(last.pop()[1])}.")
+    while len(last) > 1 and _is_footer(last[-1][1], dialect, categories):
+        number, text = last.pop()
+        notes.append(f"Line {number} is a total or a remark, and was left out: {quoted(text)}.")
         count -= 1
     return count, last[-1][0], notes
 
 
-def _is_footer(line: str, dialect: Dialect) -> bool:
+def _is_footer(line: str, dialect: Dialect, categories: Collection[str]) -> bool:
     cells = split(line, dialect.delimiter)
     column, first = next(((c, cell) for c, cell in enumerate(cells) if cell), (0, ""))
-    if not dialect.sample or sum(row[column : column + 1] == [first] for row in dialect.sample) > 1:
+    if (
+        not dialect.is_typed
+        or first in categories
+        or sum(row[column : column + 1] == [first] for row in dialect.sample) > 1
+    ):
         return False
     is_remark = dialect.width > 1 and not any(cells[1:]) and is_word(first) and " " in first
-    return is_remark or _SUMMARY.fullmatch(first) is not None
+    # Among a few rows, "average" may well be a category that happens to occur once.
+    is_mean = len(dialect.sample) > 10 and first.lower().rstrip(":") in ("average", "mean")
+    return is_remark or is_mean or _TOTAL.fullmatch(first) is not None
 
 
 def _spelt_columns(dialect: Dialect, headings: Collection[str]) -> set[int]:

@@ -1,6 +1,7 @@
 """A text file's encoding, and its lines a bounded amount at a time."""
 
 import math
+import re
 from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from typing import IO, TypeAlias
@@ -14,6 +15,7 @@ Line: TypeAlias = tuple[int, str]  # its number from 1, and its text
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LONGEST_LINE = 4 * MEBIBYTE
 _MOST_LINES_IN_A_CELL = 200
+_OPENS_CELL = re.compile(r'(?<![^,;|\s])"')  # unlike the mark for inches
 
 
 def find_encoding(file: IO[bytes]) -> str:
@@ -52,7 +54,7 @@ def numbered_lines(file: IO[bytes]) -> Generator[Line, None, None]:
 def records(lines: Iterator[Line]) -> Iterator[Line]:
     """Join the lines of a quoted cell that runs over several."""
     for number, text in lines:
-        if '"' in text and text.count('"') % 2 and not text.startswith("#"):
+        if '"' in text and text.count('"') % 2 and not text.startswith("#") and _OPENS_CELL.search(text):
             parts = [text]
             for _, rest in islice(lines, _MOST_LINES_IN_A_CELL):
                 parts.append(rest)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rbm_engine import model_file
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import EngineError, InvalidInputError
 from rbm_engine.inputs import describe
+from rbm_engine.io.cells import is_number
 from rbm_engine.io.columns import check_finite, counts_rows
 from rbm_engine.io.failures import blaming, listed, quoted
 from rbm_engine.io.formats import Opened, PathLike, open_file, read_arrays
@@ -73,9 +75,9 @@ def read_weights_as_model(
 
 
 def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tuple[Floats, list[str]]:
-    sheet = read_sheet(opened, options, limits, np.float64)
+    sheet = read_sheet(opened, options, limits, doubles=True)
     if options.header is None and (header := _counting_header(sheet)) not in (None, bool(sheet.names)):
-        sheet = read_sheet(opened, options.model_copy(update={"header": header}), limits, np.float64)
+        sheet = read_sheet(opened, options.model_copy(update={"header": header}), limits, doubles=True)
     if sheet.other_sheets:
         raise InvalidInputError(
             f"The workbook also has the sheets {listed(sheet.other_sheets)}, which could be biases. "
@@ -99,7 +101,7 @@ def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tupl
     if not columns:
         raise InvalidInputError("No column is left for the weights. Check ignore_columns.")
     matrix = sheet.numbers(columns)
-    check_finite(matrix, sheet, columns)
+    check_finite(matrix, sheet, columns, largest=sys.float_info.max)
     return matrix, notes
 
 
@@ -110,17 +112,18 @@ def _counting_header(sheet: Sheet) -> bool | None:
     columns, lines = sheet.filled_columns(), (sheet.names, *sheet.dialect.sample)
     rows = [[row[column] for column in columns] for row in lines if len(row) == sheet.width]
     counts = [[str(start + n) for n in range(len(columns))] for start in (0, 1)]
-    if len(rows) < 2 or not columns or rows[0] not in counts:
+    has_numbers = not is_id_heading(sheet.name(0)) and any(map(is_number, sheet.names))
+    if len(rows) < 2 or not columns or not (has_numbers or rows[0] in counts):
         return None
     places = [len(re.split("[.,]", cell + ".")[1]) for row in rows[1:] for cell in row]
-    if len(columns) >= _NO_DOUBT_FROM and min(places):
+    if rows[0] in counts and len(columns) >= _NO_DOUBT_FROM and min(places):
         return True
     # Short numbers were typed. pandas counts from 0, and writes 1.0 beside a fraction.
     is_typed = max(places) <= 2 and (rows[0][0] == "1" or len(rows) == 2 or min(places) < 1 <= max(places))
-    if len(columns) < _NO_DOUBT_FROM and is_typed:
+    if rows[0] in counts and len(columns) < _NO_DOUBT_FROM and is_typed:
         return False
     raise InvalidInputError(
-        f"The first line, {quoted(', '.join(rows[0]))}, could be weights or the columns' numbers. "
+        f"The first line, {quoted(', '.join(rows[0]))}, could be weights or the columns' names. "
         "Set header to false or true."
     )
 

@@ -10,6 +10,7 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.datasets.options import Context
 from rbm_engine.io.pixel_ranges import PixelRange, within
 
+_LARGEST_WHOLE_SINGLE = 2**24  # past this, a float32 takes neighbouring dates for one
 _SAMPLE_CASES = 2_000
 
 
@@ -61,6 +62,7 @@ def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
     """May overwrite `inputs`. Doubles already in 0..1 stay doubles: the course recipe needs them exact."""
     low, high = extent(inputs)
     exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
+    exact |= not pixel_range and max(-low, high) > _LARGEST_WHOLE_SINGLE
     if pixel_range and not within(low, high, *pixel_range):
         raise InvalidInputError(
             f"The values run from {low:g} to {high:g}, outside the data set's range of "

@@ -162,7 +162,7 @@ def _is_free_text(sheet: Sheet, column: int) -> bool:
         return True
     count = len(categories(sheet, column))
     filled = sum(count for cell, count in sheet.text(column).counts().items() if not is_gap(cell))
-    is_remark = count == 1 and filled < len(sheet)
+    is_remark = filled == 1 and len(sheet) > 3
     return is_remark or count > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, filled / 2))
 
 
@@ -182,12 +182,25 @@ def _find_labels(
     # Beside a picture and a number, a column of text is a remark.
     if not texts or context.is_whole_case(sheet.take(numeric[1:])):
         return infer(sheet.values, numeric, context)
-    if len(texts) > 1:
+    if len(rivals := sorted(texts + _rivals_of_text(sheet, columns, texts[0], numeric))) > 1:
         raise InvalidInputError(
-            f"Any of the columns {sheet.listed(texts)} could hold the labels. "
+            f"Any of the columns {sheet.listed(rivals)} could hold the labels. "
             "Set label_column to the one that does, or to none."
         )
     return texts
+
+
+def _rivals_of_text(sheet: Sheet, columns: list[int], text: int, numeric: list[int]) -> list[int]:
+    """Unless the text comes last, it may be an input such as sex, beside an outcome of 0 and 1."""
+
+    def is_coded(column: int) -> bool:
+        values = np.unique(sheet.values[:, column])
+        values = values[np.isfinite(values)]
+        return 2 <= len(values) <= min(_FEW_CATEGORIES, len(sheet) / 2) and not (values % 1).any()
+
+    if text == columns[-1] or all(map(is_coded, numeric[:20])):
+        return []
+    return [column for column in {columns[0], columns[-1]} if column in numeric and is_coded(column)]
 
 
 def _labels_in(sheet: Sheet, columns: Sequence[int]) -> NDArray[Any]:
@@ -227,7 +240,11 @@ def describe_table(splits: Sequence[Cases], context: Context) -> Table:
     described = []
     for place, (column, name) in enumerate(zip(columns, input_names(sheet, columns), strict=True)):
         if column in categorical:
-            found = describe_category(sheet, column, name)
+            found = describe_category(sheet, column, name, column in declared)
+            if found.is_text and "NA" in sheet.text(column).levels and "NA" not in found.values:
+                context.note(
+                    f"In {sheet.describe(column)}, NA is a gap. If it is a category, set categorical_columns."
+                )
             context.limits.check(
                 "max_classes", len(found.values), f"The number of categories in {sheet.describe(column)}"
             )

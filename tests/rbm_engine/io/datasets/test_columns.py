@@ -49,6 +49,7 @@ def test_a_spreadsheet_error_is_never_a_class_or_a_comment(read, error, options)
         (["2", "4.0", "5more", "4", "5more"], "categorical", ("2", "4", "5more")),
         (["#f00", "#0f0", "#00f"], "categorical", ("#00f", "#0f0", "#f00")),
         (['"a, b"', '"c\nd"', '"e ""f"""'], "categorical", ("a, b", "c d", 'e "f"')),
+        (["x", "", "x", ""], "binary", ("(blank)", "x")),
         ([0, 1, 1, ""], "binary", (0, 1)),
         ([0, 1, 2, 1], "real", ()),
         ([0.1, 0.9, 0.5], "real", ()),
@@ -191,3 +192,41 @@ def test_flat_rows_whose_neighbours_correlate_are_pictures(read, saved, shape, c
 def test_public_tables_need_only_their_labels_column(read, shared_data, name, label, cases, width, gaps):
     dataset, _ = read((shared_data / "tables" / name).read_bytes(), label_column=label)
     assert (len(dataset.train), dataset.width, sum(dataset.count_gaps().values())) == (cases, width, gaps)
+
+
+def test_a_blank_tick_box_is_a_no(read):
+    assert [row["it"] for row in rows(column(read, ["yes", "", "yes", "?"])[0])] == [
+        "yes",
+        "(blank)",
+        "yes",
+        None,
+    ]
+
+
+def test_na_among_words_is_a_gap_unless_the_column_is_declared(read):
+    cells = ["NA", "EU", "APAC", "NA"]
+    assert "NA is a gap" in column(read, cells)[1].notes[1]
+    assert [row["it"] for row in rows(column(read, cells, categorical_columns="it")[0])] == cells
+
+
+def test_dates_written_as_numbers_stay_apart(read):
+    days = list(range(20240101, 20240129))
+    assert [row["it"] for row in rows(column(read, days)[0])] == days
+
+
+def test_a_headed_column_of_large_amounts_is_an_input(read):
+    lines = "".join(f"{123457 + 7919 * n},{'ab'[n % 2]}\n" for n in range(30))
+    assert read("income,class\n" + lines)[0].description.names == ["income"]
+
+
+@pytest.mark.parametrize("row", ["{age},{sex},{outcome}", "{sex},{age},{outcome}", "{outcome},{sex},{age}"])
+def test_a_lone_column_of_words_is_not_taken_for_the_label_beside_an_outcome(read, row):
+    lines = [row.format(age=20.5 + n, sex="mf"[n % 2], outcome=n // 5) for n in range(10)]
+    with pytest.raises(InvalidInputError, match="label_column"):
+        read("\n".join(lines))
+
+
+@pytest.mark.parametrize("header", ["a,b,class\n", '"a","b","class"\n'])
+def test_joined_files_repeat_their_header(read, header):
+    dataset, _ = read(header + "1,2,x\n3,4,y\n" + header + "5,6,x\n")
+    assert (dataset.classes, dataset.train.inputs.tolist()) == (("x", "y"), [[1, 2], [3, 4], [5, 6]])

@@ -105,7 +105,7 @@ def test_centred_pictures_are_not_taken_for_minus_one_to_one(read, saved, sample
 
 def test_training_and_prediction_allow_the_same_overshoot(read, saved, sample):
     model = SimpleNamespace(
-        description=None, width=256, image_shape=(16, 16), real_valued=False, dtype=np.float64
+        description=None, width=256, image_shape=(16, 16), real_valued=False, dtype=np.dtype(float)
     )
     near, far = sample.pixels / 255 * 1.0009, sample.pixels / 255 * 1.002
     assert np.array_equal(as_inputs(near, model, None, Limits()), read(saved.npy(near))[0].train.inputs)
