@@ -1,3 +1,4 @@
+from .columns import Column as Column
 from .dataset import UNLABELLED as UNLABELLED
 from .dataset import Dataset as Dataset
 from .dataset import Split as Split
@@ -11,7 +12,6 @@ from .evaluation import error_against_coverage as error_against_coverage
 from .evaluation import evaluate as evaluate
 from .gibbs import gibbs_chain as gibbs_chain
 from .inpainting import inpaint as inpaint
-from .inputs import Column as Column
 from .inputs import Pictures as Pictures
 from .inputs import Table as Table
 from .io.datasets import DatasetFiles as DatasetFiles

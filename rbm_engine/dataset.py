@@ -8,16 +8,14 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers, as_floats
+from rbm_engine.columns import Column, columns_of, is_missing
 from rbm_engine.errors import EngineError
 from rbm_engine.inputs import (
-    Column,
     Description,
     Pictures,
     Table,
-    columns_of,
     common_description,
     describe,
-    is_gap,
     translate,
 )
 from rbm_engine.picture_shape import picture_shape
@@ -188,13 +186,15 @@ def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Descri
         if inputs.size and 0 <= inputs.min() <= inputs.max() <= 1 and (found := picture_shape(inputs)):
             return Pictures(found)
         return Table(tuple(Column.of_numbers(str(i + 1), column) for i, column in enumerate(columns)))
-    return Table(tuple(Column.of_cells(name, cells) for name, cells in columns_of(inputs).items()))
+    cells = columns_of(inputs)
+    named = cells if isinstance(cells, dict) else {str(number + 1): each for number, each in enumerate(cells)}
+    return Table(tuple(Column.of_cells(name, each) for name, each in named.items()))
 
 
 def _class_name(label: Any) -> int | str | None:
     if isinstance(label, np.ndarray | list | tuple):
         raise EngineError("Give one label for each case, as a whole number or text.")
-    if is_gap(label):
+    if is_missing(label):
         return None
     if not isinstance(label, Real | np.bool_):
         return str(label)

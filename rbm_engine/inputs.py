@@ -5,25 +5,17 @@ as a position in the column's `values`, and NaN is a gap. The description turns 
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers, as_floats
+from rbm_engine.columns import UNKNOWN, Cell, Column, ColumnKind, columns_of
 from rbm_engine.errors import EngineError
 from rbm_engine.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
-
-ColumnKind: TypeAlias = Literal["binary", "real", "categorical"]
-Cell: TypeAlias = str | float | None
-
-UNKNOWN = -1
-"""In a case, text that is none of its column's values."""
-
-_BINARY_CODINGS = ((0, 1), (-1, 1), (1, 2))
 
 
 @dataclass(frozen=True)
@@ -56,69 +48,6 @@ class Pictures:
 
     def decode(self, visible: Floats) -> Floats:
         return visible
-
-
-@dataclass(frozen=True)
-class Column:
-    """`values` are a categorical column's categories, or a binary one's two; with none, it lies in 0..1."""
-
-    name: str
-    kind: ColumnKind
-    values: tuple[str, ...] | tuple[float, ...] = ()
-
-    @classmethod
-    def of_numbers(cls, name: str, numbers: Floats) -> "Column":
-        """Binary if the numbers are a usual coding of no and yes, and otherwise real."""
-        known = numbers[~np.isnan(numbers)]
-        for no, yes in _BINARY_CODINGS:
-            if ((known == no) | (known == yes)).all():
-                return cls(name, "binary", (no, yes))
-        return cls(name, "real")
-
-    @classmethod
-    def of_texts(cls, name: str, texts: Iterable[str]) -> "Column":
-        values = tuple(sorted(set(texts)))
-        return cls(name, "binary" if len(values) == 2 else "categorical", values)
-
-    @classmethod
-    def of_cells(cls, name: str, cells: Sequence[Any]) -> "Column":
-        known = [cell for cell in cells if not is_gap(cell)]
-        if all(isinstance(cell, Real | np.bool_) for cell in known):
-            return cls.of_numbers(name, np.array(known, np.float64))
-        return cls.of_texts(name, map(_as_text, known))
-
-    @property
-    def is_text(self) -> bool:
-        return bool(self.values) and isinstance(self.values[0], str)
-
-    @cached_property
-    def codes(self) -> Floats:
-        """The number that stands for each of `values` in a case."""
-        return np.array(range(len(self.values)) if self.is_text else self.values, np.float64)
-
-    def numbers(self, cells: Sequence[Any]) -> Floats:
-        """The cells as a column of cases."""
-        if self.is_text:
-            codes = {str(value): code for code, value in enumerate(self.values)}
-            numbers = [np.nan if is_gap(cell) else codes.get(_as_text(cell), UNKNOWN) for cell in cells]
-            return np.array(numbers, np.float64)
-        try:
-            return np.array([np.nan if is_gap(cell) else float(cell) for cell in cells], np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise EngineError(f"The column {self.name!r} takes numbers: {str(error)[:100]}.") from error
-
-    def cells(self, numbers: Floats) -> list[Cell]:
-        """The inverse of `numbers`. A gap and an unknown category are None."""
-        if not self.values:
-            return [None if math.isnan(number) else number for number in numbers.tolist()]
-        values: dict[float, Cell] = dict(zip(self.codes.tolist(), self.values, strict=True))
-        return [values.get(n, None if self.is_text or math.isnan(n) else n) for n in numbers.tolist()]
-
-    def is_unknown(self, numbers: Floats) -> Booleans:
-        """Whether each number is a category that this column does not have."""
-        if self.kind != "categorical" and not self.is_text:
-            return np.zeros(len(numbers), bool)
-        return ~(np.isin(numbers, self.codes) | np.isnan(numbers))
 
 
 @dataclass(frozen=True, repr=False)
@@ -169,13 +98,14 @@ class Table:
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
             return as_rows(as_floats(rows, "rows"), self.width, "inputs")
         cells = columns_of(rows)
-        if missing := [name for name in self.names if name not in cells]:
-            if list(cells) != Table.unnamed(self.width, "real").names:
+        if isinstance(cells, list):
+            if len(cells) != self.width:
                 raise EngineError(
-                    f"The rows lack the column {missing[0]!r}. Give all {self.width} columns, by name or "
-                    "in order, with null for a gap."
+                    f"The rows have {len(cells)} cells; give rows of {self.width}, with null for a gap."
                 )
-            cells = dict(zip(self.names, cells.values(), strict=True))
+            cells = dict(zip(self.names, cells, strict=True))
+        if missing := [name for name in self.names if name not in cells]:
+            raise EngineError(f"The rows lack the column {missing[0]!r}. Give it, with null for a gap.")
         return np.column_stack([column.numbers(cells[column.name]) for column in self.columns])
 
     def rows(self, cases: Floats) -> list[dict[str, Cell]]:
@@ -282,11 +212,18 @@ def translate(cases: Floats, source: Description, target: Description) -> Floats
             f"The data has {source.width} values a case, but the model takes {target.width} values. "
             "Use data of the width that it was trained on."
         )
-    if isinstance(source, Pictures) or isinstance(target, Pictures):
-        return cases
-    names = source.names if by_name else target.names
-    cells = zip(names, source.columns, cases.T, strict=True)
-    return target.cases({name: column.cells(numbers) for name, column, numbers in cells})
+    if isinstance(source, Table) and isinstance(target, Table):
+        names = source.names if by_name else target.names
+        cells = zip(names, source.columns, cases.T, strict=True)
+        return target.cases({name: column.cells(numbers) for name, column, numbers in cells})
+    # Pictures were rescaled as they were read, and a table's values were not.
+    has_text = any(isinstance(each, Table) and each.has_text for each in (source, target))
+    if has_text or (isinstance(target, Table) and target.real_valued and not source.real_valued):
+        raise EngineError(
+            "One of the data and the model is of pictures, and the other of a table. "
+            "Read the data again with image_shape set as for the model: none, or its shape."
+        )
+    return cases
 
 
 def common_description(descriptions: Sequence[Description]) -> Description:
@@ -310,22 +247,6 @@ def common_description(descriptions: Sequence[Description]) -> Description:
     return Table(tuple(map(_common_column, versions.values())))
 
 
-def columns_of(rows: Any) -> dict[str, Sequence[Any]]:
-    """The cells of each column, from a data frame, a mapping of columns, or one row or several."""
-    if hasattr(rows, "columns"):
-        return {str(name): list(rows[name]) for name in rows.columns}
-    if isinstance(rows, Mapping):
-        return {str(name): cells if np.ndim(cells) else [cells] for name, cells in rows.items()}
-    rows = list(rows)
-    if rows and all(isinstance(row, Mapping) for row in rows):
-        names = dict.fromkeys(name for row in rows for name in row)
-        return {str(name): [row.get(name) for row in rows] for name in names}
-    cells = np.atleast_2d(np.array(rows, object))
-    if cells.ndim != 2 or not cells.size or isinstance(cells[0, 0], list | tuple | Mapping):
-        raise EngineError("Give one or more rows, all of the same length.")
-    return {str(number + 1): list(column) for number, column in enumerate(cells.T)}
-
-
 def as_rows(cases: Floats, width: int, name: str) -> Floats:
     """One row or several, of `width` values each."""
     rows = cases[None] if cases.ndim == 1 else cases
@@ -334,23 +255,13 @@ def as_rows(cases: Floats, width: int, name: str) -> Floats:
     return rows
 
 
-def is_gap(cell: Any) -> bool:
-    """None, NaN, empty text, or the missing value of pandas."""
-    if isinstance(cell, str):
-        return not cell
-    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
-
-
-def _as_text(cell: Any) -> str:
-    """A category that looks like a whole number may arrive as one, even as a float."""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-
-
 def _common_column(versions: list[Column]) -> Column:
     first = versions[0]
     _require_one(f"kinds of {first.name!r}", {"text" if each.is_text else "numbers" for each in versions})
     if first.is_text:
-        return Column.of_texts(first.name, (str(value) for each in versions for value in each.values))
+        return Column.of_cells(
+            first.name, [value for each in versions for value in each.values], any_text=True
+        )
     if all(each.kind == "categorical" for each in versions):
         return replace(
             first, values=tuple(sorted({float(value) for each in versions for value in each.values}))

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from rbm_engine.classifiers import BeliefNet, Layer, Network
+from rbm_engine.columns import Column
 from rbm_engine.familiarity import calibrate
-from rbm_engine.inputs import Column, Table, describe
+from rbm_engine.inputs import Table, describe
 from rbm_engine.model import Model
 from rbm_engine.rbm import RBM
 from rbm_engine.standardisation import Standardisation

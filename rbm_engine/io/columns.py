@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
+from rbm_engine.cells import fold, is_gap, is_number, meaning, usual_spellings
+from rbm_engine.columns import UNKNOWN, Column
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import UNKNOWN, Column, Table
-from rbm_engine.io.cells import fold, is_gap, is_number, meaning, usual_spellings
+from rbm_engine.inputs import Table
 from rbm_engine.io.failures import listed
 from rbm_engine.io.sheets import Sheet, is_id_heading
 

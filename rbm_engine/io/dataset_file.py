@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rbm_engine.columns import Column
 from rbm_engine.dataset import Dataset, Split
-from rbm_engine.inputs import Column, Table
+from rbm_engine.inputs import Table
 
 FORMAT_VERSION = 2
 

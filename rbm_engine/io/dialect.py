@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from rbm_engine.cells import ERROR, Decimal, fold, is_number, is_word, swap_marks, to_number
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.cells import ERROR, Decimal, fold, is_number, is_word, swap_marks, to_number
 from rbm_engine.io.failures import quoted
 from rbm_engine.io.text import Line
 

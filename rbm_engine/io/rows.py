@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from rbm_engine.arrays import Floats
+from rbm_engine.cells import is_gap_among_numbers, meaning, tidy, to_number
+from rbm_engine.columns import UNKNOWN, Column
 from rbm_engine.errors import InvalidInputError, UnsupportedError
-from rbm_engine.inputs import UNKNOWN, Column, Table
-from rbm_engine.io.cells import is_gap_among_numbers, meaning, tidy, to_number
+from rbm_engine.inputs import Table
 from rbm_engine.io.columns import LARGEST_MEASUREMENT, category_codes, id_columns, match_by_name, to_cases
 from rbm_engine.io.datasets.reader import read_matrix
 from rbm_engine.io.dialect import TableOptions

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Booleans, Integers
+from rbm_engine.cells import fold, is_gap_among_numbers, is_number, swap_marks, tidy, to_number
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.cells import fold, is_gap_among_numbers, is_number, swap_marks, tidy, to_number
 from rbm_engine.io.dialect import Dialect
 from rbm_engine.io.failures import listed, quoted
 

@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from rbm_engine.arrays import Floats
+from rbm_engine.cells import ERROR, SWAPPED_MARKS, fold, is_gap, is_word, swap_marks, tidy, to_number
 from rbm_engine.errors import InvalidInputError, LimitError
-from rbm_engine.io.cells import ERROR, SWAPPED_MARKS, fold, is_gap, is_word, swap_marks, tidy, to_number
 from rbm_engine.io.conversions import convert
 from rbm_engine.io.dialect import Dialect, TableOptions, is_blank, is_comment, no_rows, sniff, split
 from rbm_engine.io.failures import listed, quoted

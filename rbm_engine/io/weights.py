@@ -8,9 +8,9 @@ import numpy as np
 
 from rbm_engine import model_file
 from rbm_engine.arrays import Floats
+from rbm_engine.cells import is_number
 from rbm_engine.errors import EngineError, InvalidInputError
 from rbm_engine.inputs import describe
-from rbm_engine.io.cells import is_number
 from rbm_engine.io.columns import check_finite, counts_rows
 from rbm_engine.io.failures import blaming, listed, quoted
 from rbm_engine.io.formats import Opened, PathLike, open_file, read_arrays

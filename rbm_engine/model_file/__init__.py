@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import BeliefNet, Classifier, Layer, Network
+from rbm_engine.columns import Column
 from rbm_engine.dataset import Classes
 from rbm_engine.errors import ModelFileError
 from rbm_engine.familiarity import Familiarity
 from rbm_engine.framing import Framing
-from rbm_engine.inputs import Column, Description, Table, describe
+from rbm_engine.inputs import Description, Table, describe
 from rbm_engine.model import Model
 from rbm_engine.model_file.checks import check_model, check_table
 from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse

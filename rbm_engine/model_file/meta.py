@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
+from rbm_engine.columns import ColumnKind
 from rbm_engine.errors import ModelFileError
 from rbm_engine.framing import MAX_STROKE, Framing
-from rbm_engine.inputs import ColumnKind
 from rbm_engine.units import UnitType
 
 FORMAT_VERSION = 2

@@ -42,3 +42,24 @@ def test_pooling_nothing_is_refused():
 def test_relabelling_names_a_class_that_has_no_place():
     with pytest.raises(EngineError, match="class 9"):
         data((1, 9), [0]).with_classes((1, 2))
+
+
+def test_categories_are_matched_whatever_their_case():
+    first, second = (
+        Dataset.from_arrays({"colour": names}) for names in (["Red", "Blue", "Green"], ["green", "red"])
+    )
+    assert second.with_description(first.description).train.inputs.ravel().tolist() == [1, 2]
+    assert len(pool([first, second]).description.columns[0].values) == 3
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1, 2, 3, 4, 5]], [[1, 2, 3]], None, 5, {"1": [1], "2": [1, 2]}, [[1, [2], 3, 4]]]
+)
+def test_rows_of_another_shape_are_refused(rows):
+    with pytest.raises(EngineError, match=r"rows|columns"):
+        data((), [0], real_valued=True).description.cases(rows)
+
+
+def test_rescaled_pictures_are_not_taken_for_a_table_of_raw_values():
+    with pytest.raises(EngineError, match="image_shape"):
+        data((), [0], image_shape=(2, 2)).with_description(data((), [0], real_valued=True).description)

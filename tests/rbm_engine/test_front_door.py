@@ -67,3 +67,14 @@ def test_from_arrays_describes_a_table_and_its_labels():
 def test_from_arrays_names_what_it_cannot_take(inputs, labels, cause):
     with pytest.raises(EngineError, match=cause):
         Dataset.from_arrays(inputs, labels)
+
+
+def test_from_arrays_reads_cells_as_the_file_readers_do():
+    rows = [["1.5", "Red"], ["?", "red "], ["1,200", "Red"], ["NA", "blue"]]
+    data = Dataset.from_arrays(rows)
+    assert data.description.rows(data.train.inputs) == [
+        {"1": number, "2": colour}
+        for number, colour in [(1.5, "Red"), (None, "Red"), (1200, "Red"), (None, "blue")]
+    ]
+    with pytest.raises(EngineError, match="'1' has text, such as 'oops'"):
+        Dataset.from_arrays([[number] for number in [*range(50), "oops"]])

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Integers
+from rbm_engine.cells import ERROR, is_gap, tidy, usual_spellings
 from rbm_engine.dataset import UNLABELLED, Classes
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.cells import ERROR, is_gap, tidy, usual_spellings
 from rbm_engine.io.datasets.options import Cases, Context
 from rbm_engine.io.failures import listed, quoted
 

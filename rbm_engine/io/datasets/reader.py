@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
+from rbm_engine.columns import Column
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Column, Description, Pictures, Table
+from rbm_engine.inputs import Description, Pictures, Table
 from rbm_engine.io.columns import check_finite, input_names, text_columns, to_cases
 from rbm_engine.io.datasets import labels as labelling
 from rbm_engine.io.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rbm_engine.cells import fold, is_gap
+from rbm_engine.columns import Column
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Column, Table
-from rbm_engine.io.cells import fold, is_gap
+from rbm_engine.inputs import Table
 from rbm_engine.io.columns import (
     categories,
     describe_category,

@@ -11,8 +11,8 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rbm_engine.columns import Column
 from rbm_engine.errors import InvalidInputError, LimitError
-from rbm_engine.inputs import Column
 
 NAMES = ["größe", "town", "class"]
 CELLS = [[1.5, "São Paulo", "oak"], [None, "a, b", "elm"], [3.0, None, "oak"], [4.25, "€", "elm"]]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
+from rbm_engine.columns import Column
 from rbm_engine.dataset import UNLABELLED, Dataset
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Column
 
 
 def rows(dataset, split="train"):
