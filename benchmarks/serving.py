@@ -4,11 +4,12 @@ Each server has the first core and `wrk` the second. The peers do no range check
 """
 
 import json
+import pickle
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -38,7 +39,6 @@ REQUIREMENTS = {
     "mlserver": ["mlserver==1.7.1", "httptools"],
     "mosec": ["mosec~=0.9.0", "orjson"],
 }
-PEER_ENVIRONMENT = {"PYTHONPATH": PEERS.parents[1], "MODEL_FILE": SHIPPED_MODEL}
 JSON = {"Content-Type": "application/json"}
 ROUNDS, SECONDS = 3, 2
 
@@ -65,9 +65,21 @@ def install(peer: str) -> Path:
     """The peer's own environment, with the NumPy that the service has."""
     home, uv = PEERS.parent / ".peers" / peer, [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, home], check=True)
-    wanted = [*REQUIREMENTS[peer], f"numpy=={np.__version__}"]
+    wanted = [*REQUIREMENTS[peer], "lazy-loader", f"numpy=={np.__version__}"]
     subprocess.run([*uv, "pip", "install", "--python", home / "bin" / "python", *wanted], check=True)
     return home / "bin"
+
+
+@contextmanager
+def peer_server(
+    command: Sequence[object], port: int, ready_path: str, **variables: object
+) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder:
+        network = Path(folder, "network.pickle")
+        network.write_bytes(pickle.dumps(model_file.load(SHIPPED_MODEL).classifier))
+        variables |= {"PYTHONPATH": PEERS.parents[1], "NETWORK_FILE": network}
+        with server(command, port, ready_path, variables, one_core=True) as started:
+            yield started
 
 
 @contextmanager
@@ -80,7 +92,7 @@ def mlserver() -> Iterator[Contender]:
         Path(folder, "settings.json").write_text(json.dumps(settings | fastest))
         Path(folder, "model-settings.json").write_text(json.dumps(model))
         command = [install("mlserver") / "mlserver", "start", folder]
-        with server(command, port, "/v2/models/digits/ready", PEER_ENVIRONMENT, one_core=True) as started:
+        with peer_server(command, port, "/v2/models/digits/ready") as started:
             yield Contender(started, "/v2/models/digits/infer")
 
 
@@ -89,7 +101,7 @@ def mosec(batch: int) -> Iterator[Contender]:
     port = free_port()
     command = [install("mosec") / "python", "-m", "benchmarks.peers.mosec_server", "--address=127.0.0.1"]
     command += [f"--port={port}", "--log-level=error"]
-    with server(command, port, "/", PEER_ENVIRONMENT | {"BATCH": batch}, one_core=True) as started:
+    with peer_server(command, port, "/", BATCH=batch) as started:
         yield Contender(started, "/inference")
 
 
@@ -136,6 +148,17 @@ def binary_rows(ours: Server, images: Floats) -> Iterator[list[str]]:
         yield [f"{count:,}", f"{bare:.2f}", *(f"{ms:.2f} (**{ms / bare:.2f}×**)" for ms in times)]
 
 
+def process_rows(images: Floats) -> Iterator[list[str]]:
+    """Large batches cost `wrk` little, so it leaves the second process most of a core."""
+    rates = []
+    for count in (1, 2):
+        with service(api_processes=count, workers=0) as started:
+            call = partial(load, started.url(PREDICT), Contender(started, PREDICT).body(images[:64]), JSON)
+            call(32, SECONDS)  # until every process is up
+            rates.append(statistics.median(call(32, SECONDS).per_second for _ in range(ROUNDS)))
+        yield [str(count), f"{rates[-1]:,.0f}", f"**{rates[-1] / rates[0]:.2f}×**"]
+
+
 def main() -> None:
     images = usps().splits["test"].inputs
     with ExitStack() as running:
@@ -154,6 +177,7 @@ def main() -> None:
         print_table(
             ["Images", "Engine call, ms", ".npy, ms", "V2 binary, ms"], binary_rows(ours.server, images)
         )
+    print_table(["API processes", "Requests a second: 64 images × 32", "Ratio"], process_rows(images))
 
 
 if __name__ == "__main__":
