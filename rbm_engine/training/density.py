@@ -16,32 +16,32 @@ from rbm_engine.partition.ais import typical_sweeps
 from rbm_engine.rbm import RBM
 from rbm_engine.training.epochs import Trainer
 from rbm_engine.training.holdout import count_cases, has_validation
-from rbm_engine.training.likelihood import Fit, Follower, Judge, following_work
+from rbm_engine.training.likelihood import Fit, LikelihoodEstimator, LikelihoodTracker, following_work
 from rbm_engine.training.methods import has_label_units
 from rbm_engine.training.options import Fields, Searched, TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.pretraining import RbmLearner, begin_stage, initial_rbm, rbm_stage
 from rbm_engine.training.state import Record
 
-FACTORS: dict[Searched, tuple[float, float]] = {
-    "learning_rate": (1 / 3, 2),
-    "weight_decay": (30, 1 / 30),
+FACTORS: dict[Searched, tuple[float, ...]] = {
+    "learning_rate": (1 / 3,),  # a higher rate flatters a short trial, and spoils the long run
+    "weight_decay": (30,),
     "hidden_units": (2, 1 / 2),
 }
-"""A setting is moved by its first factor, and then again if that helped, or else by its second."""
+"""Each setting gets two trials at most. It moves by a factor while that helps, and then tries the next."""
 
 USUAL_EPOCHS, MOST_EPOCHS = 40, 500
 FEWEST_UPDATES, MOST_UPDATES = 16_000, 60_000
-TRIAL_SHARE = 0.15
-TRIAL_EFFORT = 0.2
-WORTH_MOVING = 0.002
-"""The share of the log-likelihood by which a trial must win."""
+TRIAL_SHARE = 0.2
+TRIAL_EFFORT = 0.1
+WORTH_MOVING = 0.0005
+"""The nats by which a trial must win, for each visible unit."""
 DRIFT_A_UNIT = 0.005
 """The nats by which the running estimate of log Z may stray, for each visible unit."""
 
 
 @dataclass(frozen=True)
-class Run:
+class Candidate:
     stage: str
     settings: dict[str, float]
     """`epochs`, and each setting that can be searched."""
@@ -53,7 +53,7 @@ class Run:
     failure: str | None = None
 
     @property
-    def assured(self) -> float:
+    def lower_bound(self) -> float:
         """The validation log-likelihood at the top of log Z's interval."""
         if self.log_z is None or self.validation_log_likelihood is None:
             return -math.inf
@@ -65,10 +65,12 @@ class Run:
 
 
 class Search:
-    def __init__(self, trainer: Trainer, start: RBM, data: Dataset, judge: Judge, learn_gains: bool) -> None:
+    def __init__(
+        self, trainer: Trainer, start: RBM, data: Dataset, estimator: LikelihoodEstimator, learn_gains: bool
+    ) -> None:
         self._trainer, self._start, self._data = trainer, start, data
-        self._judge, self._learn_gains = judge, learn_gains
-        self._runs: list[Run] = []
+        self._estimator, self._learn_gains = estimator, learn_gains
+        self._runs: list[Candidate] = []
 
     def choose(self) -> tuple[Fit, Record]:
         """The best RBM, and its metrics."""
@@ -83,12 +85,13 @@ class Search:
             trial = self._best_trial(settings | {"epochs": _trial_epochs(options)})
             # A trial that peaked early needs no longer run, but a rate that falls sooner.
             has_peaked = 0 < trial.epoch < trial.settings["epochs"] / 2
-            settings = trial.settings | {"epochs": 2 * trial.epoch if has_peaked else settings["epochs"]}
+            whole = round(settings["epochs"] * trial.settings["epochs"] / _trial_epochs(options))
+            settings = trial.settings | {"epochs": 2 * trial.epoch if has_peaked else whole}
         last = self._run(rbm_stage(1), settings)
-        best = max(reversed(self._runs), key=lambda run: run.assured)
+        best = max(reversed(self._runs), key=lambda run: run.lower_bound)
         if best.fit is None:
             raise DivergedError(best.failure)
-        log_z = self._judge.log_z(best.fit, effort=1)
+        log_z = self._estimator.log_z(best.fit, effort=1)
         return best.fit, {
             "log_z": asdict(log_z) | {"interval": list(log_z.interval), "doubts": list(log_z.doubts)},
             "kept": best.stage,
@@ -96,51 +99,52 @@ class Search:
             "warnings": list(_warnings([best, last], log_z)),
         }
 
-    def _best_trial(self, settings: dict[str, float]) -> Run:
+    def _best_trial(self, settings: dict[str, float]) -> Candidate:
         stages = iter(trial_stages(self._trainer.options))
         best = self._run(next(stages), settings)
         for name in self._trainer.options.pretrain.search:
-            factor, otherwise = FACTORS[name]
-            for _ in range(2):
-                value = best.settings[name] * factor
-                value = math.ceil(value) if name == "hidden_units" else float(f"{value:.2g}")
-                run = self._run(next(stages), best.settings | {name: value})
-                if run.assured - WORTH_MOVING * abs(run.assured) > best.assured:
-                    best = run
-                else:
-                    factor = otherwise
+            factors = list(FACTORS[name])
+            for stage in [next(stages), next(stages)]:
+                if factors:
+                    run = self._run(stage, _moved(best.settings, name, factors[0]))
+                    if run.lower_bound - WORTH_MOVING * self._start.visible_units > best.lower_bound:
+                        best, factors = run, factors[:1]
+                    else:
+                        factors.pop(0)
         return best
 
-    def _run(self, name: str, settings: dict[str, float]) -> Run:
+    def _run(self, name: str, settings: dict[str, float]) -> Candidate:
         trainer = replace(self._trainer, options=_with_settings(self._trainer.options, settings))
         start, state = self._start, trainer.state
         if start.hidden_units != settings["hidden_units"]:
             start = initial_rbm(trainer.options, 1, start.visible, self._data.train.inputs, labels=0)
-        run = Run(name, settings)
+        run = Candidate(name, settings)
         if name not in state.failures:
             stage = begin_stage(trainer, name, 1, start, self._data.train)
             learner = RbmLearner(trainer, stage, start, self._data.validation, self._learn_gains)
-            follower = Follower(trainer, stage, learner, self._judge)
+            tracker = LikelihoodTracker(trainer, stage, learner, self._estimator)
             try:
-                trainer.run(stage, follower, follower.has_overfitted)
-                contenders = [self._judged(run, *each) for each in follower.contenders().items()]
+                trainer.run(stage, tracker, tracker.has_overfitted)
+                contenders = [self._judged(run, *each) for each in tracker.contenders().items()]
                 mixed = all(each.chains_mixed for each in contenders)
-                run = replace(max(contenders, key=lambda each: each.assured), chains_mixed=mixed)
+                run = replace(max(contenders, key=lambda each: each.lower_bound), chains_mixed=mixed)
             except DivergedError as error:
                 state.failures[name] = str(error)
             state.forget(f"{name}/")
         self._runs.append(replace(run, failure=state.failures.get(name)))
         return self._runs[-1]
 
-    def _judged(self, run: Run, epoch: int, fit: Fit) -> Run:
+    def _judged(self, run: Candidate, epoch: int, fit: Fit) -> Candidate:
         """While chains mix, the training likelihood rises, and the running estimate of it is about right."""
-        log_z = self._judge.log_z(fit, TRIAL_EFFORT)
-        found = self._judge.log_likelihoods(fit, log_z.log_z)
+        log_z = self._estimator.log_z(fit, TRIAL_EFFORT)
+        found = self._estimator.log_likelihoods(fit, log_z.log_z)
         history = self._trainer.state.records(run.stage)[:epoch]
         expected = max([-math.inf, *(record.get("train_log_likelihood", -math.inf) for record in history)])
         tolerance = 1 + DRIFT_A_UNIT * fit.rbm.visible_units
         mixed = found["train_log_likelihood"] > expected - tolerance
-        return Run(run.stage, run.settings, fit, epoch, log_z, found["validation_log_likelihood"], mixed)
+        return Candidate(
+            run.stage, run.settings, fit, epoch, log_z, found["validation_log_likelihood"], mixed
+        )
 
 
 def density_defaults(asked: TrainingOptions, dataset: Outline, chosen: Fields) -> Fields:
@@ -184,16 +188,16 @@ def check_density(options: TrainingOptions, dataset: Outline, is_continued: bool
 
 
 def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dict[str, float]:
-    """For each stage, supposing that the search doubles the hidden units once if it may."""
-    pretrain, hidden_units = options.pretrain, options.layer_sizes[0]
+    """The multiply-adds of each stage."""
+    pretrain, shapes = options.pretrain, [(visible_units, options.layer_sizes[0])]
 
-    def work(hidden_units: int, epochs: int, effort: float) -> float:
-        shapes, updates = [(visible_units, hidden_units)], epochs * math.ceil(cases / pretrain.batch_size)
+    def work(epochs: int, effort: float) -> float:
+        updates = epochs * math.ceil(cases / pretrain.batch_size)
         learning = epochs * epoch_work(shapes, cases, pretrain.batch_size, pretrain.passes)
         return learning + following_work(shapes, updates) + 2 * typical_sweeps(effort) * pass_work(shapes)
 
-    trial = work(hidden_units, _trial_epochs(options), TRIAL_EFFORT)
-    last = work(hidden_units * (1 + ("hidden_units" in pretrain.search)), pretrain.epochs, 1 + TRIAL_EFFORT)
+    trial = work(_trial_epochs(options), TRIAL_EFFORT)
+    last = work(pretrain.epochs, 1 + TRIAL_EFFORT)
     return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last}
 
 
@@ -202,8 +206,16 @@ def trial_stages(options: TrainingOptions) -> list[str]:
     return [f"search {number + 1}" for number in range(2 * searched + bool(searched))]
 
 
+def _moved(settings: dict[str, float], name: Searched, factor: float) -> dict[str, float]:
+    """A larger RBM gets fewer epochs, so that it has to be better for the same work."""
+    if name != "hidden_units":
+        return settings | {name: float(f"{settings[name] * factor:.2g}")}
+    epochs = math.ceil(settings["epochs"] / max(factor, 1))
+    return settings | {name: math.ceil(settings[name] * factor), "epochs": epochs}
+
+
 def _trial_epochs(options: TrainingOptions) -> int:
-    return math.ceil(TRIAL_SHARE * options.pretrain.epochs)
+    return max(math.ceil(TRIAL_SHARE * options.pretrain.epochs), 1)
 
 
 def _with_settings(options: TrainingOptions, settings: dict[str, float]) -> TrainingOptions:
@@ -217,7 +229,7 @@ def _with_settings(options: TrainingOptions, settings: dict[str, float]) -> Trai
     )
 
 
-def _warnings(runs: Iterable[Run], log_z: LogZ) -> Iterator[Record]:
+def _warnings(runs: Iterable[Candidate], log_z: LogZ) -> Iterator[Record]:
     if not all(run.chains_mixed for run in runs):
         yield {
             "code": "chains_not_mixing",

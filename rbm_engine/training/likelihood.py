@@ -9,6 +9,7 @@ import numpy as np
 from rbm_engine.arrays import Floats, spread_cases
 from rbm_engine.dataset import Dataset, Split
 from rbm_engine.effort import CALL_WORK, Shapes, pass_work
+from rbm_engine.inputs import Table
 from rbm_engine.model import Model
 from rbm_engine.partition import LogZ, log_partition
 from rbm_engine.partition.trajectory import anneal_between, uncoupled
@@ -36,8 +37,8 @@ class Fit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Scores RBMs just as the finished model will be scored."""
+class LikelihoodEstimator:
+    """Scores RBMs as the finished model will be scored, but for outliers."""
 
     template: Model
     """Has the description, the mean and the standardisation, before any gains."""
@@ -50,12 +51,11 @@ class Judge:
         if model.standardisation and fit.gains is not None:
             scaled = replace(model.standardisation, scale=model.standardisation.scale / fit.gains)
             model = replace(model, standardisation=scaled, input_mean=model.mean_visible * fit.gains)
-        return {
-            f"{name}_log_likelihood": float(
-                score(model, spread_cases(self.data.splits[name].inputs, count), log_z).log_likelihood.mean()
-            )
-            for name, count in [("train", TRAINING_CASES), ("validation", VALIDATION_CASES)]
-        }
+        record = {}
+        for name, count in [("train", TRAINING_CASES), ("validation", VALIDATION_CASES)]:
+            cases = without_outliers(model, spread_cases(self.data.splits[name].inputs, count))
+            record[f"{name}_log_likelihood"] = float(score(model, cases, log_z).log_likelihood.mean())
+        return record
 
     def log_z(self, fit: Fit, effort: float) -> LogZ:
         return log_partition(
@@ -68,11 +68,13 @@ class Judge:
         )
 
 
-class Follower:
+class LikelihoodTracker:
     """An RBM's learner, which estimates the likelihood at a dozen epochs and keeps a copy of the best."""
 
-    def __init__(self, trainer: Trainer, stage: Stage, learner: RbmLearner, judge: Judge) -> None:
-        self._trainer, self._stage, self._learner, self._judge = trainer, stage, learner, judge
+    def __init__(
+        self, trainer: Trainer, stage: Stage, learner: RbmLearner, estimator: LikelihoodEstimator
+    ) -> None:
+        self._trainer, self._stage, self._learner, self._estimator = trainer, stage, learner, estimator
         self.parameters = learner.parameters
         self.last = Fit(learner.rbm, learner.presenter.gains)
         state, name = trainer.state, stage.name
@@ -98,7 +100,7 @@ class Follower:
         self._previous.vector[:] = self.parameters.vector
         if not np.isfinite(log_z := float(self._log_z[0])):
             return record | {"log_z": log_z}
-        record |= self._judge.log_likelihoods(self.last, log_z)
+        record |= self._estimator.log_likelihoods(self.last, log_z)
         if max([*earlier, record], key=_validation) is record:
             for kept, array in zip(self._best.arrays, self._arrays(), strict=True):
                 kept[:] = array
@@ -131,6 +133,16 @@ class Follower:
 
     def _randomness(self, epoch: int) -> Randomness:
         return random_stream(self._trainer.options, Purpose.LIKELIHOOD, self._stage.layer, epoch)
+
+
+def without_outliers(model: Model, cases: Floats) -> Floats:
+    """A table's outliers drawn in, as training sees them, so that no one cell decides between models."""
+    if model.standardisation is None or not isinstance(model.description, Table):
+        return cases
+    is_real, cases = ~model.input_units.discrete, cases.astype(np.float64)
+    drawn_in = model.standardisation.undo(model.limit(model.to_visible(cases)))
+    cases[:, model.description.unit_columns[is_real]] = drawn_in[:, is_real]
+    return cases
 
 
 def following_work(shapes: Shapes, updates: int) -> float:

@@ -19,7 +19,7 @@ from rbm_engine.training.density import Search
 from rbm_engine.training.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.finishing import finish
 from rbm_engine.training.holdout import hold_out
-from rbm_engine.training.likelihood import Judge
+from rbm_engine.training.likelihood import LikelihoodEstimator
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline
@@ -96,10 +96,10 @@ def _train(
     metrics: Record = {}
     if options.pretrain.keep_best:
         bare = Model((rbms[0],), dataset.description, standardisation=standardisation)
-        judge = Judge(
+        estimator = LikelihoodEstimator(
             replace(bare, input_mean=known_mean(visible.train.inputs)), dataset, trainer.reporter.pulse
         )
-        fit, metrics = Search(trainer, rbms[0], visible, judge, learn_gains).choose()
+        fit, metrics = Search(trainer, rbms[0], visible, estimator, learn_gains).choose()
         first = Presenter(fit.rbm, visible.train.inputs, fit.gains)
     else:
         first = train_rbm(trainer, 1, rbms[0], visible, learn_gains)

@@ -1,12 +1,10 @@
 """Comparing settings: a run for each combination of them, all ranked on the same validation cases."""
 
-import io
 import itertools
 import json
 import math
-import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,10 +12,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from rbm_engine import model_file
-from rbm_engine.arrays import Floats
 from rbm_engine.dataset import Dataset
 from rbm_engine.effort import pass_work
-from rbm_engine.errors import CheckpointError, DivergedError, EngineError
+from rbm_engine.errors import DivergedError, EngineError
 from rbm_engine.model import Model
 from rbm_engine.partition import log_partition
 from rbm_engine.partition.ais import typical_sweeps
@@ -25,13 +22,13 @@ from rbm_engine.scoring import stack_bound
 from rbm_engine.training.costs import cost
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import count_cases, has_validation, hold_out
-from rbm_engine.training.likelihood import QUICK_EXACT_UNITS
+from rbm_engine.training.likelihood import QUICK_EXACT_UNITS, without_outliers
 from rbm_engine.training.options import Fields, TrainingOptions, merge
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.presets import resolve
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train
-from rbm_engine.training.state import Record, recipe_of
+from rbm_engine.training.state import Record, TrainingState, recipe_of
 
 Grid: TypeAlias = dict[str, list[Any]]
 """The values to try for each option, by its dotted name."""
@@ -46,6 +43,10 @@ class Run(NamedTuple):
     resolved: TrainingOptions
     cost: float
 
+    @property
+    def is_cross_validated(self) -> bool:
+        return bool(self.resolved.classifier and self.resolved.classifier.folds)
+
 
 def plan(
     options: TrainingOptions, grid: Grid, data: Dataset | Outline, start_from: Model | None = None
@@ -54,14 +55,13 @@ def plan(
     count, outline = math.prod(map(len, grid.values())), Outline.of(data)
     if not grid or not 0 < count <= MOST_RUNS:
         raise EngineError(f"A sweep makes from 1 to {MOST_RUNS} runs; give fewer values, and one at least.")
-    runs: list[Run] = []
-    for values in itertools.product(*grid.values()):
-        asked = _with_settings(options, settings := dict(zip(grid, values, strict=True)))
-        resolved = resolve(asked, outline, start_from)
-        _check_comparable(resolved, runs[0].resolved if runs else resolved, outline)
-        *_, below, top = outline.width, *resolved.layer_sizes
-        judging = 0 if resolved.classifier else 2 * typical_sweeps(1) * pass_work([(below, top)])
-        runs.append(Run(settings, asked, resolved, cost(resolved, outline) + judging))
+    combinations = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    runs = [_run(options, settings, outline, start_from) for settings in combinations]
+    if not all(run.is_cross_validated for run in runs):
+        options = _with_options(options, {"validation_fraction": options.validation_fraction})
+        runs = [_run(options, settings, outline, start_from) for settings in combinations]
+    for run in runs:
+        _check_comparable(run, runs[0].resolved, outline)
     return runs
 
 
@@ -81,48 +81,54 @@ def sweep(
     """
     runs = plan(options, grid, dataset, start_from)
     recipe = f"{recipe_of(options, dataset, start_from)} {json.dumps(grid)}"
-    state = _State(recipe) if resume is None else _State.from_bytes(resume, recipe)
-    dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
-    for run in runs[len(state.rows) :]:
-        relay, row = _Relay(state, runs, on_progress), {"run": len(state.rows) + 1, "settings": run.settings}
+    # The history has a row for each run that has ended. "best" is a model file, and "run" a checkpoint.
+    state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
+    if not runs[0].is_cross_validated:
+        dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
+    for run in runs[len(state.history) :]:
+        relay, rows = _Relay(state, runs, on_progress), state.history
+        row = {"run": len(rows) + 1, "settings": run.settings, "failure": None}
+        resume = state.vectors.pop("run").tobytes() if "run" in state.vectors else None
         try:
-            model = train(
-                dataset, run.options, start_from=start_from, resume=state.run or None, on_progress=relay
-            )
-            row |= _validation(model, dataset.splits["validation"].inputs, relay.pulse) | {"failure": None}
-            if not state.rows or _rank(row) < min(map(_rank, state.rows)):
-                state.best = model_file.dumps(model)
+            model = train(dataset, run.options, start_from=start_from, resume=resume, on_progress=relay)
+            row |= _validation(model, dataset, relay.pulse)
+            if not rows or _rank(row) < min(map(_rank, rows)):
+                state.vectors["best"] = _as_vector(model_file.dumps(model))
         except DivergedError as error:
             row["failure"] = str(error)
-        state.rows.append(row)
-        state.run, state.epochs = b"", state.epochs + relay.epochs
-    if not state.best:
-        raise DivergedError(f"Every run of the sweep failed. The first: {state.rows[0]['failure']}")
-    best = model_file.loads(state.best)
-    return replace(best, metrics=best.metrics | {"sweep": sorted(state.rows, key=_rank)})
+        rows.append(row | {"epochs": relay.epochs})
+    if "best" not in state.vectors:
+        raise DivergedError(f"Every run of the sweep failed. The first: {state.history[0]['failure']}")
+    best = model_file.loads(state.vectors["best"].tobytes())
+    return replace(best, metrics=best.metrics | {"sweep": sorted(state.history, key=_rank)})
 
 
-def _with_settings(options: TrainingOptions, settings: Fields) -> TrainingOptions:
-    changes = []
-    for key, value in settings.items():
-        path = key.split(".")
-        if path[0] not in TrainingOptions.model_fields or key == "validation_fraction":
-            raise EngineError(
-                f"{key[:100]!r} cannot be swept; name a training option, as in pretrain.epochs."
-            )
-        changes.append(reduce(lambda inner, name: {name: inner}, reversed(path), value))
-    fields = merge(options.given(), {"validation_fraction": options.validation_fraction}, *changes)
+def _run(options: TrainingOptions, settings: Fields, data: Outline, start_from: Model | None) -> Run:
+    for key in settings:
+        if key.partition(".")[0] not in TrainingOptions.model_fields or key == "validation_fraction":
+            raise EngineError(f"{key[:100]!r} cannot be swept; name an option, as in pretrain.epochs.")
+    asked = _with_options(options, settings)
+    resolved = resolve(asked, data, start_from)
+    *_, below, top = data.width, *resolved.layer_sizes
+    judging = 0 if resolved.classifier else 2 * typical_sweeps(1) * pass_work([(below, top)])
+    return Run(settings, asked, resolved, cost(resolved, data) + judging)
+
+
+def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions:
+    changes = (
+        reduce(lambda inner, name: {name: inner}, key.split(".", 1)[::-1], value)
+        for key, value in settings.items()
+    )
     try:
-        return type(options).model_validate(fields)
+        return type(options).model_validate(merge(options.given(), *changes))
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"][:2]))[:100]
-        raise EngineError(
-            f"The sweep cannot set {where} to {str(first['input'])[:100]}: {first['msg']}."
-        ) from None
+        where, value = ".".join(map(str, first["loc"][:2]))[:100], str(first["input"])[:100]
+        raise EngineError(f"The sweep cannot set {where} to {value}: {first['msg']}.") from None
 
 
-def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Outline) -> None:
+def _check_comparable(planned: Run, first: TrainingOptions, data: Outline) -> None:
+    run = planned.resolved
     if (run.classifier is None) != (first.classifier is None):
         raise EngineError("Runs with and without a classifier cannot be ranked together; sweep them apart.")
     if run.classifier is None and (
@@ -133,20 +139,28 @@ def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Outlin
             "visible_type; change those, or add a classifier."
         )
     labelled = count_cases(data, run.validation_fraction).labelled_validation
-    if not (labelled if run.classifier else has_validation(data, run.validation_fraction)):
+    has_cases = labelled if run.classifier else has_validation(data, run.validation_fraction)
+    if not (has_cases or planned.is_cross_validated):
         raise EngineError(
             "A sweep needs validation cases; raise validation_fraction, or add a validation split."
         )
 
 
-def _validation(model: Model, cases: Floats, pulse: Callable[[float], None]) -> Record:
+def _validation(model: Model, dataset: Dataset, pulse: Callable[[float], None]) -> Record:
     if model.classifier:
         return {f"validation_{name}": value for name, value in model.metrics["validation"].items()}
     if len(model.rbms) == 1 and (known := model.metrics.get("log_z")):
         log_z, reliable = known["log_z"], known["reliable"]
     else:
-        found = log_partition(model.rbms[-1], max_exact_units=QUICK_EXACT_UNITS, threads=2, on_progress=pulse)
+        found = log_partition(
+            model.rbms[-1],
+            visible_mean=model.input_mean if len(model.rbms) == 1 else None,
+            max_exact_units=QUICK_EXACT_UNITS,
+            threads=2,
+            on_progress=pulse,
+        )
         log_z, reliable = found.log_z, found.reliable
+    cases = without_outliers(model, dataset.with_description(model.description).splits["validation"].inputs)
     log_likelihood = float(stack_bound(model, cases, log_z, pulse).mean())
     return {
         "validation_log_likelihood": log_likelihood,
@@ -160,40 +174,15 @@ def _rank(row: Record) -> tuple[bool, bool, float]:
     return row["failure"] is not None, not row.get("reliable", True), loss
 
 
-@dataclass
-class _State:
-    recipe: str
-    rows: list[Record] = field(default_factory=list)
-    epochs: int = 0
-    """Of the runs that have ended."""
-    best: bytes = b""
-    """The model file of the best of them."""
-    run: bytes = b""
-    """A checkpoint of the next."""
-
-    def to_bytes(self, run: Callable[[], bytes]) -> bytes:
-        parts = json.dumps([self.recipe, self.rows, self.epochs]).encode(), self.best, run()
-        np.savez(file := io.BytesIO(), *(np.frombuffer(part, np.uint8) for part in parts))
-        return file.getvalue()
-
-    @classmethod
-    def from_bytes(cls, checkpoint: bytes, recipe: str) -> "_State":
-        try:
-            with np.load(io.BytesIO(checkpoint), allow_pickle=False) as file:
-                meta, best, run = (array.tobytes() for array in file.values())
-            made_with, rows, epochs = json.loads(meta)
-        except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise CheckpointError("The checkpoint is damaged; sweep again without it.") from error
-        if made_with != recipe:
-            raise CheckpointError("The checkpoint is of another sweep; sweep again without it.")
-        return cls(recipe, rows, epochs, best, run)
+def _as_vector(file: bytes) -> Any:
+    return np.frombuffer(file, np.uint8)
 
 
 class _Relay:
     """Reports the next run's progress as the whole sweep's."""
 
     def __init__(
-        self, state: _State, runs: list[Run], on_progress: Callable[[Progress], None] | None
+        self, state: TrainingState, runs: list[Run], on_progress: Callable[[Progress], None] | None
     ) -> None:
         self._state, self._on_progress = state, on_progress or (lambda progress: None)
         self._costs = [run.cost for run in runs]
@@ -201,18 +190,21 @@ class _Relay:
         self.epochs = 0
 
     def __call__(self, progress: Progress) -> None:
-        state, done = self._state, len(self._state.rows)
+        state, done = self._state, len(self._state.history)
         stage, self._latest, self.epochs = f"run {done + 1}: {progress.stage}", progress, progress.epochs_done
         self._on_progress(
             Progress(
                 stage,
                 (sum(self._costs[:done]) + progress.fraction * self._costs[done]) / sum(self._costs),
                 progress.epoch and progress.epoch | {"stage": stage},
-                state.epochs + progress.epochs_done,
+                sum(row["epochs"] for row in state.history) + progress.epochs_done,
                 progress.first_layer,
-                progress.checkpoint and partial(state.to_bytes, progress.checkpoint),
+                progress.checkpoint and partial(self._checkpoint, progress.checkpoint),
             )
         )
+
+    def _checkpoint(self, of_run: Callable[[], bytes]) -> bytes:
+        return replace(self._state, vectors=self._state.vectors | {"run": _as_vector(of_run())}).to_bytes()
 
     def pulse(self, _fraction: float) -> None:
         if self._latest:

@@ -60,10 +60,8 @@ def test_it_recovers_a_teacher_and_reports_true_likelihoods():
 def test_it_stops_when_it_overfits():
     noise = np.random.default_rng(0).integers(2, size=(220, 14)).astype(float)
     model = train(unlabelled(noise[:20], noise[20:]), density(hidden_units=[20], pretrain={"epochs": 600}))
-    assert len(model.history) < 600
-    assert (
-        model.metrics["validation"]["log_likelihood"] > model.history[-1]["validation_log_likelihood"] + 0.2
-    )
+    assert model.metrics["search"][0]["epoch"] < len(model.history) < 600
+    assert model.metrics["validation"]["log_likelihood"] > model.history[-1]["validation_log_likelihood"]
 
 
 def test_chains_that_stop_mixing_are_reported():
@@ -87,6 +85,16 @@ def test_a_table_with_every_kind_of_column_and_gaps_gets_a_density():
     assert model.history[-1]["validation_log_likelihood"] == pytest.approx(
         model.metrics["validation"]["log_likelihood"], abs=0.5
     )
+
+
+def test_one_outlying_validation_cell_does_not_decide_the_epoch():
+    generator = np.random.default_rng(0)
+    cases = generator.normal(size=(400, 4)) + 6 * generator.integers(2, size=(400, 1))
+    cases[-1, 0] = 9999
+    data = Dataset(
+        *(Split(part, np.full(len(part), -1)) for part in np.split(cases, [300])), real_valued=True
+    )
+    assert train(data, density(pretrain={"epochs": 60})).metrics["search"][0]["epoch"] >= 40
 
 
 def test_a_resumed_search_gives_an_identical_model():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ from rbm_engine import TrainingOptions, model_file, score, sweep, train
 from rbm_engine.errors import CheckpointError, DivergedError, EngineError
 from rbm_engine.training.sweep import plan
 from tests.small_models import enumerate_rbm
-from tests.toy_data import bars, quick
+from tests.toy_data import bars, measurements, quick
 
 BARS = bars()
 OPTIONS = quick(pretrain={"epochs": 3}, classifier={"epochs": 3})
@@ -78,3 +80,11 @@ def test_a_sweep_fails_only_if_every_run_does():
 def test_a_sweep_that_cannot_work_is_refused_before_any_run(grid, fields, cause):
     with pytest.raises(EngineError, match=cause):
         plan(TrainingOptions(**fields), grid, BARS)
+
+
+def test_a_small_table_is_ranked_by_its_folds_and_keeps_its_calibration():
+    table = replace(measurements(60), test=None)
+    options = TrainingOptions(hidden_units=[4], pretrain={"epochs": 2}, classifier={"epochs": 2})
+    swept, alone = sweep(table, options, {"seed": [0]}), train(table, options)
+    assert swept.metrics["cross_validation"] == alone.metrics["cross_validation"]
+    assert swept.metrics["sweep"][0]["validation_loss"] == alone.metrics["validation"]["loss"]
