@@ -193,7 +193,8 @@ def set_alias(
 
 @router.post("/aliases/{name}/rollback")
 def roll_back_alias(store: StoreDependency, name: AliasName) -> Alias:
-    """Undo a name's last move. Each further call goes back another step."""
+    """Undo a name's last move. Each further call goes back another step, past any deleted model."""
+    store.cache.get(store.aliases.previous(name))  # refuses a damaged file
     alias = store.aliases.roll_back(name)
     store.cache.drop_outdated()
     return alias

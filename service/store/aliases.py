@@ -1,7 +1,6 @@
 """Models' names, and the history of each."""
 
 import time
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -47,14 +46,15 @@ class AliasStore:
         except sa.exc.IntegrityError as error:
             raise _deleted(model_id) from error
 
+    def previous(self, name: str) -> str:
+        """The model that `roll_back` would move the name to."""
+        with self._database.transaction() as connection:
+            return _previous(connection, name)
+
     def roll_back(self, name: str) -> Alias:
-        """Undo the last move that has not been undone yet."""
         with self._database.transaction() as connection:
             _lock(connection, name)
-            trail = _trail(_alias(connection, name).history)
-            if len(trail) < 2:
-                raise ConflictError(f"`{name}` has no earlier model to go back to.")
-            self.move(connection, name, trail[-2], "rollback")
+            self.move(connection, name, _previous(connection, name), "rollback")
             return _alias(connection, name)
 
     def delete(self, name: str) -> None:
@@ -116,15 +116,20 @@ def _alias(connection: sa.Connection, name: str) -> Alias:
     return Alias(name=name, model=history[0].model, history=history)
 
 
-def _trail(history: Sequence[Move]) -> list[str]:
-    """The models that a name has had, oldest first, without those that were rolled back."""
+def _previous(connection: sa.Connection, name: str) -> str:
+    """The name's last model before this one, but for those that were rolled back or deleted."""
     trail: list[str] = []
-    for move in reversed(history):
+    for move in reversed(_alias(connection, name).history):
         if move.cause == "rollback":
             trail.pop()
-        elif trail[-1:] != [move.model]:
+            while trail[-1] != move.model:
+                trail.pop()
+        else:
             trail.append(move.model)
-    return trail
+    for model_id in reversed(trail):
+        if model_id != trail[-1] and connection.scalar(sa.select(models.c.id).filter_by(id=model_id)):
+            return model_id
+    raise ConflictError(f"`{name}` has no earlier model to go back to.")
 
 
 def _missing(name: str) -> NotFoundError:

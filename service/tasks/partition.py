@@ -11,6 +11,7 @@ from rbm_engine.arrays import Floats
 from rbm_engine.io.weight_arrays import WeightReading
 from rbm_engine.partition import LogZ, Method, choose_method, estimated_seconds, log_partition
 from rbm_engine.rbm import RBM
+from service.errors import UnavailableError
 from service.limits import usable_cores
 from service.memory import borrowed
 from service.schema import Schema, Seed
@@ -78,8 +79,9 @@ def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
             threads=usable_cores(),
             on_progress=partial(reporter.report, "log Z"),
         )
-    if _is_default(work) or _improves_on_kept(work, found, store):
-        _keep(work, found, store)
+    with suppress(UnavailableError):  # the answer is good even if it cannot be kept
+        if _is_default(work) or _improves_on_kept(work, found, store):
+            _keep(work, found, store)
     if work.model_id:
         return asdict(found)
     sizes = {"visible_units": rbm.visible_units, "hidden_units": rbm.hidden_units}

@@ -3,15 +3,16 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, chunks
 from rbm_engine.dataset import Split
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.evaluation import Coverage, error_against_coverage, evaluate
 from rbm_engine.model import Model
 from rbm_engine.partition import choose_method
-from rbm_engine.scoring import score, stack_bound, stack_bound_cost
+from rbm_engine.scoring import Score, score, stack_bound, stack_bound_cost
 from service.memory import reserve
 from service.schema import Reply
 from service.store import Store
@@ -73,7 +74,9 @@ def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     model = store.cache.get(work.model).model
     cases = cases_of(work, model, store)
     reserve(_memory_to_score(store.cache.get(work.model), len(cases)))
-    scores = score(model, cases, log_z["log_z"])._asdict() | {"unfamiliar": model.unfamiliar(cases)}
+    scores = _scores(model, cases, log_z["log_z"], reporter)
+    checking = chunks(len(cases), partial(reporter.report, "checking"))
+    scores["unfamiliar"] = np.concatenate([model.unfamiliar(cases[rows]) for rows in checking])
     scores |= _bound(work, model, cases, store, reporter)
     return with_rows({"model": work.model, **scores, "log_z": log_z}, model, work)
 
@@ -90,7 +93,7 @@ def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]
         log_z = run_log_z(default_log_z(work.model), store, reporter)
         fields = {
             "log_z": log_z,
-            "log_likelihood": score(model, split.inputs, log_z["log_z"]).log_likelihood.mean(),
+            "log_likelihood": _scores(model, split.inputs, log_z["log_z"], reporter)["log_likelihood"].mean(),
         }
         if bound := _bound(work, model, split.inputs, store, reporter):
             fields |= bound | {"stack_bound": bound["stack_bound"].mean()}
@@ -103,6 +106,14 @@ def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]
         **_errors(model, split, reporter),
         **fields,
     ).model_dump()
+
+
+def _scores(model: Model, cases: Floats, log_z: float, reporter: Reporter) -> dict[str, Any]:
+    """A chunk at a time, so that a cancelled job stops."""
+    parts = [
+        score(model, cases[rows], log_z) for rows in chunks(len(cases), partial(reporter.report, "scoring"))
+    ]
+    return dict(zip(Score._fields, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
 
 def _memory_to_score(loaded: LoadedModel, cases: int) -> int:

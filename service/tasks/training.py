@@ -142,7 +142,8 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
         attempt.report(progress.stage, progress.fraction)
 
     learn = train if request.sweep is None else partial(sweep, grid=request.sweep)
-    options = request.model_copy(update={"sweep": None})
+    # Notes can change, so they stay out of the model's file, which cannot.
+    options = request.model_copy(update={"sweep": None, **Notes().model_dump()})
     run = partial(learn, dataset, options, start_from=start_from, on_progress=on_progress)
     model = _from_checkpoint(run, store.files.find(job_file(attempt.job_id, "checkpoint")))
     model_id = model_made_by(attempt.job_id)

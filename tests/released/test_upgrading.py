@@ -3,7 +3,10 @@
 To keep it small, it lacks the file of that release's shipped model. The user's model stands in for it.
 """
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ import pytest
 from rbm_engine.shipped import SHIPPED_MODEL
 from service.settings import Settings
 from service.store import models, open_store
+from service.store.database import PageQuery
 from service.store.models import ModelQuery
 from tests.support.calls import finish, ok, result_of
 
@@ -72,3 +76,13 @@ def test_its_queued_jobs_run(data_dir, launch):
     assert result_of(api, of_matrix)["log_z"] == pytest.approx(91 * np.log(2))
     assert np.isfinite(result_of(api, of_model)["log_z"])
     assert finish(api, cancelled)["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("name", ["shipped", "default"])
+def test_a_queued_job_gives_up_a_name_that_its_model_can_no_longer_take(data_dir, upgrade, name):
+    with closing(sqlite3.connect(data_dir / "rbm.sqlite")) as database, database:
+        request = json.dumps({"name": name, "classifier": None})
+        database.execute("UPDATE jobs SET kind = 'training', request = ?", [request])
+    with upgrade("second") as store:
+        names = [job.request["name"] for job in store.jobs.page(PageQuery(), []).items]
+    assert names == [name, f"{name}.before-upgrade", f"{name}.before-upgrade"]

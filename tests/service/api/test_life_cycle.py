@@ -41,9 +41,11 @@ def test_an_alias_has_a_history_and_rolls_back_a_step_at_a_time(api, small_model
         (second, "request"),
         (first, "import"),
     ]
-    ok(api.put("/v1/aliases/live", json={"model": second}))
-    ok(api.delete(f"/v1/models/{first}"), 204)
-    refused(api.post("/v1/aliases/live/rollback"), 409, first, "deleted")
+    for model in (second, small_model):
+        ok(api.put("/v1/aliases/live", json={"model": model}))
+    ok(api.delete(f"/v1/models/{second}"), 204)
+    assert ok(api.post("/v1/aliases/live/rollback"))["model"] == first
+    refused(api.post("/v1/aliases/live/rollback"), 409, "no earlier model")
     ok(api.delete("/v1/aliases/live"), 204)
     refused(api.get("/v1/aliases/live"), 404)
 
@@ -105,6 +107,7 @@ def test_models_are_found_by_description_and_tags(api):
     assert (changed["description"], changed["tags"]) == ("Reads 100% of forms", ["old"])
     changed = ok(api.patch(f"/v1/models/{trained}", json={"description": None}))
     assert (changed["description"], changed["tags"]) == (None, ["old"])
+    assert "Reads" not in str(changed)
     ok(api.delete(f"/v1/models/{other}"), 204)
     assert found("tag=forms") == []
 

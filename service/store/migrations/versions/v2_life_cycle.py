@@ -47,6 +47,7 @@ def upgrade() -> None:
         "'inpaint') OR kind = 'log_z' AND id NOT IN (SELECT job_id FROM job_inputs))"
     )
     _start_histories()
+    _rename_in_unfinished_jobs()
     _identify_training_data()
 
 
@@ -58,6 +59,17 @@ def _start_histories() -> None:
         "CASE WHEN name = 'default' AND model_id = :shipped THEN 'release' ELSE 'request' END FROM aliases"
     )
     op.execute(start.bindparams(now=time.time(), shipped=FIRST_SHIPPED_MODEL))
+
+
+def _rename_in_unfinished_jobs() -> None:
+    """A job would fail at its very end if its model could no longer take its name."""
+    connection = op.get_bind()
+    jobs = sa.table("jobs", sa.column("id"), sa.column("request", sa.JSON), sa.column("finished_at"))
+    for job_id, request, _ in connection.execute(jobs.select().where(jobs.c.finished_at.is_(None))).all():
+        name = request.get("name")
+        if name == "shipped" or (name == "default" and not request["classifier"]):
+            renamed = request | {"name": f"{name}.before-upgrade"}
+            connection.execute(jobs.update().where(jobs.c.id == job_id).values(request=renamed))
 
 
 def _identify_training_data() -> None:
