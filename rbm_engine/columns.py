@@ -86,6 +86,10 @@ class Column:
         values: dict[float, Cell] = dict(zip(self.codes.tolist(), self.values, strict=True))
         return [values.get(n, None if self.is_text or math.isnan(n) else n) for n in numbers.tolist()]
 
+    def translated(self, source: "Column", numbers: Floats) -> Floats:
+        """Another column's numbers, as this one's."""
+        return self.numbers(source.cells(numbers)) if self.is_text or source.is_text else numbers
+
     def is_unknown(self, numbers: Floats) -> Booleans:
         """Whether each number is a category that this column does not have."""
         if self.kind != "categorical" and not self.is_text:

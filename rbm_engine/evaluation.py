@@ -7,7 +7,7 @@ import numpy as np
 
 from rbm_engine.arrays import Integers, chunks
 from rbm_engine.classifiers import cross_entropies
-from rbm_engine.dataset import Split
+from rbm_engine.dataset import Dataset, Split
 from rbm_engine.errors import EngineError
 from rbm_engine.model import Model
 
@@ -51,11 +51,16 @@ class Evaluation:
         return {"loss": self.loss, "error_rate": self.error_rate}
 
 
-def evaluate(model: Model, split: Split, on_chunk: Callable[[float], None] | None = None) -> Evaluation:
-    """Score the labelled cases of `split`, whose labels index `model.classes` (see `Dataset.with_classes`).
+def evaluate(
+    model: Model, split: Dataset | Split, on_chunk: Callable[[float], None] | None = None
+) -> Evaluation:
+    """Score the labelled cases of a data set's last split, matching its columns and classes to the model's.
 
-    `on_chunk` hears the fraction done, and may raise to stop.
+    A bare split must come from the model's own data set, since it has only the numbers of its categories
+    and classes. `on_chunk` hears the fraction done, and may raise to stop.
     """
+    if isinstance(split, Dataset):
+        *_, split = split.with_description(model.description).with_classes(model.classes).splits.values()
     if split.inputs.shape[1] != model.width:
         raise EngineError(
             f"The data has {split.inputs.shape[1]} values a case, but the model takes {model.width}. "

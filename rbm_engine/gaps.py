@@ -11,6 +11,7 @@ from rbm_engine.arrays import Floats
 from rbm_engine.gibbs import sample_hidden_from_visible
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, visible_input
+from rbm_engine.units import log_softmax
 
 COMPLETIONS = 16
 COMPLETION_SWEEPS = 12
@@ -42,9 +43,25 @@ def draw_gaps(rbm: RBM, visible: Floats, start: Floats, sweeps: int, randomness:
     if not len(rows):
         return visible
     filled = visible.copy()
+    start = np.broadcast_to(start, visible.shape)[rows]
     last = next(islice(clamped_sweeps(rbm, visible[rows], start, randomness), sweeps - 1, None))
     filled[rows] = last.states[:, : visible.shape[1]]
     return filled
+
+
+def chain_starts(visible: Floats, means: Floats, weights: Floats, chains: int) -> Floats:
+    """One of `means` for each chain of each case, the more often the nearer it is to the known units.
+
+    Chains seldom cross between modes, so they must begin in about the right shares. `weights` are those of
+    the units' squared differences. A lone chain takes the nearest.
+    """
+    distances = (~np.isnan(visible) * weights) @ np.square(means).T - 2 * (
+        np.nan_to_num(visible) * weights
+    ) @ means.T
+    shares = np.exp(log_softmax(-distances)).cumsum(axis=1)[:, None, :-1]
+    spread = (shares < (np.arange(chains)[:, None] + 0.5) / chains).sum(axis=2).ravel()
+    starts: Floats = means[distances.argmin(axis=1) if chains == 1 else spread]
+    return starts
 
 
 def completions(rbm: RBM, visible: Floats, start: Floats) -> Floats:

@@ -51,7 +51,7 @@ def inpaint(model: Model, images: Any, on_progress: Callable[[float], object] | 
 def settled_sweeps(model: Model, visible: Floats, randomness: Randomness) -> Iterator[Sweep]:
     """Sweeps of several chains for each case, in consecutive rows, once they have warmed up."""
     visible = visible.repeat(_chains(model), axis=0)
-    start = _nearest_means(model, visible)
+    start = model.chain_starts(visible, chains=1)
     for _ in range(_RUNS):
         sweeps = clamped_sweeps(model.rbms[0], visible, start, randomness)
         yield from islice(sweeps, _WARM_UP_SWEEPS, _WARM_UP_SWEEPS + _AVERAGED_SWEEPS)
@@ -59,13 +59,3 @@ def settled_sweeps(model: Model, visible: Floats, randomness: Randomness) -> Ite
 
 def _chains(model: Model) -> int:
     return 1 if model.image_shape else _TABLE_CHAINS
-
-
-def _nearest_means(model: Model, visible: Floats) -> Floats:
-    """The mean, overall or of a class, that best fits each case's known values."""
-    if model.class_means is None:
-        return model.mean_visible
-    means = np.vstack([model.mean_visible, model.class_means], dtype=model.dtype)
-    distances = ~np.isnan(visible) @ np.square(means).T - 2 * np.nan_to_num(visible) @ means.T
-    nearest: Floats = means[distances.argmin(axis=1)]
-    return nearest

@@ -5,7 +5,7 @@ as a position in the column's `values`, and NaN is a gap. The description turns 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -104,8 +104,7 @@ class Table:
                     f"The rows have {len(cells)} cells; give rows of {self.width}, with null for a gap."
                 )
             cells = dict(zip(self.names, cells, strict=True))
-        if missing := [name for name in self.names if name not in cells]:
-            raise EngineError(f"The rows lack the column {missing[0]!r}. Give it, with null for a gap.")
+        _require_columns(self, cells)
         return np.column_stack([column.numbers(cells[column.name]) for column in self.columns])
 
     def rows(self, cases: Floats) -> list[dict[str, Cell]]:
@@ -214,8 +213,9 @@ def translate(cases: Floats, source: Description, target: Description) -> Floats
         )
     if isinstance(source, Table) and isinstance(target, Table):
         names = source.names if by_name else target.names
-        cells = zip(names, source.columns, cases.T, strict=True)
-        return target.cases({name: column.cells(numbers) for name, column, numbers in cells})
+        columns = dict(zip(names, zip(source.columns, cases.T, strict=True), strict=True))
+        _require_columns(target, columns)
+        return np.column_stack([column.translated(*columns[column.name]) for column in target.columns])
     # Pictures were rescaled as they were read, and a table's values were not.
     has_text = any(isinstance(each, Table) and each.has_text for each in (source, target))
     if has_text or (isinstance(target, Table) and target.real_valued and not source.real_valued):
@@ -267,6 +267,11 @@ def _common_column(versions: list[Column]) -> Column:
             first, values=tuple(sorted({float(value) for each in versions for value in each.values}))
         )
     return first if len(set(versions)) == 1 else Column(first.name, "real")
+
+
+def _require_columns(table: Table, present: Container[str]) -> None:
+    if missing := [name for name in table.names if name not in present]:
+        raise EngineError(f"The rows lack the column {missing[0]!r}. Give it, with null for a gap.")
 
 
 def _require_one(what: str, found: set[str]) -> None:

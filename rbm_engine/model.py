@@ -15,8 +15,9 @@ from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
 from rbm_engine.framing import Framing
-from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, completions
+from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, chain_starts, completions, draw_gaps
 from rbm_engine.inputs import Description, Pictures, Table, as_rows
+from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.standardisation import Standardisation
 from rbm_engine.units import Units, joined, log_softmax
@@ -162,6 +163,19 @@ class Model:
         """Visible units with a table's outliers drawn in."""
         return self.standardisation.limit(visible) if self.standardisation else visible
 
+    def complete(self, inputs: Any, randomness: Randomness) -> Floats:
+        """Inputs as training sees them: on the first RBM's scale, limited, and with any gaps drawn."""
+        visible = self.limit(self.to_visible(inputs))
+        return draw_gaps(self.rbms[0], visible, self.mean_visible, COMPLETION_SWEEPS, randomness)
+
+    def chain_starts(self, visible: Floats, chains: int) -> Floats:
+        """Where each case's chains over its gaps begin: at the mean of all cases, or of a class."""
+        means = np.vstack(
+            [self.mean_visible, *(() if self.class_means is None else self.class_means)], dtype=self.dtype
+        )
+        spreads = self.standardisation.in_spreads if self.standardisation else np.ones(1, self.dtype)
+        return chain_starts(visible, means, np.square(spreads), chains)
+
     def from_visible(self, visible: Floats) -> Floats:
         """The inverse of `to_visible`. Any label units are left out."""
         visible = visible[:, : self.input_units.size]
@@ -223,7 +237,7 @@ class Model:
     def _squared_error(self, visible: Floats, again: Floats) -> Floats:
         errors = np.nan_to_num(again - visible).astype(np.float64, copy=False)
         if scaling := self.standardisation:
-            errors *= scaling.scale if scaling.spread is None else scaling.scale / scaling.spread
+            errors *= scaling.scale if scaling.spread is None else scaling.in_spreads
         columns = ~np.isnan(visible) @ self.description.unit_shares
         error: Floats = np.square(errors, out=errors).sum(axis=1) / np.maximum(columns, 1)
         return error
@@ -252,8 +266,9 @@ class Model:
         unknown = np.isnan(visible)
         found: Booleans = self.description.has_unknown(cases) | unknown.all(axis=1)
         if self.familiarity:
-            filled = np.where(unknown, self._over_gaps(lambda states: states, visible), visible)
-            found |= self.familiarity.unfamiliar(filled)
+            found |= self.familiarity.unfamiliar(self._over_gaps(lambda states: states, visible))
+        if self.standardisation:
+            found |= self.standardisation.is_wild(visible)
         return found
 
     def _over_gaps(
@@ -269,7 +284,11 @@ class Model:
         has_gaps = np.isnan(visible).any(axis=1)
         result = compute(np.nan_to_num(visible))
         if has_gaps.any():
-            each = compute(completions(self.rbms[0], visible[has_gaps], self.mean_visible))
+            each = compute(
+                completions(
+                    self.rbms[0], visible[has_gaps], self.chain_starts(visible[has_gaps], COMPLETIONS)
+                )
+            )
             result[has_gaps] = average(each.reshape(-1, COMPLETIONS, each.shape[1]))
         return result
 

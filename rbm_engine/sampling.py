@@ -18,7 +18,6 @@ from rbm_engine.arrays import Floats, chunks
 from rbm_engine.classifiers import BeliefNet, Layer, Network, propagate, sample_through, untied
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
 from rbm_engine.gibbs import gibbs_chain
 from rbm_engine.inputs import Table
 from rbm_engine.model import Model, refusing_overflow
@@ -88,7 +87,7 @@ def sample(
     generator, randomness = _generator(model), Randomness(seed)
     if index is not None and isinstance(model.classifier, BeliefNet):
         generator = replace(generator, top=_clamp_label(generator, index))
-    given = None if starts is None else _starting_cases(model, starts, randomness)
+    given = None if starts is None else model.complete(starts, randomness)
     total = count if given is None else count * len(given)
     images = np.empty((total, model.input_units.size), model.dtype)
     for rows in chunks(total):
@@ -136,11 +135,6 @@ def _class_index(model: Model, label: int | str) -> int:
         listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
         raise EngineError(f"The model has no class {label!r}; choose one of {listed}.")
     return names.index(str(label))
-
-
-def _starting_cases(model: Model, starts: Any, randomness: Randomness) -> Floats:
-    visible = model.limit(model.to_visible(starts))
-    return draw_gaps(model.rbms[0], visible, model.mean_visible, COMPLETION_SWEEPS, randomness)
 
 
 def _starting_means(model: Model, index: int | None, chains: int, randomness: Randomness) -> Floats:

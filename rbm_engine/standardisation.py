@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Booleans, Floats
 from rbm_engine.units import Units
 
 OUTLIER_SPREADS = 5
 """A table's value further than this from its column's mean is taken at this distance, except in `score`."""
+WILD_SPREADS = 20
+"""Further than even a long tail goes, so the row is unfamiliar."""
 TAIL = 0.02
 
 
@@ -40,6 +42,11 @@ class Standardisation:
                 mean[unit], spread[unit] = values.mean(), _spread(values) or 1
         return cls(mean, spread, spread)
 
+    @property
+    def in_spreads(self) -> Floats:
+        """One step of each visible unit, in its column's standard deviations."""
+        return np.ones_like(self.scale) if self.spread is None else self.scale / self.spread
+
     def apply(self, inputs: Floats) -> Floats:
         return (inputs - self.mean) / self.scale
 
@@ -50,8 +57,14 @@ class Standardisation:
         """Standardised inputs with their outliers drawn in, so that one cell cannot outweigh the rest."""
         if self.spread is None:
             return visible
-        limits = (OUTLIER_SPREADS * self.spread / self.scale).astype(visible.dtype)
+        limits = (OUTLIER_SPREADS / self.in_spreads).astype(visible.dtype)
         return visible.clip(-limits, limits)
+
+    def is_wild(self, visible: Floats) -> Booleans:
+        """Whether each row of a table has a value that `limit` should not hide."""
+        return np.asarray((np.abs(visible) * self.in_spreads > WILD_SPREADS).any(axis=1)) & (
+            self.spread is not None
+        )
 
 
 def _spread(values: Floats) -> Floats:

@@ -6,7 +6,7 @@ from rbm_engine.arrays import as_floats
 from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.inputs import Table, translate
+from rbm_engine.inputs import Table
 from rbm_engine.model import Model
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
@@ -109,16 +109,15 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
         is_plain = not (
             options.augment or options.negatives or has_label_units(options) or classifier.rates[1:]
         )
-        if not (is_plain and 2 <= classifier.folds <= counts.labelled and not counts.labelled_validation):
+        if not (is_plain and 2 <= classifier.folds <= counts.labelled and not classifier.keep_best):
             raise UnsupportedError(
                 "classifier.folds needs 2 or more, a labelled case for each, one learning rate, a network, "
-                "and no validation cases, distortions or negatives; set it to 0."
+                "and no keep_best, distortions or negatives; set it to 0."
             )
     method_of(classifier).check(options, classifier)
 
 
 def check_start(options: TrainingOptions, dataset: Outline, model: Model) -> None:
-    translate(dataset.sample.train.inputs[:1], dataset.description, model.description)
     sizes = [rbm.hidden_units for rbm in model.rbms]
     types = [unit_type_of(units) for units in (model.rbms[0].visible, *(rbm.hidden for rbm in model.rbms))]
     if (sizes, types) != (options.layer_sizes, options.unit_types):

@@ -12,7 +12,6 @@ from rbm_engine.dataset import Dataset
 from rbm_engine.errors import DivergedError
 from rbm_engine.evaluation import Evaluation, evaluate
 from rbm_engine.familiarity import calibrate
-from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
 from rbm_engine.scoring import score
@@ -42,14 +41,14 @@ def finish(
 ) -> Model:
     """Add the metrics, the warnings, and the test for unfamiliar inputs."""
     reporter.begin(FINAL_STAGE)
-    evaluations = _evaluations(model, dataset, reporter) | cross_validated
+    evaluations = cross_validated | _evaluations(model, dataset, reporter)
     if isinstance(model.classifier, BeliefNet):
         model, evaluations = _no_worse_than_greedy(model, evaluations, dataset, reporter)
     metrics: Record = {name: evaluation.scores for name, evaluation in evaluations.items()}
     if model.classifier is None:
         for name, split in dataset.splits.items():
             if len(split):
-                cases = _complete(model, spread_cases(split.inputs, CASES_SAMPLED))
+                cases = model.complete(spread_cases(split.inputs, CASES_SAMPLED), Randomness(0))
                 metrics[name] = reconstruction_errors(model.rbms[0], cases)
     for name, scores in metrics.items():
         if not all(map(math.isfinite, scores.values())):
@@ -92,11 +91,6 @@ def _log_likelihood(model: Model, inputs: Floats, reporter: Reporter) -> float:
     return float(map_chunks(each, inputs, reporter.pulse).mean())
 
 
-def _complete(model: Model, cases: Floats) -> Floats:
-    visible = model.limit(model.to_visible(cases))
-    return draw_gaps(model.rbms[0], visible, model.mean_visible, COMPLETION_SWEEPS, Randomness(0))
-
-
 def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str, Evaluation]:
     if model.classifier is None:
         return {}
@@ -112,7 +106,7 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
         warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
     # A table's network is under a prior that is meant to switch spare units off.
     if isinstance(model.classifier, Network) and model.image_shape:
-        activity = _complete(model, inputs)
+        activity = model.complete(inputs, Randomness(0))
         for number, hidden in enumerate(model.classifier.layers[:-1], 1):
             activity = propagate([hidden], activity)
             if not any(np.array_equal(hidden.weights, rbm.weights) for rbm in model.rbms):

@@ -1,6 +1,7 @@
 """Filling in a request: the preset, then what suits the data, then the user's own choices on top."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from rbm_engine.classifiers import BeliefNet
 from rbm_engine.dataset import Dataset
+from rbm_engine.inputs import Table
 from rbm_engine.model import Model
 from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
 from rbm_engine.training.density import check_density, density_defaults
@@ -108,6 +110,9 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
     """The options with nothing left out. Raises EngineError if they cannot work on this data."""
     if isinstance(data, Dataset):
         check_data(data)
+        data = as_trained(data, options, start_from)
+    else:
+        data = replace(data, sample=as_trained(data.sample, options, start_from))
     dataset, given = Outline.of(data), options.given()
     if "classifier" not in given and not count_cases(dataset, 0).labelled:
         given["classifier"] = None
@@ -117,10 +122,11 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
         )
     chosen = merge(_suit_data(dataset), _suit_model(start_from) if start_from else {}, given)
     asked = type(options).model_validate(merge(PRESETS[options.preset], chosen))
-    recipe = merge(_recipe(asked, dataset), table_defaults(asked, given, dataset, is_fresh=not start_from))
+    rehearsal = rehearsal_defaults(asked, given, dataset, start_from)
+    recipe = merge(_recipe(asked, dataset), {} if rehearsal else table_defaults(asked, given, dataset))
     if options.preset == "density":
         recipe = merge(recipe, density_defaults(asked, dataset, chosen))
-    recipe = merge(recipe, rehearsal_defaults(asked, given, dataset, start_from))
+    recipe = merge(recipe, rehearsal)
     resolved = type(options).model_validate(merge(options.model_dump(), recipe, chosen))
     if start_from:
         check_start(resolved, dataset, start_from)
@@ -133,6 +139,24 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
         usual = TrainingOptions(**PRESETS[options.preset]).pretrain
         resolved.pretrain.learning_rate = _pretraining_rates(resolved, usual, dataset.width)
     return resolved
+
+
+def as_trained(dataset: Dataset, options: TrainingOptions, start_from: Model | None) -> Dataset:
+    """The data under the description that the model will have.
+
+    That is the one of a model being continued. Binary units, if asked for, take a table in 0..1 as greys.
+    """
+    if start_from:
+        return dataset.with_description(start_from.description)
+    table, given = dataset.description, options.given()
+    wanted = given.get("visible_type", "binary" if options.preset == "course" else None)
+    if wanted != "binary" or not isinstance(table, Table):
+        return dataset
+    is_real = [column.kind == "real" for column in table.columns]
+    if any((np.abs(split.inputs[:, is_real] - 0.5) > 0.5).any() for split in dataset.splits.values()):
+        return dataset
+    greys = (replace(column, kind="binary") if column.kind == "real" else column for column in table.columns)
+    return replace(dataset, description=Table(tuple(greys)))
 
 
 def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:

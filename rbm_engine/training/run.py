@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 from rbm_engine.arrays import Floats, as_floats
 from rbm_engine.classifiers import Classifier
 from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.evaluation import Evaluation
 from rbm_engine.framing import Framing, measure_framing
 from rbm_engine.model import Model
 from rbm_engine.standardisation import Standardisation
@@ -20,11 +21,11 @@ from rbm_engine.training.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.finishing import finish
 from rbm_engine.training.holdout import hold_out
 from rbm_engine.training.likelihood import LikelihoodEstimator
-from rbm_engine.training.methods import has_label_units, method_of
-from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.methods import Start, has_label_units, method_of
+from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.presenting import Presenter, known_mean
-from rbm_engine.training.presets import resolve
+from rbm_engine.training.presets import as_trained, resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain, train_rbm
 from rbm_engine.training.progress import Progress, Reporter
 from rbm_engine.training.rehearsal import with_dreams, with_lineage, with_old_answers
@@ -58,8 +59,7 @@ def train(
     checkpoints, repeat the same arguments; the result is identical to an unbroken run's.
     """
     options = resolve(options or TrainingOptions(), dataset, start_from)
-    if start_from:
-        dataset = dataset.with_description(start_from.description)
+    dataset = as_trained(dataset, options, start_from)
     if start_from and start_from.classes and set(dataset.classes) <= set(start_from.classes):
         dataset = dataset.with_classes(start_from.classes)
     recipe = recipe_of(options, dataset, start_from)
@@ -81,6 +81,21 @@ def _train(
 ) -> Model:
     work = stage_work(options, Outline.of(dataset))
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
+    model, visible = _untrained(dataset, options, start_from)
+    trainer = Trainer(options, state, Reporter(on_progress, work, state, model.rbms[0]))
+    model, visible = _with_rbms(trainer, model, dataset, visible, start_from)
+    cross_validated: dict[str, Evaluation] = {}
+    if options.classifier:
+        model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
+        start = method_of(options.classifier).start(options, model, visible, start_from)
+        lessons = with_negatives(visible, options, model.framing, counterexamples)
+        lessons = with_old_answers(lessons, options, start_from)
+        model, cross_validated = _with_classifier(trainer, options.classifier, model, start, lessons)
+    return finish(trainer.reporter, model, dataset, visible, cross_validated)
+
+
+def _untrained(dataset: Dataset, options: TrainingOptions, start_from: Model | None) -> tuple[Model, Dataset]:
+    """A model of the RBMs to start from, and the training and validation cases as its visible units."""
     units = dataset.description.units(options.visible_type)
     visible = replace(dataset, test=None).map_splits(
         lambda split: Split(dataset.description.encode(as_floats(split.inputs, "inputs")), split.labels)
@@ -88,56 +103,62 @@ def _train(
     standardisation = start_from.standardisation if start_from else _standardisation(units, visible)
     visible = visible.map_splits(lambda split: _as_visible(split, standardisation, options))
     visible = with_dreams(visible, options, start_from)
-    labels = len(dataset.classes) if has_label_units(options) else 0
-    rbms = start_from.rbms if start_from else [initial_rbm(options, 1, units, visible.train.inputs, labels)]
-    trainer = Trainer(options, state, Reporter(on_progress, work, state, rbms[0]))
-    # A model that is continued keeps its standardisation, which its classifier was fitted to.
-    learn_gains = options.pretrain.learn_variance and standardisation is not None and not start_from
-    metrics: Record = {}
-    if options.pretrain.keep_best:
-        bare = Model((rbms[0],), dataset.description, standardisation=standardisation)
-        estimator = LikelihoodEstimator(
-            replace(bare, input_mean=known_mean(visible.train.inputs)), dataset, trainer.reporter.pulse
-        )
-        fit, metrics = Search(trainer, rbms[0], visible, estimator, learn_gains).choose()
-        first = Presenter(fit.rbm, visible.train.inputs, fit.gains)
-    else:
-        first = train_rbm(trainer, 1, rbms[0], visible, learn_gains)
-    rbms, visible, gains = pretrain(trainer, visible, first, rbms[1:], labels)
-    if standardisation and gains is not None:
-        standardisation = replace(standardisation, scale=standardisation.scale / gains)
+    inputs, labels = visible.train.inputs, _label_units(options, dataset)
     model = Model(
-        rbms,
+        start_from.rbms if start_from else (initial_rbm(options, 1, units, inputs, labels),),
         dataset.description,
-        input_mean=known_mean(visible.train.inputs),
         standardisation=standardisation,
         request=options.model_dump(mode="json"),
-        metrics=metrics,
-        history=state.history,
         framing=start_from.framing if start_from else _framing(dataset),
     )
-    cross_validated = {}
-    if options.classifier:
-        model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
-        start = method_of(options.classifier).start(options, model, visible, start_from)
-        lessons = with_negatives(visible, options, model.framing, counterexamples)
-        lessons = with_old_answers(lessons, options, start_from)
-        best, trials = train_classifier(trainer, options.classifier, start, lessons)
-        chosen = options.classifier.model_copy(update={"learning_rate": best.learning_rate})
-        classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), start.frozen, lessons)
-        metrics |= {
-            "learning_rate": best.learning_rate,
-            "epoch": best.epoch,
-            "learning_rate_search": [trial.summary() for trial in trials],
-        }
-        if choice := best.cross_validation:
-            metrics["cross_validation"] = {
-                "folds": options.classifier.folds,
-                "weight_decay": choice.weight_decay,
-            }
-            cross_validated["validation"] = choice.evaluation
-        model = replace(model, classifier=classifier, metrics=metrics)
-    return finish(trainer.reporter, model, dataset, visible, cross_validated)
+    return model, visible
+
+
+def _with_rbms(
+    trainer: Trainer, model: Model, dataset: Dataset, visible: Dataset, start_from: Model | None
+) -> tuple[Model, Dataset]:
+    """The model with its stack trained, and the cases on the scale that it has learnt."""
+    options, scaling, (start, *upper) = trainer.options, model.standardisation, model.rbms
+    # A model that is continued keeps its standardisation, which its classifier was fitted to.
+    learn_gains = options.pretrain.learn_variance and scaling is not None and not start_from
+    metrics: Record = {}
+    if options.pretrain.keep_best:
+        bare = replace(model, rbms=(start,), input_mean=known_mean(visible.train.inputs))
+        estimator = LikelihoodEstimator(bare, dataset, trainer.reporter.pulse)
+        fit, metrics = Search(trainer, start, visible, estimator, learn_gains).choose()
+        first = Presenter(fit.rbm, visible.train.inputs, fit.gains)
+    else:
+        first = train_rbm(trainer, 1, start, visible, learn_gains)
+    rbms, visible, gains = pretrain(trainer, visible, first, upper, _label_units(options, dataset))
+    if scaling and gains is not None:
+        scaling = replace(scaling, scale=scaling.scale / gains)
+    mean, history = known_mean(visible.train.inputs), trainer.state.history
+    return replace(
+        model, rbms=rbms, standardisation=scaling, input_mean=mean, metrics=metrics, history=history
+    ), visible
+
+
+def _with_classifier(
+    trainer: Trainer, options: ClassifierOptions, model: Model, start: Start[Classifier], lessons: Dataset
+) -> tuple[Model, dict[str, Evaluation]]:
+    """The model with its classifier trained, and any figures from cross-validation."""
+    best, trials = train_classifier(trainer, options, start, lessons)
+    chosen = options.model_copy(update={"learning_rate": best.learning_rate})
+    classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), start.frozen, lessons)
+    metrics = model.metrics | {
+        "learning_rate": best.learning_rate,
+        "epoch": best.epoch,
+        "learning_rate_search": [trial.summary() for trial in trials],
+    }
+    if choice := best.cross_validation:
+        metrics["cross_validation"] = {"folds": options.folds, "weight_decay": choice.weight_decay}
+    return replace(model, classifier=classifier, metrics=metrics), {
+        "validation": choice.evaluation
+    } if choice else {}
+
+
+def _label_units(options: TrainingOptions, dataset: Dataset) -> int:
+    return len(dataset.classes) if has_label_units(options) else 0
 
 
 def _framing(dataset: Dataset) -> Framing:

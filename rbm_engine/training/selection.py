@@ -174,8 +174,10 @@ class _ValidatedLearner:
         predict = self._learner.classifier.log_probabilities
         inputs, labels = self._validation.inputs, self._validation.labels
         logits = map_chunks(predict, inputs, self._pulse)
-        # Smoothing and decay both teach doubt. With neither, as in the course, the logits stay as they are.
-        is_regularised = self._options.label_smoothing or self._options.weight_decay
+        # Smoothing and decay both teach doubt. Folds, where there are any, have their own temperature.
+        is_regularised = (
+            self._options.label_smoothing or self._options.weight_decay
+        ) and not self._options.folds
         calibrates = (
             isinstance(self._learner.classifier, Network)
             and is_regularised

@@ -2,7 +2,8 @@
 
 import math
 
-from rbm_engine.training.holdout import count_cases
+from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
+from rbm_engine.training.methods import has_label_units
 from rbm_engine.training.options import Fields, TrainingOptions
 from rbm_engine.training.outline import Outline
 
@@ -18,54 +19,61 @@ OWN_PRETRAINING = {"method", "gradient", "learning_rate", "momentum", "sample_re
 EFFORT = {"default": 1, "accurate": 3, "generative": 1}
 
 
-def table_defaults(asked: TrainingOptions, given: Fields, data: Outline, is_fresh: bool) -> Fields:
+def table_defaults(asked: TrainingOptions, given: Fields, data: Outline) -> Fields:
     """`given` is what the user chose. A stage whose rate or method they set keeps the usual recipe."""
     if data.image_shape or asked.preset not in EFFORT:
         return {}
-    cases, effort = count_cases(data, 0), EFFORT[asked.preset]
-    fields: Fields = {"hidden_units": [256 if data.width <= 128 else 500]}
-    fields["pretrain"] = {"learn_variance": asked.visible_type == "gaussian"}
-    if isinstance(asked.hidden_type, list):
-        fields["hidden_units"] *= len(asked.hidden_type)
-    elif (
-        asked.hidden_type == "binary" and asked.biases and not OWN_PRETRAINING & {*given.get("pretrain", ())}
-    ):
-        recipe = _pretraining(cases.train, effort)
-        length = recipe | given.get("pretrain", {})
-        if length["epochs"] * math.ceil(cases.train / length["batch_size"]) >= FEWEST_WHITENED_UPDATES:
-            fields["pretrain"] |= recipe
-    chosen = {*given, *(given.get("classifier") or ())}
-    is_network = asked.classifier is not None and asked.classifier.method == "fine_tune"
-    if is_network and is_fresh and not chosen & {"learning_rate", "optimiser"}:
-        fields["classifier"] = _fine_tuning(cases.labelled, effort)
-        holds_out = cases.labelled_validation or chosen & {"validation_fraction", "keep_best", "patience"}
-        if cases.labelled in CROSS_VALIDATED_CASES and not holds_out and "weight_decay" not in chosen:
-            # Training on its own guesses would undo the calibration; the RBM still learns from every case.
-            fields["classifier"] |= {"folds": FOLDS, "keep_best": False, "self_training_epochs": 0}
-            fields["validation_fraction"] = 0
+    hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
+    fields: Fields = {
+        "hidden_units": [256 if data.width <= 128 else 500] * len(hidden_types),
+        "pretrain": {"learn_variance": asked.visible_type == "gaussian"},
+    }
+    if set(hidden_types) == {"binary"} and asked.biases:
+        fields["pretrain"] |= _pretraining(
+            given.get("pretrain", {}), data.count("train"), EFFORT[asked.preset]
+        )
+    if asked.classifier and not has_label_units(asked):
+        fields |= _network(asked, {*given, *given.get("classifier", ())}, data)
     return fields
 
 
-def _pretraining(cases: int, effort: int) -> Fields:
-    return {
+def _pretraining(given: Fields, cases: int, effort: int) -> Fields:
+    length = _length(cases, 64, effort * PRETRAIN_UPDATES, least_epochs=5)
+    actual = length | given
+    updates = actual["epochs"] * math.ceil(cases / actual["batch_size"])
+    if OWN_PRETRAINING & given.keys() or updates < FEWEST_WHITENED_UPDATES:
+        return {}
+    return length | {
         "method": "pcd",
         "gradient": "whitened",
         "gibbs_steps": 2,
         "learning_rate": 0.3,
         "momentum": 0,
         "weight_decay": min(1e-3, 0.3 / cases),
-        **_length(cases, 64, effort * PRETRAIN_UPDATES, least_epochs=5),
     }
 
 
-def _fine_tuning(cases: int, effort: int) -> Fields:
-    return {
+def _network(asked: TrainingOptions, chosen: set[str], data: Outline) -> Fields:
+    if chosen & {"learning_rate", "optimiser"}:
+        return {}
+    cases = count_cases(data, asked.validation_fraction if "validation_fraction" in chosen else 0)
+    updates = EFFORT[asked.preset] * CLASSIFIER_UPDATES
+    classifier = _length(cases.labelled, 32 if cases.labelled < 10_000 else 128, updates, least_epochs=30) | {
         "optimiser": "momentum",
         "learning_rate": 0.03,
-        "weight_decay": float(f"{min(PRIOR_PRECISION / max(cases, 1), 0.1):.2g}"),
+        "weight_decay": float(f"{min(PRIOR_PRECISION / max(cases.labelled, 1), 0.1):.2g}"),
         "label_smoothing": 0,
-        **_length(cases, 32 if cases < 10_000 else 128, effort * CLASSIFIER_UPDATES, least_epochs=30),
     }
+    is_decided = cases.labelled_validation >= FEWEST_TO_DECIDE or chosen & {
+        "keep_best",
+        "patience",
+        "weight_decay",
+    }
+    if is_decided or cases.labelled not in CROSS_VALIDATED_CASES:
+        return {"classifier": classifier}
+    # Training on its own guesses would undo the calibration; the RBM still learns from every case.
+    classifier |= {"folds": FOLDS, "keep_best": False, "self_training_epochs": 0}
+    return {"classifier": classifier, "validation_fraction": 0}
 
 
 def _length(cases: int, batch_size: int, updates: int, least_epochs: int) -> Fields:

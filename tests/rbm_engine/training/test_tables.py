@@ -29,14 +29,17 @@ def fruit(cases, seed=0):
     return gapped, np.where(colours == "red", "cherry", "plum")
 
 
-def test_a_noisy_table_gets_nearly_the_best_error_and_honest_confidence():
+@pytest.mark.parametrize("way", ["fresh", "continued", "held out"])
+def test_a_noisy_table_gets_nearly_the_best_error_and_honest_confidence(way):
     (inputs, labels, _), (test, test_labels, truth) = noisy(500, 0), noisy(4000, 1)
-    model = train(Dataset.from_arrays(inputs, labels))
+    data = Dataset.from_arrays(inputs, labels)
+    fields = {"validation_fraction": 0.15} if way == "held out" else {}
+    model = train(data, TrainingOptions(**fields), start_from=train(data) if way == "continued" else None)
     prediction = model.predict(test)
     error = (prediction.indices != test_labels).mean()
     assert error < np.minimum(truth, 1 - truth).mean() + 0.03
     assert prediction.confidence.mean() == pytest.approx(1 - error, abs=0.05)
-    assert model.metrics["validation"]["error_rate"] == pytest.approx(error, abs=0.06)
+    assert way == "held out" or model.metrics["validation"]["error_rate"] == pytest.approx(error, abs=0.06)
 
 
 def test_labels_that_are_pure_noise_get_no_confidence():
@@ -107,23 +110,36 @@ def test_other_data_is_matched_by_column_name_and_category(fruit_model):
         for colour in ("red", "green")
     ]
     other = Dataset.from_arrays(rows, ["cherry", "plum"])
-    assert evaluate(fruit_model, other.with_description(fruit_model.description).train).error_rate == 0
+    assert evaluate(fruit_model, other).error_rate == 0
     pooled = pool([Dataset.from_arrays(*fruit(30)), other])
     assert pooled.description.rows(pooled.train.inputs[-2:]) == rows
 
 
 @pytest.mark.parametrize(
-    "fields",
+    ("fields", "folds"),
     [
-        {"validation_fraction": 0.2},
-        {"classifier": {"patience": 3}},
-        {"classifier": {"learning_rate": [1e-3, 0.01]}},
+        ({"validation_fraction": 0.2}, 4),
+        ({"validation_fraction": 0.8}, 0),
+        ({"classifier": {"patience": 3}}, 0),
+        ({"classifier": {"learning_rate": [1e-3, 0.01]}}, 0),
     ],
 )
-def test_asking_for_validation_cases_turns_cross_validation_off(fields):
-    data = Dataset.from_arrays(IRIS, SPECIES)
-    assert resolve(TrainingOptions(), data).classifier.folds
-    assert not resolve(TrainingOptions(**fields), data).classifier.folds
+def test_folds_stand_in_for_validation_cases_that_are_too_few_to_decide(fields, folds):
+    assert resolve(TrainingOptions(**fields), Dataset.from_arrays(IRIS, SPECIES)).classifier.folds == folds
+
+
+@pytest.mark.parametrize("fields", [{"preset": "course"}, {"visible_type": "binary"}])
+def test_binary_units_take_a_table_of_fractions_and_can_go_on_with_it(fields):
+    data, brief = Dataset.from_arrays(IRIS / 8, SPECIES), {"pretrain": {"epochs": 1}, "classifier": None}
+    model = train(data, TrainingOptions(**fields, **brief))
+    assert model.input_units.is_discrete
+    assert train(data, TrainingOptions(**brief), start_from=model).description == model.description
+
+
+def test_long_tails_are_familiar():
+    inputs = np.random.default_rng(0).lognormal(size=(1500, 30))
+    model = train(Dataset.from_arrays(inputs[:1000]), TrainingOptions(pretrain={"epochs": 5}))
+    assert model.unfamiliar(inputs[1000:]).mean() < 0.02
 
 
 @pytest.mark.parametrize("shape", [(8, 300), (60, 1000)])
