@@ -134,10 +134,10 @@ def preset_rows(presets: Sequence[str], seeds: int) -> Iterator[list[str]]:
 
 def pretraining_rows(seeds: int) -> Iterator[list[str]]:
     data = usps()
+    alone = {"self_training_epochs": 0}
     classifiers: dict[str, dict[str, Any]] = {
         "`default`": {},
-        "no distortions": {"augment": False},
-        "no distortions, binary units": {"augment": False, "classifier": {"rectify": False}},
+        "no self-training or distortions": {"augment": False, "negatives": 0, "classifier": alone},
     }
     yield ["Labels", "Classifier", "From RBMs", "From random weights"]
     for count in (100, 1000, len(data.train)):

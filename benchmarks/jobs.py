@@ -26,7 +26,13 @@ REPEATS = 3
 def same_updates(hidden: int, batch: int) -> dict[str, Any]:
     """The request that makes BernoulliRBM's updates."""
     plain = {"momentum": 0, "weight_decay": 0, "schedule": "constant", "sample_input": False}
-    pretrain = {"method": "pcd", "epochs": EPOCHS, "batch_size": batch, "learning_rate": 0.05} | plain
+    pretrain = {
+        "method": "pcd",
+        "gradient": "plain",
+        "epochs": EPOCHS,
+        "batch_size": batch,
+        "learning_rate": 0.05,
+    } | plain
     return {
         "dataset": "usps",
         "hidden_units": [hidden],

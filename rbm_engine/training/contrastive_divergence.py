@@ -39,6 +39,11 @@ class ContrastiveDivergence:
         self._hidden = np.empty((2 * cases, rbm.hidden_units), rbm.weights.dtype)
         self._data, self.fantasies = self._visible[:cases], self._visible[cases:]
         self._data_hidden, self._fantasy_hidden = self._hidden[:cases], self._hidden[cases:]
+        self._sampled_inputs = [
+            (block, self._data[:, span])
+            for block, span in rbm.visible.spans()
+            if options.sample_input and isinstance(block, Binary)
+        ]
         self._gradient = Gradient(options.gradient, self._visible, self._hidden, keep)
         self._thread = ThreadPoolExecutor(1, "data phase")
         # The data's phase can run beside the chains' only if nothing alters it once they have met.
@@ -48,11 +53,9 @@ class ContrastiveDivergence:
     def add_gradient(self, optimiser: Optimiser, inputs: Floats, sweeps: int, randomness: Randomness) -> None:
         """Give the gradients of weights, visible bias and hidden bias as the optimiser's first three."""
         options = self._options
-        for block, span in self._rbm.visible.spans():
-            if options.sample_input and isinstance(block, Binary):
-                block.sample(inputs[:, span], randomness, out=self._data[:, span])
-            else:
-                self._data[:, span] = inputs[:, span]
+        self._data[:] = inputs
+        for block, activities in self._sampled_inputs:
+            block.sample(activities, randomness, out=activities)
         if options.method == "cd":
             self._run_from_data(sweeps, randomness)
         else:

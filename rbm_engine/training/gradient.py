@@ -34,6 +34,7 @@ class Gradient:
             for name, activities in [("visible", visible), ("hidden", hidden)] * (kind != "plain")
         ]
         self._visible, self._hidden = [layer.centred for layer in self._layers] or (visible, hidden)
+        self._chains_hidden = self._hidden[cases:]
         # A bias is a weight on a unit that is always 1, and is damped like any other.
         self._ones = np.full(2 * cases, DAMPING / (DAMPING + 1) if kind == "whitened" else 1, visible.dtype)
         self._signs = np.append(self._ones[:cases], -self._ones[cases:])
@@ -56,7 +57,7 @@ class Gradient:
         rest = slice(0 if self._data_product is None else self._cases, None)
         for layer in self._layers:
             layer.centre(rest)
-        self._hidden[self._cases :] *= -1
+        np.negative(self._chains_hidden, out=self._chains_hidden)
         optimiser.add_gradient(0, self._hidden[rest], self._visible[rest], plus=self._data_product)
         signs, ones = self._signs, self._ones
         if self._layers:

@@ -26,6 +26,7 @@ class Presenter:
         """`inputs` are the training cases. `gains`, one for each visible unit, are learnt in place."""
         self.rbm, self.gains = rbm, gains
         self._start = known_mean(inputs) if np.isnan(inputs.min()) else None
+        self.alters_training_cases = gains is not None or self._start is not None
 
     def present(self, inputs: Floats, randomness: Randomness, sweeps: int = SWEEPS_AN_UPDATE) -> Floats:
         width = inputs.shape[1]

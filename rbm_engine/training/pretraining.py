@@ -116,8 +116,10 @@ class RbmLearner:
         options = self._options
         momentum = options.initial_momentum if epoch < options.initial_epochs else options.momentum
         self._optimiser.begin(rate, momentum, len(batch))
-        visible = self.presenter.present(batch.inputs, randomness)
-        self.presenter.learn(visible, pace=rate and rate / self._full_rate)
+        visible = batch.inputs
+        if self.presenter.alters_training_cases:
+            visible = self.presenter.present(visible, randomness)
+            self.presenter.learn(visible, pace=rate and rate / self._full_rate)
         self._divergence.add_gradient(self._optimiser, visible, options.gibbs_steps, randomness)
         self._optimiser.finish()
 
