@@ -11,6 +11,7 @@ ALL = (
     "routes",
     "accuracy",
     "tables",
+    "likelihood",
     "log_z",
     "generative",
     "pictures",
