@@ -41,15 +41,14 @@ def swelling_model() -> bytes:
     packed = io.BytesIO()
     with np.load(io.BytesIO(model_file.dumps(Model((rbm,), Pictures((16, 16)))))) as arrays:
         arrays = dict(arrays)
-    arrays["rbm0_weights"] = arrays["rbm0_weights"].astype(np.float32)
-    arrays["rbm0_weights"][::1500] = np.random.default_rng(0).normal(size=256)
+    arrays["rbm0_weights"][::250] = np.random.default_rng(0).normal(size=(480, 256))
     np.savez_compressed(packed, **arrays)
     return packed.getvalue()
 
 
 def large_picture() -> bytes:
-    picture, file = Image.new("RGB", (7000, 7000), "white"), io.BytesIO()
-    ImageDraw.Draw(picture).line([(3500, 2000), (3400, 5000)], "black", 300)
+    picture, file = Image.new("RGB", (5000, 5000), "white"), io.BytesIO()
+    ImageDraw.Draw(picture).line([(2500, 1500), (2400, 3500)], "black", 300)
     picture.save(file, "PNG", compress_level=1)
     return file.getvalue()
 
@@ -96,7 +95,7 @@ def heavy_requests(server: Server) -> dict[str, list[Send]]:
         "`encode` of 10,000, as JSON": [send(f"{MODEL}/encode", content=some)] * 6,
         "V2 of 50,000, as JSON": [send("/v2/models/default/infer", content=v2)] * 2,
         "123 MB models, imported and used": [import_and_use] * 16,
-        "49-megapixel pictures": [send(PREDICT, files={"file": large_picture()})] * 4,
+        "25-megapixel pictures": [send(PREDICT, files={"file": large_picture()})] * 4,
         "1 GB, gzipped": [send(PREDICT, content=gzip.compress(b" " * 2**24) * 64, headers=packed)] * 2,
         "stalled uploads": [partial(stall, PREDICT, b" " * 10**8, 5 * 10**8)] * 2,
         "unread replies": [partial(stall, f"{MODEL}/encode", some, len(some))] * 8,

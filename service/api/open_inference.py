@@ -1,11 +1,14 @@
 """The Open Inference Protocol (V2). A name's one version is the id of the model that it points at."""
 
+import math
+from collections.abc import Hashable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.inputs import Table
 from rbm_engine.io.json_body import check_batch
 from rbm_engine.model import Model
 from service.api.http.batching import Call
@@ -23,6 +26,7 @@ from service.api.http.tensors import (
     ServerMetadata,
     TensorMetadata,
     datatype_of,
+    read_columns,
     read_tensor,
     top_classes,
     write_tensor,
@@ -56,13 +60,19 @@ class Infer(Call[InferOptions]):
                 f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body."
             )
         self.text_size = int(header)
+        self._head = body.data[: self.text_size]
+
+    def plan(self) -> tuple[Hashable, float]:
+        return (None, math.inf) if self._table_by_columns() else super().plan()
 
     def read(self, body: Body) -> tuple[Content, InferOptions]:
-        data, end = body.data, self.text_size
-        check_batch(head := data[:end], self.model.width, self.limits)
-        self._asked = asked = validated(InferenceRequest, parse_json(head, self.limits, "data"))
-        (tensor,) = asked.inputs
-        array = read_tensor(tensor, memoryview(data)[end:])
+        if table := self._table_by_columns():
+            asked, array = read_columns(self._head, table, self.limits)
+        else:
+            check_batch(self._head, self.model.width, self.limits)
+            asked = validated(InferenceRequest, parse_json(self._head, self.limits, "data"))
+            array = read_tensor(asked.inputs, memoryview(body.data)[self.text_size :])
+        self._asked, tensor = asked, asked.inputs[0]
         named: dict[str, OutputParameters | None] = {
             each.name: each.parameters for each in asked.outputs or ()
         }
@@ -101,6 +111,10 @@ class Infer(Call[InferOptions]):
         reserve(len(head) + sum(map(len, binaries)))
         headers = {JSON_LENGTH_HEADER: str(len(head))}
         return Response(b"".join([head, *binaries]), headers=headers, media_type="application/octet-stream")
+
+    def _table_by_columns(self) -> Table | None:
+        table = self.model.description
+        return table if isinstance(table, Table) and self._head.count(b'"datatype"') > 1 else None
 
     def _ranked(self, name: str, scores: Floats, count: int) -> Floats:
         if scores.ndim == 1:

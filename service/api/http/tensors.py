@@ -6,10 +6,18 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.inputs import Table
+from rbm_engine.io.rows import rows_from_json
+from service.api.http.replies import MEMORY_PER_JSON_BYTE
+from service.api.http.routing import validated
+from service.limits import Limits
+from service.memory import reserve
 
 OutputName: TypeAlias = Literal["labels", "confidence", "probabilities", "unfamiliar", "features"]
 
@@ -36,7 +44,7 @@ class RequestedOutput(BaseModel):
 class InferenceRequest(BaseModel):
     id: str | None = None
     parameters: dict[str, Any] | None = None
-    inputs: list[InputTensor] = Field(min_length=1, max_length=1)
+    inputs: list[InputTensor] = Field(min_length=1, description="One or, for a table, one for each column")
     outputs: list[RequestedOutput] | None = Field(None, max_length=5)
 
 
@@ -90,7 +98,10 @@ def datatype_of(dtype: np.dtype[Any]) -> str:
     return _DATATYPES.get(dtype, "BYTES")
 
 
-def read_tensor(tensor: InputTensor, binary: memoryview) -> NDArray[Any]:
+def read_tensor(tensors: list[InputTensor], binary: memoryview) -> NDArray[Any]:
+    if len(tensors) > 1:
+        raise InvalidInputError("This model takes at most 1 input, which holds every image.")
+    (tensor,) = tensors
     if tensor.datatype not in DTYPES:
         raise InvalidInputError(f"The datatype {tensor.datatype[:20]!r} is not numeric; use FP32.")
     dtype, count = DTYPES[tensor.datatype], math.prod(tensor.shape)
@@ -109,6 +120,21 @@ def read_tensor(tensor: InputTensor, binary: memoryview) -> NDArray[Any]:
                 f"The shape {tensor.shape} calls for {count} numbers, but data has {values.size}."
             )
     return values.reshape(tensor.shape)
+
+
+def read_columns(head: bytes, table: Table, limits: Limits) -> tuple[InferenceRequest, Floats]:
+    """A request with an input for each of a table's columns, as MLServer sends a data frame."""
+    limits.check("max_json_bytes", len(head), "The JSON's size in bytes")
+    reserve(MEMORY_PER_JSON_BYTE * len(head))
+    try:
+        request = validated(InferenceRequest, orjson.loads(head))
+    except orjson.JSONDecodeError as error:
+        raise InvalidInputError(f"The body is not valid JSON: {error}.") from error
+    columns = {tensor.name: tensor.data for tensor in request.inputs}
+    if set(map(type, columns.values())) != {list} or len(set(map(len, columns.values()))) > 1:
+        raise InvalidInputError("Give each column's data as JSON: a flat list, with a cell for each row.")
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return request, rows_from_json(rows, table, "inputs").cases
 
 
 def write_tensor(

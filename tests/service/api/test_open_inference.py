@@ -132,3 +132,22 @@ def test_a_reply_too_large_as_json_points_to_binary(triton):
     blank = tensor(np.zeros((54_000, 256), np.uint8))
     with pytest.raises(InferenceServerException, match=r"binary.*RBM_MAX_JSON_BYTES"):
         triton.infer("default", blank, outputs=[InferRequestedOutput("features", binary_data=False)])
+
+
+def test_a_tables_model_takes_a_data_frame_as_mlserver_sends_one(api):
+    lines = [f"{20 + n % 9}.5,rough,oak\n{40 + n % 7}.5,smooth,elm\n" for n in range(30)]
+    dataset = upload(api, ("height,bark,kind\n" + "".join(lines)).encode(), label_column="kind")["id"]
+    model = train(api, dataset=dataset)["model"]
+
+    def infer(**columns):
+        kinds = {"bark": "BYTES", "height": "FP64", "spare": "BOOL"}
+        inputs = [{"name": n, "shape": [2, 1], "datatype": kinds[n], "data": d} for n, d in columns.items()]
+        body = {"parameters": {"content_type": "pd"}, "inputs": inputs, "outputs": [{"name": "confidence"}]}
+        return api.post(f"/v2/models/{model}/infer", json=body)
+
+    rows = [{"height": 22, "bark": "rough"}, {"height": None, "bark": "smooth"}]
+    expected = ok(api.post(f"/v1/models/{model}/predict", json={"rows": rows}))["confidence"]
+    reply = ok(infer(bark=["rough", "smooth"], spare=[True, False], height=[22, None]))
+    assert reply["outputs"][0]["data"] == pytest.approx(expected, abs=1e-5)
+    assert "each row" in ok(infer(bark=["rough"], height=[22, 41]), 400)["error"]
+    assert "height" in ok(infer(bark=["rough"], spare=[True]), 400)["error"]
