@@ -216,7 +216,8 @@ def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: 
     actual = options.pretrain
     caution = min((1 - actual.momentum) / (1 - usual.momentum), 1)
     if options.preset != "course":
-        caution *= min(math.sqrt(actual.batch_size / usual.batch_size), 1)
+        safe_batch = 16 if actual.gradient == "whitened" else usual.batch_size
+        caution *= min(math.sqrt(actual.batch_size / safe_batch), 1)
     rates = []
     for types, sizes in zip(
         pairwise(options.unit_types), pairwise([width, *options.layer_sizes]), strict=True

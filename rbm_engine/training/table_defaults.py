@@ -38,7 +38,8 @@ def table_defaults(asked: TrainingOptions, given: Fields, data: Outline) -> Fiel
 
 
 def _pretraining(given: Fields, cases: int, effort: int) -> Fields:
-    length = _length(cases, 64, effort * PRETRAIN_UPDATES, least_epochs=5)
+    # Four batches an epoch at least: with fewer updates, a narrow table's weights never leave zero.
+    length = _length(cases, min(max(cases // 4, 8), 64), effort * PRETRAIN_UPDATES, least_epochs=5)
     actual = length | given
     updates = actual["epochs"] * math.ceil(cases / actual["batch_size"])
     if OWN_PRETRAINING & given.keys() or updates < FEWEST_WHITENED_UPDATES:

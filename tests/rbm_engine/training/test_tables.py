@@ -147,3 +147,13 @@ def test_a_table_of_more_columns_than_rows_does_not_diverge(shape):
     inputs = np.random.default_rng(0).lognormal(size=shape)
     model = train(Dataset.from_arrays(inputs), TrainingOptions(pretrain={"epochs": 100}))
     assert np.abs(model.rbms[0].weights).max() < 3
+
+
+def test_a_few_rows_of_two_columns_are_enough_to_learn_one_from_the_other():
+    rows = [
+        {"colour": colour, "mass": mass + n % 7}
+        for n in range(30)
+        for colour, mass in [("red", 9), ("blue", 1)]
+    ]
+    filled = inpaint(train(Dataset.from_arrays(rows)), [["red", None], ["blue", None]])
+    assert filled[:, 1] == pytest.approx([12, 4], abs=1.2)
