@@ -50,9 +50,10 @@ LONGEST_PICTURE_SECONDS = 10
 
 
 def _sample_body() -> dict[str, Any]:
-    body = takes_images(SampleOptions)["requestBody"]
+    described = takes_images(SampleOptions)
+    body = described["requestBody"]
     body["content"]["application/json"]["example"] = {"count": 2, "seed": 0}
-    return {"requestBody": body | {"required": False}}
+    return described | {"requestBody": body | {"required": False}}
 
 
 @router.post("/sample", response_model=Images, responses=NPY_REPLY | JOB_REPLY, openapi_extra=_sample_body())

@@ -12,7 +12,7 @@ from rbm_engine.io.weights import read_rbm
 from rbm_engine.rbm import RBM
 from service.api.http.bodies import content_type, parse_json, receive_bytes
 from service.api.http.offload import offload, saved
-from service.api.http.openapi import object_schema
+from service.api.http.openapi import in_query, object_schema
 from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import BINARY, JOB_REPLY, answer_or_queue
 from service.api.http.routing import (
@@ -51,7 +51,10 @@ _BODIES = {
 @router.post(
     "/log-z",
     response_model=MatrixLogZReply,
-    openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
+    openapi_extra={
+        "parameters": in_query(LogZOptions),
+        "requestBody": {"required": True, "content": _BODIES},
+    },
 )
 async def log_z_of_matrix(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""

@@ -32,7 +32,7 @@ class Digit(Schema):
     box: list[int] = Field(description="Left, top, right and bottom, in the upright picture's pixels")
 
 
-class Reading(Schema):
+class NumberReading(Schema):
     name: str | None = Field(description="The file's name, if it came in a form or a zip")
     status: Literal["read", "empty", "unreadable"]
     text: str = Field(description="The digits alone; empty unless the status is `read`")
@@ -42,7 +42,7 @@ class Reading(Schema):
 
 
 class Readings(Reply):
-    readings: list[Reading] = Field(description="One for each picture, in the order sent")
+    readings: list[NumberReading] = Field(description="One for each picture, in the order sent")
 
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"], route_class=DirectRoute)

@@ -65,7 +65,7 @@ async def receive_bytes(request: Request) -> bytes:
 
 
 async def receive_body(request: Request, limits: Limits) -> Body:
-    kind, query = content_type(request), dict(request.query_params) if request.scope["query_string"] else {}
+    kind, query = content_type(request), _query(request) if request.scope["query_string"] else {}
     if not kind.startswith(b"multipart/"):
         return Body(await receive_bytes(request), kind, (), query)
     try:
@@ -82,6 +82,11 @@ async def receive_body(request: Request, limits: Limits) -> Body:
             limits.check("max_batch_pictures", limits.max_batch_pictures + 1, "The number of pictures so far")
         raise
     return Body(b"", kind, files, query | fields)
+
+
+def _query(request: Request) -> dict[str, str]:
+    """A list may come as `pixel_range=0,255`, or with its name repeated, as generated clients send it."""
+    return {name: ",".join(request.query_params.getlist(name)) for name in request.query_params}
 
 
 def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) -> dict[str, Any]:

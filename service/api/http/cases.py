@@ -21,7 +21,7 @@ from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from rbm_engine.io.npy import read_npy
 from rbm_engine.model import Model
 from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json
-from service.api.http.pictures import cases_from_pictures, files_from_base64, files_in
+from service.api.http.pictures import cases_from_pictures, files_from_base64, files_in, is_picture
 from service.api.http.routing import Options, store_of, validated
 from service.errors import UnsupportedMediaError
 from service.inputs import ImageOptions, as_inputs, as_rows
@@ -30,7 +30,6 @@ from service.store.cache import LoadedModel
 
 Content: TypeAlias = NDArray[Any] | Sequence[File]
 
-PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
 _NPY_TYPE = NPY_MEDIA_TYPE.encode()
 
 
@@ -53,6 +52,8 @@ def parse_array(
     body: Body, name: str, width: int, limits: Limits, *, gaps: bool = False
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """The array in a .npy body, or under `name` in a JSON one. Its rows are at least `width` long."""
+    if is_picture(body):
+        raise UnsupportedMediaError("This route takes numbers, as JSON or .npy, and not a picture.")
     array, fields = _parse_fields(body, name, width, limits, gaps)
     return _required(array, name), fields
 
@@ -63,8 +64,6 @@ def _parse_fields(
     data = body.data
     if data.startswith(NPY_MAGIC) or body.content_type == _NPY_TYPE:
         return read_npy(data, limits), dict(body.fields)
-    if data.startswith(PICTURE_MAGIC):
-        raise UnsupportedMediaError("Send a picture with its image/… Content-Type, or as a multipart `file`.")
     check_batch(data, width, limits)
     fields = parse_json(data, limits, name, null_is_nan=gaps)
     return fields.pop(name, None), {**body.fields, **fields}

@@ -1,5 +1,6 @@
 """What FastAPI cannot work out for the OpenAPI document: errors, the key, and bodies read by hand."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ score and draw handwritten digits.
 A model or data set is named by id or by name, and `default` is ready from the first start. An image is 256
 numbers, or 16 rows of 16, with 0 for paper and 1 for ink. Weight matrices are hidden × visible.
 """
+
+BYTES_MEDIA_TYPE = "application/octet-stream"
+"""The one binary type that generators of clients know. A body's format is told from its content anyway."""
 
 
 class DocumentedApp(FastAPI):
@@ -56,6 +60,9 @@ def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> 
                 "description": "Something needed is out of reach",
                 "content": content,
             }
+            for reply in operation["responses"].values():
+                if "image/png" in reply.get("content", {}):
+                    reply["content"][BYTES_MEDIA_TYPE] = BINARY
             if not is_public(path):
                 operation["security"] = [{}, {"key": []}]
             if is_inference(method.upper(), path):
@@ -86,7 +93,6 @@ _EXAMPLE_PICTURE = (  # the number 74
     "dgLA8z0wunNSIWkxU2OumRJ4mJ8tEZCGrc1p3CEAR+jvDSZVZnq7LFbkfn64AB+LH6Kb9eYnAAAAAElFTkSuQmCC"
 )
 _BASE64 = {"type": "array", "minItems": 1, "items": {"type": "string"}, "description": "Base64 or data URLs"}
-_PICTURE_TYPES = ("image/png", "image/jpeg", "image/heic", "application/zip")
 NPY_REPLY: dict[int | str, dict[str, Any]] = {
     200: {"content": {NPY_MEDIA_TYPE: BINARY, **CSV_REPLY[200]["content"]}}
 }
@@ -106,21 +112,38 @@ def array_schema(description: str, cell: dict[str, Any] | None = None) -> dict[s
     return {"type": "array", "minItems": 1, "items": entry, "description": description}
 
 
+def _options(options: type[BaseModel]) -> dict[str, Any]:
+    """Their schemas, with no `default`: a client would send it in the body, and so override the query."""
+    schemas: dict[str, Any] = options.model_json_schema()["properties"]
+    for schema in schemas.values():
+        if (default := schema.pop("default", None)) is not None:
+            schema["description"] = (
+                f"{schema.get('description', '')} (default: {json.dumps(default)})".lstrip()
+            )
+    return schemas
+
+
 def object_schema(options: type[BaseModel], required: str, **fields: Any) -> dict[str, Any]:
-    schema = options.model_json_schema()
-    return schema | {"properties": fields | schema["properties"], "required": [required]}
+    return options.model_json_schema() | {"properties": fields | _options(options), "required": [required]}
+
+
+def in_query(options: type[BaseModel]) -> list[dict[str, Any]]:
+    return [{"name": name, "in": "query", "schema": schema} for name, schema in _options(options).items()]
 
 
 def takes_array(
-    options: type[BaseModel], name: str, schema: dict[str, Any], example: object, **other_bodies: Any
+    options: type[BaseModel],
+    name: str,
+    schema: dict[str, Any],
+    example: object,
+    whole_file: str = "A .npy array",
+    **other_bodies: Any,
 ) -> dict[str, Any]:
     as_json = {"schema": object_schema(options, name, **{name: schema}), "example": {name: example}}
-    in_query = [
-        {"name": option, "in": "query", "schema": declared, "explode": False}
-        for option, declared in options.model_json_schema()["properties"].items()
-    ]
-    content = {"application/json": as_json, NPY_MEDIA_TYPE: BINARY, **other_bodies}
-    return {"parameters": [MODEL_PARAMETER, *in_query], "requestBody": {"required": True, "content": content}}
+    as_file = {"schema": BINARY["schema"] | {"description": whole_file}}
+    content = {"application/json": as_json, BYTES_MEDIA_TYPE: as_file, **other_bodies}
+    body = {"required": True, "content": content}
+    return {"parameters": [MODEL_PARAMETER, *in_query(options)], "requestBody": body}
 
 
 def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, Any]:
@@ -132,9 +155,9 @@ def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, A
         cell,
     )
     form = _form("Pictures of one digit each, zips of them, or one table", TableOptions)
-    bodies = form | dict.fromkeys(["text/csv"] if gaps else ["text/csv", *_PICTURE_TYPES], BINARY)
+    whole_file = "A .npy array or a table" + ", a picture, or a zip of pictures" * (not gaps)
     example = EXAMPLE_IMAGE[:128] + [None] * 128 if gaps else EXAMPLE_IMAGE
-    described = takes_array(options, "images", images, [example], **bodies)
+    described = takes_array(options, "images", images, [example], whole_file, **form)
     schema = described["requestBody"]["content"]["application/json"]["schema"]
     row = {"type": "object", "additionalProperties": cell}
     schema["properties"]["rows"] = {
@@ -150,12 +173,12 @@ def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, A
 
 def _form(description: str, options: type[BaseModel]) -> dict[str, Any]:
     files = {"type": "array", "items": BINARY["schema"], "description": description}
-    fields = {"file": files} | options.model_json_schema()["properties"]
+    fields = {"file": files} | _options(options)
     return {"multipart/form-data": {"schema": {"type": "object", "properties": fields, "required": ["file"]}}}
 
 
 def takes_pictures(options: type[BaseModel]) -> dict[str, Any]:
-    bodies = _form("Pictures, or zips of them", options) | dict.fromkeys(_PICTURE_TYPES, BINARY)
-    described = takes_array(options, "pictures", _BASE64, [_EXAMPLE_PICTURE], **bodies)
-    del described["requestBody"]["content"][NPY_MEDIA_TYPE]
-    return described
+    form = _form("Pictures, or zips of them", options)
+    return takes_array(
+        options, "pictures", _BASE64, [_EXAMPLE_PICTURE], "A picture, or a zip of them", **form
+    )

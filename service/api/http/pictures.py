@@ -22,6 +22,7 @@ from service.limits import Limits
 from service.memory import borrowed
 
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+PICTURE_MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"GIF8", b"BM", b"II*\0", b"MM\0*")
 MOST_NAMED = 20
 """A refusal's message names this many bad pictures; its `pictures` member has them all."""
 
@@ -35,9 +36,14 @@ class Sent(NamedTuple):
     load: Callable[[], bytes]
 
 
+def is_picture(body: Body) -> bool:
+    is_heic = body.data[4:8] == b"ftyp"
+    return is_heic or body.data.startswith(PICTURE_MAGIC) or body.content_type.startswith(b"image/")
+
+
 def files_in(body: Body) -> Sequence[File]:
     """The parts of a form, or a body that is itself a picture or a zip; otherwise none."""
-    is_file = body.content_type.startswith(b"image/") or body.data.startswith(ZIP_MAGIC)
+    is_file = is_picture(body) or body.data.startswith(ZIP_MAGIC)
     return body.files or [File(None, body.data)] * is_file
 
 

@@ -158,6 +158,7 @@ def test_pictures_come_as_parts_or_as_the_body(api):
     assert reply["labels"] == LABELS[:3].tolist()
     assert np.shape(reply["images"]) == (3, 256)
     alone = api.post(PREDICT, content=png(IMAGES[0]), headers={"Content-Type": "image/png"})
+    assert api.post(PREDICT, content=png(IMAGES[0])).content == alone.content
     assert ok(alone)["labels"] == [LABELS[0]]
 
 
@@ -173,7 +174,7 @@ def test_a_bad_picture_is_named(api):
     files = [("file", ("good.png", png(IMAGES[0]))), ("file", ("blank.png", png(np.zeros(256))))]
     refused(api.post(PREDICT, files=files), 422, "Picture 2", "blank.png", "digit was found")
     refused(api.post(PREDICT, files={"photo": png(IMAGES[0])}), 422, "`file`")
-    refused(api.post(PREDICT, content=png(IMAGES[0])), 415, "Content-Type")
+    refused(api.post(PREDICT.replace("predict", "decode"), content=png(IMAGES[0])), 415, "not a picture")
 
 
 def test_encode_decode_and_reconstruct_agree_with_the_engine(api):
