@@ -1,4 +1,4 @@
-"""A real Chromium. Every test also fails on a console error, a policy violation or a foreign request."""
+"""Real browsers. Every test also fails on a console error, a policy violation or a foreign request."""
 
 import re
 import shutil
@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.processes import require
+from tests.support.calls import ok, train, upload
+from tests.support.processes import eventually, require
 
 QUIET_NETWORK = [
     "--disable-gpu",
@@ -17,19 +18,40 @@ QUIET_NETWORK = [
     "--disable-component-update",
     "--disable-sync",
 ]
+LAUNCHES = {
+    "chromium": {"args": QUIET_NETWORK},
+    # This channel drives an ordinary Firefox, where the default needs Playwright's own build.
+    "firefox": {"channel": "moz-firefox", "firefox_user_prefs": {"ui.prefersReducedMotion": 1}},
+}
 PATIENCE_MS = 60_000
 
 expect.set_options(timeout=PATIENCE_MS)
 
 
 # Not for the session: Playwright's event loop would be in the way of later tests.
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require(shutil.which("chromium"), "`chromium` on the PATH")
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    name = request.param
+    path = require(shutil.which(name) or shutil.which(f"{name}-esr"), f"`{name}` on the PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_NETWORK)
+        browser = getattr(playwright, name).launch(executable_path=path, **LAUNCHES[name])
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def only_chromium(browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("Playwright cannot send touches to an ordinary Firefox, or see its downloads")
+
+
+@pytest.fixture
+def free_the_worker(api):
+    """A test that fails must not leave an endless job in the way of the rest."""
+    yield
+    for job in ok(api.get("/v1/jobs"))["items"]:
+        if not job["finished_at"]:
+            api.post(f"/v1/jobs/{job['id']}/cancel")
 
 
 @pytest.fixture
@@ -69,6 +91,34 @@ def visit(browser, request, launch):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def confirming():
+    """Runs `action`, answers the one question that the page asks, and gives its words."""
+
+    def confirm(page, action, accept=True):
+        asked = []
+
+        def reply(dialog):
+            asked.append(dialog.message)
+            dialog.accept() if accept else dialog.dismiss()
+
+        page.once("dialog", reply)
+        action()
+        eventually(lambda: page.wait_for_timeout(20) or asked)
+        return asked[0]
+
+    return confirm
+
+
+@pytest.fixture(scope="session")
+def table_model(api):
+    """The id of a model of fruit, in which the colour decides the class and the mass follows it."""
+    fruits = [("red", 150, "apple"), ("yellow", 100, "banana"), ("green", 50, "lime")]
+    rows = [f"{colour},{mass + row % 7}.5,{name}" for row in range(60) for colour, mass, name in fruits]
+    dataset = upload(api, "\n".join(["colour,mass,label", *rows]).encode())
+    return train(api, dataset=dataset["id"], pretrain={"epochs": 60}, classifier={"epochs": 60})["model"]
 
 
 @pytest.fixture

@@ -1,12 +1,16 @@
 import math
+import os
+import re
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.calls import npy
+from tests.support.calls import npy, ok
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("free_the_worker")]
+
+ZEROS = f"{10 * math.log(2):.6f}"
 
 
 def test_a_dropped_matrix_gives_its_exact_value_which_outlasts_a_reload(visit, drop):
@@ -15,16 +19,15 @@ def test_a_dropped_matrix_gives_its_exact_value_which_outlasts_a_reload(visit, d
     drop(page.locator(".drop-zone"), "cut.npy", npy(np.zeros((4, 6)))[:-9])
     expect(page.get_by_role("alert")).to_be_visible()
     drop(page.locator(".drop-zone"), "zeros.npy", npy(np.zeros((4, 6))))
-    expect(page.locator("output")).to_have_text(f"{10 * math.log(2):.6f}")
+    expect(page.locator("output")).to_have_text(ZEROS)
     page.reload()
-    expect(page.locator("output")).to_have_text(f"{10 * math.log(2):.6f}")
+    expect(page.locator("output")).to_have_text(ZEROS)
 
 
 def test_an_estimate_has_an_interval_that_holds_the_exact_value(visit):
     page = visit("/#log-z")
     page.get_by_role("button", name="Use an example").click()
     exact = float(page.locator("output").text_content())
-    page.get_by_text("Method, and how to read the file").click()
     page.get_by_label("Method", exact=True).select_option("ais")
     page.get_by_role("button", name="Work it out again").click()
     expect(page.locator(".interval")).to_be_visible()
@@ -34,7 +37,6 @@ def test_an_estimate_has_an_interval_that_holds_the_exact_value(visit):
 
 def test_a_long_estimate_outlasts_a_reload_and_can_be_cancelled(visit):
     page = visit("/#log-z")
-    page.get_by_text("Method, and how to read the file").click()
     page.get_by_label("Method", exact=True).select_option("ais")
     page.get_by_label("Effort").fill("30")
     page.get_by_role("button", name="Use an example").click()
@@ -42,3 +44,60 @@ def test_a_long_estimate_outlasts_a_reload_and_can_be_cancelled(visit):
     page.reload()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled", exact=True)).to_be_visible()
+
+
+def test_a_long_estimate_shows_among_the_runs_and_the_next_one_cancels_it(visit, api, drop):
+    page = visit("/#log-z")
+    page.get_by_label("Method", exact=True).select_option("ais")
+    page.get_by_label("Effort").fill("300")
+    page.get_by_role("button", name="Use an example").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    first = ok(api.get("/v1/jobs?kind=log_z"))["items"][0]["id"]
+    page.get_by_role("link", name="Train").click()
+    expect(page.locator(".runs li").first).to_contain_text("log Z")
+    page.get_by_role("link", name="log Z").click()
+    page.get_by_label("Method", exact=True).select_option("exact")
+    drop(page.locator(".drop-zone"), "zeros.npy", npy(np.zeros((4, 6))))
+    expect(page.locator("output")).to_have_text(ZEROS)
+    assert ok(api.get(f"/v1/jobs/{first}"))["status"] == "cancelled"
+
+
+def test_one_files_options_do_not_reach_the_next_and_its_size_is_shown(visit, drop):
+    page = visit("/#log-z")
+    page.get_by_text("How to read this file").click()
+    page.get_by_label("Header", exact=True).select_option("yes")
+    drop(page.locator(".drop-zone"), "headed.csv", b"1,2,3,4,5,6\n" + b"0.0,0.0,0.0,0.0,0.0,0.0\n" * 3)
+    expect(page.locator(".facts")).to_contain_text("3 × 6")
+    drop(page.locator(".drop-zone"), "plain.csv", b"0.0,0.0,0.0,0.0,0.0,0.0\n" * 4)
+    expect(page.locator(".facts")).to_contain_text("4 × 6")
+    expect(page.locator("output")).to_have_text(ZEROS)
+    expect(page.get_by_label("Header", exact=True)).to_have_value("")
+
+
+def test_a_file_that_was_mended_on_disk_is_read_or_asked_for_again(visit, tmp_path):
+    file = tmp_path / "weights.csv"
+    file.write_text("0.0,0.0\n0.0,\n")
+    page = visit("/#log-z", failures="422|ERR_UPLOAD_FILE_CHANGED")
+    page.get_by_label("Choose a matrix").set_input_files(file)
+    expect(page.get_by_role("alert")).to_be_visible()
+    file.write_text("0.0,0.0,0.0,0.0,0.0,0.0\n" * 4)
+    os.utime(file, (0, file.stat().st_mtime + 60))
+    page.get_by_role("button", name="Work it out again").click()
+    expect(page.get_by_text(re.compile(f"{ZEROS}|weights.csv has changed.*Choose it again"))).to_be_visible()
+    page.get_by_label("Choose a matrix").set_input_files(file)
+    expect(page.locator("output")).to_have_text(ZEROS)
+
+
+def test_each_tab_keeps_its_own_file(visit, drop):
+    first = visit("/#log-z")
+    second = first.context.new_page()
+    second.goto(first.url)
+    for page, hidden in [(first, 4), (second, 5)]:
+        drop(page.locator(".drop-zone"), f"{hidden}.npy", npy(np.zeros((hidden, 6))))
+        expect(page.locator("output")).to_be_visible()
+    first.reload()
+    with first.expect_response("**/log-z") as caught:
+        first.get_by_role("button", name="Work it out again").click()
+    assert caught.value.ok
+    expect(first.get_by_role("heading", name="4.npy")).to_be_visible()
+    expect(first.locator("output")).to_have_text(ZEROS)

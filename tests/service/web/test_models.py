@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -23,34 +25,98 @@ def test_a_model_shows_its_pictures_and_its_confusion_matrix(visit, api, small_m
     expect(page.get_by_role("dialog")).to_have_count(0)
 
 
-def test_import_compare_promote_undo_download_and_delete(visit, launch, api, small_model, tmp_path):
-    (tmp_path / "small.npz").write_bytes(api.get(f"/v1/models/{small_model}/model.npz").content)
+@pytest.fixture
+def exported(api, tmp_path):
+    def export(model, name):
+        (tmp_path / name).write_bytes(api.get(f"/v1/models/{model}/model.npz").content)
+        return tmp_path / name
+
+    return export
+
+
+def names_of(api, model):
+    return ok(api.get(f"/v1/models/{model}"))["names"]
+
+
+def test_import_name_rename_and_delete(visit, launch, small_model, exported, confirming):
     own = launch(workers=0)
-    shipped = ok(own.api.get("/v1/models/default"))["id"]
     page = visit("/#models", at=own)
     expect(page.get_by_label("Test on")).to_have_value("mnist-5k")
-    page.get_by_label("Import a model").set_input_files(tmp_path / "small.npz")
-    expect(page.get_by_text("Imported small.npz")).to_be_visible()
+    page.get_by_label("Import a model").set_input_files(exported(small_model, "small (1).npz"))
+    expect(page.get_by_label("New name")).to_have_value("small")
     imported = page.url.rpartition("/")[2]
     page.get_by_label("Compare on").select_option("mnist-5k")
     expect(page.locator(".error-rate small")).to_have_text(["test", "test"])
+    page.get_by_role("button", name="Add name").click()
+    for name in ("other", "third"):
+        expect(page.get_by_label("New name")).to_have_value("")
+        page.get_by_label("New name").fill(name)
+        page.keyboard.press("Enter")
+    expect(page.locator(".names .name")).to_have_count(3)
+    page.get_by_role("button", name="Remove the name small").click()
+    expect(page.get_by_role("heading", name="other, third", exact=True)).to_be_visible()
+    assert names_of(own.api, imported) == ["other", "third"]
 
-    page.get_by_role("button", name="Promote to default").click()
-    expect(page.get_by_text(f"now go to {imported}")).to_be_visible()
-    assert ok(own.api.get("/v1/models/default"))["id"] == imported != shipped
-    page.get_by_role("button", name="Undo").click()
-    expect(page.get_by_text(f"now go to {shipped}")).to_be_visible()
-    assert ok(own.api.get("/v1/models/default"))["id"] == shipped
-
-    page.get_by_role("link", name=imported).click()
-    expect(page.get_by_role("heading", name=imported)).to_be_visible()
-    with page.expect_download() as caught:
-        page.get_by_role("button", name="Download").click()
-    assert caught.value.path().read_bytes() == own.api.get(f"/v1/models/{imported}/model.npz").content
     expect(page.locator(".loading")).to_have_count(0)
-    page.once("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("button", name="Delete").click()
+    confirming(page, page.get_by_role("button", name="Delete").click)
     expect(page.locator(".model-table tbody tr")).to_have_count(1)
+
+
+@pytest.mark.usefixtures("only_chromium")
+@pytest.mark.parametrize(("button", "suffix"), [("Download", "npz"), ("ONNX", "onnx")])
+def test_a_download_has_the_models_name(visit, api, small_model, button, suffix):
+    ok(api.put("/v1/aliases/saved", json={"model": small_model}))
+    page = visit(f"/#models/{small_model}")
+    with page.expect_download() as caught:
+        page.get_by_role("button", name=button).click()
+    ok(api.delete("/v1/aliases/saved"), 204)
+    assert caught.value.suggested_filename == f"saved.{suffix}"
+    assert caught.value.path().read_bytes() == api.get(f"/v1/models/{small_model}/model.{suffix}").content
+
+
+def test_try_follows_the_default_and_there_is_always_a_way_back(visit, launch, small_model, exported):
+    own = launch(workers=0)
+    shipped = ok(own.api.get("/v1/models/shipped"))["id"]
+    files = {"file": exported(small_model, "small.npz").read_bytes()}
+    mine = ok(own.api.post("/v1/models", files=files, data={"name": "mine"}), 201)["id"]
+    page = visit(f"/#models/{mine}", at=own)
+    for action, default in [("Promote to default", mine), ("Make shipped the default again", shipped)]:
+        page.get_by_role("link", name="Try it").click()
+        expect(page.locator(".confidence, .refusal")).to_be_visible()
+        page.goto(f"/#models/{mine}")
+        page.reload()
+        page.get_by_role("button", name=action).click()
+        expect(page.get_by_text("The default model is now")).to_be_visible()
+        assert "default" in names_of(own.api, default)
+        page.get_by_role("link", name="Try", exact=True).click()
+        expect(page.get_by_label("Model", exact=True)).to_have_value(default)
+        page.get_by_role("link", name="Models").click()
+        expect(page.get_by_role("rowheader", name="shipped")).to_be_visible()
+
+
+def test_promoting_a_model_of_other_input_is_asked_about(visit, launch, table_model, exported, confirming):
+    own = launch(workers=0)
+    page = visit("/#models", at=own)
+    page.get_by_label("Import a model").set_input_files(exported(table_model, "fruit.npz"))
+    promote = page.get_by_role("button", name="Promote to default").click
+    assert "16 × 16 pictures" in confirming(page, promote, accept=False)
+    assert "default" in names_of(own.api, "shipped")
+    confirming(page, promote)
+    expect(page.get_by_text("The default model is now")).to_be_visible()
+    page.get_by_role("link", name="Try", exact=True).click()
+    expect(page.get_by_label("colour")).to_be_visible()
+
+
+def test_a_tables_samples_are_rows(visit, table_model):
+    page = visit(f"/#models/{table_model}")
+    expect(page.locator(".rows th")).to_have_text(["colour", "mass"])
+    expect(page.locator(".rows td").first).to_have_text(re.compile("red|yellow|green"))
+
+
+def test_the_list_gains_a_model_whose_run_ends(visit, api):
+    page = visit("/#models")
+    expect(page.get_by_role("rowheader", name="shipped")).to_be_visible()
+    expect(page.get_by_role("rowheader", name=train(api)["model"])).to_be_visible()
 
 
 def test_hostile_labels_stay_text_and_long_names_stay_in_place(visit, api):
@@ -59,8 +125,9 @@ def test_hostile_labels_stay_text_and_long_names_stay_in_place(visit, api):
     model = train(api, dataset=dataset["name"], name="m" * 64)["model"]
     page = visit(f"/#try/{model}")
     expect(page.locator(".probabilities li > :first-child")).to_have_text(sorted(HOSTILE))
-    expect(page.locator(".confidence")).to_be_visible()
-    assert page.locator("output").text_content() in HOSTILE
+    expect(page.locator('.bench[aria-busy="false"] output')).to_have_text(
+        re.compile("|".join([*map(re.escape, HOSTILE), "Not recognised"]))
+    )
     page.goto(f"/#models/{model}")
     expect(page.locator(".confusion thead th")).to_have_text(sorted(HOSTILE))
     expect(page.get_by_label("Class", exact=True).locator("option")).to_have_text(["any", *sorted(HOSTILE)])

@@ -3,18 +3,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.calls import QUICK, ok, result_of, start
+from tests.support.calls import ENDLESS, QUICK, digits, npz, ok, result_of, start, upload
 
-pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def free_the_worker(api):
-    """A test that fails must not leave an endless job in the way of the rest."""
-    yield
-    for job in ok(api.get("/v1/jobs?kind=training"))["items"]:
-        if not job["finished_at"]:
-            api.post(f"/v1/jobs/{job['id']}/cancel")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("free_the_worker")]
 
 
 def set_options(page, options):
@@ -24,30 +15,51 @@ def set_options(page, options):
         page.locator(f'[name="train.{name}"]').fill(text)
 
 
+def start_button(page):
+    return page.get_by_role("button", name="Start training")
+
+
 def press_start(page):
-    with page.expect_request(lambda sent: sent.method == "POST") as caught:
-        page.get_by_role("button", name="Start training").click()
-    return caught.value.post_data_json
+    """The request that the button sends."""
+    page.evaluate(
+        """() => {
+            const send = window.fetch;
+            window.sent = new Promise((resolve) => {
+                window.fetch = (path, options) => {
+                    if (path === "v1/jobs" && options.body) resolve(JSON.parse(options.body));
+                    return send(path, options);
+                };
+            });
+        }"""
+    )
+    start_button(page).click()
+    return page.evaluate("window.sent")
 
 
-def test_training_runs_to_the_end_with_only_what_was_set(visit, api):
+def small_file():
+    images, labels = digits(60)
+    return npz(X=images, y=labels)
+
+
+def test_training_runs_to_the_end_with_only_what_was_set(visit, api, browser):
     page = visit("/#train")
     expect(page.get_by_alt_text("Cases from mnist-5k")).to_be_visible()
-    page.locator('[name="train.name"]').fill("from-the-page")
+    name = f"from-{browser.browser_type.name}"
+    page.locator('[name="train.name"]').fill(name)
     set_options(page, {"hidden_units": "24, 12", "pretrain.epochs": "2", "classifier.epochs": "3"})
     page.locator('[name="train.augment"]').select_option("no")
     page.reload()
     assert press_start(page) == {
         "dataset": "mnist-5k",
-        "name": "from-the-page",
+        "name": name,
         "hidden_units": [24, 12],
         "augment": False,
         "pretrain": {"epochs": 2},
         "classifier": {"epochs": 3},
     }
-    monitor = page.locator(".monitor", has_text="from-the-page")
+    monitor = page.locator(".monitor", has_text=f"{name} on mnist-5k")
     expect(monitor.locator(".badge")).to_have_text("succeeded")
-    model = ok(api.get("/v1/models/from-the-page"))
+    model = ok(api.get(f"/v1/models/{name}"))
     expect(monitor.locator(".scores")).to_contain_text(f"{model['metrics']['test']['error_rate']:.2%}")
     expect(monitor.locator(".line")).to_have_count(6)
     expect(monitor.locator(".weights img")).to_be_visible()
@@ -71,6 +83,19 @@ def test_a_run_is_live_outlasts_a_reload_and_can_be_cancelled(visit, api):
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".monitor")).to_contain_text("No model was stored")
     assert ok(api.get(f"/v1/jobs/{job}"))["status"] == "cancelled"
+
+
+def test_the_monitor_shows_the_likelihood_of_a_density_model(visit, api):
+    dataset = upload(api, npz(X=digits(100)[0][:, 100:110].round()))["id"]
+    job = start(
+        api, {"dataset": dataset, "preset": "density", "hidden_units": [4], "pretrain": {"epochs": 20}}
+    )
+    likelihood = result_of(api, job)["metrics"]["validation"]["log_likelihood"]
+    page = visit(f"/#train/{job}")
+    expect(page.locator(".scores")).to_contain_text(f"−{-round(likelihood, 2):g}")
+    chart = page.locator(".chart", has_text="Log-likelihood")
+    expect(chart.locator(".legend li")).to_contain_text(["train", "validation"])
+    assert float(chart.locator(".y-axis span").last.text_content().replace("−", "-")) < likelihood
 
 
 def test_a_broken_stream_resumes_after_the_last_epoch(visit, api):
@@ -105,22 +130,22 @@ def test_a_refused_option_is_explained_and_can_be_reset(visit):
     set_options(page, {"hidden_units": "auto", "classifier.learning_rate": "0,5", "pretrain.epochs": "-1"})
     sent = press_start(page)
     assert (sent["hidden_units"], sent["classifier"]) == ("auto", {"learning_rate": "0,5"})
-    expect(page.locator("#recipe").get_by_role("alert")).to_contain_text("pretrain.epochs")
+    expect(page.locator("#recipe").get_by_role("alert")).to_contain_text("“Pretrain › Epochs” should be")
+    expect(page.locator('[name="train.pretrain.epochs"]')).to_have_attribute("aria-invalid", "true")
     expect(page.locator("#recipe").get_by_role("alert")).to_be_in_viewport()
     page.get_by_role("button", name="Reset").click()
     page.reload()
     expect(page.locator('[name="train.pretrain.epochs"]')).to_have_value("")
 
 
-def test_an_ambiguous_upload_is_settled_by_an_option(visit, api, drop):
+def test_an_ambiguous_upload_is_settled_by_an_option_and_can_be_deleted(visit, api, drop, confirming):
     rows = [[1 + row % 10, *((row * column) % 7 / 8 for column in range(256))] for row in range(40)]
     page = visit("/#train", failures="422")
     page.get_by_text("Upload your own").click()
     drop(page.locator(".drop-zone"), "ten.csv", "\n".join(",".join(map(str, row)) for row in rows).encode())
     page.locator('[name="upload.name"]').fill("one-to-ten")
     page.get_by_role("button", name="Upload ten.csv").click()
-    expect(page.locator("form").get_by_role("alert")).to_contain_text("labels_1_to_10")
-    page.get_by_text("More files, and how to read them").click()
+    expect(page.locator("form").get_by_role("alert")).to_contain_text("“Labels 1 to 10”")
     page.get_by_label("Labels 1 to 10").select_option("subtract_one")
     page.get_by_role("button", name="Upload ten.csv").click()
     expect(page.get_by_alt_text("Cases from one-to-ten")).to_be_visible()
@@ -131,3 +156,45 @@ def test_an_ambiguous_upload_is_settled_by_an_option(visit, api, drop):
         expect(page.locator('[name="upload.name"]')).to_have_value("")
         expect(page.get_by_label("Labels 1 to 10")).to_have_value("")
         page.reload()
+    confirming(page, page.get_by_role("button", name="Delete this data set").click)
+    expect(page.get_by_label("Data set", exact=True)).to_have_value("mnist-5k")
+    assert api.get("/v1/datasets/one-to-ten").status_code == 404
+
+
+def test_a_double_click_starts_one_run_and_a_name_moves_only_if_asked(visit, launch, confirming):
+    own = launch(workers=0)
+    page = visit("/#train", at=own)
+    page.locator('[name="train.name"]').fill("mine")
+    start_button(page).dblclick(delay=100)
+    expect(page.locator(".monitor .badge")).to_have_text("queued")
+    assert "a run that has not ended" in confirming(page, start_button(page).click, accept=False)
+    page.locator('[name="train.name"]').fill("default")
+    assert "another model" in confirming(page, start_button(page).click)
+    expect(page.locator(".runs li")).to_have_count(2)
+    assert [job["request"]["name"] for job in ok(own.api.get("/v1/jobs"))["items"]] == ["default", "mine"]
+
+
+def test_start_trains_on_the_file_that_was_chosen_and_on_no_earlier_pool(visit, launch, drop):
+    own = launch(workers=0)
+    upload(own.api, small_file(), name="other")
+    page = visit("/#train", at=own)
+    page.get_by_text("Pool with others").click()
+    page.get_by_label("other", exact=True).check()
+    page.get_by_text("Pool with others").click()
+    expect(start_button(page)).to_contain_text("on mnist-5k + other")
+    page.get_by_text("Upload your own").click()
+    drop(page.locator(".drop-zone"), "mine.npz", small_file())
+    expect(start_button(page)).to_contain_text("on mine.npz")
+    assert press_start(page)["dataset"] == ok(own.api.get("/v1/datasets"))["items"][0]["id"]
+
+
+def test_the_running_job_is_listed_however_many_wait_behind_it(visit, api):
+    running, *queued = (start(api, ENDLESS) for _ in range(10))
+    page = visit("/#train")
+    expect(page.locator(".runs .badge.queued")).to_have_count(len(queued))
+    expect(page.locator(".runs li", has_text="running").get_by_role("link")).to_have_attribute(
+        "href", f"#train/{running}"
+    )
+    expect(page.locator(".monitor .badge")).to_have_text("running")
+    ok(api.post(f"/v1/jobs/{queued[-1]}/cancel"))
+    expect(page.locator(".runs .badge.queued")).to_have_count(len(queued) - 1)

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from playwright.sync_api import expect
 pytestmark = pytest.mark.slow
 
 SEVEN = [(0.27, 0.22), (0.72, 0.2), (0.45, 0.83)]
+NO_DIGIT_YET = "422"
+"""What the service says of a stroke that has only begun."""
 
 
 def stroke(page, points):
@@ -20,6 +23,13 @@ def stroke(page, points):
     page.mouse.up()
 
 
+def photo_of(points):
+    photo, file = Image.new("RGB", (300, 300), (205, 198, 185)), io.BytesIO()
+    ImageDraw.Draw(photo).line([(300 * x, 300 * y) for x, y in points], fill=(30, 30, 70), width=14)
+    photo.save(file, "JPEG")
+    return file.getvalue()
+
+
 def expect_answer(page, label):
     expect(page.locator('.bench[aria-busy="false"] output')).to_have_text(label)
 
@@ -30,11 +40,10 @@ def grid(page, name, cells="rect"):
 
 
 def test_a_drawn_seven_is_a_seven_and_outlasts_a_reload(visit, api):
-    page = visit()
+    page = visit(failures=NO_DIGIT_YET)
     expect_answer(page, "3")
     stroke(page, SEVEN)
     expect_answer(page, "7")
-    expect(page.locator(".verdict .badge")).to_have_text("Familiar")
     seen = grid(page, "What it saw")
     body = {"images": [seen.tolist()]}
     features = api.post("/v1/models/default/encode?layer=1", json=body).json()["features"][0]
@@ -69,9 +78,9 @@ def test_erased_pixels_are_filled_in_and_the_rest_are_kept(visit):
 
 
 def test_the_keyboard_alone_writes_draws_and_clears(visit):
-    page = visit()
+    page = visit(failures=NO_DIGIT_YET)
     expect_answer(page, "3")
-    page.get_by_label("Draw", exact=True).focus()
+    page.get_by_label("Digit", exact=True).focus()
     page.keyboard.press("Tab")
     expect(page.locator("#pad-keys")).to_be_visible()
     for digit in "0123456789":
@@ -89,8 +98,11 @@ def test_the_keyboard_alone_writes_draws_and_clears(visit):
     expect_answer(page, "7")
 
 
+@pytest.mark.usefixtures("only_chromium")
 def test_a_finger_draws_on_a_phone(visit):
-    page = visit(viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True)
+    page = visit(
+        failures=NO_DIGIT_YET, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
+    )
     expect_answer(page, "3")
     box = page.locator(".pad").bounding_box()
     touches = [[{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}] for x, y in SEVEN]
@@ -102,15 +114,12 @@ def test_a_finger_draws_on_a_phone(visit):
 
 
 def test_a_dropped_photo_is_read_and_a_bad_one_is_explained(visit, drop):
-    photo, file = Image.new("RGB", (300, 300), (205, 198, 185)), io.BytesIO()
-    ImageDraw.Draw(photo).line([(300 * x, 300 * y) for x, y in SEVEN], fill=(30, 30, 70), width=14)
-    photo.save(file, "JPEG")
     page = visit(failures="415|422")
     expect_answer(page, "3")
     drop(page.locator(".pad"), "notes.txt", b"not a picture")
-    expect(page.get_by_role("alert")).to_contain_text("notes.txt")
+    expect(page.get_by_role("alert")).to_contain_text("picture")
     expect_answer(page, "?")
-    drop(page.locator(".pad"), "seven.jpg", file.getvalue())
+    drop(page.locator(".pad"), "seven.jpg", photo_of(SEVEN))
     expect_answer(page, "7")
     expect(page.get_by_role("alert")).to_have_count(0)
     page.reload()
@@ -118,10 +127,119 @@ def test_a_dropped_photo_is_read_and_a_bad_one_is_explained(visit, drop):
     expect(page.get_by_alt_text("Your photo")).to_be_visible()
 
 
-def test_a_scribble_is_unfamiliar(visit):
-    page = visit()
+def test_a_scribble_a_letter_and_a_digit_rubbed_out_get_no_digit(visit):
+    page = visit(failures=NO_DIGIT_YET)
     expect_answer(page, "3")
     for place in (0.15, 0.5, 0.85):
         stroke(page, [(place, 0.1), (place, 0.9)])
         stroke(page, [(0.1, place), (0.9, place)])
-    expect(page.locator('.bench[aria-busy="false"] .badge')).to_have_text("Unfamiliar")
+    expect_answer(page, re.compile("Not a digit|\\?"))
+    page.get_by_role("button", name="Clear").click()
+    stroke(page, [(0.15, 0.2), (0.32, 0.8), (0.5, 0.35), (0.68, 0.8), (0.85, 0.2)])
+    expect_answer(page, "Not a digit")
+    expect(page.locator(".confidence, .probabilities .chosen")).to_have_count(0)
+    page.get_by_role("button", name="Write 1", exact=True).click()
+    page.get_by_label("Erase and fill in").check()
+    for place in (0.42, 0.58):
+        stroke(page, [(place, 0.02), (place, 0.98)])
+    expect_answer(page, "Not a digit")
+    page.get_by_role("button", name="Undo").click()
+    expect_answer(page, "1")
+
+
+def test_a_first_bar_and_a_blank_photo_are_no_errors(visit, drop):
+    page = visit(failures=NO_DIGIT_YET)
+    expect_answer(page, "3")
+    stroke(page, SEVEN[:2])
+    expect_answer(page, re.compile("Not a digit|\\?"))
+    expect(page.get_by_role("alert")).to_have_count(0)
+    stroke(page, SEVEN[1:])
+    expect_answer(page, "7")
+    drop(page.locator(".pad"), "blank.jpg", photo_of([]))
+    expect_answer(page, "No digit")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_old_answer_goes_while_a_photo_is_on_its_way(visit, drop):
+    page = visit()
+    expect_answer(page, "3")
+    page.evaluate(
+        """() => {
+            const [send, arrival] = [window.fetch, new Promise((resolve) => (window.arrive = resolve))];
+            window.fetch = (...request) => arrival.then(() => send(...request));
+        }"""
+    )
+    drop(page.locator(".pad"), "seven.jpg", photo_of(SEVEN))
+    expect(page.locator(".verdict")).to_have_text("Reading")
+    assert not grid(page, "What it saw").any()
+    page.evaluate("window.arrive()")
+    expect_answer(page, "7")
+
+
+def test_undo_brings_back_what_clearing_or_a_click_took(visit, drop):
+    page = visit(failures=NO_DIGIT_YET)
+    expect_answer(page, "3")
+    stroke(page, SEVEN)
+    page.get_by_role("button", name="Clear").click()
+    expect_answer(page, "?")
+    page.get_by_role("button", name="Undo").click()
+    expect_answer(page, "7")
+    drop(page.locator(".pad"), "one.jpg", photo_of([(0.54, 0.15), (0.47, 0.85)]))
+    expect_answer(page, "1")
+    page.locator(".pad").click()
+    expect(page.get_by_alt_text("Your photo")).to_have_count(0)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_alt_text("Your photo")).to_be_visible()
+    expect_answer(page, "1")
+    page.get_by_role("button", name="Undo").click()
+    expect_answer(page, "7")
+
+
+def test_a_whole_number_is_read_and_each_digit_is_boxed(visit):
+    page = visit()
+    page.get_by_label("Number").check()
+    expect_answer(page, "365")
+    for number in ("42", "1986", "7025"):
+        page.get_by_role("button", name=f"Write {number}").click()
+        expect_answer(page, number)
+    expect(page.locator(".boxes rect")).to_have_count(4)
+    for box, ink in zip(page.locator(".boxes rect").all(), page.locator(".ink path").all(), strict=True):
+        box, ink = box.bounding_box(), ink.bounding_box()
+        assert abs(box["x"] + box["width"] / 2 - ink["x"] - ink["width"] / 2) < 10
+        assert abs(box["y"] + box["height"] / 2 - ink["y"] - ink["height"] / 2) < 10
+    page.get_by_role("button", name="Clear").click()
+    for left in (0.15, 0.55):
+        stroke(page, [(left + 0.6 * (x - 0.27), 0.2 + 0.6 * y) for x, y in SEVEN])
+    expect_answer(page, "77")
+
+
+def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, table_model):
+    def filled(row):
+        return api.post(f"/v1/models/{table_model}/inpaint", json={"rows": [row]}).json()["rows"][0]
+
+    page = visit(f"/#try/{table_model}")
+    expect_answer(page, "?")
+    page.get_by_label("colour").select_option(label="red")
+    guess = filled({"colour": "red", "mass": None})["mass"]
+    expect(page.get_by_label("mass")).to_have_attribute("placeholder", f"about {guess:.3g}")
+    page.reload()
+    expect(page.get_by_label("colour").locator(":checked")).to_have_text("red")
+    page.get_by_label("mass").fill("152.5")
+    expect_answer(page, "apple")
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_label("mass").fill("52.5")
+    guess = filled({"colour": None, "mass": 52.5})["colour"]
+    expect(page.get_by_label("colour").locator("option").first).to_have_text(f"{guess}?")
+    page.get_by_label("colour").select_option(label="green")
+    expect_answer(page, "lime")
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_role("button", name="Imagine a row").click()
+    expect(page.get_by_label("colour")).not_to_have_value("")
+    expect_answer(page, re.compile("apple|banana|lime"))
+
+
+def test_a_phone_shows_the_pad_its_answer_and_clear_at_once(visit):
+    page = visit(viewport={"width": 390, "height": 720})
+    expect_answer(page, "3")
+    for part in (page.locator(".pad"), page.locator(".answer"), page.get_by_role("button", name="Clear")):
+        expect(part).to_be_in_viewport(ratio=1)

@@ -1,14 +1,7 @@
 // Calls the public API. Paths are relative, so the page also works behind a proxy's prefix.
 
 import { askForKey, currentKey } from "./key.js";
-
-/** Its message names the cause and the remedy. The status is 0 if no reply came. */
-export class ApiError extends Error {
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
+import { ApiError, refusal } from "./problems.js";
 
 function send(path, key, { body, method = body ? "POST" : "GET", headers, signal }) {
   const isJson = body !== undefined && !(body instanceof FormData);
@@ -24,21 +17,21 @@ function send(path, key, { body, method = body ? "POST" : "GET", headers, signal
   });
 }
 
-async function refusal(reply) {
-  const problem = await reply.json().catch(() => ({}));
-  return new ApiError(problem.detail ?? `The service answered ${reply.status}. Try again.`, reply.status);
-}
-
-/** A successful Response. A 401 asks for the key and tries again. */
+/**
+ * A successful Response. The `body` may be a promise. A 401 asks for the key and tries again, unless the request
+ * `isBackground`.
+ */
 export async function request(path, options = {}) {
+  const body = await options.body;
   for (;;) {
     const key = currentKey();
-    const reply = await send(path, key, options).catch(() => {
+    const reply = await send(path, key, { ...options, body }).catch(() => {
       options.signal?.throwIfAborted();
       throw new ApiError("The service cannot be reached. Check that it is running.", 0);
     });
     if (reply.ok) return reply;
-    const hasNewKey = reply.status === 401 && (key !== currentKey() || (await askForKey()));
+    const hasNewKey =
+      reply.status === 401 && (key !== currentKey() || (!options.isBackground && (await askForKey())));
     if (!hasNewKey) throw await refusal(reply);
   }
 }
@@ -48,18 +41,29 @@ export async function call(path, options) {
 }
 
 /** Every item of a paged list. */
-export async function listAll(path, signal) {
-  let page = await call(path, { signal });
-  const items = page.items;
-  while (page.next) {
-    page = await call(`${path}?cursor=${encodeURIComponent(page.next)}`, { signal });
+export async function listAll(path, options, filters = {}) {
+  const query = new URLSearchParams(filters);
+  const items = [];
+  for (;;) {
+    const page = await call(`${path}?${query}`, options);
     items.push(...page.items);
+    if (!page.next) return items;
+    query.set("cursor", page.next);
   }
-  return items;
 }
 
-export function multipart(fields) {
+/** A file that has changed since it was chosen makes Chromium refuse to send it, and Firefox send its old length. */
+async function asItIsNow(file) {
+  const content = await new Response(file.stream()).blob().catch(() => {
+    throw new ApiError(`${file.name} has changed since you chose it. Choose it again.`, 0, "unreadable-file");
+  });
+  return new File([content], file.name, { type: file.type });
+}
+
+/** A body of fields, some of which are files. */
+export async function multipart(fields) {
   const form = new FormData();
-  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  for (const [name, value] of Object.entries(fields))
+    form.append(name, value instanceof File ? await asItIsNow(value) : value);
   return form;
 }

@@ -1,12 +1,32 @@
 // Follows jobs. EventSource cannot send the key, so the stream is read with fetch.
 
-import { ApiError, call, request } from "./api.js";
+import { call, listAll, request } from "./api.js";
+import { ApiError, forPeople } from "./problems.js";
 
 const RECONNECT_MS = 1000;
+const POLL_MS = 2000;
 
 export const isFinished = (job) => !["queued", "running"].includes(job.status);
 export const cancelJob = (id) => call(`v1/jobs/${id}/cancel`, { method: "POST" });
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Running jobs of every kind, and then queued ones in the order that they will run. */
+export async function unfinishedJobs(options) {
+  // In this order, a job that starts meanwhile is not missed.
+  const queued = await listAll("v1/jobs", options, { status: "queued" });
+  const running = await listAll("v1/jobs", options, { status: "running" });
+  return [...running, ...queued.reverse().filter((job) => !running.some(({ id }) => id === job.id))];
+}
+
+/** For a job that nobody waits for any more. It may have ended already. */
+export const abandonJob = (id) => cancelJob(id).catch(() => null);
+
+/** Calls `refresh(options)` every few seconds while the tab is in view. One that fails is skipped. */
+export async function poll(refresh, signal) {
+  for (await pause(POLL_MS); !signal.aborted; await pause(POLL_MS)) {
+    if (!document.hidden) await refresh({ signal, isBackground: true }).catch(() => null);
+  }
+}
 
 async function* readEvents(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -40,7 +60,8 @@ export async function followJob(id, signal, handlers = {}) {
       }
     } catch (error) {
       signal.throwIfAborted();
-      if (error instanceof ApiError && error.status >= 400 && error.status < 500) throw error;
+      if (error instanceof ApiError && error.status >= 400 && error.status < 500 && error.code !== "busy")
+        throw error;
     }
     handlers.interrupted?.();
     await pause(RECONNECT_MS);
@@ -48,13 +69,18 @@ export async function followJob(id, signal, handlers = {}) {
 }
 
 export function resultOf(job) {
-  if (job.status !== "succeeded") throw new Error(job.error ?? "The job was cancelled.");
+  if (job.status !== "succeeded") throw new Error(forPeople(job.error ?? "The job was cancelled."));
   return job.result;
 }
 
-/** What a route gives, whether at once or through a job. */
+/** What a route gives, whether at once or through a job. The signal cancels the job. */
 export async function answer(path, body, signal) {
-  const reply = await request(path, { body, signal });
+  const reply = await request(path, { body });
   const content = await reply.json();
-  return reply.status === 202 ? resultOf(await followJob(content.id, signal)) : content;
+  if (reply.status !== 202) return content;
+  const job = await followJob(content.id, signal).catch((error) => {
+    abandonJob(content.id);
+    throw error;
+  });
+  return resultOf(job);
 }

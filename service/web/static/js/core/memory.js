@@ -8,6 +8,8 @@ export function remember(name, value) {
   sessionStorage.setItem(`rbm.${name}`, JSON.stringify(value));
 }
 
+const DAY_MS = 86_400_000;
+
 function outcome(request) {
   return new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);
@@ -28,10 +30,17 @@ async function withFiles(action) {
 const forget = () => null;
 
 export async function recallFile(name) {
-  return recall(`file.${name}`) && withFiles((files) => files.get(name)).catch(forget);
+  const key = recall(`file.${name}`);
+  return key && withFiles((files) => files.get(key)).catch(forget);
 }
 
+/** All tabs share the store, so each file gets a key of its own. Its time lets a closed tab's files go. */
 export function rememberFile(name, file) {
-  remember(`file.${name}`, file ? true : null);
-  return withFiles((files) => files.put(file, name)).catch(forget);
+  const [old, key] = [recall(`file.${name}`), file && [Date.now(), Math.random()]];
+  remember(`file.${name}`, key);
+  return withFiles((files) => {
+    if (old) files.delete(old);
+    if (file) files.put(file, key);
+    return files.delete(IDBKeyRange.upperBound([Date.now() - DAY_MS]));
+  }).catch(forget);
 }

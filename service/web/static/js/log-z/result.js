@@ -22,7 +22,7 @@ function intervalFigure(value, [low, high], show) {
 }
 
 export function logZResult(subject, result) {
-  const { log_z: value, interval, method, reliable, doubts, effective_sample_size: chains } = result;
+  const { log_z: value, interval, method, reliable, doubts, reading, effective_sample_size: chains } = result;
   const show = (number) => number.toFixed(method === "exact" ? 6 : 3);
   const isRange = interval[1] > interval[0];
   const standing = method === "exact" ? "Exact" : reliable ? "Checks agree" : "Unreliable";
@@ -38,7 +38,9 @@ export function logZResult(subject, result) {
     h("p", { class: "value" }, h("span", {}, "log ", h("i", {}, "Z"), " ="), h("output", {}, show(value))),
     isRange && intervalFigure(value, interval, show),
     doubts.map((doubt) => h("p", { class: "notice" }, prose(doubt))),
+    reading?.notes.map((note) => h("p", { class: "hint" }, prose(note))),
     facts([
+      ["matrix read", reading?.shape.join(" × ")],
       ["method", METHODS[method]],
       ["interval", isRange ? `${brief(interval[1] - interval[0])} nats wide` : "this value alone"],
       ["effective chains", chains == null ? null : brief(chains)],

@@ -2,15 +2,18 @@
 
 import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count } from "../core/format.js";
-import { layers, modelName } from "../core/records.js";
+import { count, rounded } from "../core/format.js";
+import { answer } from "../core/jobs.js";
+import { columnsOf, layers, modelName } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { button, facts, panel, picker } from "../parts/controls.js";
 import { disclosure } from "../parts/fields.js";
-import { picture } from "../parts/picture.js";
+import { fetchPicture, picture } from "../parts/picture.js";
 import { curves, scores } from "../parts/results.js";
 import { empty, slot } from "../parts/slot.js";
 import { confusionPanel } from "./confusion.js";
+
+const MOST_COLUMNS = 50;
 
 function weightsPanel(model, signal) {
   const memory = `models.layer.${model.id}`;
@@ -30,14 +33,48 @@ function weightsPanel(model, signal) {
   return panel("Weights", picker("Layer", options, recall(memory), show), place);
 }
 
+function rowsTable(model, rows) {
+  const names = columnsOf(model)
+    .slice(0, MOST_COLUMNS)
+    .map(({ name }) => name);
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, String(cell))),
+    );
+  const body = rows.map((row) =>
+    line(
+      "td",
+      names.map((name) => rounded(row[name])),
+    ),
+  );
+  return h(
+    "div",
+    { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Samples from the model" },
+    h("table", { class: "rows" }, h("thead", {}, line("th", names)), h("tbody", {}, body)),
+  );
+}
+
+async function samples(model, { label, seed }, signal) {
+  const asked = { seed, ...(label && { label: model.classes.find((each) => String(each) === label) }) };
+  if (model.image_shape) {
+    const query = new URLSearchParams({ count: 49, scale: 4, ...asked });
+    return fetchPicture(`v1/models/${model.id}/samples.png?${query}`, "Samples from the model", { signal });
+  }
+  return rowsTable(
+    model,
+    (await answer(`v1/models/${model.id}/sample`, { count: 10, ...asked }, signal)).rows,
+  );
+}
+
 function samplesPanel(model, signal) {
   const memory = `models.samples.${model.id}`;
-  const query = recall(memory, { count: 49, scale: 4, seed: 0 });
-  const place = h("div", { class: "digits" });
+  const query = recall(memory, { seed: 0 });
+  const place = slot(signal);
   function show(change) {
     remember(memory, Object.assign(query, change));
-    const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== ""));
-    fill(place, picture(`v1/models/${model.id}/samples.png?${search}`, "Samples from the model", signal));
+    place.load((drawSignal) => samples(model, query, drawSignal), "Drawing");
   }
   const options = [["", "any"], ...model.classes.map((label) => [String(label), String(label)])];
   show();
@@ -49,7 +86,7 @@ function samplesPanel(model, signal) {
       model.classes.length > 0 && picker("Class", options, query.label, (label) => show({ label })),
       button("Draw more", () => show({ seed: query.seed + 1 })),
     ),
-    place,
+    h("div", { class: "digits" }, place.element),
   );
 }
 
@@ -70,7 +107,8 @@ export function modelDetail(model, datasets, actions, signal) {
     h(
       "section",
       { class: "panel stack" },
-      h("header", { class: "spread" }, h("h2", {}, modelName(model)), actions),
+      h("header", { class: "spread" }, h("h2", {}, modelName(model)), actions.buttons),
+      actions.names,
       h(
         "div",
         { class: "spread" },

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { moment, percent } from "../core/format.js";
-import { datasetName, layers, modelName } from "../core/records.js";
+import { datasetName, layers, modelName, trainedOn } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { picker } from "../parts/controls.js";
 import { failure } from "../parts/slot.js";
@@ -13,13 +13,13 @@ function ownError({ metrics }) {
   return split && { split, error_rate: metrics[split].error_rate };
 }
 
-function row(model, errorCell) {
+function row(model, datasets, errorCell) {
   return h(
     "tr",
     { "data-model": model.id },
     h("th", { scope: "row" }, h("a", { href: `#models/${model.id}` }, modelName(model))),
     h("td", { class: "wide" }, layers(model)),
-    h("td", { class: "wide" }, [model.request.dataset ?? "–"].flat().join(" + ")),
+    h("td", { class: "wide" }, trainedOn(model.request, datasets)),
     h("td", { class: "wide" }, moment(model.created_at)),
     errorCell,
   );
@@ -27,7 +27,7 @@ function row(model, errorCell) {
 
 export function modelTable(models, datasets, signal) {
   const cells = models.map(() => h("td", { class: "error-rate" }));
-  const rows = models.map((model, index) => row(model, cells[index]));
+  const rows = models.map((model, index) => row(model, datasets, cells[index]));
   const problem = h("div", { class: "slot" });
   let comparing = null;
 

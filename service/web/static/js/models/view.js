@@ -1,7 +1,8 @@
 // Models: compare them, look inside one, and choose which answers to `default`.
 
-import { listAll } from "../core/api.js";
+import { call, listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { poll } from "../core/jobs.js";
 import { usualModel } from "../core/records.js";
 import { heading } from "../parts/controls.js";
 import { empty, slot } from "../parts/slot.js";
@@ -11,35 +12,63 @@ import { modelTable } from "./table.js";
 
 const LEAD = "A model never changes. A name can move, so promoting one is instant and easy to undo.";
 
+async function registry(options) {
+  const [models, { history: moves }] = await Promise.all([
+    listAll("v1/models", options),
+    call("v1/aliases/default", options),
+  ]);
+  const earlier = moves.map((move) => models.find(({ id }) => id === move.model && id !== moves[0].model));
+  return { models, previousDefault: earlier.find(Boolean) };
+}
+
+const outline = (...models) => JSON.stringify(models.map((model) => [model?.id, model?.names]));
+
 export async function modelsView(signal) {
-  const datasets = await listAll("v1/datasets", signal);
+  const datasets = await listAll("v1/datasets", { signal });
   const listing = h("section", { class: "panel stack", "aria-label": "All models" });
   const detail = slot(signal);
-  const actions = registryActions(refresh, signal);
-  let models, table;
+  const actions = registryActions(() => models, refresh, signal);
+  let models, table, shown;
 
-  async function list() {
-    models = await listAll("v1/models", signal);
+  function list(found) {
+    models = found.models;
     table = modelTable(models, datasets, signal);
-    fill(listing, h("div", { class: "spread" }, table.picker, actions.importButton), table.element);
+    const buttons = h(
+      "div",
+      { class: "actions" },
+      actions.backTo(found.previousDefault),
+      actions.importButton,
+    );
+    fill(listing, h("div", { class: "spread" }, table.picker, buttons), table.element);
   }
 
-  async function refresh(id) {
-    await list();
+  async function refresh(id, suggestedName) {
+    list(await registry({ signal }));
     history.replaceState(null, "", id ? `#models/${id}` : "#models");
-    select(id);
+    select(id, suggestedName);
   }
 
-  function select(id) {
-    const model = id ? models.find((each) => each.id === id) : usualModel(models);
+  /** Runs end, and other tabs and programs move names. The model on show is left alone if it can be. */
+  async function keepUp(options) {
+    const before = models;
+    const found = await registry(options);
+    if (models !== before || outline(...found.models) === outline(...models)) return;
+    list(found);
+    if (outline(models.find(({ id }) => id === shown?.id)) === outline(shown)) table.mark(shown?.id);
+    else select(shown.id);
+  }
+
+  function select(id, suggestedName) {
+    const model = (shown = id ? models.find((each) => each.id === id) : usualModel(models));
     table.mark(model?.id);
     if (!model) return detail.show(empty("No such model", "Choose one above, import one, or train one."));
     detail.load(async (modelSignal) =>
-      modelDetail(model, datasets, actions.buttonsFor(model, models), modelSignal),
+      modelDetail(model, datasets, actions.on(model, suggestedName), modelSignal),
     );
   }
 
-  await list();
+  list(await registry({ signal }));
+  poll(keepUp, signal);
   const element = [
     heading(["Compare ", h("em", {}, "models"), "."], LEAD),
     h("div", { class: "stack" }, listing, actions.outcome, detail.element),

@@ -15,12 +15,19 @@ function ceiling(value) {
   return unit * [1, 1.5, 2, 3, 4, 5, 6, 8, 10].find((multiple) => multiple * unit >= value);
 }
 
+/** From zero for errors. Log-likelihoods are negative and far from it, so their axis hugs them. */
+function span(values) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return low < 0 ? [Math.floor(low), Math.floor(high) + 1] : [0, ceiling(Math.max(high, 1e-9))];
+}
+
 /** `series` are { name, points: [[epoch, value], …] }, none empty. */
 export function chart(title, series, format) {
   const lines = series.map(({ points }) => thinned(points));
   const lastEpoch = Math.max(2, ...lines.map((points) => points.at(-1)[0]));
-  const top = ceiling(Math.max(1e-9, ...lines.flat().map(([, value]) => value)));
-  const place = ([epoch, value]) => `${(100 * (epoch - 1)) / (lastEpoch - 1)} ${100 - (100 * value) / top}`;
+  const [bottom, top] = span(lines.flat().map(([, value]) => value));
+  const place = ([epoch, value]) =>
+    `${(100 * (epoch - 1)) / (lastEpoch - 1)} ${(100 * (top - value)) / (top - bottom)}`;
   const line = (points, index) =>
     svg("path", { class: `line series-${index % 4}`, d: `M${points.map(place).join("L")}h0` });
   const key = ({ name, points }, index) =>
@@ -32,7 +39,7 @@ export function chart(title, series, format) {
     h(
       "div",
       { class: "y-axis", "aria-hidden": "true" },
-      [top, top / 2, 0].map((tick) => h("span", {}, format(tick))),
+      [top, (top + bottom) / 2, bottom].map((tick) => h("span", {}, format(tick))),
     ),
     svg(
       "svg",

@@ -86,6 +86,10 @@ export function actionForm({ outcome, waiting, send }, ...content) {
   return form;
 }
 
+/** Whether `name` may move. It is free, or the user agrees that its `holder` loses it. */
+export const mayTakeName = (name, holder) =>
+  !holder || confirm(`“${name}” is already the name of ${holder}. Take the name from it?`);
+
 /** `entries` are [name, value] pairs. */
 export function facts(entries, kind = "facts") {
   const known = entries.filter(([, value]) => value != null);

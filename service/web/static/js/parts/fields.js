@@ -39,6 +39,7 @@ function field(name, schema, path, blank) {
     h("small", { id: `${path}.hint` }, prose(schema.description)),
   );
   const text = () => input.value.trim();
+  input.addEventListener("input", () => (input.ariaInvalid = null));
   return { element, value: () => (text() ? (input.files?.[0] ?? parse(text(), schema)) : undefined) };
 }
 
@@ -65,6 +66,25 @@ function group(name, schema, path, blank) {
 function clear(input) {
   Object.assign(input, { value: "", checked: false });
   input.dispatchEvent(new Event("input"));
+}
+
+/** Where a message speaks of an option. A plain word counts only where it cannot be ordinary prose. */
+function mentions(key) {
+  if (/[._]/.test(key)) return new RegExp(`\`?(?<![\\w.])${key.replaceAll(".", "\\.")}\\b\`?`, "g");
+  return new RegExp(`\`${key}\`|(?<=^|\\. )${key}(?=: )|(?<=\\b[Ss]et )${key}\\b`, "g");
+}
+
+/** Unfolds and marks the fields that a refusal names, calls them by their labels, and throws it again. */
+function pointOut(error, element, path) {
+  for (const input of element.querySelectorAll("[name]")) {
+    const key = input.name.slice(path.length + 1);
+    const message = error.message.replace(mentions(key), `“${key.split(".").map(sentence).join(" › ")}”`);
+    input.ariaInvalid = message === error.message ? null : "true";
+    error.message = message.replaceAll("”: Input should", "” should");
+    for (let fold = input; input.ariaInvalid && (fold = fold.parentElement.closest("details"));)
+      fold.open = true;
+  }
+  throw error;
 }
 
 /** A <details> that is still open after a reload. */
@@ -94,6 +114,7 @@ export function fields(schema, { path, blank, keep = () => true }) {
   );
   return {
     element,
+    pointOut: (error) => pointOut(error, element, path),
     reset: () => element.querySelectorAll("input, select").forEach(clear),
     values: () => Object.fromEntries(entries().filter(([, value]) => value !== undefined)),
   };

@@ -28,8 +28,8 @@ async function enlarge(blob, alt) {
 }
 
 /** Null if the service has nothing to show yet. */
-export async function fetchPicture(path, alt, signal) {
-  const reply = await request(path, { signal });
+export async function fetchPicture(path, alt, options) {
+  const reply = await request(path, options);
   if (reply.status === 204) return null;
   const blob = await reply.blob();
   const image = await imageOf(blob, alt);
@@ -40,6 +40,6 @@ export async function fetchPicture(path, alt, signal) {
 
 export function picture(path, alt, parentSignal) {
   const place = slot(parentSignal);
-  place.load((signal) => fetchPicture(path, alt, signal), "Drawing");
+  place.load((signal) => fetchPicture(path, alt, { signal }), "Drawing");
   return place.element;
 }

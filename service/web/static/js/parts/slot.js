@@ -1,6 +1,7 @@
 // A place on the page that is empty, loading, failed or filled.
 
 import { fill, h, prose } from "../core/dom.js";
+import { mayPass } from "../core/problems.js";
 
 export const loading = (text = "Loading") => h("p", { class: "loading", role: "status" }, text);
 
@@ -17,8 +18,7 @@ export function failure(error, retry) {
   );
 }
 
-/** Repeating a request that was refused for what it says would only be refused again. */
-export const mayPass = (error) => ![404, 409, 413, 415, 422].includes(error.status);
+export const done = (text) => h("p", { class: "notice good", role: "status" }, text);
 
 export function slot(parentSignal = new AbortController().signal) {
   const element = h("div", { class: "slot" });

@@ -3,7 +3,8 @@
 import { call } from "../core/api.js";
 import { fill, h, prose } from "../core/dom.js";
 import { duration } from "../core/format.js";
-import { readsPictures } from "../core/records.js";
+import { forPeople } from "../core/problems.js";
+import { canTry, trainedOn } from "../core/records.js";
 import { followJob, isFinished, pause } from "../core/jobs.js";
 import { fetchPicture, picture } from "../parts/picture.js";
 import { jobProgress } from "../parts/progress.js";
@@ -13,8 +14,8 @@ import { failure } from "../parts/slot.js";
 const REDRAW_MS = 500;
 const WEIGHTS = "The first layer's weights, a tile for each hidden unit";
 
-export const runTitle = ({ request }) =>
-  `${request.name ?? request.preset} on ${[request.dataset].flat().join(" + ")}`;
+export const runTitle = ({ request }, datasets) =>
+  `${request.name ?? request.preset} on ${trainedOn(request, datasets)}`;
 export const statusBadge = (job) => h("span", { class: `badge ${job.status}` }, job.status);
 
 async function modelOf({ result }, signal) {
@@ -26,15 +27,13 @@ async function modelOf({ result }, signal) {
 
 function ending({ status, result, error }, model) {
   if (status === "cancelled") return h("p", { class: "notice" }, "Cancelled. No model was stored.");
-  if (status === "failed") return h("p", { class: "notice error", role: "alert" }, prose(error));
+  if (status === "failed") return h("p", { class: "notice error", role: "alert" }, prose(forPeople(error)));
   return [
     scores(result.metrics),
     h(
       "div",
       { class: "actions" },
-      model &&
-        readsPictures(model) &&
-        h("a", { class: "button primary", href: `#try/${model.id}` }, "Try it"),
+      model && canTry(model) && h("a", { class: "button primary", href: `#try/${model.id}` }, "Try it"),
       model
         ? h("a", { class: "button", href: `#models/${model.id}` }, "Inspect it")
         : "The model has since been deleted.",
@@ -43,7 +42,7 @@ function ending({ status, result, error }, model) {
   ];
 }
 
-export async function monitor(id, onStatus, signal) {
+export async function monitor(id, { datasets, onStatus, retry }, signal) {
   let job = await call(`v1/jobs/${id}`, { signal });
   const epochs = [];
   const progress = jobProgress(id, signal);
@@ -54,10 +53,11 @@ export async function monitor(id, onStatus, signal) {
   const showWeights = (plate) => fill(weights, plate, h("figcaption", { class: "hint" }, WEIGHTS));
 
   async function keepDrawing() {
+    const background = { signal, isBackground: true };
     for (; !isFinished(job) && !signal.aborted; await pause(REDRAW_MS)) {
       fill(charts, curves(epochs));
       // A frame that fails is skipped: the event stream reports any lasting trouble.
-      const plate = await fetchPicture(`v1/jobs/${id}/weights.png`, WEIGHTS, signal).catch(() => null);
+      const plate = await fetchPicture(`v1/jobs/${id}/weights.png`, WEIGHTS, background).catch(() => null);
       if (plate && !isFinished(job) && !weights.querySelector(":focus-visible, :active")) showWeights(plate);
     }
   }
@@ -80,12 +80,12 @@ export async function monitor(id, onStatus, signal) {
 
   followJob(id, signal, { ...progress.handlers, status, epoch: (record) => epochs.push(record) })
     .then(finish)
-    .catch((error) => fill(state, failure(error)));
+    .catch((error) => fill(state, failure(error, retry)));
   keepDrawing();
   return h(
     "section",
     { class: "panel stack monitor" },
-    h("header", { class: "spread" }, h("h2", {}, runTitle(job)), badge),
+    h("header", { class: "spread" }, h("h2", {}, runTitle(job, datasets)), badge),
     state,
     h("div", { class: "live" }, charts, weights),
   );

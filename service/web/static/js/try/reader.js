@@ -1,21 +1,30 @@
-// Asks a model about a picture.
+// Asks a model about a picture, and gives readings as `answer.js` describes them.
 
 import { call, multipart } from "../core/api.js";
 import { answer } from "../core/jobs.js";
+import { readsDigits } from "../core/records.js";
+import { predicted } from "./answer.js";
+
+// With less of its ink than this, the model would be reading its own invention.
+const LEAST_INK_LEFT = 0.25;
+const NOTHING_WRITTEN = { refusal: ["No digit", "Nothing seems to be written there."] };
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 export function reader(model, signal) {
   const ask = (route, body) => call(`v1/models/${model.id}/${route}`, { body, signal });
+  const refuse = (advice) => ({ refusal: [readsDigits(model) ? "Not a digit" : "Not recognised", advice] });
+  const unfamiliar = refuse(
+    readsDigits(model) ? "For several digits, choose Number." : "It is unlike the training data.",
+  );
 
-  async function explain(prediction, image) {
+  async function explain(prediction, image, note) {
     const body = { images: [image] };
     const encoded = model.hidden_units.map((_, index) => ask(`encode?layer=${index + 1}`, body));
     const [rebuilt, ...layers] = await Promise.all([ask("reconstruct", body), ...encoded]);
     return {
+      ...(prediction.unfamiliar[0] ? unfamiliar : { ...predicted(prediction), note }),
       image,
-      label: prediction.labels[0],
-      confidence: prediction.confidence[0],
-      probabilities: prediction.probabilities[0],
-      unfamiliar: prediction.unfamiliar[0],
       activations: layers.map(({ features }) => features[0]),
       reconstruction: rebuilt.images[0],
       error: rebuilt.error[0],
@@ -23,16 +32,29 @@ export function reader(model, signal) {
   }
 
   return {
-    /** The prediction for a picture file, with the small image that the model saw. */
-    look: (file) => ask("predict?return_images=true", multipart({ file })),
+    /** The prediction for a picture file, with the small image that the model saw; or null if it is blank. */
+    look: (file) =>
+      ask("predict?return_images=true", multipart({ file })).catch((error) => {
+        if (error.code !== "no-digit") throw error;
+        return null;
+      }),
 
-    /** Everything that the view shows, after filling in the `erased` pixels of what was `seen`. */
-    async read(seen, erased) {
+    /** One digit, after filling in the `erased` pixels of what was `seen`. */
+    async readDigit(seen, erased) {
+      if (!seen) return NOTHING_WRITTEN;
       const [image] = seen.images;
       if (!erased.size) return explain(seen, image);
       const gappy = image.map((value, index) => (erased.has(index) ? null : value));
+      if (sum(gappy) < LEAST_INK_LEFT * sum(image))
+        return { ...refuse("Too little of it is left to go on."), image: gappy };
       const { images } = await answer(`v1/models/${model.id}/inpaint`, { images: [gappy] }, signal);
-      return explain(await ask("predict", { images }), images[0]);
+      return explain(await ask("predict", { images }), images[0], "with the erased part imagined");
+    },
+
+    async readNumber(file) {
+      const [{ status, text, confidence, digits }] = (await ask("read", multipart({ file }))).readings;
+      if (status === "read") return { label: text, confidence, digits };
+      return status === "empty" ? NOTHING_WRITTEN : { refusal: ["Not a number", "It could not be read."] };
     },
   };
 }

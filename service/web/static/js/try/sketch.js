@@ -3,71 +3,88 @@
 import { fill, h, svg } from "../core/dom.js";
 import { recall, recallFile, remember, rememberFile } from "../core/memory.js";
 import { imageOf } from "../parts/picture.js";
-import { EXAMPLES } from "./examples.js";
+import { example } from "./examples.js";
 
-const PEN_WIDTH = 7.5;
-const EXPORT_SCALE = 1.6;
-const FIRST_VISIT = { strokes: [EXAMPLES[3]], isExample: true };
+const PEN_PIXELS = 12;
+const MOST_UNDOS = 100;
+const FIRST_VISIT = { strokes: example("3"), isExample: true };
 
-function toPng(strokes) {
-  const canvas = new OffscreenCanvas(100 * EXPORT_SCALE, 100 * EXPORT_SCALE);
+function toPng(strokes, penWidth) {
+  const scale = PEN_PIXELS / penWidth;
+  const canvas = new OffscreenCanvas(100 * scale, 100 * scale);
   const context = canvas.getContext("2d", { willReadFrequently: true });
-  Object.assign(context, { fillStyle: "white", lineWidth: PEN_WIDTH, lineCap: "round", lineJoin: "round" });
-  context.scale(EXPORT_SCALE, EXPORT_SCALE);
+  Object.assign(context, { fillStyle: "white", lineWidth: penWidth, lineCap: "round", lineJoin: "round" });
+  context.scale(scale, scale);
   context.fillRect(0, 0, 100, 100);
   context.stroke(new Path2D(strokes.join("")));
   return canvas.convertToBlob();
 }
 
 export async function loadSketch() {
-  const ink = svg("svg", { class: "ink", viewBox: "0 0 100 100", "stroke-width": PEN_WIDTH });
+  const ink = svg("svg", { class: "ink", viewBox: "0 0 100 100" });
+  const boxes = svg("svg", { class: "boxes" });
   const backdrop = h("div", { class: "photo" });
-  let { strokes, isExample } = recall("try.sketch", FIRST_VISIT);
-  let photo = null;
+  const past = [];
+  let now = { ...recall("try.sketch", FIRST_VISIT), photo: await recallFile("photo") };
+  let [version, penWidth] = [0, null];
 
-  function draw() {
+  async function showPhoto(file) {
+    fill(backdrop);
+    if (!file) return;
+    // The service reads formats, such as TIFF, that a browser cannot show.
+    const image = await imageOf(file, "Your photo").catch(() => h("p", {}, file.name));
+    if (now.photo === file) fill(backdrop, image);
+  }
+
+  function become({ strokes = [], isExample = false, photo = null }) {
+    const isNewPhoto = photo !== now.photo;
+    now = { strokes, isExample, photo };
+    version += 1;
     remember("try.sketch", { strokes, isExample });
     fill(
       ink,
       strokes.map((d) => svg("path", { d, pathLength: 1, class: isExample && "example" })),
     );
+    if (!isNewPhoto) return;
+    rememberFile("photo", photo);
+    showPhoto(photo);
   }
 
-  async function showPhoto(file) {
-    photo = file;
-    fill(backdrop);
-    if (!file) return;
-    // The service reads formats, such as TIFF, that a browser cannot show.
-    const image = await imageOf(file, "Your photo").catch(() => h("p", {}, file.name));
-    if (photo === file) fill(backdrop, image);
+  /** `content` has `strokes`, which may be marked `isExample`, or a `photo`. Undo brings back what was there. */
+  function replace(content = {}) {
+    if (now.photo || now.strokes.length) past.push(now);
+    if (past.length > MOST_UNDOS) past.shift();
+    become(content);
   }
 
-  function replace({ example, file = null } = {}) {
-    if (file || photo) rememberFile("photo", file);
-    showPhoto(file);
-    isExample = example !== undefined;
-    strokes = isExample ? [EXAMPLES[example]] : [];
-    draw();
-  }
-
-  showPhoto(await recallFile("photo"));
-  draw();
+  const isDrawn = () => !now.photo && !now.isExample;
+  become(now);
+  showPhoto(now.photo);
   return {
-    layers: [backdrop, ink],
+    layers: [backdrop, ink, boxes],
     replace,
-    begin(point) {
-      if (photo || isExample) replace();
-      strokes.push(`M${point}h0`);
-      draw();
-    },
+    isDrawn,
+    isExample: () => now.isExample,
+    isPhoto: () => now.photo !== null,
+    /** Changes whenever the picture does. */
+    version: () => version,
+    begin: (point) => replace({ strokes: [...(isDrawn() ? now.strokes : []), `M${point}h0`] }),
     extend(point) {
-      if (!strokes.length || isExample) return this.begin(point);
-      strokes.push(`${strokes.pop()}L${point}`);
-      draw();
+      if (!now.strokes.length || now.isExample) return this.begin(point);
+      become({ strokes: now.strokes.with(-1, `${now.strokes.at(-1)}L${point}`) });
     },
-    undo() {
-      strokes.pop();
-      draw();
+    /** A reload keeps the strokes but not the past. */
+    undo: () => become(past.pop() ?? { strokes: isDrawn() ? now.strokes.slice(0, -1) : [] }),
+    usePen(width) {
+      if (width !== penWidth) version += 1;
+      ink.setAttribute("stroke-width", (penWidth = width));
+    },
+    /** Marks [left, top, right, bottom] boxes, in the pixels of `picture()`. */
+    outline(found) {
+      const [image, side] = [backdrop.querySelector("img"), (100 * PEN_PIXELS) / penWidth];
+      boxes.setAttribute("viewBox", `0 0 ${image?.naturalWidth ?? side} ${image?.naturalHeight ?? side}`);
+      const box = ([x, y, right, bottom]) => svg("rect", { x, y, width: right - x, height: bottom - y });
+      fill(boxes, (image || !now.photo) && found.map(box));
     },
     /** The longer side of the ink's box. */
     extent() {
@@ -75,6 +92,6 @@ export async function loadSketch() {
       return Math.max(width, height);
     },
     /** A picture file, or null if the pad is blank. */
-    picture: async () => photo ?? (strokes.length ? toPng(strokes) : null),
+    picture: async () => now.photo ?? (now.strokes.length ? toPng(now.strokes, penWidth) : null),
   };
 }

@@ -1,89 +1,45 @@
-// Try: draw a digit and see what a model makes of it.
+// Try: give a model a drawing, a photo or a row, and see what it makes of it.
 
 import { listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { modelName, readsPictures, usualModel } from "../core/records.js";
-import { recall, remember } from "../core/memory.js";
+import { canTry, modelName, usualModel } from "../core/records.js";
 import { heading, picker } from "../parts/controls.js";
-import { empty, failure, mayPass, slot } from "../parts/slot.js";
-import { board } from "./board.js";
-import { eraser } from "./eraser.js";
-import { reader } from "./reader.js";
-import { readout } from "./readout.js";
-import { loadSketch } from "./sketch.js";
+import { slot } from "../parts/slot.js";
+import { drawingBench } from "./drawing.js";
+import { rowBench } from "./row.js";
 
-const LEAD = "Or drop in a photo of one. Then rub part of it out, and watch the model imagine the rest.";
-
-/** Runs `task` once more if it was asked for while running, so a fast pen never builds a queue. */
-function coalesced(task, busyElement) {
-  let isWanted = false;
-  return async () => {
-    isWanted = true;
-    if (busyElement.ariaBusy === "true") return;
-    busyElement.ariaBusy = "true";
-    while (isWanted) {
-      isWanted = false;
-      await task();
-    }
-    busyElement.ariaBusy = "false";
-  };
-}
-
-async function bench(model, signal) {
-  const [sketch, rubber] = [await loadSketch(), eraser(model.image_shape)];
-  const [{ look, read }, shown] = [reader(model, signal), readout(model)];
-  const problem = h("div", { class: "problem" });
-  const element = h("div", { class: "bench" });
-  let seeing = null;
-
-  const update = coalesced(async () => {
-    let reading = null;
-    const erased = rubber.erased();
-    try {
-      const seen = await (seeing ??= sketch.picture().then((file) => file && look(file)));
-      reading = seen && (await read(seen, erased));
-      fill(problem);
-    } catch (error) {
-      fill(problem, failure(error, mayPass(error) && onSketch));
-    }
-    shown.show(reading, erased);
-    rubber.show(reading?.image, erased);
-  }, element);
-
-  function onSketch() {
-    seeing = null;
-    update();
-  }
-
-  update();
-  return fill(
-    element,
-    board(sketch, rubber, { onSketch, onErase: update }, signal),
-    h("div", { class: "readout" }, problem, shown.answer, shown.steps),
-  );
-}
+const DRAWING = {
+  title: ["Draw a ", "digit"],
+  lead: "Or a whole number, or drop in a photo. Rub part of a digit out, and watch the model imagine the rest.",
+  bench: drawingBench,
+};
+const ROW = {
+  title: ["Enter a ", "row"],
+  lead: "Leave out whatever you do not know, and the model suggests it.",
+  bench: rowBench,
+};
 
 export async function tryView(signal) {
-  const models = (await listAll("v1/models", signal)).filter(readsPictures);
-  const intro = heading(["Draw a ", h("em", {}, "digit"), "."], LEAD);
-  if (!models.length) {
-    return {
-      element: [intro, empty("No model classifies pictures", h("a", { href: "#train" }, "Train one"), ".")],
-    };
-  }
-  const find = (id) => models.find((model) => model.id === id);
+  const models = (await listAll("v1/models", { signal })).filter(canTry);
   const usual = usualModel(models);
   const options = models.map((model) => [model.id, modelName(model)]);
-  const chooser = picker("Model", options, null, (id) => (location.hash = `try/${id}`));
-  const place = slot(signal);
+  // Only the address holds the choice, so Try always opens on whichever model is the default by then.
+  const chooser = picker(
+    "Model",
+    options,
+    null,
+    (id) => (location.hash = id === usual.id ? "try" : `try/${id}`),
+  );
+  const [intro, place] = [heading(), slot(signal)];
   intro.append(chooser);
 
   function select(id) {
-    const model = find(id ?? recall("try.model")) ?? usual;
-    // Whoever is on the usual model follows the name when it moves.
-    remember("try.model", model === usual ? null : model.id);
+    const model = models.find((each) => each.id === id) ?? usual;
+    const { title, lead, bench } = model.image_shape ? DRAWING : ROW;
+    fill(intro.querySelector("h1"), title[0], h("em", {}, title[1]), ".");
+    fill(intro.querySelector("p"), lead);
     chooser.control.value = model.id;
-    place.load((benchSignal) => bench(model, benchSignal));
+    place.load(async (benchSignal) => bench(model, benchSignal));
   }
 
   return { element: [intro, place.element], select };

@@ -1,0 +1,64 @@
+// A model's answer, and how sure it is.
+//
+// A reading is null before there is input. Otherwise it `isPending`; or has a `refusal`, as [title, advice]; or
+// has a `label` and its `confidence`, with `probabilities` for a class or `digits` for a number.
+
+import { fill, h } from "../core/dom.js";
+import { percent } from "../core/format.js";
+import { loading } from "../parts/slot.js";
+
+const MOST_BARS = 12;
+
+/** The first case of a reply from `predict`. */
+export const predicted = (reply) => ({
+  label: reply.labels[0],
+  confidence: reply.confidence[0],
+  probabilities: reply.probabilities[0],
+  unfamiliar: reply.unfamiliar[0],
+});
+
+const hint = (text) => text && h("p", { class: "hint" }, text);
+
+function verdict(reading, waiting) {
+  if (!reading) return [h("output", { class: "label blank" }, "?"), hint(waiting)];
+  if (reading.isPending) return loading("Reading");
+  if (reading.refusal)
+    return [h("output", { class: "label refusal" }, reading.refusal[0]), hint(reading.refusal[1])];
+  const label = String(reading.label);
+  return [
+    h("output", { class: "label", "--letters": label.length }, label),
+    h("p", { class: "confidence" }, h("b", {}, percent(reading.confidence)), " sure"),
+    reading.unfamiliar && h("p", { class: "badge doubt" }, "Unfamiliar"),
+    hint(reading.unfamiliar ? "Unlike the training data, so doubt this answer." : reading.note),
+  ];
+}
+
+function bars(classes, reading) {
+  if (reading?.digits) return reading.digits.map(({ label, confidence }) => bar(label, confidence, true));
+  const rows = classes.map((label, index) => ({ label, share: reading?.probabilities?.[index] }));
+  if (rows.length > MOST_BARS) rows.sort((a, b) => b.share - a.share).length = MOST_BARS;
+  return rows.map(({ label, share }) => bar(label, share, label === reading?.label));
+}
+
+function bar(label, share, isChosen) {
+  return h(
+    "li",
+    { class: isChosen && "chosen" },
+    h("span", { title: label }, String(label)),
+    h("span", { class: "bar", "--share": share ?? 0 }),
+    h("span", {}, percent(share)),
+  );
+}
+
+/** `waiting` says what is wanted while there is no input. */
+export function answerPanel(model, waiting) {
+  const words = h("div", { class: "verdict", role: "status" });
+  const list = h("ol", { class: "probabilities", "aria-label": "Probabilities" });
+  return {
+    element: h("section", { class: "answer", "aria-label": "The answer" }, words, list),
+    show(reading) {
+      fill(words, verdict(reading, waiting));
+      fill(list, bars(model.classes, reading));
+    },
+  };
+}
