@@ -22,10 +22,14 @@ _AVERAGED_SWEEPS = 40
 
 
 def cost(model: Model, count: int) -> int:
-    """Roughly the multiply-adds that inpainting `count` cases takes."""
+    """Roughly the multiply-adds that inpainting `count` cases with gaps takes."""
     rbm = model.rbms[0]
     sweep = 2 * rbm.weights.size + UNIT_WORK * (rbm.visible_units + rbm.hidden_units)
     return _RUNS * _chains(model) * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * sweep
+
+
+def count_incomplete(cases: Floats) -> int:
+    return int(np.isnan(cases).any(axis=1).sum())
 
 
 @refusing_overflow
@@ -37,14 +41,16 @@ def inpaint(model: Model, images: Any, on_progress: Callable[[float], object] | 
     """
     cases = model.description.cases(images)
     filled, randomness = cases.astype(np.result_type(cases, model.dtype)), Randomness(0)
-    for rows in chunks(len(filled), on_progress):
+    model.to_visible(filled, gaps=True)  # which checks the complete cases too
+    incomplete = np.flatnonzero(np.isnan(filled).any(axis=1))
+    for rows in (incomplete[part] for part in chunks(len(incomplete), on_progress)):
         visible = model.limit(model.to_visible(filled[rows], gaps=True))
         # Means, not sampled states, are averaged: they have the same mean and less noise.
         total = sum(sweep.means for sweep in settled_sweeps(model, visible, randomness))
         means = np.reshape(total, (len(visible), _chains(model), -1)).mean(axis=1) / (
             _RUNS * _AVERAGED_SWEEPS
         )
-        np.copyto(filled[rows], model.from_visible(means), where=np.isnan(filled[rows]))
+        filled[rows] = np.where(np.isnan(filled[rows]), model.from_visible(means), filled[rows])
     return filled
 
 

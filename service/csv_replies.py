@@ -2,8 +2,9 @@
 
 import csv
 import io
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from service.errors import ConflictError
@@ -17,18 +18,33 @@ _COLUMNS = {"labels": "label"} | {
     name: name
     for name in ("confidence", "error", "free_energy", "log_likelihood", "stack_bound", "unfamiliar")
 }
+_BY_CASE = ("ids", "rows", "images", "probabilities", "features", *_COLUMNS)
+_LINES = 500
 
 
-def to_csv(reply: dict[str, Any]) -> bytes:
-    """`reply` is parsed JSON, so that its numbers are written just as JSON has them."""
-    columns = list(_columns(reply))
-    if not columns:
+def to_csv(reply: Mapping[str, Any]) -> bytes:
+    """A few lines at a time, since a cell takes far more memory in Python than in the table."""
+    fields = {name: reply[name] for name in _BY_CASE if hasattr(reply.get(name), "__len__")}
+    if not fields:
         raise ConflictError("This result has no line for each case, so it has no CSV. Ask for JSON.")
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\r\n")
-    writer.writerow(_spell(name) for name, _ in columns)
-    writer.writerows(zip(*(map(_spell, cells) for _, cells in columns), strict=True))
-    return text.getvalue().encode()
+    table = io.BytesIO()
+    for start in range(0, max(map(len, fields.values())), _LINES):
+        part = {name: _as_list(cases[start : start + _LINES]) for name, cases in fields.items()}
+        names, columns = zip(*_columns({**reply, **part}), strict=True)
+        writer = csv.writer(text := io.StringIO())
+        writer.writerows([] if start else [map(_spell, names)])
+        writer.writerows(zip(*(map(_spell, cells) for cells in columns), strict=True))
+        table.write(text.getvalue().encode())
+    return table.getvalue()
+
+
+def _as_list(cases: Any) -> Any:
+    """An array's numbers are written as in JSON, where a float32 has no more digits than it means."""
+    if isinstance(cases, list):
+        return cases
+    from service.serialising import to_json  # the command line has only lists, and starts without NumPy
+
+    return json.loads(to_json(cases))
 
 
 def _columns(reply: dict[str, Any]) -> Iterator[tuple[str, Iterable[Any]]]:

@@ -8,6 +8,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+MEMORY_PER_JSON_BYTE = 12
+"""To parse it into Python objects."""
 NUMBERS_PER_CHUNK = 50_000
 
 

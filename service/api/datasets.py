@@ -4,6 +4,7 @@ import pathlib
 from functools import partial
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
@@ -103,5 +104,8 @@ def _convert(
 
 def _draw(sample: Dataset, scale: int) -> bytes:
     names, train = {**dict(enumerate(sample.classes)), UNLABELLED: "no label"}, sample.train
-    rows = {str(names[label]): train.inputs[train.labels == label] for label in dict.fromkeys(train.labels)}
+    rows = {
+        str(names[label]): np.nan_to_num(train.inputs[train.labels == label])
+        for label in dict.fromkeys(train.labels)
+    }
     return labelled_grid(rows, sample.image_shape, scale)

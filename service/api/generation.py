@@ -20,6 +20,7 @@ from service.api.http.openapi import NPY_REPLY, takes_images
 from service.api.http.replies import JOB_REPLY, PNG_REPLY, WhileWanted, answer_or_queue, png_reply, work_slot
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of, validated
 from service.api.http.tables import has_cells, read_work
+from service.errors import UnsupportedMediaError
 from service.inputs import ImageOptions, as_inputs, as_rows
 from service.schema import Images, ScaleQuery, Schema, Seed
 from service.store import Store
@@ -125,7 +126,15 @@ async def inpaint(request: Request) -> Response:
     def reply() -> Response:
         if has_cells(body, model):
             work, _, cost = read_work("inpaint", loaded, body, ImageOptions, limits)
-            return answer_or_queue(request, work, cost + inpainting.cost(model, len(work.arrays["images"])))
+            return answer_or_queue(
+                request,
+                work,
+                cost + inpainting.cost(model, inpainting.count_incomplete(work.arrays["images"])),
+            )
+        if body.files:
+            raise UnsupportedMediaError(
+                "A picture's file has no unknown pixels. Send images with null for each."
+            )
         array, fields = parse_array(body, "images", model.width, limits, gaps=True)
         options = validated(ImageOptions, fields)
         rows = as_rows(array, "images", model.width, model.image_shape, limits)
@@ -134,7 +143,7 @@ async def inpaint(request: Request) -> Response:
         # Bad pixels are refused now, and not by a job later.
         as_inputs(images, model, options.pixel_range, limits, gaps=True)
         work = Work("inpaint", options.model_dump(), loaded.id, arrays={"images": images})
-        return answer_or_queue(request, work, inpainting.cost(model, len(images)))
+        return answer_or_queue(request, work, inpainting.cost(model, inpainting.count_incomplete(images)))
 
     return await offload(reply)
 

@@ -14,8 +14,9 @@ from starlette.concurrency import run_in_threadpool
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
 from rbm_engine.rbm import RBM
 from service.api.http.guards import INFERENCE_JOBS, inference_only
-from service.api.http.replies import BINARY, CSV_REPLY, JSONReply, accepted, accepts_csv, csv_reply
+from service.api.http.replies import BINARY, CSV_REPLY, JSONReply, accepted, accepts_csv
 from service.api.http.routing import CheckedRoute, StoreDependency
+from service.csv_replies import CSV_MEDIA_TYPE
 from service.errors import NotFoundError, UnavailableError
 from service.schema import ScaleQuery
 from service.serialising import unpack_arrays
@@ -99,14 +100,15 @@ def show_job(request: Request, store: StoreDependency, job_id: JobId) -> Respons
 @router.get("/{id}/result", response_model=dict[str, Any], responses=CSV_REPLY)
 def download_result(request: Request, store: StoreDependency, job_id: JobId) -> Response:
     """A job's result alone: as JSON, or with `Accept: text/csv` as a table."""
-    result = store.jobs.result(look_up_for(request, store, job_id))
-    return csv_reply(result) if accepts_csv(request) else JSONReply(result)
+    if accepts_csv(request):
+        return download_result_as_csv(request, store, job_id)
+    return JSONReply(store.jobs.result(look_up_for(request, store, job_id)))
 
 
 @router.get("/{id}/result.csv", response_class=Response, responses=CSV_REPLY)
 def download_result_as_csv(request: Request, store: StoreDependency, job_id: JobId) -> Response:
     """A result that has a line for each case, as a table."""
-    return csv_reply(store.jobs.result(look_up_for(request, store, job_id)))
+    return Response(store.jobs.result(look_up_for(request, store, job_id), "csv"), media_type=CSV_MEDIA_TYPE)
 
 
 @router.delete("/{id}", status_code=204)

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Literal
 
-import numpy as np
 from fastapi import APIRouter, Body, Request, Response
 from pydantic import Field
 
@@ -21,6 +20,9 @@ from service.store.datasets import StoredDataset
 from service.store.jobs import Work
 from service.tasks.partition import LogZReply
 from service.tasks.scoring import Evaluation, has_likelihood, likelihood_cost
+
+VALUE_COST = 500
+"""In multiply-adds: loading one value of a data set, and matching it to the model's columns."""
 
 
 class Scores(CaseReply):
@@ -70,7 +72,7 @@ async def score(request: Request) -> Response:
             cases = to_cases(content, model, options := validated(ScoreOptions, fields), store.settings)
             work, cost = Work("score", {"stack": options.stack}, loaded.id, arrays={"images": cases}), 0
         cases = work.arrays["images"]
-        cost += inpainting.cost(model, int(np.isnan(cases).any(axis=1).sum())) + model.cost_of(cases)
+        cost += inpainting.cost(model, inpainting.count_incomplete(cases)) + model.cost_of(cases)
         return answer_or_queue(request, work, cost + likelihood_cost(work, store, len(cases)))
 
     return await offload(reply)
@@ -100,7 +102,10 @@ def evaluate(
     with_likelihood = body.log_likelihood and has_likelihood(loaded.model)
     resolved = {"dataset": body.dataset, "split": split, "log_likelihood": with_likelihood}
     work = Work("evaluate", resolved | {"stack": body.stack}, loaded.id, (dataset.id,))
-    cost = 2 * count * loaded.model.cost + (likelihood_cost(work, store, count) if with_likelihood else 0)
+    incomplete = min(count, sum(dataset.gaps.values()))
+    loading = VALUE_COST * dataset.width * sum(size for _, size in dataset.counts)
+    cost: float = loading + 2 * (count * loaded.model.cost + inpainting.cost(loaded.model, incomplete))
+    cost += likelihood_cost(work, store, count) if with_likelihood else 0
     return answer_or_queue(request, work, cost)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from service.csv_replies import to_csv
 from service.errors import ServiceError, StorageUnavailableError, UnavailableError
 from service.memory import reserve
 from service.serialising import pack_arrays, to_json, unpack_arrays
@@ -122,14 +123,16 @@ class Attempt(Reporter):
                     raise ServiceError(str(error)) from error
                 time.sleep(STORAGE_RETRY_SECONDS)
 
-    def store_result(self, result: dict[str, Any]) -> dict[str, Any]:
-        """Put a large result in a file. Returns the columns for `succeed` to set."""
+    def store_result(self, result: dict[str, Any], with_csv: bool) -> dict[str, Any]:
+        """Put a large result in a file, perhaps as CSV too. Returns the columns for `succeed` to set."""
         # The text is made, and then copied into the file.
         reserve(30 * sum(value.size for value in result.values() if isinstance(value, np.ndarray)))
         text = to_json(result)
         if len(text) <= LARGEST_RESULT_IN_ROW:
             return {"result": result}
-        self.save(job_file(self.job_id, "result"), pack_arrays({"json": np.frombuffer(text, np.uint8)}))
+        forms = {"json": text} | ({"csv": to_csv(result)} if with_csv else {})
+        arrays = {form: np.frombuffer(data, np.uint8) for form, data in forms.items()}
+        self.save(job_file(self.job_id, "result"), pack_arrays(arrays))
         return {"has_result_file": True}
 
     def succeed(self, columns: dict[str, Any]) -> None:

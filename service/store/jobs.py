@@ -16,10 +16,11 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from rbm_engine.arrays import Floats
+from service.csv_replies import to_csv
 from service.errors import BusyError, ConflictError, NotFoundError, not_found
 from service.memory import reserve
 from service.schema import is_reference, new_id
-from service.serialising import pack_arrays, unpack_arrays
+from service.serialising import MEMORY_PER_JSON_BYTE, pack_arrays, unpack_arrays
 from service.settings import Settings
 from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
@@ -68,6 +69,8 @@ class Work:
     model_id: str | None = None
     dataset_ids: tuple[str, ...] = ()
     arrays: dict[str, Floats] = field(default_factory=dict)
+    as_array: bool = False
+    """Whether the caller is waiting for the main array alone."""
 
     @property
     def model(self) -> str:
@@ -169,15 +172,17 @@ class JobStore:
             return job.model_dump_json().encode()
         return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(self.result(job))})
 
-    def result(self, job: Job) -> bytes:
-        """As JSON."""
+    def result(self, job: Job, form: Literal["json", "csv"] = "json") -> bytes:
         if job.status != "succeeded":
             raise ConflictError(f"The job has no result, since its status is {job.status}.")
         if not job.has_result_file:
-            return orjson.dumps(job.result)
+            return orjson.dumps(job.result) if form == "json" else to_csv(job.result or {})
         data = self._files.read(job_file(job.id, "result"))
         reserve(2 * len(data))
-        return unpack_arrays(data)["json"].tobytes()
+        if form in (forms := unpack_arrays(data)):
+            return forms[form].tobytes()
+        reserve(MEMORY_PER_JSON_BYTE * len(data))
+        return to_csv(orjson.loads(forms["json"].tobytes()))
 
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""

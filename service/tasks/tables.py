@@ -16,20 +16,25 @@ from service.serialising import to_json
 from service.store import Store
 from service.store.jobs import Work
 
+ROW_DETAILS = "row_details"
+"""Among a job's arrays: the JSON of all that `Rows` holds but the cases."""
 BYTES_PER_CELL = 150
 """As a Python object in a list and in a dictionary, and then as JSON."""
 
 
 def as_arrays(rows: Rows, is_file: bool) -> dict[str, Any]:
     """The rows as `Work.arrays`."""
-    beside = {field.name: getattr(rows, field.name) for field in fields(rows) if field.name != "cases"}
-    return {"images": rows.cases, "beside": np.frombuffer(to_json(beside | {"is_file": is_file}), np.uint8)}
+    details = {field.name: getattr(rows, field.name) for field in fields(rows) if field.name != "cases"}
+    return {
+        "images": rows.cases,
+        ROW_DETAILS: np.frombuffer(to_json(details | {"is_file": is_file}), np.uint8),
+    }
 
 
 def cases_of(work: Work, model: Model, store: Store) -> Floats:
     """On the model's scale. A table's rows are so already, and a file's may be more than a batch."""
     given, pixel_range = work.arrays["images"], work.request.get("pixel_range")
-    if "beside" in work.arrays and not pixel_range:
+    if ROW_DETAILS in work.arrays and not pixel_range:
         return given
     return as_inputs(given, model, pixel_range, store.settings, gaps=True)
 
@@ -37,18 +42,18 @@ def cases_of(work: Work, model: Model, store: Store) -> Floats:
 def with_rows(reply: dict[str, Any], model: Model, work: Work | None = None) -> dict[str, Any]:
     """Add the rows' ids, and give cells as the file had them. A file is answered without `images`."""
     table = model.description
-    if not isinstance(table, Table):
+    if not isinstance(table, Table) or (work and work.as_array):
         return reply
-    beside = orjson.loads(work.arrays["beside"].tobytes()) if work and "beside" in work.arrays else {}
-    reply = reply | {name: beside[name] for name in ("id_column", "ids", "notes") if beside.get(name)}
-    if "images" not in reply or not (beside or table.is_named or table.has_text):
+    details = orjson.loads(work.arrays[ROW_DETAILS].tobytes()) if work and ROW_DETAILS in work.arrays else {}
+    reply = reply | {name: details[name] for name in ("id_column", "ids", "notes") if details.get(name)}
+    if "images" not in reply or not (details or table.is_named or table.has_text):
         return reply
     reserve(BYTES_PER_CELL * reply["images"].size)
     reply["rows"] = rows = table.rows(reply["images"])
     # A new category comes back as it was sent, except in a reconstruction.
-    for row, column, text in beside.get("new_categories", ()) if "error" not in reply else ():
+    for row, column, text in details.get("new_categories", ()) if work and work.kind != "reconstruct" else ():
         rows[row][column] = text
-    if beside.get("is_file"):
+    if details.get("is_file"):
         del reply["images"]
     elif table.has_text:
         reply["images"] = [list(row.values()) for row in rows]

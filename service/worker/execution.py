@@ -12,6 +12,7 @@ from service.store import Store
 from service.store.attempt import Attempt, JobLostError
 from service.store.jobs import all_files
 from service.tasks import TASKS
+from service.tasks.tables import ROW_DETAILS
 
 log = structlog.get_logger()
 
@@ -52,7 +53,9 @@ def _run_when_possible(store: Store, attempt: Attempt) -> dict[str, Any]:
         try:
             with store.budget.claim():
                 work = attempt.work()
-                return attempt.store_result(TASKS[work.kind].run(work, store, attempt))
+                return attempt.store_result(
+                    TASKS[work.kind].run(work, store, attempt), with_csv=ROW_DETAILS in work.arrays
+                )
         except BusyError:  # the worker's other job holds it
             lacking = "memory"
         except (DatabaseUnavailableError, StorageUnavailableError):  # or an outage would fail the whole queue

@@ -26,6 +26,7 @@ from service.api.http.replies import (
     JSONReply,
     answer_or_queue,
     array_reply,
+    wants_array,
     wants_json,
 )
 from service.api.http.routing import Options
@@ -35,6 +36,7 @@ from service.limits import Limits
 from service.memory import reserve
 from service.serialising import to_json_for_each_row
 from service.store.cache import LoadedModel
+from service.store.jobs import MULTIPLY_ADDS_PER_SECOND
 from service.tasks.inference import Arrays
 from service.tasks.tables import with_rows
 
@@ -92,9 +94,14 @@ class Call(Generic[Options]):
         cases = work.arrays["images"]
         numbers = len(cases) * self.reply_width()
         self.limits.check("max_array_values", numbers, "The count of numbers in the reply")
-        if cost:  # only a file can become a job, whose result is kept as JSON
-            self.limits.check("max_json_bytes", JSON_BYTES_PER_NUMBER * numbers, "The reply's size in bytes")
-            cost += self.model.cost_of(cases) + REPLY_NUMBER_COST * numbers
+        cost += self.model.cost_of(cases) + REPLY_NUMBER_COST * numbers
+        if cost >= MULTIPLY_ADDS_PER_SECOND:
+            self.limits.check(
+                "max_json_bytes", JSON_BYTES_PER_NUMBER * numbers, "The size in bytes of the result"
+            )
+            self.compute(
+                self.convert(cases[:1])
+            )  # a wrong model or layer is refused now, and not by a job later
         return answer_or_queue(self.request, work, cost)
 
     def plan(self) -> tuple[Hashable, float]:
@@ -129,10 +136,13 @@ class Call(Generic[Options]):
         raise NotImplementedError
 
     def fields(self, arrays: Arrays) -> dict[str, Any]:
-        return with_rows({"model": self.loaded.id, **arrays}, self.model)
+        return {"model": self.loaded.id, **arrays}
 
     def write(self, arrays: Arrays) -> Response:
-        return array_reply(self.request, self.fields(arrays), self.main_array)
+        fields = self.fields(arrays)
+        if "images" in fields and not wants_array(self.request):
+            fields = with_rows(fields, self.model)
+        return array_reply(self.request, fields, self.main_array)
 
 
 class Batcher:

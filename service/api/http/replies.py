@@ -7,14 +7,13 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import orjson
 from fastapi import Request, Response
 
-from rbm_engine.errors import InvalidInputError
 from service.api.http.bodies import NPY_MEDIA_TYPE, headers_of
 from service.api.http.routing import store_of
 from service.csv_replies import CSV_MEDIA_TYPE, to_csv
@@ -27,8 +26,6 @@ from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, Work
 from service.tasks import TASKS
 
 JSON_MEDIA_TYPE = "application/json"
-MEMORY_PER_JSON_BYTE = 12
-"""To parse it into Python objects."""
 DRAWING_BYTES = 48 * 2**20
 JSON_BYTES_PER_NUMBER = 10
 MEMORY_PER_JSON_NUMBER = 30
@@ -62,6 +59,10 @@ def wants_json(request: Request) -> bool:
     return _preferred(headers_of(request).get(b"accept", b"")) == JSON_MEDIA_TYPE
 
 
+def wants_array(request: Request) -> bool:
+    return _preferred(headers_of(request).get(b"accept", b"")) == NPY_MEDIA_TYPE
+
+
 def accepts_csv(request: Request) -> bool:
     return _preferred(headers_of(request).get(b"accept", b"")) == CSV_MEDIA_TYPE
 
@@ -81,26 +82,21 @@ def _preferred(accept: bytes) -> str:
 
 def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
     """`fields` as JSON or CSV, or only the `main_array` if the caller asks for .npy."""
-    is_json = main_array is None or wants_json(request)
-    if is_json or accepts_csv(request):
-        numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
-        text = checked_json(fields, numbers, store_of(request).settings)
-        return JSONReply(text) if is_json else csv_reply(text)
-    if not isinstance(array := fields.get(main_array or ""), np.ndarray):
-        raise InvalidInputError("These rows of a table have no .npy form. Accept JSON or text/csv.")
+    numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
+    if main_array is None or wants_json(request):
+        numbers += len(fields["rows"]) * len(fields["rows"][0]) if "rows" in fields else 0
+        return JSONReply(checked_json(fields, numbers, store_of(request).settings))
+    if accepts_csv(request):
+        reserve(MEMORY_PER_JSON_NUMBER * numbers)
+        # What a table has no room for goes in headers.
+        notes = [note[:300] for note in fields.get("notes", [])[:6]]
+        headers = {"RBM-Model": fields["model"]} | ({"RBM-Notes": json.dumps(notes)} if notes else {})
+        return Response(to_csv(fields), headers=headers, media_type=CSV_MEDIA_TYPE)
+    array = fields[main_array]
     reserve(array.nbytes)
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return Response(buffer.getvalue(), headers={"RBM-Model": fields["model"]}, media_type=NPY_MEDIA_TYPE)
-
-
-def csv_reply(json_text: bytes) -> Response:
-    """What a table has no room for goes in headers."""
-    reserve(MEMORY_PER_JSON_BYTE * len(json_text))
-    reply = orjson.loads(json_text)
-    table = to_csv(reply)
-    notes = {"RBM-Notes": json.dumps([note[:300] for note in reply["notes"][:6]])} if "notes" in reply else {}
-    return Response(table, headers={"RBM-Model": reply["model"], **notes}, media_type=CSV_MEDIA_TYPE)
 
 
 def checked_json(content: object, numbers: int, limits: Limits) -> bytes:
@@ -145,7 +141,7 @@ def answer_or_queue(request: Request, work: Work, cost: float) -> Response:
     store = store_of(request)
     if cost < MULTIPLY_ADDS_PER_SECOND:
         with work_slot():
-            task = TASKS[work.kind]
+            task, work = TASKS[work.kind], replace(work, as_array=wants_array(request))
             return array_reply(request, task.run(work, store, WhileWanted()), task.main_array)
     reserve(sum(array.nbytes for array in work.arrays.values()))  # to write them to a file
     return accepted(store.jobs.submit(work, cost))

@@ -57,6 +57,7 @@ def test_summaries_show_the_columns_and_count_the_gaps(api, tree_model):
     ]
     assert dataset["gaps"] == {"height": 20}
     assert "These columns only name the rows, and were left out: 'TreeId'." in dataset["reading"]["notes"]
+    assert api.get(f"/v1/datasets/{dataset['id']}/preview.png").status_code == 200
     summary = ok(api.get(model))
     assert (summary["columns"], summary["metrics"]["gaps"]) == (dataset["columns"], dataset["gaps"])
 
@@ -106,7 +107,7 @@ def test_inpaint_fills_gaps_and_leaves_the_rest_as_it_was(api, model):
     ]
     reply = ok(api.post(f"{model}/inpaint", json={"rows": rows}))
     assert reply["ids"] == [5, 6, 7]
-    assert reply["rows"] == [OAK | {"height": pytest.approx(25, abs=5)}, ELM, OAK | {"colour": "mauve"}]
+    assert reply["rows"] == [OAK | {"height": pytest.approx(20, abs=5)}, ELM, OAK | {"colour": "mauve"}]
     assert reply["images"] == [list(row.values()) for row in reply["rows"]]
 
 
@@ -125,7 +126,8 @@ def test_samples_and_decoded_features_are_cells(api, model):
             True,
         ) * 3
     assert list(table(api.post(f"{model}/sample", json={"steps": 5}, headers=CSV))[0]) == list(OAK)
-    refused(api.post(f"{model}/sample", headers={"Accept": "application/x-npy"}), 422, "no .npy form")
+    as_array = api.post(f"{model}/sample", json={"steps": 5}, headers={"Accept": "application/x-npy"})
+    assert np.load(io.BytesIO(as_array.content))[0, 1] in (0, 1, 2)
 
 
 def test_a_new_category_is_flagged_and_named(api, model):
@@ -177,12 +179,19 @@ def test_a_large_file_is_a_job_with_a_result_to_download(api, model):
     file = "id,height,colour,wet\n" + "".join(
         f"{n},{20 + n % 2 * 20},{[*COLOURS.values()][n % 2]},1\n" for n in range(60_000)
     )
+    refused(api.post(f"{model}/reconstruct?layer=9", files={"file": file.encode()}), 422, "layer 9")
     job = ok(api.post(f"{model}/predict", files={"file": file.encode()}, headers=CSV), 202)
     assert finish(api, job["id"])["result"]["labels"] == ["oak", "=elm"] * 30_000
     rows = table(api.get(f"/v1/jobs/{job['id']}/result.csv"))
     assert [(row["id"], row["label"]) for row in rows[-2:]] == [("59998", "oak"), ("59999", "'=elm")]
     assert table(api.get(f"/v1/jobs/{job['id']}/result", headers=CSV)) == rows
     assert len(ok(api.get(f"/v1/jobs/{job['id']}/result"))["ids"]) == 60_000
+
+
+def test_many_rows_with_gaps_are_a_job_too(api, model):
+    job = ok(api.post(f"{model}/predict", json={"rows": [OAK | {"height": None}] * 20_000}), 202)
+    ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
+    refused(api.get(f"/v1/jobs/{job['id']}/result"), 409, "cancelled")
 
 
 def test_evaluate_matches_columns_and_categories_by_name(api, model):

@@ -14,7 +14,7 @@ def test_a_job_waits_for_the_memory_that_another_holds(monkeypatch):
     monkeypatch.setitem(TASKS, "large", Task(lambda *_: reserve(600) or {"done": True}))
     other = Claim(budget := Budget(1000), lambda: False)
     other.resize(600)
-    attempt = Mock(work=lambda: Work("large", {}), store_result=lambda result: result)
+    attempt = Mock(work=lambda: Work("large", {}), store_result=lambda result, with_csv: result)
     attempt.report.side_effect = lambda *_, **__: other.resize(0)
     execution._run(SimpleNamespace(budget=budget), attempt)
     attempt.report.assert_called_once_with("waiting for memory", 0, at_once=True)
