@@ -19,6 +19,9 @@ Cell: TypeAlias = str | float | None
 UNKNOWN = -1
 """In a case, text that is none of its column's values."""
 
+BLANK = "(blank)"
+"""The category of a tick-box that is not ticked, for which an empty cell is no gap."""
+
 _BINARY_CODINGS = ((0, 1), (-1, 1), (1, 2))
 _FEW_CATEGORIES = 20
 
@@ -99,6 +102,7 @@ class Column:
     @cached_property
     def _positions(self) -> dict[str, int]:
         exact = {str(value): position for position, value in enumerate(self.values)}
+        exact |= {"": exact[BLANK]} if BLANK in exact else {}
         return {meaning(text): position for text, position in exact.items()} | exact
 
     def _position(self, cell: Any) -> float:

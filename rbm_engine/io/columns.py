@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
 from rbm_engine.cells import fold, is_gap, is_number, meaning, usual_spellings
-from rbm_engine.columns import UNKNOWN, Column
+from rbm_engine.columns import BLANK, Column
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Table
 from rbm_engine.io.failures import listed
@@ -20,7 +20,6 @@ LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
 
 _MOST_COUNTING_LABELS = 30  # a first column of 0, 1, 2, ... that is any longer numbers the rows
 _MOST_GRADES = 20
-_BLANK = "(blank)"
 _SERIAL_HEADING = re.compile(r"(?i)(number|code|no\.?|nr\.?|ref|serial|patient|account|customer|sample)$")
 _QUANTITY = re.compile(r"-?\d+(?:[.,]\d+)?\s?([^\d\s.,-][^\d\s]{0,7})")
 
@@ -96,7 +95,7 @@ def describe_category(sheet: Sheet, column: int, name: str, is_declared: bool) -
     """Categories that are all whole numbers stay numbers, so that they are given back as numbers."""
     texts = categories(sheet, column, kept=["NA"] if is_declared and sheet.words(column) else ())
     if len(texts) == 1 and not is_number(texts[0]) and "" in sheet.text(column).levels:
-        return Column(name, "binary", (_BLANK, texts[0]))  # a tick-box, where blank means no
+        return Column(name, "binary", (BLANK, texts[0]))  # a tick-box, where blank means no
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,6}", text) for text in texts):
         return Column(name, "categorical", tuple(sorted(map(int, texts))))
     return Column.of_texts(name, texts)
@@ -138,34 +137,21 @@ def to_cases(
     values: NDArray[Any], sheet: Sheet, columns: Sequence[int], table: Table
 ) -> tuple[NDArray[Any], list[str]]:
     """Cases of the table, and notes. `values` are those of the sheet's `columns`, and are overwritten."""
-    kinds = dict(enumerate(table.columns))
-    categorical = {at: kind for at, kind in kinds.items() if kind.is_text or kind.kind == "categorical"}
+    pairs = list(zip(columns, table.columns, strict=True))
     remedy = "Correct it, or train with the column in categorical_columns"
-    sheet.refuse_words([column for at, column in enumerate(columns) if at not in categorical], remedy)
+    sheet.refuse_words([column for column, described in pairs if not described.is_text], remedy)
     notes = []
-    for at, described in categorical.items() if sheet.dialect else ():  # an array holds positions already
-        levels, codes = sheet.text(columns[at])
-        numbers, unknown = category_codes(levels, described)
+    for at, (column, described) in enumerate(
+        pairs if sheet.dialect else ()
+    ):  # an array holds positions already
         if described.is_text:
-            values[:, at] = numbers[codes]
-        if unknown:
-            notes.append(
-                f"In {sheet.describe(columns[at])}, these are new, and count as gaps: {listed(unknown)}."
-            )
+            levels, codes = sheet.text(column)
+            values[:, at] = described.numbers(levels)[codes]
+        if described.values and (unknown := described.is_unknown(values[:, at])).any():
+            cells = listed(sheet.text(column).counts(unknown))
+            notes.append(f"In {sheet.describe(column)}, these are new, and count as gaps: {cells}.")
     check_finite(values, sheet, columns, gaps=True)
     return values, notes
-
-
-def category_codes(cells: list[str], column: Column) -> tuple[Floats, list[str]]:
-    """Each cell's position among the column's categories, and the cells that are none of them."""
-    codes = {meaning(str(value)): code for code, value in enumerate(column.values)}
-    codes |= {str(value): code for code, value in enumerate(column.values)}
-    if _BLANK in codes:
-        codes[""] = codes[_BLANK]
-    numbers = [
-        codes.get(cell, np.nan if is_gap(cell) else codes.get(meaning(cell), UNKNOWN)) for cell in cells
-    ]
-    return np.array(numbers), [cell for cell, number in zip(cells, numbers, strict=True) if number == UNKNOWN]
 
 
 def check_finite(

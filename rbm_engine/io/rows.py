@@ -1,7 +1,7 @@
 """Rows for a table's model, from a file or from JSON, matched to the columns that it was trained on."""
 
-import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.cells import is_gap_among_numbers, meaning, tidy, to_number
+from rbm_engine.cells import meaning
 from rbm_engine.columns import UNKNOWN, Column
-from rbm_engine.errors import InvalidInputError, UnsupportedError
+from rbm_engine.errors import EngineError, InvalidInputError, UnsupportedError
 from rbm_engine.inputs import Table
-from rbm_engine.io.columns import LARGEST_MEASUREMENT, category_codes, id_columns, match_by_name, to_cases
+from rbm_engine.io.columns import LARGEST_MEASUREMENT, id_columns, match_by_name, to_cases
 from rbm_engine.io.datasets.reader import read_matrix
 from rbm_engine.io.dialect import TableOptions
 from rbm_engine.io.failures import listed, quoted
@@ -155,37 +155,31 @@ def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
     )
     if unused := [key for key in spare if key != id_column]:
         notes.append(f"The model does not use these columns: {listed(unused)}.")
-    ids = (
-        None
-        if id_column is None
-        else [_plain(row.get(id_column), name, n, id_column) for n, row in enumerate(rows)]
-    )
+    ids = None if id_column is None else [row.get(id_column) for row in rows]
+    if ids and {list, dict} & set(map(type, ids)):
+        raise InvalidInputError(f"Each row's {quoted(id_column)} must be a number, text or null.")
     return Rows(cases, id_column, ids, new, notes)
 
 
-def _plain(cell: Any, name: str, row: int, column: str) -> Any:
-    if isinstance(cell, list | dict):
-        raise InvalidInputError(f"In {name}[{row}], {quoted(column)} must be a number, text or null.")
-    return cell
+def _numbers(cells: list[Any], column: Column, name: str) -> Floats:
+    """As `Column.numbers`, but a refusal names the row."""
+    with suppress(EngineError):
+        if not {list, dict} & set(map(type, cells)):
+            numbers = column.numbers(cells)
+            if not (np.abs(numbers) > LARGEST_MEASUREMENT).any():
+                return numbers
+    raise _first_fault(cells, column, name)
 
 
-def _numbers(cells: list[Any], column: Column, name: str) -> Floats | list[float]:
-    if column.is_text:
-        texts = [
-            "?" if cell is None else str(_plain(cell, name, row, column.name))
-            for row, cell in enumerate(cells)
-        ]
-        levels = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-        return category_codes(list(map(tidy, levels)), column)[0][[levels[text] for text in texts]]
-    numbers = []
-    for row, cell in enumerate(cells):
-        number = math.nan if cell is None else cell
-        if isinstance(cell, str) and "," not in cell:
-            number = math.nan if is_gap_among_numbers(cell.strip()) else to_number(cell.strip())
-        if not isinstance(number, int | float) or abs(number) > LARGEST_MEASUREMENT:
-            raise InvalidInputError(
-                f"In {name}[{row}], {quoted(column.name)} is {quoted(cell)}; "
-                f"expected null or a number within ±{LARGEST_MEASUREMENT:g}."
-            )
-        numbers.append(number)
-    return numbers
+def _first_fault(cells: list[Any], column: Column, name: str) -> InvalidInputError:
+    row = 0
+    with suppress(EngineError):
+        while (
+            not isinstance(cells[row], list | dict)
+            and not abs(column.numbers([cells[row]])[0]) > LARGEST_MEASUREMENT
+        ):
+            row += 1
+    expected = "text" if column.is_text else f"a number within ±{LARGEST_MEASUREMENT:g}"
+    return InvalidInputError(
+        f"In {name}[{row}], {quoted(column.name)} is {quoted(cells[row])}; expected {expected}, or null."
+    )

@@ -155,7 +155,7 @@ def test_arrays_and_v2_give_a_category_by_its_position(api, model):
         ({"json": {"rows": [{"height": 1, "color": "red", "wet": 0}]}}, "lack the columns 'colour'"),
         ({"json": {"rows": [OAK, OAK | {"height": "tall"}]}}, "rows[1], 'height' is 'tall'"),
         ({"json": {"rows": [OAK | {"height": 1e300}]}}, "'height'"),
-        ({"json": {"rows": [OAK | {"colour": ["red"]}]}}, "'colour' must be"),
+        ({"json": {"rows": [OAK | {"colour": ["red"]}]}}, "rows[0], 'colour' is"),
         ({"json": {"rows": [OAK | {"wet": 7}]}}, "'wet'"),
         ({"json": {"rows": []}}, "one or more rows"),
         ({"json": {"rows": [OAK], "pixel_range": [0, 255]}}, "own scale"),
