@@ -30,7 +30,8 @@ def trees(count):
 
 def trained(api, content, **options):
     dataset = upload(api, content, **options)
-    return f"/v1/models/{result_of(api, start(api, {'dataset': dataset['id']}))['model']}", dataset
+    result = result_of(api, start(api, {"dataset": dataset["id"], "hidden_units": [12]}))
+    return f"/v1/models/{result['model']}", dataset
 
 
 @pytest.fixture(scope="module")
@@ -189,7 +190,7 @@ def test_a_large_file_is_a_job_with_a_result_to_download(api, model):
 
 
 def test_many_rows_with_gaps_are_a_job_too(api, model):
-    job = ok(api.post(f"{model}/predict", json={"rows": [OAK | {"height": None}] * 20_000}), 202)
+    job = ok(api.post(f"{model}/predict", json={"rows": [OAK | {"height": None}] * 150_000}), 202)
     ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
     refused(api.get(f"/v1/jobs/{job['id']}/result"), 409, "cancelled")
 

@@ -14,7 +14,9 @@ def test_a_table_is_trained_on_and_then_answered_as_csv(rbm):
     lines = (f"{n},{1.5 + n % 2 * 9 + n % 7 / 10},{'ab'[n % 2]},{['no', 'yes'][n % 2]}\n" for n in range(80))
     Path("train.csv").write_text("id,size,type,sold\n80,,a,no\n" + "".join(lines))
     Path("test.csv").write_text("id,type,size\n100,b,10.5\n101,,1.5\n")
-    trained = rbm("train", "train.csv", "--read", "label_column=sold", "--name", "sales")
+    trained = rbm(
+        "train", "train.csv", "--read", "label_column=sold", "--name", "sales", "--set", "hidden_units=12"
+    )
     assert "1 gaps, in 1 of the columns" in trained.err
     predicted = rows(rbm("predict", "-m", "sales", "test.csv"))
     assert [(row["id"], row["label"]) for row in predicted] == [("100", "yes"), ("101", "no")]
