@@ -39,7 +39,7 @@ def _is_serial(sheet: Sheet, column: int) -> bool:
     numbers = sheet.values[:, column]
     if not sheet.names and len(sheet) > _MOST_COUNTING_LABELS and counts_rows(numbers):
         return True
-    if len(sheet) < 10 or not np.median(numbers) >= 100_000:
+    if len(sheet) < 10 or not np.isfinite(numbers).all() or np.median(numbers) < 100_000:
         return False
     levels = sheet.text(column).levels
     is_serial = all(map(str.isdecimal, levels)) and 2 * sum(text[-1] == "0" for text in levels) < len(levels)

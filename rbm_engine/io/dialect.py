@@ -112,7 +112,9 @@ def sniff(lines: list[Line], options: TableOptions, headings: Collection[str] = 
 
 
 def no_rows() -> InvalidInputError:
-    return InvalidInputError("The file has no rows of data. Send a table with one case on each line.")
+    return InvalidInputError(
+        "The file has no rows of data. Put one case on each line, or set header to false."
+    )
 
 
 def _sample(lines: list[Line]) -> list[Line]:

@@ -1,8 +1,8 @@
 """Rows for a table's model, from a file or from JSON, matched to the columns that it was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -57,44 +57,44 @@ def read_table_rows(
             sheet = Sheet(read_matrix(opened, table.width, limits).astype(np.float64))
     columns = match_by_name(sheet, table.names) or _match_by_position(sheet, table, classes, options)
     spare = [column for column in sheet.filled_columns() if column not in columns]
-    ids = [
-        c
-        for c in (*id_columns(sheet), *(c for c in spare if sheet.names and is_id_heading(sheet.name(c))))
-        if c in spare
-    ][:1]
+    headed = [column for column in spare if sheet.names and is_id_heading(sheet.name(column))]
+    ids = [column for column in (*id_columns(sheet), *headed) if column in spare][:1]
     cases, notes = to_cases(sheet.take(columns), sheet, columns, table)
     if unused := [column for column in spare if column not in ids]:
         notes.append(f"The model does not use these columns: {sheet.listed(unused)}.")
-    new = []
+
+    def cells(column: int) -> list[str]:
+        levels, codes = sheet.text(column)
+        return [levels[code] for code in codes.tolist()]
+
+    new = _new_categories(cases, table, lambda at: cells(columns[at])) if sheet.dialect else []
+    rows = Rows(cases, new_categories=new, notes=[*sheet.notes, *notes])
+    return replace(rows, id_column=sheet.name(ids[0]) or "id", ids=cells(ids[0])) if ids else rows
+
+
+def _new_categories(
+    cases: Floats, table: Table, cells_of: Callable[[int], list[Any]]
+) -> list[tuple[int, str, str]]:
+    new: list[tuple[int, str, str]] = []
     for at, column in enumerate(table.columns):
-        if column.is_text and sheet.dialect:
-            levels, codes = sheet.text(columns[at])
-            new += [
-                (row, column.name, levels[codes[row]])
-                for row in np.flatnonzero(cases[:, at] == UNKNOWN).tolist()
-            ]
-    notes = [*sheet.notes, *notes]
-    if not ids:
-        return Rows(cases, new_categories=new, notes=notes)
-    levels, codes = sheet.text(ids[0])
-    return Rows(cases, sheet.name(ids[0]) or "id", [levels[code] for code in codes.tolist()], new, notes)
+        if column.is_text and (rows := np.flatnonzero(cases[:, at] == UNKNOWN).tolist()):
+            cells = cells_of(at)
+            new += [(row, column.name, str(cells[row])) for row in rows]
+    return new
 
 
 def _read_sheet(opened: Opened, table: Table, options: TableOptions, limits: Limits) -> Sheet:
     texts = [column for column in table.columns if column.is_text]
-    read = partial(
-        read_sheet,
-        opened,
-        limits=limits,
-        headings=[column.name for column in texts] if table.is_named else (),
-        doubles=True,
-        categories={str(value) for column in texts for value in column.values},
-    )
+    categories = {str(value) for column in texts for value in column.values}
+    headings = [column.name for column in texts if table.is_named]
+    read = partial(read_sheet, opened, limits=limits, headings=headings, doubles=True, categories=categories)
     sheet = read(options)
-    first_row = next(iter(sheet.dialect.sample), []) if sheet.dialect else []
-    # Names that are numbers or short words can pass for a row of data.
-    if table.is_named and not sheet.names and options.header is None and set(table.names) <= set(first_row):
-        return read(options.model_copy(update={"header": True}))
+    if options.header is None and sheet.dialect and sheet.dialect.sample:
+        # Names that are numbers can pass for a row, and a row of categories for names.
+        first_line = set(sheet.names or sheet.dialect.sample[0])
+        has_names = table.is_named and first_line >= set(table.names)
+        if (has_names or first_line <= categories | {"", "?"}) and has_names != bool(sheet.names):
+            return read(options.model_copy(update={"header": has_names}))
     return sheet
 
 
@@ -138,17 +138,13 @@ def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
         raise InvalidInputError(
             f"The rows lack the columns {listed(missing)}. Give each one, with null for a gap."
         )
-    cases = np.empty((len(rows), table.width))
-    new: list[tuple[int, str, str]] = []
-    for at, column in enumerate(table.columns):
-        cells = [row.get(column.name) for row in rows] if by_name else [row[at] for row in rows]
-        cases[:, at] = _numbers(cells, column, name)
-        if column.is_text:
-            new += [
-                (row, column.name, str(cells[row]))
-                for row in np.flatnonzero(cases[:, at] == UNKNOWN).tolist()
-            ]
-    spare = [key for key in keys if key not in table.names] if len(keys) > table.width else []
+
+    def cells(at: int) -> list[Any]:
+        return [row.get(table.names[at]) for row in rows] if by_name else [row[at] for row in rows]
+
+    cases = np.column_stack([_numbers(cells(at), column, name) for at, column in enumerate(table.columns)])
+    new = _new_categories(cases, table, cells)
+    spare = sorted(keys.keys() - table.names)
     id_column = next(filter(is_id_heading, spare), None)
     notes = (
         [f"These are new, and count as gaps: {listed(sorted({cell for *_, cell in new}))}."] if new else []

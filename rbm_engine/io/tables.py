@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
@@ -24,10 +25,10 @@ from rbm_engine.io.text import Line, batches, numbered_lines, records
 if TYPE_CHECKING:
     import polars as pl
 
-_MOST_COLUMNS = 2**20
+_MOST_COLUMNS = 200_000  # Polars spends kilobytes on each
 _WIDEST_IN_DOUBLES = 100
 _MOST_FOOTERS = 5
-_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum)\b.{0,12}")
+_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum)\W*(\(.*\))?")
 _NEXT_VARIABLE = re.compile(r"(?i)#\s*(name:|\w*[ _]?bias(es)?:?\s*$)")  # as Octave and people write
 _LONG_NUMBER = re.compile(r"-?\d{8}")  # a date or a time, whose last digits a float32 would lose
 _END = "$"  # closes each row, since Polars pads a short row with gaps
@@ -48,35 +49,32 @@ def read_sheet(
     a row of empty cells keeps its place.
     """
     headings = set(map(fold, headings))
+    read = partial(_read, limits=limits, headings=headings, categories=categories)
     if opened.format == "table":
-        sheet = _read(
-            opened.file, _sniff(opened.file, options, headings), limits, headings, doubles, categories
-        )
-        assert sheet.dialect
-        note = f"The table has {sheet.dialect}; data starts on line {sheet.dialect.first_line}."
-        # Weka's CSV puts single quotes around categories that look like numbers.
-        in_quotes = [
-            c for c, cell in enumerate(next(iter(sheet.dialect.sample), ())) if re.fullmatch(r"'.+'", cell)
-        ]
-        categorical = frozenset(in_quotes if len(in_quotes) < sheet.width else ())
-        return replace(sheet, categorical=categorical, notes=[note, *sheet.notes])
+        dialect = _sniff(opened.file, options, headings)
+        sheet = read(opened.file, dialect, doubles=doubles)
+        note = f"The table has {dialect}; data starts on line {dialect.first_line}."
+        return replace(sheet, categorical=_quoted_columns(dialect), notes=[note, *sheet.notes])
     with tempfile.TemporaryFile() as file:
         converted = convert(opened, file, options.sheet, limits)
-        if converted.names:
-            dialect = Dialect(
-                ",", "point", len(converted.names), list(map(tidy, converted.names)), is_typed=False
-            )
-            doubles = doubles or dialect.width <= _WIDEST_IN_DOUBLES
+        if names := list(map(tidy, converted.names)):
+            dialect = Dialect(",", "point", len(names), names, is_typed=False)
         else:
-            dialect = _sniff(
-                file, TableOptions(delimiter="comma", decimal="point", header=options.header), headings
-            )
-        sheet = _read(file, dialect, limits, headings, doubles, categories)
+            as_converted = TableOptions(delimiter="comma", decimal="point", header=options.header)
+            dialect = _sniff(file, as_converted, headings)
+        sheet = read(file, dialect, doubles=doubles or dialect.width <= _WIDEST_IN_DOUBLES)
     others = converted.other_sheets
     notes = [f"The largest sheet was read, and not {listed(others)}; see sheet."] if others else []
     return replace(
         sheet, categorical=converted.categorical, other_sheets=others, notes=[*notes, *sheet.notes]
     )
+
+
+def _quoted_columns(dialect: Dialect) -> frozenset[int]:
+    """Weka's CSV puts single quotes around categories that look like numbers."""
+    first_row = dialect.sample[0] if dialect.sample else []
+    found = frozenset(column for column, cell in enumerate(first_row) if re.fullmatch(r"'.+'", cell))
+    return found if len(found) < dialect.width else frozenset()
 
 
 def _sniff(file: IO[bytes], options: TableOptions, headings: Collection[str]) -> Dialect:

@@ -58,8 +58,7 @@ def finish(
             log_likelihood = _log_likelihood(model, split.inputs, reporter)
             metrics[name] = metrics.get(name, {}) | {"log_likelihood": log_likelihood}
     warnings = model.metrics.get("warnings", []) + _diagnose(model, dataset.train.inputs, evaluations)
-    if gaps := dataset.count_gaps():
-        metrics["gaps"] = gaps
+    metrics |= {"gaps": gaps} if (gaps := dataset.count_gaps()) else {}
     validation = visible.validation.inputs if visible.validation else None
     if model.rejects:
         # Dreams would say nothing of how many real pictures are rejected.

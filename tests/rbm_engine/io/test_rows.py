@@ -37,3 +37,8 @@ def test_without_a_header_a_spare_end_is_dropped_only_if_it_holds_classes(rows):
     assert rows("6,1.5,1\n1,2.5,0\n", table, (0, 1)).cases.tolist() == [[6, 1.5], [1, 2.5]]
     with pytest.raises(InvalidInputError, match="ignore_columns"):
         rows("0,1.5,1\n1,2.5,0\n", table, (0, 1))
+
+
+def test_a_first_row_of_categories_is_no_header(rows):
+    table = Table((Column("1", "binary", ("a", "b")), Column("2", "binary", ("c", "d"))))
+    assert rows("a,c\nb,d\n", table).cases.tolist() == [[0, 0], [1, 1]]
