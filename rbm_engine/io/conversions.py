@@ -16,6 +16,7 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.failures import damage_reported, listed, quoted
 from rbm_engine.io.formats import Opened
 from rbm_engine.io.limits import MEBIBYTE, Limits
+from rbm_engine.io.text import numbered_lines
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -134,9 +135,9 @@ def _from_arff(file: IO[bytes], limits: Limits) -> Converted:
     # SciPy's reader takes no strings or sparse rows, and drops a row's extra cells without a word.
     from sklearn.externals import _arff
 
-    rows = sum(line.lstrip()[:1] not in b"%@" for line in file)
-    file.seek(0)
-    arff = _arff.load((line.decode("utf-8-sig") for line in file), return_type=_arff.DENSE_GEN)
+    lines = [line for _, line in numbered_lines(file)]
+    rows = sum(line.lstrip()[:1] not in "%@" for line in lines)
+    arff = _arff.load(iter(lines), return_type=_arff.DENSE_GEN)
     names, kinds = zip(*arff["attributes"], strict=True)
     limits.check("max_array_values", rows * len(names), "The number of values in the table")
 

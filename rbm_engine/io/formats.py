@@ -63,7 +63,7 @@ _SIGNATURES: dict[bytes, Format | Compression] = {
 _TEXT_SIGNATURES: dict[bytes, Format] = {
     rb"\s*\[\s*\{": "records",
     rb'\s*(\{\s*"|\[\s*[-\d\["])': "json",
-    rb"(?i)(%[^\n]*|\s)*+@relation\s": "arff",
+    rb"(?i)(%[^\r\n]*|\s)*+@relation\s": "arff",
 }
 _FOREIGN = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a single picture. Send a zip of pictures",

@@ -1,5 +1,6 @@
 """Cases from a table or a matrix: which way it lies, and which columns are labels, inputs or neither."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -32,6 +33,7 @@ from rbm_engine.picture_shape import DIGIT_SIZES, square_shape
 _WIDEST_PLAIN_TABLE = 32
 _FEW_CATEGORIES = 5
 _MOST_CATEGORIES = 200
+_REMARK_HEADING = re.compile(r"(?i)(remark|comment)s?|notes")
 
 
 def from_table(opened: Opened, labels: NDArray[Any] | None, context: Context) -> Cases:
@@ -163,7 +165,7 @@ def _is_free_text(sheet: Sheet, column: int) -> bool:
         return True
     count = len(categories(sheet, column))
     filled = sum(count for cell, count in sheet.text(column).counts().items() if not is_gap(cell))
-    is_remark = filled == 1 and len(sheet) > 3
+    is_remark = (filled == 1 and len(sheet) > 3) or bool(_REMARK_HEADING.fullmatch(sheet.name(column)))
     return is_remark or count > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, filled / 2))
 
 
@@ -179,7 +181,11 @@ def _find_labels(
     numeric = [column for column in columns if column not in words]
     counts = {column: len(sheet.words(column)) for column in columns if column in words}
     least, most = min(len(sheet), 2), max(_FEW_CATEGORIES, 0.9 * len(sheet))
-    texts = [column for column, count in counts.items() if least <= count <= most]
+    texts = [
+        c
+        for c, count in counts.items()
+        if least <= count <= most and not _REMARK_HEADING.fullmatch(sheet.name(c))
+    ]
     # Beside a picture and a number, a column of text is a remark.
     if not texts or context.is_whole_case(sheet.take(numeric[1:])):
         return infer(sheet.values, numeric, context)

@@ -14,10 +14,10 @@ from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Table
 from rbm_engine.io.rows import rows_from_json
-from service.api.http.replies import MEMORY_PER_JSON_BYTE
 from service.api.http.routing import validated
 from service.limits import Limits
 from service.memory import reserve
+from service.serialising import MEMORY_PER_JSON_BYTE
 
 OutputName: TypeAlias = Literal["labels", "confidence", "probabilities", "unfamiliar", "features"]
 

@@ -40,6 +40,7 @@ FORMS = {
     ),
     "parquet": lambda _: parquet(pl.DataFrame(CELLS, NAMES, orient="row")),
     "arff": lambda _: ARFF,
+    "arff with CR": lambda _: ARFF.replace("\n", "\r"),
     "json records": lambda _: json.dumps([dict(zip(NAMES, row, strict=True)) for row in CELLS]),
 }
 

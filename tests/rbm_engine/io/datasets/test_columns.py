@@ -230,3 +230,8 @@ def test_a_lone_column_of_words_is_not_taken_for_the_label_beside_an_outcome(rea
 def test_joined_files_repeat_their_header(read, header):
     dataset, _ = read(header + "1,2,x\n3,4,y\n" + header + "5,6,x\n")
     assert (dataset.classes, dataset.train.inputs.tolist()) == (("x", "y"), [[1, 2], [3, 4], [5, 6]])
+
+
+def test_remarks_are_neither_inputs_nor_labels(read):
+    dataset, _ = read("size,kind,Remarks\n1.5,oak,checked\n2.5,elm,redo\n3.5,oak,checked\n")
+    assert (dataset.description.names, dataset.classes) == (["size"], ("elm", "oak"))
