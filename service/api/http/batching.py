@@ -106,11 +106,11 @@ class Call(Generic[Options]):
 
     def plan(self) -> tuple[Hashable, float]:
         """What another call must have in common with this one to share its batch, and this one's cost."""
-        opening, _, rest = self.body.data.rpartition(b"[")
-        row, _, closing = rest.partition(b"]")
-        is_plain = (opening, closing) in AROUND_ONE_IMAGE and not self.body.fields
-        if is_plain and self.model.image_shape and wants_json(self.request):
-            self.row = row
+        data = self.body.data
+        start, end = data.rfind(b"[", 0, self.text_size), data.find(b"]", 0, self.text_size)
+        is_one_image = 0 < start < 16 and (data[:start], data[end + 1 :]) in AROUND_ONE_IMAGE
+        if is_one_image and not self.body.fields and self.model.image_shape and wants_json(self.request):
+            self.row = data[start + 1 : end]
             return self.body.content_type, self.model.cost
         self.content, self.options = self.read(self.body)
         if not isinstance(self.content, np.ndarray):
@@ -165,12 +165,14 @@ class Batcher:
     def answer(self, batch: Sequence[Any]) -> list[Response]:
         first = batch[0]
         content, first.options = _gather(batch)
-        cases = first.convert(content)
+        # Rows wait for memory before they are converted. Files are counted only once they have been read.
+        is_rows = isinstance(content, np.ndarray)
+        cases = content if is_rows else first.convert(content)
         numbers = len(cases) * first.reply_width()
         first.limits.check("max_array_values", numbers, "The count of numbers in the reply")
         reserve(first.loaded.memory_for(len(cases), numbers))
         self._observe_batch(len(cases))
-        arrays = first.compute(cases)
+        arrays = first.compute(first.convert(cases) if is_rows else cases)
         if len(batch) == 1:
             return [first.write(arrays)]
         if first.content is None:
