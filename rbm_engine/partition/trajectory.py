@@ -1,11 +1,11 @@
 """Following log Z while an RBM learns, by annealing chains from each checkpoint to the next.
 
 This is the trajectory AIS of Béreux, Decelle, Furtlehner and Seoane (2025), with resampling. Neighbouring
-checkpoints are close, so few steps do. Errors add up along the way, mostly on the low side, and a mode that
-grows where no chain is goes uncounted.
+checkpoints are close, so few steps do. A mode that grows where no chain is goes uncounted.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,29 @@ from rbm_engine.arrays import Floats
 from rbm_engine.partition.annealing import draw_evenly
 from rbm_engine.partition.diagnostics import effective_size, log_mean, normalise
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, free_energy, hidden_input, visible_input
+from rbm_engine.rbm import RBM, free_energy, hidden_input, mean_hidden_from_visible, visible_input
+
+Pulse: TypeAlias = Callable[[], None]
+
+SMALLEST_MEAN = 0.005
+
+
+def follow(
+    old: RBM, log_z: float, new: RBM, visible: Floats, steps: int, randomness: Randomness, pulse: Pulse
+) -> float:
+    """The `new` RBM's log Z, from the `old` one's and its samples in `visible`, which become the new one's.
+
+    Annealing errs low, and along a trajectory the errors would add up. So chains also start afresh from
+    independent units with the samples' means, and the higher estimate is taken.
+    """
+    means = visible.mean(axis=0), mean_hidden_from_visible(old, visible).mean(axis=0)
+    biases = new.visible.bias_for(means[0], SMALLEST_MEAN), new.hidden.bias_for(means[1], SMALLEST_MEAN)
+    base, fresh_log_z, fresh = uncoupled(new.with_arrays(new.weights, *biases), len(visible), randomness)
+    fresh_log_z += anneal_between(base, new, fresh, steps, randomness, pulse)
+    log_z += anneal_between(old, new, visible, steps, randomness, pulse)
+    if fresh_log_z > log_z:
+        visible[:] = fresh
+    return max(log_z, fresh_log_z)
 
 
 def uncoupled(rbm: RBM, chains: int, randomness: Randomness) -> tuple[RBM, float, Floats]:
@@ -24,7 +46,7 @@ def uncoupled(rbm: RBM, chains: int, randomness: Randomness) -> tuple[RBM, float
 
 
 def anneal_between(
-    old: RBM, new: RBM, visible: Floats, steps: int, randomness: Randomness, pulse: Callable[[], None]
+    old: RBM, new: RBM, visible: Floats, steps: int, randomness: Randomness, pulse: Pulse
 ) -> float:
     """log Z of `new` less that of `old`. The samples of `old` in `visible` become samples of `new`."""
     log_ratio, log_weights, rbm = 0.0, np.zeros(len(visible)), old

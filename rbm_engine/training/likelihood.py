@@ -12,16 +12,18 @@ from rbm_engine.effort import CALL_WORK, Shapes, pass_work
 from rbm_engine.inputs import Table
 from rbm_engine.model import Model
 from rbm_engine.partition import LogZ, log_partition
-from rbm_engine.partition.trajectory import anneal_between, uncoupled
+from rbm_engine.partition.trajectory import follow, uncoupled
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM
 from rbm_engine.scoring import score
 from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
 from rbm_engine.training.pretraining import RbmLearner
-from rbm_engine.training.state import Parameters, Record
+from rbm_engine.training.state import Record
 
 CHECKPOINTS = 12
-CHAINS = 96
+AVERAGED_SHARE = 0.015
+"""Of a run's updates."""
+CHAINS = 64
 STEPS_AN_UPDATE = 0.15
 FEWEST_STEPS = 20
 PATIENCE = 3
@@ -69,41 +71,47 @@ class LikelihoodEstimator:
 
 
 class LikelihoodTracker:
-    """An RBM's learner, which estimates the likelihood at a dozen epochs and keeps a copy of the best."""
+    """An RBM's learner, which estimates the likelihood at a dozen epochs and keeps a copy of the best.
+
+    What it follows is a moving average of the parameters. At a high rate they jitter, which throws the mass
+    from mode to mode and hides how much has been learnt.
+    """
 
     def __init__(
         self, trainer: Trainer, stage: Stage, learner: RbmLearner, estimator: LikelihoodEstimator
     ) -> None:
         self._trainer, self._stage, self._learner, self._estimator = trainer, stage, learner, estimator
         self.parameters = learner.parameters
-        self.last = Fit(learner.rbm, learner.presenter.gains)
         state, name = trainer.state, stage.name
+        self._average = state.keep(f"average {name}", self.parameters.arrays)
+        self._pace = min(1 / (AVERAGED_SHARE * max(stage.updates, 1)), 1)
+        self.last = Fit(learner.rbm.with_arrays(*self._average.arrays), learner.presenter.gains)
         base, log_z, chains = uncoupled(learner.rbm, CHAINS, self._randomness(0))
         self._previous = state.keep(f"{name}/previous", base.arrays)
         self._chains = state.keep(f"{name}/annealed chains", [chains]).arrays[0]
         self._log_z = state.keep(f"{name}/log Z", [np.array([log_z])]).vector
-        self._best: Parameters = state.keep(f"best {name}", self._arrays())
+        self._best = state.keep(f"best {name}", self._arrays())
         self._epochs = set(np.linspace(0, stage.epochs, CHECKPOINTS + 1).round().tolist())
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
         self._learner.update(batch, rate, epoch, randomness)
+        self._average.vector[:] += self._pace * (self.parameters.vector - self._average.vector)
 
     def measure(self) -> Record:
         record, epoch = self._learner.measure(), len(self._trainer.state.records(self._stage.name)) + 1
         if epoch not in self._epochs:
             return record
-        rbm, earlier = self.last.rbm, self.checkpoints()
-        previous, pulse = rbm.with_arrays(*self._previous.arrays), self._trainer.reporter.pulse
-        # The first leg starts from no weights at all, so it is by far the longest.
-        steps = _steps(self._stage.updates) * (1 if earlier else 3)
-        self._log_z += anneal_between(previous, rbm, self._chains, steps, self._randomness(epoch), pulse)
-        self._previous.vector[:] = self.parameters.vector
-        if not np.isfinite(log_z := float(self._log_z[0])):
-            return record | {"log_z": log_z}
+        rbm, steps, pulse = self.last.rbm, _steps(self._stage.updates), self._trainer.reporter.pulse
+        previous = rbm.with_arrays(*self._previous.arrays)
+        log_z = follow(
+            previous, float(self._log_z[0]), rbm, self._chains, steps, self._randomness(epoch), pulse
+        )
+        self._log_z[0], self._previous.vector[:] = log_z, self._average.vector
+        if not np.isfinite(log_z):
+            return record | {"log_z": log_z}  # which the trainer reports as divergence
         record |= self._estimator.log_likelihoods(self.last, log_z)
-        if max([*earlier, record], key=_validation) is record:
-            for kept, array in zip(self._best.arrays, self._arrays(), strict=True):
-                kept[:] = array
+        if max([*self.checkpoints(), record], key=_validation) is record:
+            self._best.vector[:] = np.concatenate([array.ravel() for array in self._arrays()])
         return record
 
     def checkpoints(self) -> list[Record]:
@@ -129,7 +137,7 @@ class LikelihoodTracker:
         return fits
 
     def _arrays(self) -> list[Floats]:
-        return [*self.parameters.arrays, *([] if self.last.gains is None else [self.last.gains])]
+        return [*self._average.arrays, *([] if self.last.gains is None else [self.last.gains])]
 
     def _randomness(self, epoch: int) -> Randomness:
         return random_stream(self._trainer.options, Purpose.LIKELIHOOD, self._stage.layer, epoch)
@@ -146,7 +154,7 @@ def without_outliers(model: Model, cases: Floats) -> Floats:
 
 
 def following_work(shapes: Shapes, updates: int) -> float:
-    annealing = (CHECKPOINTS + 2) * _steps(updates) * 4 * (CALL_WORK + CHAINS * pass_work(shapes))
+    annealing = 2 * CHECKPOINTS * _steps(updates) * 4 * (CALL_WORK + CHAINS * pass_work(shapes))
     return annealing + 3 * CHECKPOINTS * (TRAINING_CASES + VALIDATION_CASES) * pass_work(shapes)
 
 

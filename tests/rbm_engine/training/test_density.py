@@ -9,7 +9,7 @@ import pytest
 from rbm_engine import Dataset, Split, TrainingOptions, log_partition, model_file, score, train
 from rbm_engine.errors import EngineError
 from rbm_engine.gibbs import gibbs_chain
-from rbm_engine.partition.trajectory import anneal_between, uncoupled
+from rbm_engine.partition.trajectory import anneal_between, follow, uncoupled
 from rbm_engine.randomness import Randomness
 from rbm_engine.training.options import merge
 from rbm_engine.training.presets import resolve
@@ -35,6 +35,12 @@ def test_annealing_between_checkpoints_follows_the_exact_log_z(visible):
         log_z += anneal_between(previous, rbm, chains, 60, randomness, lambda: None)
         assert log_z == pytest.approx(log_partition(rbm).log_z, abs=0.1)
         previous = rbm
+
+
+def test_an_error_in_log_z_is_not_carried_along():
+    randomness, rbm = Randomness(0), random_rbm(6, 9)
+    chains, exact = gibbs_chain(rbm, np.zeros((1000, 9)), 50, randomness), log_partition(rbm).log_z
+    assert follow(rbm, exact - 30, rbm, chains, 60, randomness, lambda: None) == pytest.approx(exact, abs=0.1)
 
 
 def test_it_recovers_a_teacher_and_reports_true_likelihoods():
