@@ -31,3 +31,7 @@ class ModelFileError(EngineError):
 
 class CheckpointError(EngineError):
     """A checkpoint is damaged, or belongs to another run."""
+
+
+class StoppedError(Exception):
+    """What `Limits.reserve` raises to stop work for a reason that is no fault of its input."""

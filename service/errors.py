@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from rbm_engine.errors import StoppedError
+
 Error = TypeVar("Error", bound=Exception)
 
 NOUNS = {"datasets": "data set", "jobs": "job", "models": "model"}
@@ -31,7 +33,7 @@ class ForbiddenError(ServiceError):
     """The request comes from a site or host name that is not allowed."""
 
 
-class BusyError(ServiceError):
+class BusyError(ServiceError, StoppedError):
     """There is too much work already; the same request can succeed later."""
 
 
@@ -51,7 +53,7 @@ class DamagedFileError(UnavailableError):
     """A stored file is missing or damaged."""
 
 
-class CallerLeftError(Exception):
+class CallerLeftError(StoppedError):
     """Nobody is waiting for the answer any more."""
 
 

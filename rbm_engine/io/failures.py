@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from rbm_engine.errors import EngineError, InvalidInputError, LimitError
+from rbm_engine.errors import EngineError, InvalidInputError, LimitError, StoppedError
 
 
 @contextmanager
@@ -12,7 +12,7 @@ def damage_reported(format_name: str) -> Iterator[None]:
     """Wrap calls to a format's library: on a damaged file, they raise nearly every kind of exception."""
     try:
         yield
-    except EngineError:
+    except (EngineError, StoppedError):
         raise
     except MemoryError as error:
         raise LimitError(f"The {format_name} file does not fit in memory. Send a smaller one.") from error

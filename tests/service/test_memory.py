@@ -1,12 +1,17 @@
+import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+from PIL import Image
 
+from rbm_engine import read_picture
 from rbm_engine.errors import LimitError
 from service import memory
 from service.errors import BusyError, CallerLeftError
-from service.memory import Budget, borrowed, machine_memory, reserve
+from service.limits import Limits
+from service.memory import Budget, Claim, borrowed, machine_memory, reserve
 from tests.support.processes import eventually
 
 
@@ -55,6 +60,16 @@ def test_waiting_ends_with_patience_or_when_the_caller_leaves(budget, claim_on_t
         assert isinstance(waiting.exception(), CallerLeftError)
         monkeypatch.setattr(memory, "PATIENCE_SECONDS", 0)
         assert isinstance(claim_on_thread(1000).exception(), BusyError)
+
+
+def test_a_picture_that_finds_no_memory_is_not_called_damaged(monkeypatch):
+    monkeypatch.setattr(memory, "PATIENCE_SECONDS", 0)
+    Image.new("L", (2000, 2000)).save(file := io.BytesIO(), "PNG")
+    budget = Budget(2**28)
+    Claim(budget, lambda: False).resize(2**28)
+    for has_left, error in ((False, BusyError), (True, CallerLeftError)):
+        with budget.claim(partial(bool, has_left)), pytest.raises(error):
+            read_picture(file.getvalue(), limits=Limits())
 
 
 def test_only_so_many_wait(budget, claim_on_thread):
