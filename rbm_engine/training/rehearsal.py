@@ -117,7 +117,7 @@ def with_lineage(model: Model, options: TrainingOptions, dataset: Dataset, start
     if options.rehearsal and start_from:
         metrics["cases_learnt"] += cases_learnt(start_from)
         # These describe the real data, better than dreams could.
-        familiarity = None if model.rejects else start_from.familiarity
+        familiarity = None if model.rejects else start_from.familiarity or model.familiarity
         model = replace(model, familiarity=familiarity, input_mean=start_from.mean_visible)
         if model.classes and start_from.class_means is not None:
             model = replace(model, class_means=start_from.class_means)

@@ -8,7 +8,7 @@ import numpy as np
 from rbm_engine.arrays import Floats, spread_cases
 from rbm_engine.classifiers import Network, propagate
 from rbm_engine.dataset import Dataset, Split
-from rbm_engine.errors import UnsupportedError
+from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.framing import Framing
 from rbm_engine.model import Model
 from rbm_engine.training.epochs import Purpose, random_stream
@@ -41,6 +41,17 @@ def check_rejection(options: TrainingOptions, is_pictures: bool) -> None:
         )
 
 
+def checked_counterexamples(images: Floats | None, options: TrainingOptions, data: Dataset) -> Floats | None:
+    if images is None:
+        return None
+    if not options.negatives:
+        raise UnsupportedError("counterexamples are learnt along with negatives; set negatives above 0.")
+    cases = data.description.cases(images)
+    if not 0 <= cases.min() <= cases.max() <= 1:
+        raise EngineError("The counterexamples must lie in 0..1, as the pictures do.")
+    return cases
+
+
 def added_cases(options: TrainingOptions) -> int:
     return round((1 + COPIES_A_NEGATIVE) * options.negatives)
 
@@ -55,7 +66,7 @@ def with_negatives(
     images = real.inputs.reshape(-1, *data.image_shape)
     negatives = make_negatives(images, real.labels, framing, options.negatives, rng).reshape(-1, data.width)
     if counterexamples is not None:
-        negatives = np.vstack([negatives, data.description.cases(counterexamples)])
+        negatives = np.vstack([negatives, counterexamples])
     copied = rng.integers(len(real), size=added_cases(options) - options.negatives)
     copies = reframed(images[copied], framing, rng).reshape(-1, data.width)
     inputs = np.vstack([data.train.inputs, copies, negatives], dtype=data.train.inputs.dtype)

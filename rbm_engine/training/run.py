@@ -29,7 +29,7 @@ from rbm_engine.training.presets import as_trained, resolve
 from rbm_engine.training.pretraining import initial_rbm, pretrain, train_rbm
 from rbm_engine.training.progress import Progress, Reporter
 from rbm_engine.training.rehearsal import with_dreams, with_lineage, with_old_answers
-from rbm_engine.training.rejection import with_negatives
+from rbm_engine.training.rejection import checked_counterexamples, with_negatives
 from rbm_engine.training.selection import train_classifier
 from rbm_engine.training.self_training import self_train
 from rbm_engine.training.state import Record, TrainingState, recipe_of
@@ -62,7 +62,8 @@ def train(
     dataset = as_trained(dataset, options, start_from)
     if start_from and start_from.classes and set(dataset.classes) <= set(start_from.classes):
         dataset = dataset.with_classes(start_from.classes)
-    recipe = recipe_of(options, dataset, start_from)
+    counterexamples = checked_counterexamples(counterexamples, options, dataset)
+    recipe = recipe_of(options, dataset, start_from, counterexamples)
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
     # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
     # Overflow is looked for after each epoch, so NumPy need not warn of it.

@@ -28,9 +28,16 @@ Keep: TypeAlias = Callable[[str, Floats], Floats]
 CASES_IN_CHECKSUM = 256
 
 
-def recipe_of(options: TrainingOptions, dataset: Dataset, start_from: Model | None) -> str:
+def recipe_of(
+    options: TrainingOptions,
+    dataset: Dataset,
+    start_from: Model | None,
+    counterexamples: Floats | None = None,
+) -> str:
     """What identifies a job. Its checksum covers the model continued, every label, and some of the inputs."""
     checksum = zlib.crc32(model_file.dumps(start_from)) if start_from else 0
+    if counterexamples is not None:
+        checksum = zlib.crc32(counterexamples.tobytes(), checksum)
     for split in filter(None, (dataset.train, dataset.validation)):
         for values in (split.labels, split.inputs[:: math.ceil(len(split) / CASES_IN_CHECKSUM)]):
             checksum = zlib.crc32(values.astype(np.float64).tobytes(), checksum)

@@ -69,14 +69,15 @@ def labelled_cuts(line: Line) -> Iterator[tuple[Floats, int]]:
     areas = np.zeros((len(pieces), len(line.digits) + 1))
     np.add.at(areas, (pieces.labels[rows, sheared] - 1, owners), 1)
     totals = np.maximum(areas.sum(axis=0), 1)
-    for start, stop, _ in pieces.runs():
-        shares = (areas[start:stop].sum(axis=0) / totals)[:-1]
+    for run in pieces.runs():
+        inside = areas[run.start : run.stop].sum(axis=0)
+        shares = (inside / totals)[:-1]
         place = int(shares.argmax())
         foreign = shares.sum() - shares[place]
-        if shares[place] > 0.9 and foreign < 0.13 and areas[start:stop, -1].sum() < 0.3 * totals[place]:
-            yield pieces.character(start, stop), line.digits[place]
+        if shares[place] > 0.9 and foreign < 0.13 and inside[-1] < 0.3 * totals[place]:
+            yield pieces.character(run), line.digits[place]
         elif shares[place] < 0.68 or foreign > 0.35:
-            yield pieces.character(start, stop), NONE
+            yield pieces.character(run), NONE
 
 
 def _any_hand(real: Split, rng: Generator) -> Hand:

@@ -24,6 +24,10 @@ BRIGHTEST_HALO = 0.2
 TINY_SIDE = 32
 CLEAR_INK = 0.15
 NOISE_DEVIATIONS = 2.0
+GRID_SIDE = 128
+SMALLEST_PICTURE = 64
+MIN_CONTRAST = 0.1
+RIM = 3
 
 
 def darkness_of(channels: Floats) -> Floats:
@@ -126,12 +130,6 @@ def _noise_floor(darkness: Floats) -> float:
 
 def _odd(size: float) -> int:
     return max(3, int(size) | 1)
-
-
-GRID_SIDE = 128
-SMALLEST_PICTURE = 64
-MIN_CONTRAST = 0.1
-RIM = 3
 
 
 def crop_to_sheet(view: View) -> View:

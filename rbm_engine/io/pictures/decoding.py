@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from rbm_engine.arrays import Floats
-from rbm_engine.errors import InvalidInputError
+from rbm_engine.errors import InvalidInputError, LimitError
 from rbm_engine.io.failures import damage_reported
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.pictures.geometry import is_solid
@@ -22,9 +22,6 @@ BYTES_A_PIXEL = 12
 """Pillow holds four, and may copy them to convert the mode and to apply transparency."""
 MAX_ASPECT = 100
 PALE = 0.7
-
-# `max_picture_pixels` takes the place of Pillow's own limit, which would warn first and cap the setting.
-Image.MAX_IMAGE_PIXELS = None
 
 
 class Box(NamedTuple):
@@ -70,7 +67,7 @@ class Picture:
         return View(pixels, Box(*(crop / scale).tolist()))
 
     def _load(self, pixels_wanted: float) -> None:
-        with damage_reported("picture"), _open(self._data) as file:
+        with damage_reported("picture"), _open(self._data, self._limits) as file:
             _check_size(file, self._limits)
             sides = sorted(file.size)
             factor = math.sqrt(math.prod(sides) / min(pixels_wanted, KEPT_PIXELS))
@@ -81,7 +78,9 @@ class Picture:
         self.width, self.height = sides if self._image.width < self._image.height else sides[::-1]
 
 
-def _open(data: bytes) -> Image.Image:
+def _open(data: bytes, limits: Limits) -> Image.Image:
+    if Image.MAX_IMAGE_PIXELS:  # Pillow's own guard serves the whole program, so it is raised only if need be
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.max_picture_pixels)
     is_heif = data[4:8] == b"ftyp"  # as AVIF also is, which Pillow reads by itself
     if is_heif:
         import pi_heif  # its libraries take megabytes
@@ -89,6 +88,11 @@ def _open(data: bytes) -> Image.Image:
         pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     try:
         return Image.open(BytesIO(data), formats=[*FORMATS, "HEIF"] if is_heif else FORMATS)
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise LimitError(
+            f"The picture's pixel count is over the limit of {limits.max_picture_pixels:,}. "
+            "Send a smaller one, or raise RBM_MAX_PICTURE_PIXELS."
+        ) from error
     except UnidentifiedImageError as error:
         raise InvalidInputError(
             f"The file is not a picture that can be read. Save it as one of {', '.join(FORMATS)} or HEIC."

@@ -23,7 +23,7 @@ from rbm_engine.units import log_softmax
 DIGITS = frozenset("0123456789")
 MOST_DIGITS = 60
 MOST_PIECES = 5 * MOST_DIGITS
-UNREADABLE = 0.02
+UNREADABLE = 0.05
 """A reading with less confidence than this is withheld."""
 
 
@@ -60,7 +60,7 @@ def read_number(
     pieces = cut(ink)
     if not 0 < len(pieces) <= MOST_PIECES or not (runs := pieces.runs()):
         return Reading("unreadable", detail="The marks are not a line of digits. Crop the picture to one.")
-    images = frame([pieces.character(start, stop) for start, stop, _ in runs], shape, model.framing)
+    images = frame([pieces.character(run) for run in runs], shape, model.framing)
     log_probabilities = _digits_or_none(model, images.reshape(len(runs), -1), classes)
     lattice = weigh(pieces, runs, log_probabilities)
     path = lattice.best(length)
@@ -73,7 +73,7 @@ def read_number(
         Digit(
             model.classes[classes[label]],
             float(np.exp(log_probabilities[run, label])),
-            tuple(map(round, writing.box.part(*pieces.unsheared_box(*runs[run][:2]), ink.shape))),
+            tuple(map(round, writing.box.part(*pieces.unsheared_box(runs[run]), ink.shape))),
         )
         for run, label in path
     )

@@ -16,7 +16,7 @@ SLOPES = np.array(sorted(np.linspace(-0.2, 0.2, 41), key=abs))
 VOTING_COLUMNS = 48
 VISIBLE = 0.07
 """Lines fainter than this share of the darkest ink do no harm."""
-SHORTEST_LINE = 20
+SHORTEST_LINE = 16
 MAX_THICKNESS = 0.16
 FINE = 0.04
 WANDER = 0.008
@@ -76,9 +76,8 @@ def printed_lines(darkness: Floats) -> tuple[list[Line], list[Line]]:
         base = max(long, key=lambda line: line.darkness)
         lines = [line for line in lines if not line.is_vertical or _matches(line, base)]
     given = long + [tooth for base in long for tooth in _teeth(base, lines)]
-    printed = _anchored(
-        lines, given + [line for line in lines if _hugs_edge(line, marked.shape)], marked.shape
-    )
+    edging = [line for line in lines if _hugs_edge(line, marked.shape)]
+    printed = _anchored(lines, given + edging, marked.shape)
     across, down = ([line for line in printed if line.is_vertical == way] for way in (False, True))
     if min(len(across), len(down)) >= 2 or sum(line.thickness < FINE * line.length for line in printed) > 3:
         return printed, []
@@ -102,16 +101,13 @@ def are_strokes(lines: list[Line], erased: Floats) -> bool:
     joined = [line for line in lines if line.touches(others)]
     if not joined and len(others[bounds(others)]) < 0.75 * height:
         return False
-    if len(joined) == len(lines) and any(
-        line.length < 0.9 * erased.shape[not line.is_vertical] for line in lines
-    ):
+    has_loose_end = any(line.length < 0.9 * (height if line.is_vertical else width) for line in lines)
+    if len(joined) == len(lines) and has_loose_end:
         return True
     spans = zip(bounds(others), erased.shape, strict=True)
     margins = [margin for span, side in spans for margin in (span.start, side - span.stop)]
-    return (
-        sum(margin <= 1 + 0.08 * height + max(line.thickness for line in lines) / 2 for margin in margins)
-        >= 2
-    )
+    slack = 1 + 0.08 * height + max(line.thickness for line in lines) / 2
+    return sum(margin <= slack for margin in margins) >= 2
 
 
 def is_cell(shape: tuple[int, ...]) -> bool:
@@ -119,11 +115,10 @@ def is_cell(shape: tuple[int, ...]) -> bool:
 
 
 def erase(darkness: Floats, lines: list[Line]) -> Floats:
-    for is_vertical in (False, True):
-        if parallel := [line for line in lines if line.is_vertical == is_vertical]:
-            darkness = (
-                _erase_across(darkness.T, parallel).T if is_vertical else _erase_across(darkness, parallel)
-            )
+    if across := [line for line in lines if not line.is_vertical]:
+        darkness = _erase_across(darkness, across)
+    if down := [line for line in lines if line.is_vertical]:
+        darkness = _erase_across(darkness.T, down).T
     return darkness
 
 
@@ -171,7 +166,10 @@ def _straight_runs(darkness: Floats, marked: Booleans, shortest: int, is_vertica
             continue
         down, along = np.nonzero(is_inside[band])
         middle = (core.start + core.stop - 1) / 2 - margin
-        darkest = quantile(level[core, start:stop].max(axis=0), 0.5)
+        crest = level[core, start:stop].max(axis=0)
+        darkest = quantile(crest, 0.5)
+        if darkest > darkness.max() / 2 and quantile(crest, 0.2) < darkest / 2:
+            continue  # the feet of some digits, with dots between
         pixels = rows[band][down, along], along + band[1].start
         lines.append(Line(is_vertical, *pixels, start, stop, middle, slope, core.stop - core.start, darkest))
     return lines
@@ -223,13 +221,23 @@ def _anchored(lines: list[Line], given: list[Line], shape: tuple[int, ...]) -> l
     def is_held(line: Line, end: int) -> bool:
         width, height = shape if line.is_vertical else shape[::-1]
         leaves = min(end, width - end) <= 1 or not 1 < line.row_at(end) < height - 2
-        return (leaves and line.length > 0.6 * min(shape)) or any(line.ends_on(other, end) for other in lines)
+        return (leaves and line.length > 0.6 * min(shape)) or any(
+            line.ends_on(o, end) for o in lines if line.darkness > 0.55 * o.darkness
+        )
+
+    def is_bar(line: Line) -> bool:
+        """Whether it runs from the middle of one upright to the middle of the next, as a wide 7's may."""
+        return not line.is_vertical and all(
+            any(line.ends_on(upright, end) and not _meets(upright, line) for upright in lines)
+            and 1 < end < shape[1] - 1
+            for end in (line.start, line.stop)
+        )
 
     while True:
         held = [
             line
             for line in lines
-            if line in given or (is_held(line, line.start) and is_held(line, line.stop))
+            if line in given or (is_held(line, line.start) and is_held(line, line.stop) and not is_bar(line))
         ]
         if len(held) == len(lines):
             return held

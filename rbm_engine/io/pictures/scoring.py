@@ -1,62 +1,74 @@
-"""What a line's geometry says of each run of pieces, beside what the classifier says."""
+"""What a line's geometry says of each run of pieces, beside what the classifier says.
+
+Costs are in nats and lengths in digits' heights. They were fitted to the made-up lines of
+scripts/shipped_model, written with digits that the shipped model was not trained on.
+"""
 
 import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.io.pictures.lattice import Lattice
-from rbm_engine.io.pictures.segmentation import HEIGHT, Pieces
+from rbm_engine.io.pictures.segmentation import HEIGHT, Pieces, Run
 
-K = {
-    "cut": 1.0,
-    "short": 12.0,
-    "wide": 3.0,
-    "gap": 8.0,
-    "low": 15.0,
-    "unknown": 4.0,
-    "skip": 9.0,
-    "part": 1.0,
-    "area": 3.0,
-    "bonus": 0.0,
-    "s0": 0.6,
-}
+DIGIT_BONUS = 0.8
+UNKNOWN_CHARACTER = 2.5
+WRONG_CUT = 5.0
+"""What it costs to call whole marks, or a run that is cut from a mark, no digit."""
 
 
-def weigh(pieces: Pieces, runs: list[tuple[int, int, float]], log_probabilities: Floats) -> Lattice:
-    spans = [(start, stop) for start, stop, _ in runs]
-    boxes = np.array([[(side.start, side.stop) for side in pieces.box(*span)] for span in spans]) / HEIGHT
-    (tops, bottoms), (lefts, rights) = boxes.transpose(1, 2, 0)
-    heights = bottoms - tops
-    middles = _centre_line(pieces, (lefts + rights) / 2)
+def weigh(pieces: Pieces, runs: list[Run], log_probabilities: Floats) -> Lattice:
+    """`log_probabilities` is runs × labels, and its last label is "none of them"."""
+    weights = log_probabilities - _reading_costs(pieces, runs)[:, None] + DIGIT_BONUS
     cuts = _cuts(pieces)
-    starts, stops = np.array(spans).T
-    costs = (
-        K["cut"] * (cuts[starts] + cuts[stops]) / 2
-        + K["short"] * (K["s0"] - heights).clip(0)
-        + K["wide"] * ((rights - lefts) / np.maximum(heights, 0.8) - 1.1).clip(0)
-        + K["gap"] * np.array([gap for *_, gap in runs])
-        + K["low"] * np.maximum(tops - middles + 0.1, middles + 0.05 - bottoms).clip(0)
-        - K["bonus"]
+    weights[:, -1] -= [WRONG_CUT if cuts[run.start] or cuts[run.stop] else UNKNOWN_CHARACTER for run in runs]
+    return Lattice([(run.start, run.stop) for run in runs], weights, -_skipping_costs(pieces))
+
+
+def _reading_costs(pieces: Pieces, runs: list[Run]) -> Floats:
+    """A digit is seldom cut from another, short, wide, in parts far apart, or off the line as a comma is."""
+    starts, stops, gaps, tops, lefts, bottoms, rights = map(np.array, zip(*runs, strict=True))
+    heights, middles, cuts = bottoms - tops, _centre_line(pieces, (lefts + rights) / 2), _cuts(pieces)
+    # Any letter can be cut into bare strokes, each of which looks like a 1.
+    travelled = np.append(0, pieces.lengths.cumsum())
+    is_bare = travelled[stops] - travelled[starts] < 1.5 * heights
+    costs: Floats = (
+        (0.85 + 1.6 * is_bare) * (cuts[starts] + cuts[stops])
+        + 12 * (0.6 - heights).clip(0)
+        + 3 * ((rights - lefts) / np.maximum(heights, 0.8) - 1.1).clip(0)
+        + 12 * gaps
+        + (stops == starts + 1) * _slashes(pieces)[starts].clip(0)
+        + 15 * np.maximum(tops - middles + 0.1, middles + 0.05 - bottoms).clip(0)
     )
-    weights = log_probabilities - costs[:, None]
-    weights[:, -1] -= K["unknown"]
-    top, left, bottom, right = pieces.edges.T / HEIGHT
-    middle = _centre_line(pieces, (left + right) / 2)
+    return costs
+
+
+def _skipping_costs(pieces: Pieces) -> Floats:
+    """Dots, dashes and commas are cheap to leave out. What is tall, heavy or part of a mark is not."""
+    tops, lefts, bottoms, rights = pieces.edges.T / HEIGHT
+    sunk = (tops - _centre_line(pieces, (lefts + rights) / 2) + 0.15).clip(0)
     is_part = np.bincount(pieces.marks)[pieces.marks] > 1
-    reach = (bottom - top) - 1.5 * (top - middle + 0.15).clip(0)
-    usual = pieces.areas.sum() / max(1, np.ptp(pieces.edges[:, 1::2]) / HEIGHT / 0.8)
-    skips = (
-        K["skip"] * (reach - 0.25).clip(0)
-        + K["part"] * is_part
-        + K["area"] * np.minimum(pieces.areas / usual, 0.5)
+    digit_length = pieces.lengths.sum() / max(1, (rights.max() - lefts.min()) / 0.8)
+    costs: Floats = (
+        12 * (bottoms - tops - 1.5 * sunk - 0.25).clip(0)
+        + 3 * np.minimum(pieces.lengths / digit_length, 0.5)
+        + 1.8 * is_part
     )
-    return Lattice(spans, weights, -skips)
+    return costs.clip(max=(1 - 2 * _slashes(pieces)).clip(0.3))
+
+
+def _slashes(pieces: Pieces) -> Floats:
+    """The evidence that a piece is a slash and not a 1: it leans more than the digits do, and is taller."""
+    heights = (pieces.edges[:, 2] - pieces.edges[:, 0]) / HEIGHT
+    evidence: Floats = 14 * (pieces.leans.clip(max=0.45) - 0.2) + 12 * (heights - 1.05).clip(-0.2, 0.2)
+    evidence[(pieces.leans < 0.12) | (np.bincount(pieces.marks)[pieces.marks] > 1)] = evidence[0] = -np.inf
+    return evidence
 
 
 def _centre_line(pieces: Pieces, places: Floats) -> Floats:
     """The height of the writing's middle at each place: a local mean, in which tall pieces count most."""
-    top, left, bottom, right = pieces.edges.T / HEIGHT
-    weights = (bottom - top) ** 3 / (1 + (places[:, None] - (left + right) / 2) ** 2) ** 2
-    middles: Floats = weights @ ((top + bottom) / 2) / weights.sum(axis=1)
+    tops, lefts, bottoms, rights = pieces.edges.T / HEIGHT
+    weights = (bottoms - tops) ** 3 / (1 + (places[:, None] - (lefts + rights) / 2) ** 2) ** 2
+    middles: Floats = weights @ ((tops + bottoms) / 2) / weights.sum(axis=1)
     return middles
 
 

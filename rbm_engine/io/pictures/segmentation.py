@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -17,11 +18,23 @@ SLANTS = np.linspace(-0.9, 0.4, 14)
 NARROWEST_PAIR = 0.55
 SIDESTEP = 0.4
 """What a seam pays to move a column, where a pixel of ink costs 1."""
-SHARED = 2
+SHARED_PIXELS = 2
 MOST_PIECES = 7
 WIDEST = 1.9
 SHORTEST = 0.28
 WIDEST_GAP = 0.4
+
+
+class Run(NamedTuple):
+    """Some pieces in a row, with the widest gap between them and their box."""
+
+    start: int
+    stop: int
+    gap: float
+    top: float
+    left: float
+    bottom: float
+    right: float
 
 
 @dataclass(frozen=True)
@@ -37,37 +50,16 @@ class Pieces:
     """Pieces × (top, left, bottom, right)."""
     marks: Integers
     """The connected mark that each piece was cut from."""
-    areas: Integers
+    lengths: Floats
+    """How far the pen went in each piece."""
+    leans: Floats
+    """How far a straight piece leans to the right of the tall, curved ones; 0 for any other."""
 
     def __len__(self) -> int:
         return len(self.marks)
 
-    def box(self, start: int, stop: int) -> tuple[slice, slice]:
-        tops, lefts, bottoms, rights = self.edges[start:stop].T.tolist()
-        return slice(min(tops), max(bottoms)), slice(min(lefts), max(rights))
-
-    def mask(self, start: int, stop: int) -> Booleans:
-        labels = self.labels[self.box(start, stop)]
-        return (labels > start) & (labels <= stop)
-
-    def character(self, start: int, stop: int) -> Floats:
-        """The run's ink. Digits that touch often share a stroke, so it reaches a little across each cut."""
-        rows, columns = self.box(start, stop)
-        box = rows, slice(max(columns.start - SHARED, 0), columns.stop + SHARED)
-        own = (self.labels[box] > start) & (self.labels[box] <= stop)
-        for _ in range(SHARED):
-            inked = self.labels[box] > 0
-            own[:, 1:] |= own[:, :-1] & inked[:, 1:]
-            own[:, :-1] |= own[:, 1:] & inked[:, :-1]
-        return self.ink[box] * own
-
-    def unsheared_box(self, start: int, stop: int) -> tuple[slice, slice]:
-        box = self.box(start, stop)
-        columns = self.columns[box][self.mask(start, stop)]
-        return box[0], slice(int(columns.min()), int(columns.max()) + 1)
-
-    def runs(self) -> list[tuple[int, int, float]]:
-        """The start and stop of each run of pieces that is shaped like a digit, and its widest gap."""
+    def runs(self) -> list[Run]:
+        """The runs of pieces that are shaped like a digit, in order of their starts."""
         runs, edges = [], (self.edges / HEIGHT).tolist()
         for start, (top, left, bottom, right) in enumerate(edges):
             gap = 0.0
@@ -78,8 +70,27 @@ class Pieces:
                 if gap > WIDEST_GAP or right - left > WIDEST:
                     break
                 if bottom - top >= SHORTEST:
-                    runs.append((start, stop, gap))
+                    runs.append(Run(start, stop, gap, top, left, bottom, right))
         return runs
+
+    def character(self, run: Run) -> Floats:
+        """The run's ink. Digits that touch often share a stroke, so it reaches a little across each cut."""
+        box, own = self._mask(run)
+        inked = self.labels[box] > 0
+        for _ in range(SHARED_PIXELS):
+            own[:, 1:] |= own[:, :-1] & inked[:, 1:]
+            own[:, :-1] |= own[:, 1:] & inked[:, :-1]
+        return self.ink[box] * own
+
+    def unsheared_box(self, run: Run) -> tuple[slice, slice]:
+        box, own = self._mask(run)
+        columns = self.columns[box][own]
+        return box[0], slice(int(columns.min()), int(columns.max()) + 1)
+
+    def _mask(self, run: Run) -> tuple[tuple[slice, slice], Booleans]:
+        top, left, bottom, right = (round(HEIGHT * edge) for edge in run[3:])
+        box = np.s_[top:bottom, max(left - SHARED_PIXELS, 0) : right + SHARED_PIXELS]
+        return box, (self.labels[box] > run.start) & (self.labels[box] <= run.stop)
 
 
 def trace_line(darkness: Floats) -> Floats:
@@ -106,14 +117,34 @@ def cut(ink: Floats) -> Pieces:
             parts = _parts(mask, pen)
             labels[box][mask] = len(owners) + parts
             owners += [mark] * (int(parts.max()) + 1)
-    inked = np.nonzero(labels)
-    areas = np.bincount(labels[inked], minlength=len(owners))[1:]
-    order = np.argsort(np.bincount(labels[inked], inked[1], len(owners))[1:] / areas)
-    labels = np.append(0, np.argsort(order) + 1).astype(np.int16)[labels]
+    rows, places = np.nonzero(labels)
+    areas, centres, leans = _moments(labels[rows, places] - 1, rows, places)
+    order = np.argsort(centres)
+    labels = np.append(0, np.argsort(order) + 1).astype(np.int32)[labels]
     edges = np.array([(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(labels)])
+    sheared = shear(ink[None], slants[:1])[0]
     return Pieces(
-        shear(ink[None], slants[:1])[0], labels, columns - 1, edges, np.array(owners[1:])[order], areas[order]
+        sheared,
+        labels,
+        columns - 1,
+        edges,
+        np.array(owners[1:])[order],
+        areas[order] / (pen * HEIGHT),
+        leans[order],
     )
+
+
+def _moments(pieces: Integers, rows: Integers, columns: Integers) -> tuple[Integers, Floats, Floats]:
+    """Each piece's area, mean column and lean, from the pixels of them all."""
+    areas = np.bincount(pieces)
+    y, x, yy, xy, xx = (
+        np.bincount(pieces, v) / areas for v in (rows, columns, rows**2, rows * columns, columns**2)
+    )
+    slopes = (xy - x * y) / (yy - y * y + 1)
+    is_straight = xx - x * x - slopes * (xy - x * y) < (0.045 * HEIGHT) ** 2
+    others = slopes[~is_straight & (yy - y * y > (0.2 * HEIGHT) ** 2)]
+    usual = others.mean() if others.size else slopes
+    return areas, x, np.where(is_straight, usual - slopes, 0)
 
 
 def _slant(strokes: Booleans) -> float:

@@ -152,7 +152,12 @@ def _gather(labels: Integers, marks: list[Mark]) -> Booleans:
         return np.zeros(labels.shape, bool)
     main = marks[0]
     is_kept = np.zeros(labels.max() + 1, bool)
-    is_kept[[mark.label for mark in marks if mark is main or _is_another_digit(mark, main)]] = True
+    digits = [mark for mark in marks if mark is main or _is_another_digit(mark, main)]
+    is_kept[[mark.label for mark in digits]] = True
+    if sum(mark.height > 0.6 * main.height for mark in digits) > 1:  # a caption is no part of a number
+        top, bottom = min(mark.rows.start for mark in digits), max(mark.rows.stop for mark in digits)
+        slack = 0.15 * main.height
+        marks = [mark for mark in marks if mark.rows.stop > top - slack and mark.rows.start < bottom + slack]
     while others := [mark for mark in marks if not is_kept[mark.label] and mark.mass > 0.003 * main.mass]:
         strokes = is_kept[labels]
         height, width = strokes[bounds(strokes)].shape
@@ -172,7 +177,7 @@ def _is_another_digit(mark: Mark, main: Mark) -> bool:
     overlap = min(mark.rows.stop, main.rows.stop) - max(mark.rows.start, main.rows.start)
     is_in_line = overlap > 0.4 * min(mark.height, main.height)
     is_cut_off = mark.at_side and not main.at_side and max(mark.width / 0.5, mark.height / 0.8) < main.height
-    if is_cut_off or (mark.at_border and not is_in_line):
+    if (is_cut_off and is_cell(mark.picture_shape)) or (mark.at_border and not is_in_line):
         return False
     is_as_dark = mark.mass / (mark.height + mark.width) > 0.12 * main.mass / (main.height + main.width)
     return is_as_dark and (0.3 if is_in_line else 0.6) < mark.height / main.height < 3

@@ -37,7 +37,7 @@ def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Mo
     rejects = options.negatives > 0
     if start_from and isinstance(start_from.classifier, Network):
         if start_from.classes == model.classes:
-            return Start(_rejecting(start_from.classifier) if rejects else start_from.classifier)
+            return Start(_continued(start_from.classifier, options))
         layers = list(start_from.classifier.layers[:-1])
     elif options.classifier and options.classifier.rectify:
         layers = _rectified(
@@ -47,11 +47,15 @@ def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Mo
     return Start(Network((*layers, output), rejects))
 
 
-def _rejecting(network: Network) -> Network:
-    """The network with an output for "none of the classes". A new one starts as the mean of the others."""
-    if network.rejects:
+def _continued(network: Network, options: TrainingOptions) -> Network:
+    """The output for "none" is kept only if it will be taught. A new one starts as the others' mean."""
+    if network.rejects == bool(options.negatives or (options.rehearsal and network.rejects)):
         return network
     *hidden, output = network.layers
+    if network.rejects:
+        return Network(
+            (*hidden, Layer(output.weights[:-1], output.bias[:-1], Gaussian(len(output.bias) - 1)))
+        )
     weights, bias = (
         np.append(a, a.mean(axis=0, keepdims=True), axis=0) for a in (output.weights, output.bias)
     )

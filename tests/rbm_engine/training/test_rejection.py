@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -75,3 +77,17 @@ def test_only_fine_tuning_learns_to_reject(digits, asked):
     assert resolve(TrainingOptions(**asked), digits).negatives == 0
     with pytest.raises(EngineError, match="negatives needs"):
         resolve(TrainingOptions(**asked, negatives=100), digits)
+
+
+@pytest.mark.parametrize("asked", [{"rehearsal": 2000}, {"rehearsal": 0, "classifier": {"epochs": 20}}])
+def test_continuing_on_a_few_pictures_still_flags_noise(model, digits, asked):
+    few = replace(digits, train=digits.train.select(slice(300)))
+    continued = train(few, TrainingOptions(pretrain={"epochs": 0}, **asked), start_from=model)
+    assert continued.predict(1 - digits.test.inputs).unfamiliar.mean() > 0.95
+
+
+def test_counterexamples_that_cannot_be_used_are_refused(digits):
+    with pytest.raises(EngineError, match="negatives"):
+        train(digits, TrainingOptions(negatives=0), counterexamples=np.zeros((1, 256)))
+    with pytest.raises(EngineError, match=r"0\.\.1"):
+        train(digits, counterexamples=np.full((1, 256), 255))

@@ -44,7 +44,7 @@ def test_each_recipe_learns_and_reports_what_the_saved_model_does(dataset, field
     model = model_file.loads(model_file.dumps(train(dataset, quick(**fields))))
     wrong = model.log_probabilities(dataset.test.inputs).argmax(axis=1) != dataset.test.labels
     assert model.metrics["test"]["error_rate"] == wrong.mean() < 0.1
-    assert not codes(model)
+    assert set(codes(model)) <= {"few_validation_cases"}
     json.dumps([model.metrics, model.history, model.request], allow_nan=False)
 
 

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageFilter
 
+from rbm_engine import Dataset, TrainingOptions, train
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.framing import Framing
 from rbm_engine.io.pictures import read_picture
 from rbm_engine.io.pictures.geometry import bounds, stroke_width
+from scripts.shipped_model.__main__ import read_mnist
 
 ROWS, COLUMNS = np.indices((200, 200))
 NOISE = np.random.default_rng(0).normal(size=(200, 200))
@@ -177,3 +179,17 @@ def test_a_path_is_read_as_its_bytes_are(studio, tmp_path):
     path.write_bytes(studio.save(studio.ink()))
     for source in (path, str(path), path.read_bytes()):
         np.testing.assert_array_equal(read_picture(source), studio.read(studio.ink()))
+
+
+def test_a_model_frames_pictures_as_its_training_data_was_framed(studio, shared_data):
+    mnist = read_mnist(shared_data / "mnist")
+    dataset = Dataset(mnist.select(slice(3000)), classes=tuple(range(10)), image_shape=(28, 28))
+    model = train(
+        dataset, TrainingOptions(hidden_units=[100], pretrain={"epochs": 2}, classifier={"epochs": 10})
+    )
+    digits = mnist.select(slice(-100, None))
+    files = [studio.save(1 - np.kron(image.reshape(28, 28), np.ones((5, 5)))) for image in digits.inputs]
+    prediction = model.predict([read_picture(file, (28, 28), framing=model.framing) for file in files])
+    assert model.framing.fill == pytest.approx(20 / 28, abs=0.02)
+    assert prediction.unfamiliar.mean() <= 0.05
+    assert np.mean(prediction.indices == digits.labels) >= 0.9
