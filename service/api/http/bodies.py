@@ -86,7 +86,10 @@ async def receive_body(request: Request, limits: Limits) -> Body:
 
 def _query(request: Request) -> dict[str, str]:
     """A list may come as `pixel_range=0,255`, or with its name repeated, as generated clients send it."""
-    return {name: ",".join(request.query_params.getlist(name)) for name in request.query_params}
+    lists: dict[str, list[str]] = {}
+    for name, value in request.query_params.multi_items():
+        lists.setdefault(name, []).append(value)
+    return {name: ",".join(values) for name, values in lists.items()}
 
 
 def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def test_the_inference_key_only_uses_models(launch):
         }
         assert all(is_open == is_said_to_be for is_open, is_said_to_be in operations.values())
         assert {name for name, (is_open, _) in operations.items() if is_open and " /v2" not in name} == {
-            *(f"POST …/{use}" for use in ("predict", "encode", "decode", "reconstruct")),
+            *(f"POST …/{use}" for use in ("predict", "read", "encode", "decode", "reconstruct")),
             *(f"POST …/{use}" for use in ("sample", "inpaint", "score")),
             *(f"GET {path}" for path in ("…", "…/samples.png")),
             *(f"GET /v1/jobs/{{id}}{end}" for end in JOB_ROUTES),
