@@ -60,7 +60,7 @@ def evaluate(
     and classes. `on_chunk` hears the fraction done, and may raise to stop.
     """
     if isinstance(split, Dataset):
-        *_, split = split.with_description(model.description).with_classes(model.classes).splits.values()
+        *_, split = model.adapt(split).with_classes(model.classes).splits.values()
     if split.inputs.shape[1] != model.width:
         raise EngineError(
             f"The data has {split.inputs.shape[1]} values a case, but the model takes {model.width}. "

@@ -51,6 +51,17 @@ def measure_framing(images: Floats) -> Framing:
     )
 
 
+def with_margin(images: Floats, framing: Framing) -> Floats:
+    """Cases × height × width images, framed again if they fill their frame and `framing` has a margin."""
+    if framing.fill > 0.85 or not len(images) or measure_framing(images).fill < 0.95:
+        return images
+    framed = images.copy()
+    for start in range(0, len(images), CASES_MEASURED):
+        inked = start + np.flatnonzero(images[start : start + CASES_MEASURED].max(axis=(1, 2)) > 0.5)
+        framed[inked] = frame(list(enlarged(images[inked])), images.shape[1:], framing)
+    return framed
+
+
 def enlarged(images: Floats, side: int = 48) -> Floats:
     """Cases × height × width images, interpolated until their edges can be traced."""
     factor = -(-side // max(images.shape[1:]))

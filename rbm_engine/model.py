@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, Integers, as_floats, chunks, extremes, map_chunks
 from rbm_engine.classifiers import BeliefNet, Classifier, Network, propagate
-from rbm_engine.dataset import Classes
+from rbm_engine.dataset import Classes, Dataset, Split
 from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
-from rbm_engine.framing import Framing
+from rbm_engine.framing import Framing, with_margin
 from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, chain_starts, completions, draw_gaps
 from rbm_engine.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.randomness import Randomness
@@ -182,6 +182,18 @@ class Model:
         return self.description.decode(
             self.standardisation.undo(visible) if self.standardisation else visible
         )
+
+    def adapt(self, dataset: Dataset) -> Dataset:
+        """The data with this model's columns and categories, or with the margin that its pictures had."""
+        dataset = dataset.with_description(self.description)
+        if (shape := self.image_shape) is None:
+            return dataset
+
+        def framed(split: Split) -> Split:
+            images = with_margin(split.inputs.reshape(-1, *shape), self.framing)
+            return Split(images.reshape(-1, self.width), split.labels)
+
+        return dataset.map_splits(framed)
 
     def stack(self, layer: int | None = None) -> tuple[RBM, ...]:
         """The RBMs up to `layer`; by default, all of them."""

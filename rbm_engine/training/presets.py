@@ -147,7 +147,7 @@ def as_trained(dataset: Dataset, options: TrainingOptions, start_from: Model | N
     That is the one of a model being continued. Binary units, if asked for, take a table in 0..1 as greys.
     """
     if start_from:
-        return dataset.with_description(start_from.description)
+        return start_from.adapt(dataset)
     table, given = dataset.description, options.given()
     wanted = given.get("visible_type", "binary" if options.preset == "course" else None)
     if wanted != "binary" or not isinstance(table, Table):

@@ -83,7 +83,7 @@ def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
 
 def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     model, dataset = store.cache.get(work.model).model, store.datasets.load(work.dataset_ids[0])
-    dataset = dataset.with_description(model.description)
+    dataset = model.adapt(dataset)
     if model.classifier:
         dataset = dataset.with_classes(model.classes)
     split = dataset.splits[work.request["split"]]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageFilter
 
-from rbm_engine import Dataset, TrainingOptions, train
+from rbm_engine import Dataset, TrainingOptions, evaluate, train
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.framing import Framing
 from rbm_engine.io.pictures import read_picture
@@ -193,3 +193,6 @@ def test_a_model_frames_pictures_as_its_training_data_was_framed(studio, shared_
     assert model.framing.fill == pytest.approx(20 / 28, abs=0.02)
     assert prediction.unfamiliar.mean() <= 0.05
     assert np.mean(prediction.indices == digits.labels) >= 0.9
+    # A zip of pictures is framed at upload, before any model is known.
+    uploaded = Dataset.from_arrays([read_picture(file, (28, 28)) for file in files], digits.labels)
+    assert evaluate(model, uploaded).error_rate <= 0.1
