@@ -123,6 +123,7 @@ inside rbm train mnist-5k --name kept --set hidden_units=20 --set pretrain.epoch
 inside rbm log-z kept
 before=$(inside rbm predict --json --model kept seven.png)
 [[ -n $(inside find /tmp/numba -name '*.nbc') ]] || fail "Numba cached nothing"
+[[ $(inside rbm read seven.png | cut -f2) == 7 ]] || fail "it reads no number"
 inside rbm backup /data/backup
 
 step "SIGTERM, and then a new container with the same volume"
