@@ -48,14 +48,14 @@ def _run(store: Store, attempt: Attempt) -> None:
 
 
 def _run_when_possible(store: Store, attempt: Attempt) -> dict[str, Any]:
-    """Tasks read their inputs and reserve their memory first, so little is done again."""
+    """Tasks read their inputs and reserve their memory first, and a finished result is kept."""
+    result = None
     while True:
         try:
             with store.budget.claim():
                 work = attempt.work()
-                return attempt.store_result(
-                    TASKS[work.kind].run(work, store, attempt), with_csv=ROW_DETAILS in work.arrays
-                )
+                result = result or TASKS[work.kind].run(work, store, attempt)
+                return attempt.store_result(result, with_csv=ROW_DETAILS in work.arrays)
         except BusyError:  # the worker's other job holds it
             lacking = "memory"
         except (DatabaseUnavailableError, StorageUnavailableError):  # or an outage would fail the whole queue
