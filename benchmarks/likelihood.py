@@ -114,7 +114,7 @@ def usps_rows() -> Rows:
             if layer == 1
             else stack_bound(model, test.inputs, log_z.log_z)
         )
-        regression = LogisticRegression(max_iter=1000).fit(
+        regression = LogisticRegression(C=100, max_iter=1000).fit(
             model.encode(data.train.inputs, layer), data.train.labels
         )
         error = 1 - regression.score(model.encode(test.inputs, layer), test.labels)

@@ -18,6 +18,8 @@ from rbm_engine.rbm import RBM, free_energy, hidden_input, mean_hidden_from_visi
 Pulse: TypeAlias = Callable[[], None]
 
 SMALLEST_MEAN = 0.005
+LUCK = 1.0
+"""In nats. Without this handicap, the luckiest of all the fresh estimates would be carried along."""
 
 
 def follow(
@@ -26,13 +28,14 @@ def follow(
     """The `new` RBM's log Z, from the `old` one's and its samples in `visible`, which become the new one's.
 
     Annealing errs low, and along a trajectory the errors would add up. So chains also start afresh from
-    independent units with the samples' means, and the higher estimate is taken.
+    independent units with the samples' means, and take over if their estimate is clearly higher.
     """
     means = visible.mean(axis=0), mean_hidden_from_visible(old, visible).mean(axis=0)
     biases = new.visible.bias_for(means[0], SMALLEST_MEAN), new.hidden.bias_for(means[1], SMALLEST_MEAN)
     base, fresh_log_z, fresh = uncoupled(new.with_arrays(new.weights, *biases), len(visible), randomness)
     fresh_log_z += anneal_between(base, new, fresh, steps, randomness, pulse)
     log_z += anneal_between(old, new, visible, steps, randomness, pulse)
+    fresh_log_z -= LUCK
     if fresh_log_z > log_z:
         visible[:] = fresh
     return max(log_z, fresh_log_z)

@@ -30,6 +30,11 @@ FACTORS: dict[Searched, tuple[float, ...]] = {
 }
 """Each setting gets two trials at most. It moves by a factor while that helps, and then tries the next."""
 
+MOST_TEMPERED_UNITS = 750
+LARGE_RECIPE: Fields = {"gradient": "centred", "temperatures": 1, "batch_size": 100, "learning_rate": 0.12}
+"""A few temperatures span too little of a large RBM. Its chains move on because learning raises the energy
+where they are, and whitening would damp that."""
+
 USUAL_EPOCHS, MOST_EPOCHS = 40, 500
 FEWEST_UPDATES, MOST_UPDATES = 16_000, 60_000
 TRIAL_SHARE = 0.2
@@ -149,13 +154,16 @@ class Search:
 
 def density_defaults(asked: TrainingOptions, dataset: Outline, chosen: Fields) -> Fields:
     """The `density` preset's length and search, and as much of its recipe as the `chosen` options allow."""
-    counts = count_cases(dataset, asked.validation_fraction)
-    batch_size = min(asked.pretrain.batch_size, counts.train)
-    per_epoch = math.ceil(counts.train / batch_size)
-    updates = min(max(USUAL_EPOCHS * per_epoch, FEWEST_UPDATES), MOST_UPDATES)
+    cases = count_cases(dataset, asked.validation_fraction).train
+    first_layer = asked.hidden_units[0] if isinstance(asked.hidden_units, list) else 0
+    is_large = dataset.description.units(asked.visible_type).size + first_layer > MOST_TEMPERED_UNITS
+    recipe: Fields = {"batch_size": asked.pretrain.batch_size} | (LARGE_RECIPE if is_large else {})
+    batch_size = min(chosen.get("pretrain", {}).get("batch_size", recipe["batch_size"]), cases)
+    per_epoch = math.ceil(cases / batch_size)
+    updates = min(max(USUAL_EPOCHS * (1 + is_large) * per_epoch, FEWEST_UPDATES), MOST_UPDATES)
     can_judge = asked.pretrain.keep_best and has_validation(dataset, asked.validation_fraction)
     fixed = {*chosen, *chosen.get("pretrain", {})}
-    pretrain: Fields = {
+    pretrain: Fields = recipe | {
         "batch_size": batch_size,
         "epochs": min(math.ceil(updates / per_epoch), MOST_EPOCHS),
         "search": [name for name in FACTORS if name not in fixed and can_judge],
