@@ -18,8 +18,8 @@ function send(path, key, { body, method = body ? "POST" : "GET", headers, signal
 }
 
 /**
- * A successful Response. The `body` may be a promise. A 401 asks for the key and tries again, unless the request
- * `isBackground`.
+ * A successful Response. The `body` may be a promise. A 401 asks for the key and tries again, unless the
+ * request `isBackground`.
  */
 export async function request(path, options = {}) {
   const body = await options.body;
@@ -52,7 +52,7 @@ export async function listAll(path, options, filters = {}) {
   }
 }
 
-/** A file that has changed since it was chosen makes Chromium refuse to send it, and Firefox send its old length. */
+/** If a file changed after it was chosen, Chromium will not send it, and Firefox sends its old length. */
 async function asItIsNow(file) {
   const content = await new Response(file.stream()).blob().catch(() => {
     throw new ApiError(`${file.name} has changed since you chose it. Choose it again.`, 0, "unreadable-file");

@@ -75,9 +75,13 @@ export function resultOf(job) {
 
 /** What a route gives, whether at once or through a job. The signal cancels the job. */
 export async function answer(path, body, signal) {
+  // With no signal, since a job cannot be cancelled until its id has come.
   const reply = await request(path, { body });
   const content = await reply.json();
-  if (reply.status !== 202) return content;
+  if (reply.status !== 202) {
+    signal.throwIfAborted();
+    return content;
+  }
   const job = await followJob(content.id, signal).catch((error) => {
     abandonJob(content.id);
     throw error;

@@ -8,7 +8,7 @@ export const datasetName = (dataset) => dataset.name ?? dataset.id;
 export const layers = (model) => [model.width, ...model.hidden_units].join(" → ");
 export const isDefault = (model) => model.names.includes("default");
 export const usualModel = (models) => models.find(isDefault) ?? models[0];
-export const readsPictures = (model) => model.image_shape !== null && model.classes.length > 0;
+const readsPictures = (model) => model.image_shape !== null && model.classes.length > 0;
 export const readsDigits = (model) =>
   readsPictures(model) && model.classes.every((label) => /^\d$/.test(label));
 export const canTry = (model) => readsPictures(model) || model.image_shape === null;

@@ -50,7 +50,7 @@ export async function loadSketch() {
     showPhoto(photo);
   }
 
-  /** `content` has `strokes`, which may be marked `isExample`, or a `photo`. Undo brings back what was there. */
+  /** `content` has a `photo`, or `strokes` that may be marked `isExample`. It can be undone. */
   function replace(content = {}) {
     if (now.photo || now.strokes.length) past.push(now);
     if (past.length > MOST_UNDOS) past.shift();
