@@ -128,7 +128,9 @@ def test_the_form_offers_every_preset_and_option_of_the_schema(visit, api):
 def test_a_refused_option_is_explained_and_can_be_reset(visit):
     page = visit("/#train", failures="422")
     set_options(page, {"hidden_units": "auto", "classifier.learning_rate": "0,5", "pretrain.epochs": "-1"})
+    page.locator('[name="train.sweep"]').fill('{"seed": [1, 2]}')
     sent = press_start(page)
+    assert sent["sweep"] == {"seed": [1, 2]}
     assert (sent["hidden_units"], sent["classifier"]) == ("auto", {"learning_rate": "0,5"})
     expect(page.locator("#recipe").get_by_role("alert")).to_contain_text("“Pretrain › Epochs” should be")
     expect(page.locator('[name="train.pretrain.epochs"]')).to_have_attribute("aria-invalid", "true")

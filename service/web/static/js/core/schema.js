@@ -25,7 +25,16 @@ export const isNullable = (schema) => schema.anyOf?.some((variant) => variant.ty
 
 const isNumeric = (schema) => ["number", "integer"].includes(schema.type);
 
+function parseJson(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 function parseScalar(text, schema) {
+  if (schema.type === "object") return parseJson(text);
   if (schema.type === "boolean") return text === "true";
   return isNumeric(schema) && Number.isFinite(Number(text)) ? Number(text) : text;
 }

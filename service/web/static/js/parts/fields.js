@@ -103,7 +103,7 @@ export function fields(schema, { path, blank, keep = () => true }) {
   const parts = Object.entries(schema.properties)
     .filter(([name]) => keep(name))
     .map(([name, property]) => {
-      const make = variants(property)[0].type === "object" ? group : field;
+      const make = variants(property)[0].properties ? group : field;
       return { name, ...make(name, property, `${path}.${name}`, blank) };
     });
   const entries = () => parts.map((part) => [part.name, part.value()]);
