@@ -44,6 +44,12 @@ def run_to_end(client: Client, ask: Callable[[], Record]) -> Record:
         raise InterruptedCommandError(_cancel(client, answer["id"])) from None
 
 
+def run_for_result(client: Client, ask: Callable[[], Record]) -> Record:
+    """What `ask` gives, whether at once or through a job."""
+    answer = run_to_end(client, ask)
+    return result_of(answer) if is_job(answer) else answer
+
+
 def follow(client: Client, job: Record) -> Record:
     if job["status"] not in UNFINISHED:
         return job

@@ -123,10 +123,10 @@ def _ask(
             raise UsageError("A table's model takes one table at a time.")
         return ask_about_file(client, path, files[0], read, **query)
     # A blank image tries the model and the options, whose faults would otherwise be blamed on every file.
-    blank = [
-        _paper(query["pixel_range"]) if "pixel_range" in query else 0 if found["image_shape"] else None
-    ] * found["width"]
-    client.call("POST", path, ({"pictures": [""]} if action == "read" else {"images": blank}) | query)
+    nothing = 0 if found["image_shape"] else None
+    paper = _paper(query["pixel_range"]) if "pixel_range" in query else nothing
+    blank = {"pictures": [""]} if action == "read" else {"images": [paper] * found["width"]}
+    client.call("POST", path, blank | query)
     return Sender(client, path, query).send(files)
 
 

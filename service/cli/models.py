@@ -17,7 +17,7 @@ from service.cli.arguments import (
     split_pairs,
 )
 from service.cli.client import Client, UsageError, given, route
-from service.cli.following import format_metric, is_job, print_log_z, result_of, run_to_end
+from service.cli.following import format_metric, print_log_z, run_for_result
 from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table
 
 app = App(name="models", help="List, show, export, import, name and delete models.")
@@ -88,8 +88,8 @@ def log_z(
             raise UsageError(f"--read goes with a file, and there is no file {source!r}.")
         ask = partial(client.call, "POST", route("models", source, "log-z"), asked | given(layer=layer))
     with noting_mistyped_files(source):
-        answer = run_to_end(client, ask)
-    (print_json if as_json else print_log_z)(result_of(answer) if is_job(answer) else answer)
+        result = run_for_result(client, ask)
+    (print_json if as_json else print_log_z)(result)
 
 
 @app.default

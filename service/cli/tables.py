@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from service.cli.arguments import AsJson, ModelOption, split_pairs
 from service.cli.client import Client, given, route
-from service.cli.following import is_job, result_of, run_to_end
+from service.cli.following import run_for_result
 from service.cli.output import Record, print_json, printable, tell
 from service.csv_replies import to_csv
 
@@ -55,21 +55,16 @@ def sample(
     """
     client, asked = Client(), given(count=count, label=label, seed=seed)
     print_reply(
-        _result(client, partial(client.call, "POST", route("models", model, "sample"), asked)), as_json
+        run_for_result(client, partial(client.call, "POST", route("models", model, "sample"), asked)), as_json
     )
 
 
 def ask_about_file(client: Client, path: str, file: Path, read: list[str] | None, **options: Any) -> Record:
     fields = dict(split_pairs(read or ())) | options
-    reply = _result(client, partial(client.upload, path, {"file": file}, fields))
+    reply = run_for_result(client, partial(client.upload, path, {"file": file}, fields))
     for note in reply.get("notes", ()):
         tell(f"{file}: {note}")
     return reply
-
-
-def _result(client: Client, ask: "partial[Record]") -> Record:
-    answer = run_to_end(client, ask)
-    return result_of(answer) if is_job(answer) else answer
 
 
 def print_reply(reply: Record, as_json: bool) -> None:
