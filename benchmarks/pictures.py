@@ -121,8 +121,9 @@ def reading_rows(server: Server, numbers: dict[str, Labelled]) -> Iterator[Row]:
         right = np.array(texts) == [label for label, _ in pictures]
         confidence = np.array([reading["confidence"] for reading in readings])
         sure = confidence >= SURE
-        shares = (right.mean(), confidence.mean(), sure.mean(), right[sure].mean() if sure.any() else np.nan)
-        yield [name, len(pictures), *(f"{share:.1%}" for share in shares), f"{1000 * cpu:.1f}"]
+        shares = (right.mean(), confidence.mean(), sure.mean())
+        precision = f"{right[sure].mean():.1%}" if sure.any() else ""
+        yield [name, len(pictures), *(f"{share:.1%}" for share in shares), precision, f"{1000 * cpu:.1f}"]
 
 
 def peer_row() -> Row:

@@ -9,6 +9,7 @@ import argparse
 import gzip
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -16,12 +17,22 @@ from typing import TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from rbm_engine import Split, TrainingOptions, save, train
+from rbm_engine import Dataset, Model, Split, TrainingOptions, load, save, train
 from rbm_engine.arrays import Floats
 from rbm_engine.framing import Framing, frame
 from rbm_engine.io.pictures.tracing import trace_character
+from rbm_engine.training.epochs import Purpose, random_stream
+from rbm_engine.training.holdout import hold_out
 from rbm_engine.training.negatives import without_lookalikes
-from scripts.shipped_model.characters import LETTER_TEMPLATES, NOT_DIGITS, printed
+from rbm_engine.training.options import merge
+from scripts.shipped_model.characters import (
+    CLOSING_MARKS,
+    LETTER_TEMPLATES,
+    NOT_DIGITS,
+    RARE_TEMPLATES,
+    printed,
+    struck_through,
+)
 from scripts.shipped_model.lines import NONE, compose_line, labelled_cuts
 from service.settings import Settings
 from service.store.built_in.drawn import SHAPE, photographed, written
@@ -34,6 +45,12 @@ MNIST_TRAINED_ON = 50_000
 USPS_REPEATS = 4
 BOLDEST_LETTER = 0.2
 WRONG_CUTS_KEPT = 0.45
+SECOND_STAGE = {
+    "seed": 1,
+    "validation_fraction": 0,
+    "pretrain": {"epochs": 0},
+    "classifier": {"epochs": 10, "learning_rate": 0.0007},
+}
 
 Characters: TypeAlias = Iterable[tuple[Floats, int]]
 
@@ -61,6 +78,18 @@ def sources(usps: Split, mnist: Split) -> dict[str, Callable[[Generator], Charac
         ),
         "printed letters": lambda rng: ((printed(letter, rng), NONE) for letter in NOT_DIGITS * 120),
     }
+
+
+def _rarities(real: Split, rng: Generator) -> Iterator[tuple[Floats, int]]:
+    """What the second stage adds: rare forms of digits, deletions, closing marks and currency signs."""
+    for digit in list(RARE_TEMPLATES) * 1500:
+        yield photographed(written(RARE_TEMPLATES[digit], rng), rng), digit
+    # A stroke through a 0 or a 7 leaves a 0 or a 7.
+    for character, _ in islice(_traced(real.select(~np.isin(real.labels, (0, 7))), 28), 7000):
+        yield struck_through(character, rng), NONE
+    for _ in range(1500):
+        yield photographed(written(CLOSING_MARKS, rng), rng), NONE
+        yield printed("$", rng), NONE
 
 
 def _digits(count: int) -> list[int]:
@@ -100,26 +129,46 @@ def cached(path: Path, make: Callable[[Generator], Characters], seed: int) -> Sp
         return Split(**arrays)
 
 
+def second_stage(
+    first: Model, dataset: Dataset, others: Floats, rarities: Split, options: TrainingOptions
+) -> Model:
+    """A few more epochs with the rarities added, and the same cases held out."""
+    dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
+    second = train(
+        replace(dataset, train=joined([dataset.train, rarities.labelled()])),
+        TrainingOptions(**merge(options.given(), SECOND_STAGE)),
+        start_from=first,
+        counterexamples=np.vstack([others, rarities.inputs[rarities.labels == NONE]]),
+    )
+    metrics = {name: value for name, value in second.metrics.items() if name != "change"}
+    return replace(first, classifier=second.classifier, metrics=metrics)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mnist", type=Path)
-    parser.add_argument("--cache", type=Path, default=Path("build/shipped"), help="Keeps the made-up data")
+    parser.add_argument("--cache", type=Path, default=Path("build/shipped"), help="Keeps finished steps")
     parser.add_argument("--output", type=Path, default=MODELS / "default.npz")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     usps = fetch_usps(Settings().dataset_mirror)
-    kinds = sources(usps.train, read_mnist(arguments.mnist).select(slice(MNIST_TRAINED_ON)))
+    mnist = read_mnist(arguments.mnist).select(slice(MNIST_TRAINED_ON))
+    kinds = sources(usps.train, mnist) | {"rarities": partial(_rarities, mnist)}
     made = {
         name: cached(arguments.cache / f"{name}.npz", kinds[name], seed) for seed, name in enumerate(kinds)
     }
+    rarities = made.pop("rarities")
     digits = joined([*(split.labelled() for split in made.values()), *[usps.train] * USPS_REPEATS])
     some, cuts = digits.select(slice(None, None, 61)), made["lines"]
     wrong_cuts = without_lookalikes(cuts.inputs[cuts.labels == NONE], some.inputs, some.labels)
-    counterexamples = np.vstack([wrong_cuts, made["drawn letters"].inputs, made["printed letters"].inputs])
+    others = np.vstack([wrong_cuts, made["drawn letters"].inputs, made["printed letters"].inputs])
     options = TrainingOptions.model_validate_json((MODELS / "request.json").read_bytes())
-    model = train(replace(usps, train=digits), options, counterexamples=counterexamples)
+    dataset = replace(usps, train=digits)
+    if not (first := arguments.cache / "first-stage.npz").exists():
+        save(train(dataset, options, counterexamples=others), first)
+    model = second_stage(load(first), dataset, others, rarities, options)
     save(replace(model, framing=Framing()), arguments.output)
-    print(f"{len(digits):,} digits, {len(counterexamples):,} counterexamples: {model.metrics}")
+    print(model.metrics)
 
 
 if __name__ == "__main__":

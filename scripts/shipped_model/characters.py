@@ -73,6 +73,27 @@ LETTER_TEMPLATES = (
     *("05 39, 90", "03 93 / 06 96", "30 29 / 70 69 / 03 93 / 06 96"),  # a tick, = and #
 )
 
+# Looped, curled and hasty forms, for the second stage of training.
+RARE_TEMPLATES = {
+    1: ("24 32 50, 55 49", "33 22 41 50, 59", "25 43 60 51 54 49", "13 31 50, 58 69"),
+    2: (
+        "44 23 21 50 72 55 19, 48 89",
+        "54 33 31 60 81 65 29 08 27 58 99",
+        "33 12 30 61 54 27 09, 38 79",
+        "43 22 40 71 64 38 19 07 37 69 98",
+        "34 13 21 50 72 56 39, 28 58 99",
+    ),
+    7: ("20 40, 45 49 / 05 94", "11 30 40, 39 / 05 95", "21 50, 49 / 24 94"),
+    9: ("61 40 12 24 52, 61, 49", "52 30 11 13 33 51, 55 59", "70 31 13 34 62, 39"),
+}
+CLOSING_MARKS = (
+    "08 19 / 35 65 94",
+    "08 19 / 34 63 92",
+    "03 53 92 / 16 56 95",
+    "17 09 / 35 95",
+    "09 32 52 91",
+)
+
 
 @cache
 def _families() -> list[list[ImageFont.FreeTypeFont]]:
@@ -112,3 +133,14 @@ def printed(character: str, rng: Generator) -> Floats:
     darkness = (small + grain - rng.uniform(0.06, 0.25)).clip(min=0)
     marks, _ = ndimage.label(darkness > 0.09 * darkness.max())
     return trace_character(darkness * np.isin(marks, marks[darkness > 0.3 * darkness.max()]))
+
+
+def struck_through(digit: Floats, rng: Generator) -> Floats:
+    """A traced digit with one straight stroke right through it."""
+    size = max(digit.shape)
+    page = Image.fromarray(np.pad(255 * digit, size // 2).astype(np.uint8))
+    angle, middle = rng.normal(-0.6, 0.6), np.array(page.size) / 2 + rng.normal(0, 0.05 * size, 2)
+    reach = size * rng.uniform(0.55, 0.8) * np.array([np.cos(angle), np.sin(angle)])
+    ends = np.array([middle - reach, middle + reach]).tolist()
+    ImageDraw.Draw(page).line(ends, fill=255, width=round(size * rng.uniform(0.05, 0.17)))
+    return trace_character(np.asarray(page) / np.float32(255))

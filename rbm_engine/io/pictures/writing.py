@@ -124,11 +124,18 @@ def _main_strokes(darkness: Floats, line_darkness: float) -> Floats:
     edges = edge_strength(darkness) ** 2
     labels, marks = _marks(darkness > FIRST_LOOK * darkness.max(), edges)
     darkest = quantile(darkness[labels == marks[0].label], 0.95) if marks else 0.0
-    is_grain = bool(marks) and marks[0].height < len(darkness) / 4 and darkest < 0.3 * line_darkness
-    if is_grain or darkest < max(FAINTEST_INK, 0.12 * line_darkness):
+    if darkest < FAINTEST_INK or (line_darkness and _is_left_by_lines(marks[0], darkest / line_darkness)):
         return np.zeros_like(darkness)
     strokes = _gather(*_marks(darkness > FAINTEST_STROKE * darkest, edges))
     return np.where(ndimage.maximum_filter(strokes, 3), darkness, 0)
+
+
+def _is_left_by_lines(mark: Mark, darkness: float) -> bool:
+    """Whether the best mark is only grain, or a line's remains. `darkness` is a share of the lines'."""
+    spans = zip((mark.rows, mark.columns), mark.picture_shape, strict=True)
+    is_aside = mark.at_border and any(min(span.stop, side - span.start) < side / 3 for span, side in spans)
+    is_grain = darkness < (0.3 if mark.height < mark.picture_shape[0] / 4 else 0.12)
+    return is_grain or (is_aside and is_cell(mark.picture_shape))
 
 
 def _marks(inked: Booleans, edges: Floats) -> tuple[Integers, list[Mark]]:

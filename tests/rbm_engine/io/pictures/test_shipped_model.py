@@ -1,11 +1,13 @@
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from rbm_engine import model_file
+from rbm_engine import model_file, read_number
+from scripts.shipped_model.__main__ import read_mnist
 from service.store.built_in.drawn import draw, pen_paths
 from service.store.built_in.drawn_templates import TEMPLATES
 
@@ -33,12 +35,22 @@ def test_it_is_small_and_was_made_by_its_request(shipped):
 def test_it_reads_the_photographs(shipped, studio, shared_data):
     photos = sorted((shared_data / "photos").glob("*.png"))
     images = [studio.read(path.read_bytes()) for path in photos]
-    assert_reads(shipped, images, [int(path.name[0]) for path in photos], error=0.08)
+    assert_reads(shipped, images, [int(path.name[0]) for path in photos], error=0.035)
 
 
-def test_it_reads_the_held_out_mnist_digits(shipped):
-    with np.load(MODELS.parent / "service" / "store" / "built_in" / "mnist-5k.npz") as mnist:
-        assert_reads(shipped, mnist["images"][4000:] / 255, mnist["labels"][4000:], error=0.025)
+def test_it_reads_the_held_out_mnist_digits(shipped, studio, shared_data):
+    digits = read_mnist(shared_data / "mnist").select(slice(-300, None))
+    images = [studio.read(image.reshape(28, 28)) for image in digits.inputs]
+    assert_reads(shipped, images, digits.labels, error=0.025)
+
+
+def test_it_reads_most_cheque_amounts_and_knows_which(shipped, shared_data):
+    with zipfile.ZipFile(shared_data / "pictures" / "amounts.zip") as archive:
+        names = [name for name in archive.namelist() if name.endswith(".jpg")]
+        readings = [read_number(shipped, archive.read(name)) for name in names]
+    right = np.array([name.startswith(f"{each.text}_") for name, each in zip(names, readings, strict=True)])
+    assert right.mean() >= 0.7
+    assert right[[reading.confidence >= 0.9 for reading in readings]].mean() >= 0.9
 
 
 def test_it_reads_drawings_on_a_transparent_canvas(shipped, studio):
