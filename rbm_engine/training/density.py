@@ -37,6 +37,7 @@ where they are, and whitening would damp that."""
 
 USUAL_EPOCHS, MOST_EPOCHS = 40, 500
 FEWEST_UPDATES, MOST_UPDATES = 16_000, 60_000
+SECOND_RUN = "rbm 1, more decay"
 TRIAL_SHARE = 0.2
 TRIAL_EFFORT = 0.1
 WORTH_MOVING = 0.0005
@@ -64,6 +65,10 @@ class Candidate:
             return -math.inf
         return self.validation_log_likelihood + self.log_z.log_z - self.log_z.interval[1]
 
+    @property
+    def peaked_early(self) -> bool:
+        return 0 < self.epoch < self.settings["epochs"] / 2
+
     def summary(self) -> Record:
         names = ("epoch", "validation_log_likelihood", "chains_mixed", "failure")
         return {"stage": self.stage, **self.settings} | {name: getattr(self, name) for name in names}
@@ -89,10 +94,13 @@ class Search:
         if options.pretrain.search:
             trial = self._best_trial(settings | {"epochs": _trial_epochs(options)})
             # A trial that peaked early needs no longer run, but a rate that falls sooner.
-            has_peaked = 0 < trial.epoch < trial.settings["epochs"] / 2
             whole = round(settings["epochs"] * trial.settings["epochs"] / _trial_epochs(options))
-            settings = trial.settings | {"epochs": 2 * trial.epoch if has_peaked else whole}
+            settings = trial.settings | {"epochs": 2 * trial.epoch if trial.peaked_early else whole}
         last = self._run(rbm_stage(1), settings)
+        if last.peaked_early and "weight_decay" in options.pretrain.search:
+            # Short trials do not overfit, so they can undervalue decay.
+            shorter = settings | {"epochs": math.ceil(settings["epochs"] / 2)}
+            last = self._run(SECOND_RUN, _moved(shorter, "weight_decay", FACTORS["weight_decay"][0]))
         best = max(reversed(self._runs), key=lambda run: run.lower_bound)
         if best.fit is None:
             raise DivergedError(best.failure)
@@ -106,13 +114,16 @@ class Search:
 
     def _best_trial(self, settings: dict[str, float]) -> Candidate:
         stages = iter(trial_stages(self._trainer.options))
-        best = self._run(next(stages), settings)
+        best, start = self._run(next(stages), settings), self._start
+        # A quick estimate of a large RBM's log Z can be some nats out.
+        is_large = start.visible_units + start.hidden_units > MOST_TEMPERED_UNITS
+        margin = (DRIFT_A_UNIT if is_large else WORTH_MOVING) * start.visible_units
         for name in self._trainer.options.pretrain.search:
             factors = list(FACTORS[name])
             for stage in [next(stages), next(stages)]:
                 if factors:
                     run = self._run(stage, _moved(best.settings, name, factors[0]))
-                    if run.lower_bound - WORTH_MOVING * self._start.visible_units > best.lower_bound:
+                    if run.lower_bound - margin > best.lower_bound:
                         best, factors = run, factors[:1]
                     else:
                         factors.pop(0)
@@ -206,7 +217,8 @@ def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dic
 
     trial = work(_trial_epochs(options), TRIAL_EFFORT)
     last = work(pretrain.epochs, 1 + TRIAL_EFFORT)
-    return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last}
+    second = {SECOND_RUN: last / 2} if "weight_decay" in pretrain.search else {}
+    return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last} | second
 
 
 def trial_stages(options: TrainingOptions) -> list[str]:
