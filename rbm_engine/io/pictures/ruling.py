@@ -71,7 +71,11 @@ def printed_lines(darkness: Floats) -> tuple[list[Line], list[Line]]:
     lines = _straight_runs(darkness, marked, shortest, is_vertical=False)
     if lines or height > len(marked) / 2:  # otherwise an upright has nothing to end on
         lines += _straight_runs(darkness.T, marked.T, shortest, is_vertical=True)
-    long = [line for line in lines if not line.is_vertical and line.length > LONG * height]
+    long = [
+        line
+        for line in lines
+        if not line.is_vertical and line.length > max(LONG * height, 20 * line.thickness, 2 * SHORTEST_LINE)
+    ]
     if long:  # a box's uprights are square to its base, and no darker; a 1 between two rules seldom is
         base = max(long, key=lambda line: line.darkness)
         lines = [line for line in lines if not line.is_vertical or _matches(line, base)]
@@ -97,7 +101,10 @@ def are_strokes(lines: list[Line], erased: Floats) -> bool:
     others = np.isin(labels, large)
     if not others[height // 5 : -height // 5, width // 5 : -width // 5].any():
         middles = [line.row_at(height / 2) / width for line in lines if line.is_vertical]
-        return len(middles) == len(lines) and any(0.3 < middle < 0.7 for middle in middles)
+        is_seven = all(12 * line.thickness > line.length < 0.85 * min(height, width) for line in lines)
+        return (is_seven and len(lines) == 2) or (
+            len(middles) == len(lines) and any(0.3 < m < 0.7 for m in middles)
+        )
     joined = [line for line in lines if line.touches(others)]
     if not joined and len(others[bounds(others)]) < 0.75 * height:
         return False

@@ -41,3 +41,9 @@ def test_a_box_is_not_ink_even_where_the_digit_crosses_it(studio, edges):
 def test_a_red_digit_as_bright_as_its_paper_between_darker_lines(studio):
     paper = 0.6 * (1 - 0.7 * cell(("left", "top")))[..., None]
     assert studio.likeness(paper + studio.ink()[..., None] * [0.1, -0.25, -0.25]) > 0.9
+
+
+def test_a_small_square_seven_at_the_border_is_not_a_cells_corner(studio):
+    seven = np.zeros((28, 28))
+    seven[8:11, :20] = seven[8:, 17:20] = 1
+    assert studio.likeness(seven, np.pad(seven, 20)) > 0.9
