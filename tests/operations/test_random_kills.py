@@ -63,6 +63,9 @@ def kill_at_random(service, chance):
         started = service.log.read_text().count("job started")
         eventually(lambda: service.log.read_text().count("job started") > started, seconds=300, pause=0.1)
     time.sleep(chance.uniform(0, 2))
+    # Three deaths with no progress fail a job by design, and a busy machine makes little progress.
+    at_risk = "jobs WHERE finished_at IS NULL AND tries >= 2"
+    eventually(lambda: not database_rows(service, at_risk), seconds=300, pause=0.1)
     victim = chance.choice(["worker", "api", "both"])
     if victim != "api":
         with suppress(psutil.NoSuchProcess):
@@ -113,8 +116,7 @@ def test_no_job_is_lost_or_doubled_and_no_file_is_bad(launch, webhook):
     succeeded = [job for job in jobs if job["status"] == "succeeded"]
     print(f"{KILLS} kills, {predicted.result()} predictions, jobs: {Counter(job['status'] for job in jobs)}")
 
-    assert len(succeeded) > 0.8 * len(jobs)
-    assert all("3 tries" in job["error"] for job in jobs if job not in succeeded)
+    assert succeeded == jobs
     assert len(listed(api, "jobs")) == len(REQUESTS) + len(accepted)
     for job in succeeded:
         assert weights_of(api, job["result"]["model"]) == expected[accepted[job["id"]]]
