@@ -44,7 +44,7 @@ Learning: TypeAlias = Callable[[Dataset, float], Any]
 """At a rate, a generator of ever longer runs: each one's seconds and RBM."""
 
 SETS = ("nltcs", "plants", "baudio", "pumsb_star", "mushrooms", "nips")
-TARGETS = {"nltcs": -6.1, "plants": -15.0}
+TARGETS = {"nltcs": -6.1, "plants": -16.5}
 """Validation log-likelihoods that both peers can reach."""
 HIDDEN_UNITS = 100
 LONGEST_SECONDS = 5

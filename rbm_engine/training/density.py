@@ -16,7 +16,13 @@ from rbm_engine.partition.ais import typical_sweeps
 from rbm_engine.rbm import RBM
 from rbm_engine.training.epochs import Trainer
 from rbm_engine.training.holdout import count_cases, has_validation
-from rbm_engine.training.likelihood import Fit, LikelihoodEstimator, LikelihoodTracker, following_work
+from rbm_engine.training.likelihood import (
+    DRIFT_A_UNIT,
+    Fit,
+    LikelihoodEstimator,
+    LikelihoodTracker,
+    following_work,
+)
 from rbm_engine.training.methods import has_label_units
 from rbm_engine.training.options import Fields, Searched, TrainingOptions
 from rbm_engine.training.outline import Outline
@@ -37,13 +43,10 @@ where they are, and whitening would damp that."""
 
 USUAL_EPOCHS, MOST_EPOCHS = 40, 500
 FEWEST_UPDATES, MOST_UPDATES = 16_000, 60_000
-SECOND_RUN = "rbm 1, more decay"
 TRIAL_SHARE = 0.2
 TRIAL_EFFORT = 0.1
 WORTH_MOVING = 0.0005
 """The nats by which a trial must win, for each visible unit."""
-DRIFT_A_UNIT = 0.005
-"""The nats by which the running estimate of log Z may stray, for each visible unit."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +100,6 @@ class Search:
             whole = round(settings["epochs"] * trial.settings["epochs"] / _trial_epochs(options))
             settings = trial.settings | {"epochs": 2 * trial.epoch if trial.peaked_early else whole}
         last = self._run(rbm_stage(1), settings)
-        if last.peaked_early and "weight_decay" in options.pretrain.search:
-            # Short trials do not overfit, so they can undervalue decay.
-            shorter = settings | {"epochs": math.ceil(settings["epochs"] / 2)}
-            last = self._run(SECOND_RUN, _moved(shorter, "weight_decay", FACTORS["weight_decay"][0]))
         best = max(reversed(self._runs), key=lambda run: run.lower_bound)
         if best.fit is None:
             raise DivergedError(best.failure)
@@ -217,8 +216,7 @@ def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dic
 
     trial = work(_trial_epochs(options), TRIAL_EFFORT)
     last = work(pretrain.epochs, 1 + TRIAL_EFFORT)
-    second = {SECOND_RUN: last / 2} if "weight_decay" in pretrain.search else {}
-    return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last} | second
+    return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last}
 
 
 def trial_stages(options: TrainingOptions) -> list[str]:

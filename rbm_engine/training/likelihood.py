@@ -27,6 +27,8 @@ CHAINS = 64
 STEPS_AN_UPDATE = 0.15
 FEWEST_STEPS = 20
 PATIENCE = 3
+DRIFT_A_UNIT = 0.005
+"""The nats by which a quick estimate of log Z may stray, for each visible unit."""
 TRAINING_CASES, VALIDATION_CASES = 500, 4000
 QUICK_EXACT_UNITS = 20
 
@@ -119,11 +121,12 @@ class LikelihoodTracker:
         return [record for record in records if "validation_log_likelihood" in record]
 
     def has_overfitted(self) -> bool:
-        """Whether the last few checkpoints fit training cases better than the best, and validation worse."""
-        checkpoints = self.checkpoints()
+        """Whether the last few checkpoints fit training cases better than the best, and validate worse."""
+        checkpoints, drift = self.checkpoints(), DRIFT_A_UNIT * self.last.rbm.visible_units
         best = max(checkpoints, key=_validation, default={})
         return len(checkpoints) > PATIENCE and all(
-            record["epoch"] > best["epoch"] and record["train_log_likelihood"] > best["train_log_likelihood"]
+            record["train_log_likelihood"] > best["train_log_likelihood"]
+            and _validation(record) < _validation(best) - drift
             for record in checkpoints[-PATIENCE:]
         )
 

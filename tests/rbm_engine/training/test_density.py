@@ -70,16 +70,6 @@ def test_it_stops_when_it_overfits():
     assert model.metrics["validation"]["log_likelihood"] > model.history[-1]["validation_log_likelihood"]
 
 
-def test_a_long_run_that_overfits_is_tried_again_with_more_decay():
-    noise = np.random.default_rng(0).integers(2, size=(220, 14)).astype(float)
-    options = density(
-        hidden_units=[20], pretrain={"epochs": 120, "learning_rate": 3, "search": ["weight_decay"]}
-    )
-    *_, first, second = train(unlabelled(noise[:20], noise[20:]), options).metrics["search"]
-    assert (first["stage"], second["stage"]) == ("rbm 1", "rbm 1, more decay")
-    assert second["weight_decay"] == pytest.approx(30 * first["weight_decay"])
-
-
 def test_chains_that_stop_mixing_are_reported():
     generator = np.random.default_rng(0)
     cases = generator.integers(2, size=(5, 60)).astype(float)[generator.integers(5, size=600)]
