@@ -199,7 +199,9 @@ def main() -> None:
     quick: dict[str, Callable[[], Rows]] = {"usps": usps_rows, "peers": peer_rows}
     slow: dict[str, Callable[[], Rows]] = {
         "density": partial(density_rows, {name: partial(standard_set, name) for name in SETS}),
-        "mnist": partial(density_rows, {"MNIST, sampled": sampled_mnist}, hidden_units=[500]),
+        "mnist": partial(
+            density_rows, {"MNIST, sampled": sampled_mnist}, hidden_units=[500], pretrain={"search": []}
+        ),
         "belief-net": belief_net_rows,
     }
     parts = quick | slow
