@@ -22,7 +22,7 @@ def shipped():
 def assert_reads(model, images, labels, error):
     prediction = model.predict(np.reshape(images, (len(labels), -1)))
     assert np.mean(prediction.indices != labels) <= error
-    assert prediction.unfamiliar.mean() <= 0.03
+    assert prediction.unfamiliar.mean() <= 0.02
 
 
 def test_it_is_small_and_was_made_by_its_request(shipped):

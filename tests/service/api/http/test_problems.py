@@ -19,7 +19,7 @@ MANUAL = Path(__file__).parents[4] / "docs" / "api.md"
         ("POST", "/v1/jobs", {"json": {}}, "invalid-input"),
         ("POST", "/v1/models/default/predict", {"json": {"images": [0]}}, "invalid-input"),
         ("POST", "/v1/models/default/sample", {"json": {"count": 10**6}}, "over-limit"),
-        ("POST", "/v1/models", {"files": {"file": npz(a=[1])}}, "bad-model-file"),
+        ("POST", "/v1/models", {"files": {"file": npz(meta=[1])}}, "bad-model-file"),
     ],
 )
 def test_each_kind_of_fault_has_its_code(api, method, path, body, code):

@@ -26,7 +26,9 @@ def test_drawn_digits_are_balanced_pictures(drawn):
 
 
 def test_the_seed_decides_the_digits(drawn):
-    np.testing.assert_array_equal(drawn_digits(10).train.inputs, drawn.train.inputs[:10])
+    np.testing.assert_array_equal(drawn_digits(10).train.inputs, drawn_digits(10).train.inputs)
+    # Digits are framed in batches, whose size can move a product's last bit.
+    np.testing.assert_allclose(drawn_digits(10).train.inputs, drawn.train.inputs[:10], atol=1e-5)
     assert not np.array_equal(drawn_digits(10, seed=1).train.inputs, drawn.train.inputs[:10])
 
 
