@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from service.cli.output import Record
-from service.errors import NOUNS
 
 if TYPE_CHECKING:
     import httpx
@@ -170,6 +169,8 @@ class Client:
         if status == 401:
             return CommandError("The API key is missing or wrong. Set RBM_API_KEY to the service's key.")
         if collection := problem.get("collection"):
+            from service.errors import NOUNS  # it imports the engine, which --help must not
+
             detail = (
                 f"There is no {NOUNS[collection]} {problem['reference']!r}; `rbm {collection}` lists them."
             )

@@ -99,7 +99,12 @@ def test_real_valued_data_with_named_classes_trains_and_predicts(api):
         ok(api.post(f"/v1/models/{model}/predict", json={"images": inputs[:4].tolist()}))["labels"]
         == names[:4]
     )
-    refused(api.post(f"/v1/models/{model}/predict", files={"file": b"x"}), 422, "not trained on pictures")
+    Image.new("L", (16, 16)).save(picture := io.BytesIO(), "PNG")
+    refused(
+        api.post(f"/v1/models/{model}/predict", files={"file": picture.getvalue()}),
+        422,
+        "not trained on pictures",
+    )
     refused(
         api.post(f"/v1/models/{model}/predict?pixel_range=0,255", json={"images": [1, 2, 3]}),
         422,
