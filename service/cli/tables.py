@@ -11,7 +11,6 @@ from service.cli.arguments import AsJson, ModelOption, split_pairs
 from service.cli.client import Client, given, route
 from service.cli.following import run_for_result
 from service.cli.output import Record, print_json, printable, tell
-from service.csv_replies import to_csv
 
 RowsFile = Annotated[Path, Parameter(help="A table, in any format that a data set can have.")]
 Read = Annotated[
@@ -68,6 +67,8 @@ def ask_about_file(client: Client, path: str, file: Path, read: list[str] | None
 
 
 def print_reply(reply: Record, as_json: bool) -> None:
+    from service.csv_replies import to_csv
+
     if as_json:
         print_json(reply)
     else:
