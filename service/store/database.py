@@ -27,11 +27,14 @@ log = structlog.get_logger()
 MIGRATION_LOCK = 0x52424D  # "RBM"
 UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
 READ_ONLY_TRANSACTION = "25006"
-POSTGRES_ARGUMENTS = {
-    "connect_timeout": 3,
-    "tcp_user_timeout": 10_000,
-    "prepare_threshold": None,  # PgBouncer's transaction mode loses prepared statements
-}
+POSTGRES_ARGUMENTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000}
+
+
+@sa.event.listens_for(sa.Engine, "do_connect")
+def _prepare_nothing(dialect: sa.Dialect, _record: object, _args: object, options: dict[str, Any]) -> None:
+    """PgBouncer's transaction mode loses prepared statements. DBOS migrates with an engine of its own."""
+    if dialect.driver == "psycopg":
+        options["prepare_threshold"] = None
 
 
 class Database:
