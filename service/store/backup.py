@@ -1,10 +1,12 @@
 """Copying all that one store holds into an empty one, which is both backup and restore.
 
 The rows are those of one moment. DBOS's tables are left out: a worker queues each unfinished job again.
+The copy has the source's schema revision, so that a backup from before an upgrade is a way back.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -12,6 +14,7 @@ from service.errors import DamagedFileError, ServiceError
 from service.settings import Settings
 from service.store import Store
 from service.store.built_in import BUILT_INS
+from service.store.database import Database
 from service.store.datasets import dataset_key, outline_key
 from service.store.jobs import UNFINISHED, job_file
 from service.store.models import model_key
@@ -30,12 +33,7 @@ def copy_store(source_settings: Settings, target_settings: Settings) -> None:
     if not (source_settings.database_url or source_settings.sqlite_file.exists()):
         raise ServiceError(f"There is no database in {source_settings.data_dir}. Check the folder.")
     with Store(source_settings) as source, Store(target_settings) as target:
-        if not source.database.is_up_to_date():
-            raise ServiceError(
-                "The database is another release's. To keep it as it is, stop the service and copy it "
-                "with its files. Otherwise run `rbm serve` first, which upgrades it."
-            )
-        target.database.migrate()
+        _prepare(target.database, source.database.revision())
         copied: set[str] = set()
         lost: set[str] = set()
         while True:
@@ -53,14 +51,32 @@ def copy_store(source_settings: Settings, target_settings: Settings) -> None:
         )
 
 
+def _prepare(target: Database, revision: str | None) -> None:
+    """Give the target this revision's schema. One that is refused is left as it was."""
+    if revision is None:
+        raise ServiceError("The service has never used this database. Check RBM_DATABASE_URL or the folder.")
+    if found := target.revision():
+        with target.transaction() as connection:
+            if connection.scalar(sa.select(models.c.id).limit(1)):
+                raise ServiceError(
+                    "The destination already holds models. Choose an empty folder or database."
+                )
+        if found != revision:
+            raise ServiceError("The destination is another release's. Choose an empty folder or database.")
+    target.migrate(revision)
+
+
+def _columns(connection: sa.Connection, table: sa.Table) -> list[sa.Column[Any]]:
+    """Those that this revision has. The target numbers the rows, which keeps PostgreSQL's sequences right."""
+    inspector = sa.inspect(connection)
+    found = inspector.get_columns(table.name) if inspector.has_table(table.name) else []
+    return [table.c[column["name"]] for column in found if column["name"] != "position"]
+
+
 def _copy_rows(source: Store, target: sa.Connection) -> None:
-    if target.scalar(sa.select(models.c.id).limit(1)):
-        raise ServiceError("The destination already holds models. Choose an empty folder or database.")
     with source.database.snapshot() as snapshot:
         for table in metadata.sorted_tables:
-            if table not in (loose_files, workers):
-                # The target numbers the rows itself, which keeps PostgreSQL's sequences right.
-                columns = [column for column in table.c if column.name != "position"]
+            if table not in (loose_files, workers) and (columns := _columns(target, table)):
                 query = sa.select(*columns).order_by(*table.primary_key)
                 for rows in snapshot.execute(query.execution_options(yield_per=ROWS_AT_ONCE)).partitions():
                     target.execute(table.insert(), [row._asdict() for row in rows])
@@ -73,12 +89,13 @@ def _keys(connection: sa.Connection) -> Iterator[tuple[str, bool]]:
     for dataset_id in connection.scalars(sa.select(datasets.c.id)):
         yield dataset_key(dataset_id), dataset_id not in BUILT_INS
         yield outline_key(dataset_id), False
-    for job in connection.execute(sa.select(*jobs.c["id", "status", "has_arrays", "has_result_file"])):
-        if job.has_result_file:
-            yield job_file(job.id, "result"), True
-        if job.status in UNFINISHED:
-            yield job_file(job.id, "arrays"), job.has_arrays
-            yield job_file(job.id, "checkpoint"), False
+    columns = [column for column in _columns(connection, jobs) if not isinstance(column.type, sa.JSON)]
+    for job in connection.execute(sa.select(*columns)).mappings():
+        if job.get("has_result_file"):
+            yield job_file(job["id"], "result"), True
+        if job["status"] in UNFINISHED:
+            yield job_file(job["id"], "arrays"), job.get("has_arrays", False)
+            yield job_file(job["id"], "checkpoint"), False
 
 
 def _copy_files(source: Store, target: Store, keys: dict[str, bool], copied: set[str]) -> set[str]:

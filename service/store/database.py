@@ -13,7 +13,6 @@ import orjson
 import sqlalchemy as sa
 import structlog
 from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.dialects import postgresql, sqlite
@@ -109,21 +108,21 @@ class Database:
                     return
             time.sleep(0.05)
 
-    def migrate(self) -> None:
+    def migrate(self, revision: str = "head") -> None:
         config = _alembic_config()
         with self.migration_lock(), self.transaction() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             config.attributes["connection"] = connection
             try:
-                alembic.command.upgrade(config, "head")
+                alembic.command.upgrade(config, revision)
             except CommandError as error:
                 raise ServiceError(f"The database is a later release's; install that. {error}") from error
 
-    def is_up_to_date(self) -> bool:
+    def revision(self) -> str | None:
+        """None until the first migration."""
         with self.transaction() as connection:
-            revision = MigrationContext.configure(connection).get_current_revision()
-        return revision == ScriptDirectory.from_config(_alembic_config()).get_current_head()
+            return MigrationContext.configure(connection).get_current_revision()
 
 
 def _url(settings: Settings) -> sa.URL:

@@ -7,11 +7,15 @@ checkpoint and one still queued. `expected.json` holds what that release answere
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
 
 from rbm_engine import model_file
+from service.errors import ServiceError
+from service.store import Store, open_store
+from service.store.backup import copy_store, in_folder
 from tests.support.calls import ok, result_of, train
 
 
@@ -27,11 +31,40 @@ def assert_still_holds(now, then):
         assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then)
 
 
-@pytest.mark.parametrize(
-    "archive", sorted(Path(__file__).parent.glob("*[0-9].zip")), ids=lambda path: path.stem
-)
-def test_a_released_data_folder_opens_whole(archive, tmp_path, launch):
-    shutil.unpack_archive(archive, tmp_path)
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def revision(folder):
+    with Store(in_folder(folder)) as store:
+        return store.database.revision()
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*[0-9].zip")), ids=lambda path: path.stem)
+def released(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return tmp_path / "data"
+
+
+def test_a_backup_before_upgrading_changes_nothing_and_keeps_the_old_schema(released, tmp_path):
+    before, backup = contents(released), tmp_path / "backup"
+    copy_store(in_folder(released), in_folder(backup))
+    with (
+        open_store(in_folder(tmp_path / "newer")) as newer,
+        pytest.raises(ServiceError, match="holds models"),
+    ):
+        copy_store(newer.settings, in_folder(released))
+    assert contents(released) == before
+    assert contents(backup) == before | {Path("rbm.sqlite"): ANY}
+    assert revision(backup) == revision(released)
+
+
+@pytest.mark.parametrize("is_restored", [False, True], ids=["in place", "from a backup"])
+def test_a_released_data_folder_opens_whole(released, is_restored, tmp_path, launch):
+    if is_restored:
+        copy_store(in_folder(released), in_folder(tmp_path / "backup"))
+        shutil.rmtree(released)
+        copy_store(in_folder(tmp_path / "backup"), in_folder(released))
     expected = json.loads((tmp_path / "expected.json").read_text())
     for file in tmp_path.glob("data/models/*.npz"):
         assert np.isfinite(model_file.load(file).encode(np.zeros((1, 256)))).all()

@@ -5,7 +5,7 @@ import pytest
 
 from rbm_engine.shipped import SHIPPED_MODEL
 from service.errors import DamagedFileError, ServiceError
-from service.store import open_store
+from service.store import Store, open_store
 from service.store.backup import copy_store, in_folder
 from service.store.files import FileStore
 from service.store.models import ModelQuery, Notes
@@ -59,3 +59,15 @@ def test_nothing_is_overwritten_and_a_wrong_folder_is_not_an_empty_backup(store,
     with pytest.raises(ServiceError, match="no database"):
         copy_store(in_folder(tmp_path / "mistyped"), in_folder(tmp_path / "backup"))
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
+
+
+@pytest.mark.parametrize(("revision", "phrase"), [("1", "another release's"), ("99", "later release's")])
+def test_rows_never_go_into_another_revisions_schema(tmp_path, revision, phrase):
+    with Store(in_folder(tmp_path / "source")) as source, Store(in_folder(tmp_path / "target")) as target:
+        source.database.migrate("1")
+        with source.database.transaction() as connection:
+            connection.exec_driver_sql("UPDATE alembic_version SET version_num = ?", (revision,))
+        if revision == "1":
+            target.database.migrate()
+    with pytest.raises(ServiceError, match=phrase):
+        copy_store(source.settings, target.settings)
