@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -36,6 +37,14 @@ def rbm(service, tmp_path, monkeypatch, capsys):
         return Ran(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, which commands here and spawned ones inherit."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture
