@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from rbm_engine.arrays import Floats
 from rbm_engine.dataset import UNLABELLED, Classes, Dataset, Split
 from rbm_engine.gibbs import gibbs_chain
-from rbm_engine.inputs import Description, Pictures
+from rbm_engine.inputs import Description, Pictures, describe
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import pseudo_log_likelihood
@@ -131,11 +131,15 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         return self.model_.rbms[-1].hidden_units
 
     def _learn(self, cases: Floats, start_from: Model | None, **pretrain: Any) -> Self:
-        # MinMaxScaler's rounding can leave a value just past 1.
-        is_real = start_from.real_valued if start_from else cases.min() < -1e-6 or cases.max() > 1 + 1e-6
-        dataset = Dataset(Split(cases, np.full(len(cases), UNLABELLED)), real_valued=bool(is_real))
+        if start_from:
+            description = start_from.description
+        else:
+            # MinMaxScaler's rounding can leave a value just past 1.
+            description = describe(cases.shape[1], None, cases.min() < -1e-6 or cases.max() > 1 + 1e-6)
+        dataset = Dataset(Split(cases, np.full(len(cases), UNLABELLED)), description=description)
         pretrain |= _given(batch_size=self.batch_size, learning_rate=self.learning_rate, schedule="constant")
         fields = {"hidden_units": [self.n_components], "validation_fraction": 0, "pretrain": pretrain}
+        fields["rehearsal"] = 0  # or a short batch would be taken for a few corrections to a finished model
         report = _print_epoch if self.verbose else None
         return self._train(dataset, self.random_state_, fields, start_from=start_from, on_progress=report)
 

@@ -63,7 +63,8 @@ def train(
     if start_from and start_from.classes and set(dataset.classes) <= set(start_from.classes):
         dataset = dataset.with_classes(start_from.classes)
     counterexamples = checked_counterexamples(counterexamples, options, dataset)
-    recipe = recipe_of(options, dataset, start_from, counterexamples)
+    has_checkpoints = on_progress or resume is not None
+    recipe = recipe_of(options, dataset, start_from, counterexamples) if has_checkpoints else ""
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
     # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
     # Overflow is looked for after each epoch, so NumPy need not warn of it.

@@ -74,6 +74,13 @@ def test_partial_fit_goes_on_from_the_weights_so_far():
     assert errors[-1] < 0.75 * errors[0]
 
 
+def test_partial_fit_learns_from_its_batch_alone_however_short():
+    rbm = RBMTransformer(8, random_state=0).partial_fit(GREY[:100])
+    before = rbm.components_.copy()
+    assert rbm.partial_fit(GREY[:10]).model_.request["rehearsal"] == 0
+    assert 0 < np.abs(rbm.components_ - before).max() < 0.2
+
+
 def test_real_values_get_gaussian_units_and_no_pseudo_likelihood():
     rbm = RBMTransformer(32, random_state=0).fit(PIXELS)
     assert (
