@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import IO, TYPE_CHECKING, Any
 
-import orjson
-
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.failures import damage_reported, listed, quoted
 from rbm_engine.io.formats import Opened
+from rbm_engine.io.json_body import read_cells
 from rbm_engine.io.limits import MEBIBYTE, Limits
 from rbm_engine.io.text import numbered_lines
 
@@ -160,7 +159,7 @@ def _from_arff(file: IO[bytes], limits: Limits) -> Converted:
 def _from_records(file: IO[bytes], limits: Limits) -> Converted:
     text = file.read(limits.max_json_bytes + 1)
     limits.check("max_json_bytes", len(text), "The JSON's size in bytes")
-    records = orjson.loads(text.decode("utf-8-sig"))
+    records = read_cells(text, limits)
     names = list(dict.fromkeys(name for record in records for name in record))
     limits.check("max_array_values", len(records) * len(names), "The number of values in the table")
     if any(isinstance(cell, list | dict) for record in records for cell in record.values()):

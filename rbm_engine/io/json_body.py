@@ -5,10 +5,12 @@ for Python 3.14. fastsimdjson, which has the same views and no buffers, stands i
 """
 
 import codecs
+import json
 import math
 import operator
 import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate, islice
 from typing import Any
@@ -18,6 +20,7 @@ import orjson
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.io.failures import quoted
 from rbm_engine.io.limits import Limits
 
 try:
@@ -52,6 +55,26 @@ def read_json(body: bytes, limits: Limits, *array_keys: str, null_is_nan: bool =
         for value, shape, name in conversion.buffered:
             _find_fault(value, shape, name, null_is_nan)
     return fields
+
+
+def read_cells(body: bytes, limits: Limits) -> Any:
+    """JSON that holds a table, as a Python object for each cell. The caller checks its size."""
+    text = body.removeprefix(codecs.BOM_UTF8)
+    try:
+        document = orjson.loads(text)
+        # orjson keeps the last of a repeated key's values, and has no way to say so.
+        json.loads(text, object_pairs_hook=lambda pairs: refuse_repeats([key for key, _ in pairs]))
+    except orjson.JSONDecodeError as error:
+        raise _invalid(body) from error
+    except RecursionError as error:
+        raise _too_deep(limits) from error
+    return document
+
+
+def refuse_repeats(names: Sequence[str], what: str = "key") -> None:
+    if len(set(names)) < len(names):
+        ((name, _),) = Counter(names).most_common(1)
+        raise InvalidInputError(f"The {what} {quoted(name)} is repeated in the JSON; give it once.")
 
 
 def count_bytes(body: bytes, byte: bytes) -> int:
@@ -94,8 +117,9 @@ class _Conversion:
             return [self.plain(entry, depth + 1) for entry in value]
         names = list(value)
         # simdjson would find only the first, and would look a key up by the part before a NUL.
-        if len(set(names)) < len(names) or "\0" in "".join(names):
-            raise InvalidInputError("A key in the JSON is repeated or has a NUL character; remove it.")
+        refuse_repeats(names)
+        if "\0" in "".join(names):
+            raise InvalidInputError("A key in the JSON has a NUL character; remove it.")
         return {name: self.plain(value[name], depth + 1, name) for name in names}
 
     def _array(self, value: Any, name: str, depth: int) -> Floats:

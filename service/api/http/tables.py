@@ -3,11 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-import orjson
-
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Table
 from rbm_engine.io.dialect import TableOptions
+from rbm_engine.io.json_body import read_cells
 from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from rbm_engine.io.rows import Rows, read_table_rows, rows_from_json
 from rbm_engine.model import ROUNDING, Model
@@ -85,12 +84,7 @@ def _read_file(body: Body, table: Table, model: Model, options: TableOptions, li
 
 
 def _read_json(data: bytes, table: Table, limits: Limits) -> tuple[Rows, dict[str, object]]:
-    try:
-        fields = orjson.loads(data.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError as error:
-        raise InvalidInputError(
-            f"The body is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
-        ) from error
+    fields = read_cells(data, limits)
     names = [name for name in ("rows", "images") if isinstance(fields, dict) and fields.get(name) is not None]
     if len(names) != 1:
         raise InvalidInputError("The body needs either 'rows' or 'images'; /docs has an example.")

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from rbm_engine.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Table
+from rbm_engine.io.json_body import read_cells, refuse_repeats
 from rbm_engine.io.rows import rows_from_json
 from service.api.http.routing import validated
 from service.limits import Limits
@@ -126,10 +126,8 @@ def read_columns(head: bytes, table: Table, limits: Limits) -> tuple[InferenceRe
     """A request with an input for each of a table's columns, as MLServer sends a data frame."""
     limits.check("max_json_bytes", len(head), "The JSON's size in bytes")
     reserve(MEMORY_PER_JSON_BYTE * len(head))
-    try:
-        request = validated(InferenceRequest, orjson.loads(head))
-    except orjson.JSONDecodeError as error:
-        raise InvalidInputError(f"The body is not valid JSON: {error}.") from error
+    request = validated(InferenceRequest, read_cells(head, limits))
+    refuse_repeats([tensor.name for tensor in request.inputs], "input")
     columns = {tensor.name: tensor.data for tensor in request.inputs}
     if set(map(type, columns.values())) != {list} or len(set(map(len, columns.values()))) > 1:
         raise InvalidInputError("Give each column's data as JSON: a flat list, with a cell for each row.")

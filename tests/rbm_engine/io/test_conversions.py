@@ -85,6 +85,16 @@ def test_a_workbooks_errors_dates_and_sheets(read, saved):
         read(book, sheet="other")
 
 
+def test_a_workbooks_dates_are_those_of_a_csv_and_another_spelling_is_noted(read, saved):
+    rows = [[day * 1.5, datetime.date(2024, 1, day % 3 + 1), day % 2] for day in range(12)]
+    rows.insert(0, ["size", "day", "class"])
+    book, text = read(saved.xlsx(data=rows))[0], read(saved.table(rows))[0]
+    assert book.description == text.description
+    assert book.train.inputs.tolist() == text.train.inputs.tolist()
+    _, reading = read(saved.xlsx(data=rows), test="size,day,class\n1.5,02/01/24,0\n")
+    assert "In column 2 ('day'), these are new, and count as gaps: '02/01/24'." in reading.notes
+
+
 def test_a_merged_cell_belongs_to_each_of_its_rows(read):
     with xlsxwriter.Workbook(file := io.BytesIO()) as workbook:
         sheet = workbook.add_worksheet()
@@ -110,6 +120,7 @@ def test_what_cannot_be_a_table_is_refused(read, saved):
         (parquet(pl.DataFrame({"a": [1]}))[:-9], "damaged"),
         (ARFF + "1,a,oak,extra\n", "Row 5"),
         ('[{"a": [1]}]', "lists or objects"),
+        ('[{"a": 1, "b": 2}, {"a": 1, "b": 2, "a": 3}]', "'a' is repeated"),
         (saved.xlsx(empty=[]), "no rows"),
     ]:
         with pytest.raises(InvalidInputError, match=message):

@@ -85,7 +85,7 @@ def test_a_key_with_a_nul_is_not_mistaken_for_another(read_json):
 
 
 def test_a_repeated_key_is_refused(read_json):
-    with pytest.raises(InvalidInputError, match="repeated"):
+    with pytest.raises(InvalidInputError, match="'x' is repeated"):
         read_json(b'{"x": [1], "x": [2]}', LIMITS, "x")
 
 

@@ -163,6 +163,9 @@ def test_arrays_and_v2_give_a_category_by_its_position(api, model):
         ({"json": {"rows": [OAK], "colour": 1}}, "colour"),
         ({"json": {"images": [[1, "red"]]}}, "images[0] has 2 cells; expected 3"),
         ({"content": '{"rows": [{"height": NaN}]}'}, "not valid JSON"),
+        ({"content": '{"rows": [{"height": 1, "colour": "red", "wet": 0, "wet": 1}]}'}, "'wet' is repeated"),
+        ({"content": '[{"height": 1, "colour": "red", "wet": 0, "wet": 1}]'}, "'wet' is repeated"),
+        ({"content": '{"rows": [[1, "red", 0]], "rows": [[2, "red", 0]]}'}, "'rows' is repeated"),
         ({"content": "height,wet\n1.5,0\n"}, "lacks these columns of the training data: 'colour'"),
         (
             {"content": "height,colour,wet\n1,red,0\n2,red,0\noops,red,1\n"},
@@ -174,6 +177,13 @@ def test_arrays_and_v2_give_a_category_by_its_position(api, model):
 )
 def test_bad_rows_are_refused_by_name(api, model, form, phrase):
     refused(api.post(f"{model}/predict", **form), 422, phrase)
+
+
+def test_a_column_that_v2_repeats_is_refused(api, model):
+    cells = [*OAK.items(), ("wet", 0)]
+    inputs = [{"name": name, "shape": [1], "datatype": "BYTES", "data": [cell]} for name, cell in cells]
+    reply = api.post(f"{model.replace('v1', 'v2')}/infer", json={"inputs": inputs})
+    assert (reply.status_code, "'wet' is repeated" in reply.json()["error"]) == (400, True)
 
 
 def test_a_large_file_is_a_job_with_a_result_to_download(api, model):
