@@ -1,7 +1,8 @@
 """What a case is: a picture, or a row of a table. A data set and its models share one such description.
 
-A case has one number for each pixel or column. A table's numbers stay on their own scale, its text is held
-as a position in the column's `values`, and NaN is a gap. The description turns cases into visible units.
+A case has one number for each pixel or column. A table's numbers stay on their own scale unless it has
+a `pixel_range`, its text is held as a position in the column's `values`, and NaN is a gap. The description
+turns cases into visible units.
 """
 
 import math
@@ -16,6 +17,9 @@ from rbm_engine.arrays import Booleans, Floats, Integers, as_floats
 from rbm_engine.columns import UNKNOWN, Cell, Column, ColumnKind, columns_of
 from rbm_engine.errors import EngineError
 from rbm_engine.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
+
+OVERSHOOT = 1e-3
+"""The share of a range by which resampled or rounded pixels may pass its ends."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Table:
     """Its visible units are the binary columns, then the real ones, then a group for each categorical one."""
 
     columns: tuple[Column, ...]
+    pixel_range: tuple[float, float] | None = None
+    """If its named columns were rescaled as they were read: the cells that are 0 and 1 in a case."""
 
     @classmethod
     def unnamed(cls, width: int, kind: ColumnKind) -> "Table":
@@ -98,19 +104,41 @@ class Table:
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
             return as_rows(as_floats(rows, "rows"), self.width, "inputs")
         cells = columns_of(rows)
-        if isinstance(cells, list):
-            if len(cells) != self.width:
-                raise EngineError(
-                    f"The rows have {len(cells)} cells; give rows of {self.width}, with null for a gap."
-                )
-            cells = dict(zip(self.names, cells, strict=True))
-        _require_columns(self, cells)
-        return np.column_stack([column.numbers(cells[column.name]) for column in self.columns])
+        if isinstance(cells, dict):
+            _require_columns(self, cells)
+            return self.rescaled(np.column_stack([each.numbers(cells[each.name]) for each in self.columns]))
+        if len(cells) != self.width:
+            raise EngineError(
+                f"The rows have {len(cells)} cells; give rows of {self.width}, with null for a gap."
+            )
+        return np.column_stack(list(map(Column.numbers, self.columns, cells)))
 
     def rows(self, cases: Floats) -> list[dict[str, Cell]]:
         """Cases as the file had them."""
-        cells = [column.cells(numbers) for column, numbers in zip(self.columns, cases.T, strict=True)]
+        cells = map(Column.cells, self.columns, self.unscaled(cases).T)
         return [dict(zip(self.names, row, strict=True)) for row in zip(*cells, strict=True)]
+
+    def rescaled(self, numbers: Floats) -> Floats:
+        """Numbers on the training file's scale, as cases."""
+        if not self.pixel_range:
+            return numbers
+        paper, ink = self.pixel_range
+        cases = (numbers - paper) / (ink - paper)
+        if (is_outside := np.abs(cases - 0.5) > 0.5 + OVERSHOOT).any():
+            row, place = np.argwhere(is_outside)[0]
+            raise EngineError(
+                f"The column {self.names[place]!r} has {numbers[row, place]:g}, but takes values from "
+                f"{paper:g} to {ink:g}, the pixel_range of the training data."
+            )
+        return cases.clip(0, 1)
+
+    def unscaled(self, cases: Floats) -> Floats:
+        """The inverse of `rescaled`, to the digits that a float32 keeps."""
+        if not self.pixel_range:
+            return cases
+        paper, ink = self.pixel_range
+        digits = 6 - math.ceil(math.log10(abs(ink - paper)))
+        return (paper + (ink - paper) * cases.astype(np.float64)).round(digits)
 
     def encode(self, cases: Floats) -> Floats:
         """Cases × visible units. A gap or an unknown category is NaN in each of its units."""
@@ -213,9 +241,11 @@ def translate(cases: Floats, source: Description, target: Description) -> Floats
         )
     if isinstance(source, Table) and isinstance(target, Table):
         names = source.names if by_name else target.names
+        cases = source.unscaled(cases) if target.real_valued else cases
         columns = dict(zip(names, zip(source.columns, cases.T, strict=True), strict=True))
         _require_columns(target, columns)
-        return np.column_stack([column.translated(*columns[column.name]) for column in target.columns])
+        cases = np.column_stack([column.translated(*columns[column.name]) for column in target.columns])
+        return target.rescaled(cases) if by_name and not source.pixel_range else cases
     # Pictures were rescaled as they were read, and a table's values were not.
     has_text = any(isinstance(each, Table) and each.has_text for each in (source, target))
     if has_text or (isinstance(target, Table) and target.real_valued and not source.real_valued):
@@ -244,7 +274,8 @@ def common_description(descriptions: Sequence[Description]) -> Description:
                     f"Only some of the data sets have the column {name!r}; pool ones that match."
                 )
             versions[name].append(replace(column, name=name))
-    return Table(tuple(map(_common_column, versions.values())))
+    common = Table(tuple(map(_common_column, versions.values())))
+    return common if common.real_valued else replace(common, pixel_range=first.pixel_range)
 
 
 def as_rows(cases: Floats, width: int, name: str) -> Floats:

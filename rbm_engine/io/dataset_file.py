@@ -23,7 +23,7 @@ def dumps(dataset: Dataset) -> bytes:
         "real_valued": dataset.real_valued,
     }
     if isinstance(dataset.description, Table):
-        meta["columns"] = [asdict(column) for column in dataset.description.columns]
+        meta |= asdict(dataset.description)
     arrays = {"meta": np.array(json.dumps(meta))}
     for name, split in dataset.splits.items():
         arrays |= {f"{name}_inputs": split.inputs, f"{name}_labels": split.labels}
@@ -40,10 +40,11 @@ def loads(data: bytes) -> Dataset:
         name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]
     }
     columns = tuple(Column(c["name"], c["kind"], tuple(c["values"])) for c in meta.get("columns", ()))
+    pixel_range = meta.get("pixel_range")
     return Dataset(
         **splits,
         classes=tuple(meta["classes"]),
         image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
         real_valued=meta["real_valued"],
-        description=Table(columns) if columns else None,
+        description=Table(columns, pixel_range and tuple(pixel_range)) if columns else None,
     )

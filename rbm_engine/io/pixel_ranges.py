@@ -6,8 +6,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import BeforeValidator
 
 from rbm_engine.errors import InvalidInputError
-
-_OVERSHOOT = 1e-3  # the share of the range by which resampled or rounded pixels may pass its ends
+from rbm_engine.inputs import OVERSHOOT
 
 
 def parse_pixel_range(value: Any) -> tuple[float, float]:
@@ -29,5 +28,5 @@ PixelRange: TypeAlias = Annotated[tuple[float, float], BeforeValidator(parse_pix
 
 def within(low: float, high: float, paper: float, ink: float) -> bool:
     """Whether values from `low` to `high` fit the range. The caller clips those that overshoot."""
-    slack = _OVERSHOOT * abs(ink - paper)
+    slack = OVERSHOOT * abs(ink - paper)
     return min(paper, ink) - slack <= low and high <= max(paper, ink) + slack

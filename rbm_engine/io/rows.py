@@ -68,7 +68,9 @@ def read_table_rows(
         return [levels[code] for code in codes.tolist()]
 
     new = _new_categories(cases, table, lambda at: cells(columns[at])) if sheet.dialect else []
-    rows = Rows(cases, new_categories=new, notes=[*sheet.notes, *notes])
+    rows = Rows(
+        table.rescaled(cases) if sheet.dialect else cases, new_categories=new, notes=[*sheet.notes, *notes]
+    )
     return replace(rows, id_column=sheet.name(ids[0]) or "id", ids=cells(ids[0])) if ids else rows
 
 
@@ -154,7 +156,7 @@ def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
     ids = None if id_column is None else [row.get(id_column) for row in rows]
     if ids and {list, dict} & set(map(type, ids)):
         raise InvalidInputError(f"Each row's {quoted(id_column)} must be a number, text or null.")
-    return Rows(cases, id_column, ids, new, notes)
+    return Rows(table.rescaled(cases), id_column, ids, new, notes)
 
 
 def _numbers(cells: list[Any], column: Column, name: str) -> Floats:

@@ -99,7 +99,7 @@ def _describe(model: Model) -> dict[str, Any]:
                 "top": _describe_rbm(top, top.visible_units - top.visible.blocks[-1].size),
             }
     if isinstance(model.description, Table):
-        meta["columns"] = [asdict(column) for column in model.description.columns]
+        meta |= asdict(model.description)
     else:
         meta["framing"] = asdict(model.framing)
     recorded = ("classes", "image_shape", "real_valued", "request", "metrics", "history")
@@ -233,9 +233,8 @@ class _Archive:
 
 def _read_description(archive: _Archive, meta: Meta) -> Description:
     if meta.columns:
-        return check_table(
-            Table(tuple(Column(c.name, c.kind, cast(Any, tuple(c.values))) for c in meta.columns))
-        )
+        columns = tuple(Column(c.name, c.kind, cast(Any, tuple(c.values))) for c in meta.columns)
+        return check_table(Table(columns, meta.pixel_range))
     width = len(archive.floats("rbm0_visible_bias", None, largest=np.inf)) - meta.rbms[0].label_units
     if width < 1:
         raise invalid("rbm0 has no visible units besides its labels")

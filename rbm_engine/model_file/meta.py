@@ -74,6 +74,7 @@ class Meta(_Record):
     image_shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None
     real_valued: bool = False
     columns: Annotated[list[ColumnMeta], Field(min_length=1)] | None = None
+    pixel_range: Annotated[tuple[float, float], Field(strict=False)] | None = None
     framing: FramingMeta = FramingMeta()
     request: dict[str, Any]
     metrics: _Metrics

@@ -156,7 +156,7 @@ def as_trained(dataset: Dataset, options: TrainingOptions, start_from: Model | N
     if any((np.abs(split.inputs[:, is_real] - 0.5) > 0.5).any() for split in dataset.splits.values()):
         return dataset
     greys = (replace(column, kind="binary") if column.kind == "real" else column for column in table.columns)
-    return replace(dataset, description=Table(tuple(greys)))
+    return replace(dataset, description=replace(table, columns=tuple(greys)))
 
 
 def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:

@@ -72,13 +72,14 @@ class Infer(Call[InferOptions]):
             check_batch(self._head, self.model.width, self.limits)
             asked = validated(InferenceRequest, parse_json(self._head, self.limits, "data"))
             array = read_tensor(asked.inputs, memoryview(body.data)[self.text_size :])
-        self._asked, tensor = asked, asked.inputs[0]
+        self._asked = asked
         named: dict[str, OutputParameters | None] = {
             each.name: each.parameters for each in asked.outputs or ()
         }
         self._outputs = named or dict.fromkeys(outputs_of(self.model))
-        pixel_range = ((asked.parameters or {}) | (tensor.parameters or {})).get("pixel_range")
-        options = shared_options(InferOptions, {"pixel_range": pixel_range, "outputs": list(self._outputs)})
+        options = shared_options(
+            InferOptions, {"pixel_range": asked.pixel_range, "outputs": list(self._outputs)}
+        )
         return as_rows(array, "images", self.model.width, self.model.image_shape, self.limits), options
 
     def reply_width(self) -> int:

@@ -1,6 +1,6 @@
 """A table's rows, as a job holds them and as its reply gives them back."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,8 @@ def with_rows(reply: dict[str, Any], model: Model, work: Work | None = None) -> 
     if "images" not in reply or not (details or table.is_named or table.has_text):
         return reply
     reserve(BYTES_PER_CELL * reply["images"].size)
+    if work and work.kind == "inpaint" and work.request["pixel_range"]:
+        table = replace(table, pixel_range=None)  # its images are on the caller's scale already
     reply["rows"] = rows = table.rows(reply["images"])
     # A new category comes back as it was sent, except in a reconstruction.
     for row, column, text in details.get("new_categories", ()) if work and work.kind != "reconstruct" else ():

@@ -1,5 +1,6 @@
 """Bodies that only a table's model takes: rows by name, lists with text or null, and files."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def read_work(
     """The work, its options, and what a file's rows add to its cost. Call it on a thread."""
     model, table, is_file = loaded.model, loaded.model.description, _is_file(body)
     assert isinstance(table, Table)
+    if body.fields.get("pixel_range"):
+        table = replace(table, pixel_range=None)  # the request's own scale holds
     if is_file:
         fields = {name: value for name, value in body.fields.items() if value != ""}
         reading = {name: fields.pop(name) for name in TableOptions.model_fields if name in fields}
@@ -94,4 +97,6 @@ def _read_json(data: bytes, table: Table, limits: Limits) -> tuple[Rows, dict[st
         limits.check("max_array_values", len(rows) * table.width, f"The count of cells in {name}")
     options = {key: value for key, value in fields.items() if key not in ("rows", "images")}
     limits.check("max_json_values", len(options), "The count of the JSON's options")
+    if name == "images" or options.get("pixel_range"):
+        table = replace(table, pixel_range=None)
     return rows_from_json(rows, table, name), options

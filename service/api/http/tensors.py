@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -46,6 +47,10 @@ class InferenceRequest(BaseModel):
     parameters: dict[str, Any] | None = None
     inputs: list[InputTensor] = Field(min_length=1, description="One or, for a table, one for each column")
     outputs: list[RequestedOutput] | None = Field(None, max_length=5)
+
+    @property
+    def pixel_range(self) -> Any:
+        return ((self.parameters or {}) | (self.inputs[0].parameters or {})).get("pixel_range")
 
 
 class TensorMetadata(BaseModel):
@@ -132,6 +137,7 @@ def read_columns(head: bytes, table: Table, limits: Limits) -> tuple[InferenceRe
     if set(map(type, columns.values())) != {list} or len(set(map(len, columns.values()))) > 1:
         raise InvalidInputError("Give each column's data as JSON: a flat list, with a cell for each row.")
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    table = replace(table, pixel_range=None) if request.pixel_range else table
     return request, rows_from_json(rows, table, "inputs").cases
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rbm_engine import RBM, Column, Model, Table, read_rows
+from rbm_engine.dataset import pool
 from rbm_engine.errors import InvalidInputError
 
 TABLE = Table((Column("grade", "binary", ("Good", "Total")), Column("size", "real")))
@@ -42,3 +43,13 @@ def test_without_a_header_a_spare_end_is_dropped_only_if_it_holds_classes(rows):
 def test_a_first_row_of_categories_is_no_header(rows):
     table = Table((Column("1", "binary", ("a", "b")), Column("2", "binary", ("c", "d"))))
     assert rows("a,c\nb,d\n", table).cases.tolist() == [[0, 0], [1, 1]]
+
+
+def test_a_rescaled_table_meets_others_on_its_files_scale(read):
+    text = "a,b,class\n2.5,10,x\n0.5,0,y\n"
+    rescaled, plain = read(text, pixel_range="0,10")[0], read(text)[0]
+    table = rescaled.description
+    np.testing.assert_allclose(table.cases([{"a": 2.5, "b": 10}]), [[0.25, 1]])
+    np.testing.assert_allclose(plain.with_description(table).train.inputs, rescaled.train.inputs)
+    np.testing.assert_allclose(pool([rescaled, plain]).train.inputs, [[2.5, 10], [0.5, 0]] * 2)
+    assert pool([rescaled, rescaled]).description == table

@@ -225,6 +225,39 @@ def test_a_table_keeps_its_own_scale_with_or_without_a_header(api):
         assert ok(api.post(f"{model}/predict", files={"file": file.encode()}))["labels"] == ["high", "low"]
 
 
+def test_a_rescaled_table_is_asked_and_answered_on_its_files_scale(api):
+    values = np.random.default_rng(0).uniform(-1, 1, (200, 2)).round(2)
+    text = "tilt,drift,class\n" + "".join(f"{a},{b},{'high' if a > 0 else 'low'}\n" for a, b in values)
+    model, _ = trained(api, text.encode(), pixel_range="-1,1")
+    file, rows = b"tilt,drift\n0.4,0.2\n", [{"tilt": 0.4, "drift": 0.2}]
+    expected = ok(api.post(f"{model}/predict", json={"images": [[0.7, 0.6]]}))["probabilities"]
+    for form in [
+        {"json": {"rows": rows}},
+        {"json": {"rows": rows, "pixel_range": [-1, 1]}},
+        {"json": {"rows": [{"tilt": 7, "drift": 6}], "pixel_range": [0, 10]}},
+        {"json": {"images": [[0.4, 0.2]], "pixel_range": [-1, 1]}},
+        {"json": {"images": [[0.7, 0.6]], "pixel_range": None}},
+        {"files": {"file": file}},
+        {"files": {"file": file}, "data": {"pixel_range": "-1,1"}},
+    ]:
+        found = ok(api.post(f"{model}/predict", **form))["probabilities"]
+        np.testing.assert_allclose(found, expected, atol=1e-5, err_msg=str(form))
+    inputs = [{"name": n, "shape": [1], "datatype": "FP32", "data": [cell]} for n, cell in rows[0].items()]
+    for parameters in ({}, {"pixel_range": "-1,1"}):
+        body = {"inputs": inputs, "parameters": parameters, "outputs": [{"name": "probabilities"}]}
+        (output,) = ok(api.post(f"{model.replace('v1', 'v2')}/infer", json=body))["outputs"]
+        np.testing.assert_allclose([output["data"]], expected, atol=1e-5)
+    for declared in (None, [-1, 1]):
+        body = {"rows": [{"tilt": -0.3, "drift": None}], "pixel_range": declared}
+        assert ok(api.post(f"{model}/inpaint", json=body))["rows"][0]["tilt"] == -0.3
+    refused(api.post(f"{model}/predict", json={"rows": [{"tilt": 3, "drift": 0}]}), 422, "'tilt'", "-1 to 1")
+    rescaled, plain = (upload(api, text.encode(), **given)["id"] for given in ({"pixel_range": "-1,1"}, {}))
+    first, second = (
+        answer(api, api.post(f"{model}/evaluate", json={"dataset": d})) for d in (rescaled, plain)
+    )
+    assert second["loss"] == pytest.approx(first["loss"], abs=1e-4)
+
+
 def test_pictures_can_be_answered_as_csv_too(api):
     (row,) = table(api.post("/v1/models/default/predict", json={"images": [[0] * 256]}, headers=CSV))
     assert list(row)[:4] == ["label", "confidence", "unfamiliar", "p_0"]
