@@ -19,9 +19,10 @@ from service.api.http.offload import offload
 from service.api.http.openapi import NPY_REPLY, takes_images
 from service.api.http.replies import JOB_REPLY, PNG_REPLY, WhileWanted, answer_or_queue, png_reply, work_slot
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, store_of, validated
-from service.api.http.tables import has_cells, read_work
+from service.api.http.tables import has_cells, holds_file, read_work
 from service.errors import UnsupportedMediaError
 from service.inputs import ImageOptions, as_inputs, as_rows
+from service.limits import Limits
 from service.schema import Images, ScaleQuery, Schema, Seed
 from service.store import Store
 from service.store.cache import LoadedModel
@@ -48,6 +49,7 @@ class SamplesQuery(SampleRequest, ScaleQuery):
 router = APIRouter(prefix="/v1/models/{model}", tags=["generation"], route_class=CheckedRoute)
 
 LONGEST_PICTURE_SECONDS = 10
+_STARTS = re.compile(rb'"(images|rows|pictures)"\s*:\s*[\[{"]')
 
 
 def _sample_body() -> dict[str, Any]:
@@ -65,11 +67,10 @@ async def sample(request: Request) -> Response:
 
     def reply() -> Response:
         starts = None
-        if not _has_starts(body):
-            is_empty = body.data.strip() in (b"", b"null")
-            asked = validated(
-                SampleOptions, {**body.fields, **({} if is_empty else parse_json(body.data, limits))}
-            )
+        if not body.files and body.data.strip() in (b"", b"null"):
+            asked = validated(SampleOptions, {**body.fields})
+        elif not (holds_file(body) or _STARTS.search(body.data)):
+            asked = validated(SampleOptions, {**body.fields, **parse_json(body.data, limits)})
         elif has_cells(body, loaded.model):
             work, asked, _ = read_work("sample", loaded, body, SampleOptions, limits)
             starts = cases_of(work, loaded.model, store)
@@ -126,33 +127,25 @@ async def inpaint(request: Request) -> Response:
     def reply() -> Response:
         if has_cells(body, model):
             work, _, cost = read_work("inpaint", loaded, body, ImageOptions, limits)
-            return answer_or_queue(
-                request,
-                work,
-                cost + inpainting.cost(model, inpainting.count_incomplete(work.arrays["images"])),
-            )
-        if body.files:
-            raise UnsupportedMediaError(
-                "A picture's file has no unknown pixels. Send images with null for each."
-            )
-        array, fields = parse_array(body, "images", model.width, limits, gaps=True)
-        options = validated(ImageOptions, fields)
-        rows = as_rows(array, "images", model.width, model.image_shape, limits)
-        limits.check("max_generated_images", len(rows), "The number of images")
-        images = rows.astype(np.float64)
-        # Bad pixels are refused now, and not by a job later.
-        as_inputs(images, model, options.pixel_range, limits, gaps=True)
-        work = Work("inpaint", options.model_dump(), loaded.id, arrays={"images": images})
-        return answer_or_queue(request, work, inpainting.cost(model, inpainting.count_incomplete(images)))
+        else:
+            work, cost = _read_images_with_gaps(loaded, body, limits), 0
+        incomplete = inpainting.count_incomplete(work.arrays["images"])
+        return answer_or_queue(request, work, cost + inpainting.cost(model, incomplete))
 
     return await offload(reply)
 
 
-def _has_starts(body: Body) -> bool:
-    is_json = body.data.lstrip()[:1] in (b"", b"{") or b"json" in body.content_type
-    return (
-        bool(body.files) or not is_json or bool(re.search(rb'"(images|rows|pictures)"\s*:\s*\[', body.data))
-    )
+def _read_images_with_gaps(loaded: LoadedModel, body: Body, limits: Limits) -> Work:
+    if body.files:
+        raise UnsupportedMediaError("A picture's file has no unknown pixels. Send images with null for each.")
+    array, fields = parse_array(body, "images", loaded.model.width, limits, gaps=True)
+    options = validated(ImageOptions, fields)
+    rows = as_rows(array, "images", loaded.model.width, loaded.model.image_shape, limits)
+    limits.check("max_generated_images", len(rows), "The number of images")
+    images = rows.astype(np.float64)
+    # Bad pixels are refused now, and not by a job later.
+    as_inputs(images, loaded.model, options.pixel_range, limits, gaps=True)
+    return Work("inpaint", options.model_dump(), loaded.id, arrays={"images": images})
 
 
 def _plan_sampling(

@@ -1,5 +1,6 @@
 """Bodies that only a table's model takes: rows by name, lists with text or null, and files."""
 
+import codecs
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,14 +33,14 @@ def has_cells(body: Body, model: Model) -> bool:
     data, table = body.data, model.description
     if not isinstance(table, Table) or data.startswith(NPY_MAGIC) or body.content_type.startswith(b"image/"):
         return False
-    return _is_file(body) or table.has_text or b"null" in data or b'"rows"' in data
+    return holds_file(body) or table.has_text or b"null" in data or b'"rows"' in data
 
 
 def read_work(
     kind: str, loaded: LoadedModel, body: Body, schema: type[Options], limits: Limits
 ) -> tuple[Work, Options, float]:
     """The work, its options, and what a file's rows add to its cost. Call it on a thread."""
-    model, table, is_file = loaded.model, loaded.model.description, _is_file(body)
+    model, table, is_file = loaded.model, loaded.model.description, holds_file(body)
     assert isinstance(table, Table)
     if body.fields.get("pixel_range"):
         table = replace(table, pixel_range=None)  # the request's own scale holds
@@ -67,8 +68,9 @@ def read_work(
     return work, options, is_file * len(rows.cases) * ROW_COST
 
 
-def _is_file(body: Body) -> bool:
-    start = body.data[:100].removeprefix(b"\xef\xbb\xbf").lstrip()
+def holds_file(body: Body) -> bool:
+    """Whether it is anything but a JSON request. JSON records are a file."""
+    start = body.data[:100].removeprefix(codecs.BOM_UTF8).lstrip()
     is_json = start.startswith(b"{") or (b"json" in body.content_type and not start.startswith(b"["))
     return bool(body.files) or not is_json
 

@@ -186,6 +186,11 @@ def test_a_column_that_v2_repeats_is_refused(api, model):
     assert (reply.status_code, "'wet' is repeated" in reply.json()["error"]) == (400, True)
 
 
+def test_a_chain_starts_from_one_row_as_from_a_list_of_one(api, model):
+    one, listed = (ok(api.post(f"{model}/sample", json={"rows": rows, "seed": 0})) for rows in (OAK, [OAK]))
+    assert one == listed
+
+
 def test_a_large_file_is_a_job_with_a_result_to_download(api, model):
     file = "id,height,colour,wet\n" + "".join(
         f"{n},{20 + n % 2 * 20},{[*COLOURS.values()][n % 2]},1\n" for n in range(60_000)
