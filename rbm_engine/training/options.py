@@ -223,20 +223,23 @@ class TrainingOptions(_Options):
         return self.hidden_units
 
     @property
+    def hidden_types(self) -> list[UnitType]:
+        """`hidden_type` as a list, which may have one entry for all the layers."""
+        return self.hidden_type if isinstance(self.hidden_type, list) else [self.hidden_type]
+
+    @property
     def unit_types(self) -> list[UnitType]:
         """The type of each layer, from the inputs up."""
-        if isinstance(self.hidden_type, list):
-            return [self.visible_type, *self.hidden_type]
-        return [self.visible_type, *(self.hidden_type for _ in self.layer_sizes)]
+        repeats = 1 if isinstance(self.hidden_type, list) else len(self.layer_sizes)
+        return [self.visible_type, *self.hidden_types * repeats]
 
     @property
     def can_temper(self) -> bool:
         """Swaps need true samples of a joint distribution, and the hottest copies the data's means."""
         pretrain = self.pretrain
-        types = self.hidden_type if isinstance(self.hidden_type, list) else [self.hidden_type]
         is_centred = self.biases and pretrain.gradient != "plain"
         is_sampled = pretrain.method == "pcd" and pretrain.sample_reconstruction
-        return is_centred and is_sampled and "rectified" not in types
+        return is_centred and is_sampled and "rectified" not in self.hidden_types
 
     @property
     def layer_rates(self) -> list[float]:

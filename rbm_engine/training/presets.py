@@ -202,8 +202,7 @@ def _suit_model(model: Model) -> Fields:
 def _suit_choices(asked: TrainingOptions) -> Fields:
     """Defaults that follow from the kinds of unit, classifier and optimiser."""
     fields: Fields = {"augment": False} if asked.visible_type == "gaussian" or not asked.classifier else {}
-    hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
-    if {asked.visible_type, *hidden_types} != {"binary"}:
+    if {asked.visible_type, *asked.hidden_types} != {"binary"}:
         # A persistent chain of unbounded units can run away.
         fields["pretrain"] = {"method": "cd"}
     if not asked.biases:

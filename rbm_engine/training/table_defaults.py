@@ -23,12 +23,11 @@ def table_defaults(asked: TrainingOptions, given: Fields, data: Outline) -> Fiel
     """`given` is what the user chose. A stage whose rate or method they set keeps the usual recipe."""
     if data.image_shape or asked.preset not in EFFORT:
         return {}
-    hidden_types = asked.hidden_type if isinstance(asked.hidden_type, list) else [asked.hidden_type]
     fields: Fields = {
-        "hidden_units": [256 if data.width <= 128 else 500] * len(hidden_types),
+        "hidden_units": [256 if data.width <= 128 else 500] * len(asked.hidden_types),
         "pretrain": {"learn_variance": asked.visible_type == "gaussian"},
     }
-    if set(hidden_types) == {"binary"} and asked.biases:
+    if set(asked.hidden_types) == {"binary"} and asked.biases:
         fields["pretrain"] |= _pretraining(
             given.get("pretrain", {}), data.count("train"), EFFORT[asked.preset]
         )

@@ -71,9 +71,9 @@ def _bound(work: Work, model: Model, cases: Floats, store: Store, reporter: Repo
 
 def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     log_z = run_log_z(default_log_z(work.model), store, reporter)
-    model = store.cache.get(work.model).model
+    model = (loaded := store.cache.get(work.model)).model
     cases = cases_of(work, model, store)
-    reserve(_memory_to_score(store.cache.get(work.model), len(cases)))
+    reserve(_memory_to_score(loaded, len(cases)))
     scores = _scores(model, cases, log_z["log_z"], reporter)
     checking = chunks(len(cases), partial(reporter.report, "checking"))
     scores["unfamiliar"] = np.concatenate([model.unfamiliar(cases[rows]) for rows in checking])
@@ -82,12 +82,12 @@ def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
 
 
 def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
-    model, dataset = store.cache.get(work.model).model, store.datasets.load(work.dataset_ids[0])
-    dataset = model.adapt(dataset)
+    model = (loaded := store.cache.get(work.model)).model
+    dataset = model.adapt(store.datasets.load(work.dataset_ids[0]))
     if model.classifier:
         dataset = dataset.with_classes(model.classes)
     split = dataset.splits[work.request["split"]]
-    reserve(_memory_to_score(store.cache.get(work.model), len(split)) + split.inputs.nbytes)
+    reserve(_memory_to_score(loaded, len(split)) + split.inputs.nbytes)
     fields: dict[str, Any] = {}
     if work.request["log_likelihood"]:
         log_z = run_log_z(default_log_z(work.model), store, reporter)
@@ -128,10 +128,9 @@ def _errors(model: Model, split: Split, reporter: Reporter) -> dict[str, Any]:
     if model.classifier is None or not len(split.labelled()):
         return {}
     found = evaluate(model, split, partial(reporter.report, "classifying"))
-    confusion_matrix = found.confusion_matrix.tolist()
     return {
         **found.scores,
-        "confusion_matrix": confusion_matrix,
+        "confusion_matrix": found.confusion_matrix.tolist(),
         "class_error_rates": found.class_error_rates,
         "coverage": error_against_coverage(model, split),
     }

@@ -55,10 +55,6 @@ class _Subject(BaseModel):
 class TrainingRequest(TrainingOptions, Notes, _Subject):
     """Only `dataset` is required. The preset and the data decide whatever is left out."""
 
-    @property
-    def datasets(self) -> list[str]:
-        return [self.dataset] if isinstance(self.dataset, str) else self.dataset
-
 
 def submit_training(store: Store, request: TrainingRequest, idempotency_key: str | None) -> Job:
     idempotency = None
@@ -67,7 +63,7 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
         idempotency = Idempotency(idempotency_key, fingerprint)
         if repeat := store.jobs.find_repeat(idempotency):
             return repeat
-    dataset_ids = _choose_datasets(store, request.datasets)
+    dataset_ids = _choose_datasets(store, request.dataset)
     model_id = None if request.start_from is None else store.models.resolve(request.start_from)
     outline = Outline.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
     start_from = store.cache.get(model_id).model if model_id else None
@@ -105,8 +101,9 @@ def _pinned(request: TrainingRequest, dataset_ids: tuple[str, ...], model_id: st
     return request.model_copy(update={"dataset": dataset, "start_from": model_id})
 
 
-def _choose_datasets(store: Store, references: list[str]) -> tuple[str, ...]:
+def _choose_datasets(store: Store, asked: str | list[str]) -> tuple[str, ...]:
     """Their ids, once it is known that they can be loaded together."""
+    references = [asked] if isinstance(asked, str) else asked
     chosen = {dataset.id: dataset for dataset in map(store.datasets.describe, references)}
     if len(chosen) < len(references):
         raise InvalidInputError(
