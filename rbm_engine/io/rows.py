@@ -104,8 +104,7 @@ def _match_by_position(
     sheet: Sheet, table: Table, classes: Sequence[object], options: TableOptions
 ) -> list[int]:
     """With no names to go by, ids are passed over, and so is one end if it holds the model's classes."""
-    ignored = sheet.select_all(options.ignore_columns, "ignore_columns")
-    columns = [column for column in sheet.filled_columns() if column not in ignored]
+    columns = sheet.kept_columns(options.ignore_columns)
     found = len(columns)
     if len(columns) > table.width:
         ids = id_columns(sheet)

@@ -88,6 +88,9 @@ class Sheet:
         padding = {column for column in unnamed if not any(self.text(column).levels)}
         return [column for column in range(self.width) if column not in padding]
 
+    def kept_columns(self, ignore_columns: str | None) -> list[int]:
+        return sorted({*self.filled_columns()} - {*self.select_all(ignore_columns, "ignore_columns")})
+
     def select(self, text: str, option: str) -> list[int]:
         """The columns that an option's value stands for."""
         text, columns = text.strip(), self.filled_columns()

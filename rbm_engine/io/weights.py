@@ -87,8 +87,7 @@ def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tupl
         raise InvalidInputError(
             f"Line {sheet.first_empty_row} is a row of empty cells. Fill it in, or remove it."
         )
-    ignored = sheet.select_all(options.ignore_columns, "ignore_columns")
-    columns = [column for column in sheet.filled_columns() if column not in ignored]
+    columns = sheet.kept_columns(options.ignore_columns)
     names, notes = list(map(sheet.name, columns)), list(sheet.notes)
     if not options.ignore_columns and len(columns) > 1 and _names_the_rows(sheet, columns[0]):
         names += sheet.text(columns[0]).levels

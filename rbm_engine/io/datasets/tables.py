@@ -130,8 +130,7 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
     """The inputs and the labels. Each column that is neither gets a note."""
     options, words = context.options, text_columns(sheet)
     declared = sheet.select_all(options.categorical_columns, "categorical_columns")
-    ignored = set(sheet.select_all(options.ignore_columns, "ignore_columns"))
-    columns = [column for column in sheet.filled_columns() if column not in ignored]
+    columns = sheet.kept_columns(options.ignore_columns)
     spare = {
         "only name the rows": [] if options.ignore_columns == "none" else id_columns(sheet),
         "are empty": [c for c in columns if _is_empty(sheet, c)],
