@@ -1,6 +1,7 @@
 """`rbm train`."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -78,8 +79,14 @@ def train(
 
 
 def _read_request(file: Path) -> Record:
+    def unique(pairs: list[tuple[str, object]]) -> Record:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                raise CommandError(f"The key {key!r} is repeated in {file}; give it once.")
+        return dict(pairs)
+
     try:
-        request = json.loads(file.read_bytes())
+        request = json.loads(file.read_bytes(), object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
         raise CommandError(f"{file} is not JSON: {error}.") from None
     if not isinstance(request, dict):

@@ -128,3 +128,9 @@ def test_a_sweep_prints_its_ranking_and_keeps_the_best(rbm, api):
     assert model["request"]["hidden_units"] == best["settings"]["hidden_units"] in ([8], [6, 4])
     assert f"{best['validation_error_rate']:.2%}" in out.splitlines()[1]
     assert worst["failure"][:30] in out.splitlines()[4]
+
+
+def test_a_request_file_that_repeats_a_key_is_refused(rbm, tmp_path):
+    (tmp_path / "twice.json").write_text('{"dataset": "drawn", "pretrain": {"epochs": 1, "epochs": 2}}')
+    ran = rbm("train", "--request", "twice.json")
+    assert ran == (1, "", "rbm: The key 'epochs' is repeated in twice.json; give it once.\n")
