@@ -7,6 +7,7 @@ The folder holds MNIST's two training files, gzipped. models/README.md describes
 
 import argparse
 import gzip
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,7 @@ from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import hold_out
 from rbm_engine.training.negatives import without_lookalikes
 from rbm_engine.training.options import merge
+from scripts.shipped_model.cache import fingerprint
 from scripts.shipped_model.characters import (
     CLOSING_MARKS,
     LETTER_TEMPLATES,
@@ -150,13 +152,12 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("build/shipped"), help="Keeps finished steps")
     parser.add_argument("--output", type=Path, default=MODELS / "default.npz")
     arguments = parser.parse_args()
-    arguments.cache.mkdir(parents=True, exist_ok=True)
     usps = fetch_usps(Settings().dataset_mirror)
     mnist = read_mnist(arguments.mnist).select(slice(MNIST_TRAINED_ON))
+    real = (array.tobytes() for split in (*usps.splits.values(), mnist) for array in vars(split).values())
+    (cache := arguments.cache / fingerprint(*real)).mkdir(parents=True, exist_ok=True)
     kinds = sources(usps.train, mnist) | {"rarities": partial(_rarities, mnist)}
-    made = {
-        name: cached(arguments.cache / f"{name}.npz", kinds[name], seed) for seed, name in enumerate(kinds)
-    }
+    made = {name: cached(cache / f"{name}.npz", kinds[name], seed) for seed, name in enumerate(kinds)}
     rarities = made.pop("rarities")
     digits = joined([*(split.labelled() for split in made.values()), *[usps.train] * USPS_REPEATS])
     some, cuts = digits.select(slice(None, None, 61)), made["lines"]
@@ -164,7 +165,8 @@ def main() -> None:
     others = np.vstack([wrong_cuts, made["drawn letters"].inputs, made["printed letters"].inputs])
     options = TrainingOptions.model_validate_json((MODELS / "request.json").read_bytes())
     dataset = replace(usps, train=digits)
-    if not (first := arguments.cache / "first-stage.npz").exists():
+    first = cache / f"first-stage-{fingerprint(json.dumps(options.given()).encode())}.npz"
+    if not first.exists():
         save(train(dataset, options, counterexamples=others), first)
     model = second_stage(load(first), dataset, others, rarities, options)
     save(replace(model, framing=Framing()), arguments.output)
