@@ -80,7 +80,7 @@ def run_log_z(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
             on_progress=partial(reporter.report, "log Z"),
         )
     with suppress(UnavailableError):  # the answer is good even if it cannot be kept
-        if _is_default(work) or _improves_on_kept(work, found, store):
+        if _is_default(work) or _improves_on_kept(work, rbm, found, store):
             _keep(work, found, store)
     if work.model_id:
         return asdict(found)
@@ -94,10 +94,17 @@ def _is_default(work: Work) -> bool:
     )
 
 
-def _improves_on_kept(work: Work, found: LogZ, store: Store) -> bool:
-    """Asking with more effort is how a caller mends a doubtful value."""
-    kept = work.model_id and _kept(default_log_z(work.model, work.request["layer"]), store)
-    return found.reliable and bool(kept and not kept["reliable"])
+def _improves_on_kept(work: Work, rbm: RBM, found: LogZ, store: Store) -> bool:
+    """A reliable value replaces a doubtful one. With none kept, it must be as good as the default's."""
+    if work.model_id is None or not found.reliable:
+        return False
+    default = default_log_z(work.model, work.request["layer"])
+    if kept := _kept(default, store):
+        return not kept["reliable"]
+    is_countable = choose_method(rbm, None, store.settings.max_exact_units) == "exact"
+    return found.method == "exact" or (
+        not is_countable and work.request["effort"] >= default.request["effort"]
+    )
 
 
 def _keep(work: Work, found: LogZ, store: Store) -> None:

@@ -90,3 +90,15 @@ def test_a_reliable_log_z_replaces_a_doubtful_one(service, api):
     assert ok(api.post(path))["log_z"] == 0
     ok(api.post(path, json={"effort": 2}))
     assert ok(api.post(path)) == exact
+
+
+@pytest.mark.parametrize(
+    ("units", "asked", "is_kept"),
+    [(32, {"effort": 1.5}, True), (32, {"effort": 0.5}, False), (4, {"method": "ais", "effort": 1.5}, False)],
+)
+def test_a_first_log_z_is_kept_if_it_is_as_good_as_the_default(api, units, asked, is_kept):
+    weights = np.random.default_rng(units + is_kept).normal(0, 0.1, (units, 33))
+    model = ok(api.post("/v1/models", files={"file": npz(weights=weights)}), 201)["id"]
+    first = answer(api, api.post(f"/v1/models/{model}/log-z", json=asked))
+    assert first["reliable"]
+    assert (answer(api, api.post(f"/v1/models/{model}/log-z"))["log_z"] == first["log_z"]) == is_kept
