@@ -65,6 +65,11 @@ _TEXT_SIGNATURES: dict[bytes, Format] = {
     rb'\s*(\{\s*"|\[\s*[-\d\["])': "json",
     rb"(?i)(%[^\r\n]*|\s)*+@relation\s": "arff",
 }
+_TABLE_START = (
+    rb'PAR1|\s*(\{\s*"rows"\s*:\s*)?\[\s*\{|\s*\{\s*"rows"'
+    # Text that is no markup, JSON or Netpbm picture, and has a delimiter before its last line.
+    rb"|(?!\s*[<{\[]|%PDF|%!PS|P[1-7]\s)(?=[^\x00-\x08\x0e-\x1f]*\Z)[^,;\t|]*[,;\t|][^\r\n]*[\r\n]+\S"
+)
 _FOREIGN = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a single picture. Send a zip of pictures",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office document. Save it as xlsx or CSV",
@@ -115,6 +120,14 @@ def open_file(path: PathLike, limits: Limits) -> Iterator[Opened]:
                 file = target
             kind = _recognise_text(file)
         yield Opened(kind, file, compression, archive)
+
+
+def looks_like_table(data: bytes) -> bool:
+    """A glance, to word the refusal of a file where a picture was wanted. Nothing is unpacked."""
+    if data.startswith(b"PK"):
+        return b"xl/workbook.xml" in data
+    head = data[:4096].replace(b"\0", b"") if data.startswith(codecs.BOM_UTF16_LE) else data[:4096]
+    return re.match(_TABLE_START, head.removeprefix(codecs.BOM_UTF8)) is not None
 
 
 def read_arrays(opened: Opened, limits: Limits) -> Arrays:

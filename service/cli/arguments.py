@@ -20,6 +20,10 @@ Limit = Annotated[
 ModelArgument = Annotated[str, Parameter(help="A model's id or name.")]
 ModelOption = Annotated[str, Parameter(alias="-m", help="A model's id or name.")]
 Name = Annotated[str | None, Parameter(help="A name to give it, or to move to it.")]
+PixelRange = Annotated[
+    str | None,
+    Parameter(help="An array's values for paper and ink, such as 0,255.", allow_leading_hyphen=True),
+]
 Switch = Annotated[bool, Parameter(show_default=False)]
 
 

@@ -1,7 +1,5 @@
 """`rbm predict`, `rbm read` and `rbm encode`. Files go in few requests, and a bad one fails alone."""
 
-import codecs
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +7,9 @@ from typing import Annotated, Any, NamedTuple
 
 from cyclopts import Parameter
 
-from service.cli.arguments import AsJson, ModelOption, Switch
+from service.cli.arguments import AsJson, ModelOption, PixelRange, Switch
 from service.cli.client import Client, CommandError, RefusedError, UsageError, given, route
+from service.cli.files import as_body, is_table, sent_as, wrong_model
 from service.cli.output import Record, print_json, print_line, tell
 from service.cli.tables import Read, ask_about_file, print_reply
 
@@ -18,16 +17,10 @@ Files = Annotated[
     list[Path],
     Parameter(name="FILES", help="Pictures, .npy or JSON files of images, or a table.", json_list=False),
 ]
-PixelRange = Annotated[
-    str | None,
-    Parameter(help="An array's values for paper and ink, such as 0,255.", allow_leading_hyphen=True),
-]
 
 
 BATCH_PICTURES = 64
 BATCH_BYTES = 16 * 2**20
-MEDIA_TYPES = {b"\x93N": "application/x-npy", b"PK": "application/zip"}
-"""By a file's first two bytes."""
 INPUT_AT_FAULT = (400, 413, 415, 422)
 
 
@@ -118,25 +111,23 @@ def _ask(
     # By id, so that one model answers for every file even if its name is moved meanwhile.
     found = client.call("GET", route("models", model))
     path = route("models", found["id"], action)
-    if action != "read" and not found["image_shape"] and (read or any(map(_is_table, files))):
+    if action != "read" and not found["image_shape"] and (read or any(map(is_table, files))):
         if len(files) > 1:
             raise UsageError("A table's model takes one table at a time.")
-        return ask_about_file(client, path, files[0], read, **query)
+        return ask_about_file(client, found, action, files[0], read, **query)
     # A blank image tries the model and the options, whose faults would otherwise be blamed on every file.
     nothing = 0 if found["image_shape"] else None
     paper = _paper(query["pixel_range"]) if "pixel_range" in query else nothing
     blank = {"pictures": [""]} if action == "read" else {"images": [paper] * found["width"]}
     client.call("POST", path, blank | query)
-    return Sender(client, path, query).send(files)
+    outcomes = Sender(client, path, query).send(files)
+    return (_explained(outcome, model) for outcome in outcomes) if found["image_shape"] else outcomes
 
 
-def _is_table(file: Path) -> bool:
-    """Whatever is not a request's body or an array. A pipe, which cannot be read twice, counts as one."""
-    if not file.is_file():
-        return file.exists()
-    with file.open("rb") as opened:
-        start = opened.read(100)
-    return _as_body(start) is None or re.match(rb"PK|\s*\[\s*\{", start) is not None
+def _explained(outcome: Answer | Failure, model: str) -> Answer | Failure:
+    if isinstance(outcome, Failure) and (cause := wrong_model(outcome.file, model)):
+        return Failure(outcome.file, cause)
+    return outcome
 
 
 def _paper(pixel_range: str) -> float:
@@ -225,7 +216,7 @@ class Sender:
                 yield from self._flush(batch)
                 yield Failure(file, f"{error.strerror}.")
                 continue
-            if (body := _as_body(content)) is not None:
+            if (body := as_body(content)) is not None:
                 yield from self._flush(batch)
                 yield from self._send_alone(file, body)
                 continue
@@ -255,8 +246,7 @@ class Sender:
             yield from self._send_pictures(batch[len(batch) // 2 :])
 
     def _send_alone(self, file: Path, body: bytes) -> Iterator[Answer | Failure]:
-        media_type = MEDIA_TYPES.get(body[:2], "application/json")
-        reply = self._post(content=body, headers={"Content-Type": media_type})
+        reply = self._post(**sent_as(body))
         if isinstance(reply, RefusedError):
             yield Failure(file, str(reply))
             return
@@ -271,11 +261,3 @@ class Sender:
             if error.status not in INPUT_AT_FAULT:
                 raise
             return error
-
-
-def _as_body(content: bytes) -> bytes | None:
-    """The request body for .npy, JSON or a zip. Anything else is taken for a picture."""
-    text = content.removeprefix(codecs.BOM_UTF8).lstrip()
-    if text.startswith(b"["):
-        return b'{"images":' + text + b"}"
-    return text if text.startswith((b"{", *MEDIA_TYPES)) else None

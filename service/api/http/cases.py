@@ -21,7 +21,13 @@ from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from rbm_engine.io.npy import read_npy
 from rbm_engine.model import Model
 from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json
-from service.api.http.pictures import cases_from_pictures, files_from_base64, files_in, is_picture
+from service.api.http.pictures import (
+    cases_from_pictures,
+    files_from_base64,
+    files_in,
+    is_picture,
+    refuse_table,
+)
 from service.api.http.routing import Options, store_of, validated
 from service.errors import UnsupportedMediaError
 from service.inputs import ImageOptions, as_inputs, as_rows
@@ -42,10 +48,15 @@ def parse(body: Body, model: Model, limits: Limits) -> tuple[Content, dict[str, 
     """What the body holds, and the options that came with it."""
     if files := files_in(body):
         return files, dict(body.fields)
-    array, fields = _parse_fields(body, "images", model.width, limits)
-    if array is None and "pictures" in fields:
-        return files_from_base64(fields.pop("pictures")), fields
-    return as_rows(_required(array, "images"), "images", model.width, model.image_shape, limits), fields
+    try:
+        array, fields = _parse_fields(body, "images", model.width, limits)
+        if array is None and "pictures" in fields:
+            return files_from_base64(fields.pop("pictures")), fields
+        return as_rows(_required(array, "images"), "images", model.width, model.image_shape, limits), fields
+    except InvalidInputError:
+        if model.image_shape:
+            refuse_table(body.data)
+        raise
 
 
 def parse_array(

@@ -14,7 +14,7 @@ from rbm_engine.arrays import Floats
 from rbm_engine.errors import EngineError, InvalidInputError
 from rbm_engine.io.archives import open_zip, visible_members
 from rbm_engine.io.failures import damage_reported
-from rbm_engine.io.formats import PICTURE_SUFFIXES
+from rbm_engine.io.formats import PICTURE_SUFFIXES, looks_like_table
 from rbm_engine.model import Model
 from service.api.http.bodies import Body, File
 from service.errors import with_members
@@ -39,6 +39,13 @@ class Sent(NamedTuple):
 def is_picture(body: Body) -> bool:
     is_heic = body.data[4:8] == b"ftyp"
     return is_heic or body.data.startswith(PICTURE_MAGIC) or body.content_type.startswith(b"image/")
+
+
+def refuse_table(data: bytes) -> None:
+    if looks_like_table(data):
+        raise InvalidInputError(
+            "This is a table, and the model takes pictures. Ask a model that was trained on a table."
+        )
 
 
 def files_in(body: Body) -> Sequence[File]:
@@ -103,6 +110,7 @@ def _refusal(pictures: list[Sent], faults: dict[int, EngineError]) -> EngineErro
 
 def _decoded(data: bytes) -> bytes:
     if not isinstance(data, Base64):
+        refuse_table(data)
         return data
     text = data.partition(b",")[2] if data.startswith(b"data:") else data
     try:
@@ -114,6 +122,7 @@ def _decoded(data: bytes) -> bytes:
 
 
 def _members(data: bytes, limits: Limits) -> list[Sent]:
+    refuse_table(data)
     with damage_reported("zip"):
         archive = open_zip(io.BytesIO(data), limits)
 

@@ -219,3 +219,10 @@ def test_a_large_reply_is_whole_and_a_vast_one_points_to_npy(api):
 @pytest.mark.parametrize("path", [PREDICT, "/v1/log-z", "/v1/datasets"])
 def test_a_broken_form_is_refused(api, path, content_type):
     refused(api.post(path, content=b"not a form", headers={"Content-Type": content_type}), 400)
+
+
+@pytest.mark.parametrize(
+    "sent", [{"files": {"file": b"a;b\n1;2\n"}}, {"content": b"a,b\n1,2\n"}, {"json": {"rows": [{"a": 1}]}}]
+)
+def test_a_model_of_pictures_says_that_it_was_sent_a_table(api, sent):
+    refused(api.post("/v1/models/default/predict", **sent), 422, "a table", "takes pictures")

@@ -1,8 +1,13 @@
 import csv
 import io
+import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+from tests.support.calls import digits
 
 
 def rows(ran):
@@ -32,6 +37,39 @@ def test_a_table_is_trained_on_and_then_answered_as_csv(rbm):
     ]
     assert [list(row) for row in rows(rbm("sample", "-m", "sales", "--count", "2"))] == [["size", "type"]] * 2
     assert rbm("predict", "-m", "sales", "test.csv", "test.csv").code == 2
+    Path("rows.json").write_text('{"rows": [{"size": 10.5, "type": null}]}')
+    assert rows(rbm("inpaint", "-m", "sales", "rows.json"))[0]["size"] == "10.5"
+
+
+def test_arrays_of_images_are_scored_and_filled(rbm, api, small_model):
+    images = digits(2)[0].reshape(2, -1).round()
+    np.save("bytes.npy", 255 * images)
+    Path("images.json").write_text(json.dumps(images.tolist()))
+    scores = rbm("score", "-m", small_model, "images.json", "--json").json()["free_energy"]
+    assert (
+        scores
+        == api.post(f"/v1/models/{small_model}/score", json={"images": images.tolist()}).json()["free_energy"]
+    )
+    scaled = rows(rbm("score", "-m", small_model, "bytes.npy", "--pixel-range", "0,255"))
+    assert [float(row["free_energy"]) for row in scaled] == pytest.approx(scores)
+    np.save("gaps.npy", np.where(np.arange(256) < 16, np.nan, images))
+    filled = np.array(
+        [list(row.values()) for row in rows(rbm("inpaint", "-m", small_model, "gaps.npy"))], float
+    )
+    assert (filled[:, 16:] == images[:, 16:]).all()
+    assert ((filled[:, :16] >= 0) & (filled[:, :16] <= 1)).all()
+
+
+@pytest.mark.parametrize("command", ["predict", "score", "inpaint"])
+def test_a_table_for_a_model_of_pictures_is_named_as_the_cause(rbm, command):
+    Path("rows.csv").write_text("size;type\n1,5;a\n")
+    Path("rows.txt").write_text("size\ttype\n1.5\ta\n", "utf-16")
+    Path("rows.json").write_text('[{"size": 1.5}]')
+    with zipfile.ZipFile("rows.xlsx", "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "<workbook/>")
+    for file in ("rows.csv", "rows.txt", "rows.json", "rows.xlsx"):
+        code, _, err = rbm(command, file)
+        assert (code, "This is a table, and the model `default` takes pictures" in err) == (1, True), err
 
 
 def test_weights_are_imported_and_their_reading_is_told(rbm):
