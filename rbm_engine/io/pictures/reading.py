@@ -65,6 +65,7 @@ def read_number(
     lattice = weigh(pieces, runs, log_probabilities)
     path = lattice.best(length)
     confidence = lattice.probability([label for _, label in path], length is not None) if path else 0.0
+    confidence *= writing.certainty
     if confidence < UNREADABLE:
         return Reading(
             "unreadable", detail=f"The writing is not like a line of {f'{length} ' * bool(length)}digits."

@@ -4,63 +4,36 @@ A straight run of ink is printed if each end leaves the picture or meets another
 longer than any stroke. A pen's strokes have loose ends, except where a tight crop has cut them off.
 """
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
-from rbm_engine.arrays import Booleans, Floats, Integers
-from rbm_engine.io.pictures.geometry import EIGHT_NEIGHBOURS, bounds, quantile
+from rbm_engine.arrays import Floats
+from rbm_engine.io.pictures.combs import is_evenly_spaced, is_tooth, teeth_of
+from rbm_engine.io.pictures.geometry import EIGHT_NEIGHBOURS, bounds, quantile, stroke_width
+from rbm_engine.io.pictures.lines import SLOPES, VISIBLE, Line, straight_runs
 
-SLOPES = np.array(sorted(np.linspace(-0.2, 0.2, 41), key=abs))
-VOTING_COLUMNS = 48
-VISIBLE = 0.07
-"""Lines fainter than this share of the darkest ink do no harm."""
 SHORTEST_LINE = 16
-MAX_THICKNESS = 0.16
 FINE = 0.04
-WANDER = 0.008
-"""These three are shares of the line's length."""
+"""A share of the line's length."""
 LONG = 1.7
 """No stroke is this many times as long as the ink is tall."""
+SQUARE = 0.065
 EDGE = 0.12
 """The share of the picture, on each side, in which a cell's lines may fade in and out."""
 
 
-@dataclass(frozen=True, eq=False)
-class Line:
-    """Its coordinates are those of the picture turned, if need be, so that the line runs across."""
-
-    is_vertical: bool
-    rows: Integers
-    columns: Integers
-    """The pixels on and beside the line."""
-    start: int
-    stop: int
-    level: float
-    slope: float
-    thickness: float
-    darkness: float
-
-    @property
-    def length(self) -> int:
-        return self.stop - self.start
-
-    def row_at(self, column: float) -> float:
-        return self.level + self.slope * column
-
-    def touches(self, mask: Booleans) -> bool:
-        near = ndimage.maximum_filter(mask, 3)
-        return bool((near.T if self.is_vertical else near)[self.rows, self.columns].any())
-
-    def ends_on(self, other: "Line", end: int) -> bool:
-        """Whether this line, at its column `end`, meets one that runs the other way."""
-        row, slack = self.row_at(end), 3 + other.thickness + 0.03 * min(self.length, other.length)
-        is_beside = other.start - slack <= row <= other.stop + slack
-        return other.is_vertical != self.is_vertical and is_beside and abs(other.row_at(row) - end) <= slack
+class Unruled(NamedTuple):
+    darkness: Floats
+    line_darkness: float
+    certainty: float
+    """The chance that no 1 was taken for a line, nor a line for a 1."""
 
 
-def printed_lines(darkness: Floats) -> tuple[list[Line], list[Line]]:
+def _printed_lines(darkness: Floats) -> tuple[list[Line], list[Line]]:
     """The lines that are surely printed, and those that would be strokes if the crop were tight."""
     marked = darkness > VISIBLE * darkness.max()
     if min(darkness.shape) < SHORTEST_LINE or not marked.any():
@@ -68,9 +41,12 @@ def printed_lines(darkness: Floats) -> tuple[list[Line], list[Line]]:
     rows, columns = bounds(marked)
     height, width = rows.stop - rows.start, columns.stop - columns.start
     shortest = max(SHORTEST_LINE, int(0.4 * min(height, 2 * width)))
-    lines = _straight_runs(darkness, marked, shortest, is_vertical=False)
+    lines = straight_runs(darkness, marked, shortest, is_vertical=False)
     if lines or height > len(marked) / 2:  # otherwise an upright has nothing to end on
-        lines += _straight_runs(darkness.T, marked.T, shortest, is_vertical=True)
+        # A bold 1 that leans would outvote the faint uprights, which are square to the lines across.
+        is_ruled = any(line.length > max(0.6 * width, 20 * line.thickness) for line in lines)
+        slopes = SLOPES[np.abs(SLOPES + lines[0].slope) < SQUARE] if is_ruled else SLOPES
+        lines += straight_runs(darkness.T, marked.T, shortest, is_vertical=True, slopes=slopes)
     long = [
         line
         for line in lines
@@ -79,21 +55,102 @@ def printed_lines(darkness: Floats) -> tuple[list[Line], list[Line]]:
     if long:  # a box's uprights are square to its base, and no darker; a 1 between two rules seldom is
         base = max(long, key=lambda line: line.darkness)
         lines = [line for line in lines if not line.is_vertical or _matches(line, base)]
-    given = long + [tooth for base in long for tooth in _teeth(base, lines)]
+    bases = [line for line in lines if line in long or _underlies(line, rows)]
+    combs = {base: teeth for base in bases if (teeth := teeth_of(base, darkness))}
+    long += [base for base in combs if base not in long]
+    teeth = [tooth for each in combs.values() for tooth in each]
+    lines = [line for line in lines if not is_tooth(line, teeth)]  # their tips must hold no stroke
     edging = [line for line in lines if _hugs_edge(line, marked.shape)]
-    printed = _anchored(lines, given + edging, marked.shape)
+    printed = _anchored(lines, long + edging, marked.shape) + teeth
     across, down = ([line for line in printed if line.is_vertical == way] for way in (False, True))
     if min(len(across), len(down)) >= 2 or sum(line.thickness < FINE * line.length for line in printed) > 3:
         return printed, []
-    sure = given + [line for line in down if any(_meets(line, base) for base in long) and line not in given]
-    sure = sure if len(sure) > len(long) + 1 else long
+    uprights = [line for line in down if any(line.meets(base) for base in long)]
+    sure = long + uprights if len(uprights) > 1 else long
     return sure, [line for line in printed if line not in sure]
 
 
-def are_strokes(lines: list[Line], erased: Floats) -> bool:
+def without_ruling(darkness: Floats) -> Unruled:
+    sure, doubtful = _printed_lines(darkness)
+    if not (lines := sure + doubtful):
+        return Unruled(darkness, 0.0, 1.0)
+    erased = _erase(darkness, lines)
+    chances = _chances_of_ones(lines, erased)
+    # A field is called empty only when that is sure, since `empty` has no confidence to lower.
+    least = 0.5 if _writing_height(erased, lines) else 0.1
+    if ones := [line for line, chance in chances.items() if chance > least]:
+        sure, doubtful = ([line for line in each if line not in ones] for each in (sure, doubtful))
+        erased = _erase(darkness, sure + doubtful)
+    line_darkness = max((line.darkness for line in sure + doubtful), default=0)
+    if doubtful and _are_strokes(doubtful, erased):
+        return Unruled(_erase(darkness, sure), line_darkness, 1.0)
+    return Unruled(erased, line_darkness, math.prod(p if p > least else 1 - p for p in chances.values()))
+
+
+def _chances_of_ones(lines: list[Line], erased: Floats) -> dict[Line, float]:
+    """For each upright that ends on a line which runs on past it, the chance that it is a written 1.
+
+    A form is printed in one ink, with its uprights evenly spaced, and taller or shorter than what is written.
+    """
+    across, down = ([line for line in lines if line.is_vertical == way] for way in (False, True))
+    inner = [line for line in down if _is_inner(line, across, erased.shape)]
+    if not inner:
+        return {}
+    height = _writing_height(erased, lines)
+    frame = [line for line in down if line not in inner]
+    pen = _pen_weight(erased) if height else None
+    chances = {}
+    for line in inner:
+        printed = max(base.weight for base in across if line.meets(base))
+        # The log odds of two Gaussians over log weight, one round the pen's and one round the print's.
+        contrast = np.clip(math.log(pen / printed), -0.6, 0.6) if pen else 0.4
+        evidence = np.clip(contrast * (math.log(line.weight / printed) - contrast / 2) / 0.06, -3, 7)
+        alike = [other for other in down if _are_alike(line, other)]
+        evidence -= 6 * is_evenly_spaced(line, alike + frame)
+        evidence += 4 * (len(frame) > 1 and all(line.length < 0.87 * other.length for other in frame))
+        if height:
+            evidence += 1 - 14 * np.clip(abs(math.log(line.length / height) - 0.1) - 0.15, 0, 0.8)
+        elif line.length < 0.25 * len(erased):
+            evidence -= 6
+        chances[line] = float(expit(evidence))
+    return chances
+
+
+def _are_alike(line: Line, other: Line) -> bool:
+    return abs(math.log(other.weight / line.weight)) < 0.4 and abs(other.length / line.length - 1) < 0.12
+
+
+def _is_inner(upright: Line, across: list[Line], shape: tuple[int, ...]) -> bool:
+    """Whether it ends on a line, and is no corner, no side of a cell, and shorter than the picture."""
+    bases = [base for base in across if upright.meets(base)]
+    is_corner = any(
+        base.ends_on(upright, end) and 1 < end < shape[1] - 1
+        for base in bases
+        for end in (base.start, base.stop)
+    )
+    return bool(bases) and not (is_corner or _hugs_edge(upright, shape) or upright.length > 0.9 * shape[0])
+
+
+def _writing_height(erased: Floats, lines: list[Line]) -> int:
+    """The height of the ink that is no line; 0 if there is too little to be a digit."""
+    inked = erased > max(0.4 * erased.max(), 0.3 * max(line.darkness for line in lines))
+    height = np.count_nonzero(inked.any(axis=1))
+    return int(height) if height > len(erased) / 4 else 0
+
+
+def _pen_weight(erased: Floats) -> float:
+    """The ink in a cross-section of a usual stroke."""
+    core = erased > erased.max() / 2
+    return stroke_width(core) * quantile(erased[core], 0.7) if core.any() else 0.0
+
+
+def _are_strokes(lines: list[Line], erased: Floats) -> bool:
     """In a tight crop, a line from edge to edge may be the bar of a 7 or the stem of a 1."""
     (height, width), darkness = erased.shape, max(line.darkness for line in lines)
     if darkness < 0.5 * erased.max():
+        return False
+    is_shaved = any(_hugs_edge(line, erased.shape) for line in lines)
+    if not is_shaved and max(line.weight for line in lines) < 0.45 * _pen_weight(erased):
         return False
     labels, _ = ndimage.label(erased > 0.3 * darkness, EIGHT_NEIGHBOURS)
     boxes = enumerate(ndimage.find_objects(labels), 1)
@@ -121,7 +178,7 @@ def is_cell(shape: tuple[int, ...]) -> bool:
     return max(shape) < 1.6 * min(shape)
 
 
-def erase(darkness: Floats, lines: list[Line]) -> Floats:
+def _erase(darkness: Floats, lines: list[Line]) -> Floats:
     if across := [line for line in lines if not line.is_vertical]:
         darkness = _erase_across(darkness, across)
     if down := [line for line in lines if line.is_vertical]:
@@ -148,80 +205,6 @@ def _erase_across(darkness: Floats, lines: list[Line]) -> Floats:
     return erased
 
 
-def _straight_runs(darkness: Floats, marked: Booleans, shortest: int, is_vertical: bool) -> list[Line]:
-    """The thin, unbroken runs across the picture, at the slope that most of them share."""
-    height, width = marked.shape
-    slope = _commonest_slope(darkness, marked)
-    drop = np.rint(slope * np.arange(width)).astype(np.intp)
-    margin = int(np.abs(drop).max()) + 1
-    rows = np.arange(-margin, height + margin)[:, None] + drop
-    is_inside = (rows >= 0) & (rows < height)
-    level = darkness.take(rows * width + np.arange(width), mode="clip") * is_inside
-    lines = []
-    for top, bottom, start, stop in _ridges(level, shortest, VISIBLE * float(darkness.max())):
-        profile = np.partition(level[:, start:stop], (stop - start) // 2)[:, (stop - start) // 2]
-        peak = top + int(profile[top:bottom].argmax())
-        core, skirt = (_span(profile, peak, share) for share in (0.5, 0.1))
-        if core.stop - core.start > MAX_THICKNESS * (stop - start) or not profile[peak]:
-            continue
-        reach = 2 + core.stop - core.start
-        first, last = max(skirt.start - 1, core.start - reach, 0), min(skirt.stop + 1, core.stop + reach)
-        band = np.s_[first:last, max(start - 1, 0) : stop + 1]
-        if _wander(
-            level[max(core.start - 2, 0) : core.stop + 2, start:stop], drop[start:stop]
-        ) > 0.3 + WANDER * (stop - start):
-            continue
-        down, along = np.nonzero(is_inside[band])
-        middle = (core.start + core.stop - 1) / 2 - margin
-        crest = level[core, start:stop].max(axis=0)
-        darkest = quantile(crest, 0.5)
-        if darkest > darkness.max() / 2 and quantile(crest, 0.2) < darkest / 2:
-            continue  # the feet of some digits, with dots between
-        pixels = rows[band][down, along], along + band[1].start
-        lines.append(Line(is_vertical, *pixels, start, stop, middle, slope, core.stop - core.start, darkest))
-    return lines
-
-
-def _ridges(level: Floats, shortest: int, visible: float) -> list[tuple[int, int, int, int]]:
-    """The box of each level ridge of darkness that is `shortest` or longer."""
-    wide = ndimage.maximum_filter(level, 3)  # a line may waver, or be finely dotted
-    lasting = ndimage.minimum_filter1d(wide, shortest | 1, axis=1, mode="constant")
-    if lasting.max() <= visible:
-        return []
-    lasting = ndimage.maximum_filter1d(lasting, shortest | 1, axis=1)
-    is_ridge = (lasting > visible) & (lasting >= 0.6 * ndimage.maximum_filter1d(lasting, 7, axis=0))
-    boxes = ndimage.find_objects(ndimage.label(is_ridge, EIGHT_NEIGHBOURS)[0])
-    return [(r.start, r.stop, c.start, c.stop) for r, c in boxes if c.stop - c.start >= shortest]
-
-
-def _wander(band: Floats, drop: Integers) -> float:
-    """How far a ridge's middle strays from a straight line, leaving aside the places where it is crossed."""
-    weights = band**2 + 1e-9
-    middles = np.arange(len(band)) @ weights / weights.sum(axis=0) + drop
-    half = len(middles) // 2
-    middles -= quantile(middles[half : 2 * half] - middles[:half], 0.5) / half * np.arange(len(middles))
-    return quantile(np.abs(middles - quantile(middles, 0.5)), 0.75)
-
-
-def _span(profile: Floats, peak: int, share: float) -> slice:
-    """The rows round the peak that have at least a share of its darkness."""
-    low = np.flatnonzero(profile < share * profile[peak])
-    return slice(low[low < peak].max(initial=-1) + 1, low[low > peak].min(initial=len(profile)))
-
-
-def _commonest_slope(darkness: Floats, marked: Booleans) -> float:
-    """A Hough transform, scored by how sharply its votes peak."""
-    stride = 1 + marked.shape[1] // VOTING_COLUMNS
-    rows, columns = np.nonzero(marked[:, ::stride])
-    reach = int(SLOPES.max() * marked.shape[1]) + 1
-    levels = len(marked) + 2 * reach
-    offsets = np.rint(-SLOPES[:, None] * np.arange(0, marked.shape[1], stride)).astype(np.intp)
-    bins = (offsets + reach + levels * np.arange(len(SLOPES))[:, None])[:, columns] + rows
-    weights = np.tile(np.sqrt(darkness[rows, stride * columns]), len(SLOPES))
-    votes = np.bincount(bins.ravel(), weights, levels * len(SLOPES)).reshape(len(SLOPES), -1)
-    return float(SLOPES[np.square(np.square(votes)).sum(axis=1).argmax()])
-
-
 def _anchored(lines: list[Line], given: list[Line], shape: tuple[int, ...]) -> list[Line]:
     """Drop the lines that have a loose end, until none has."""
 
@@ -235,7 +218,7 @@ def _anchored(lines: list[Line], given: list[Line], shape: tuple[int, ...]) -> l
     def is_bar(line: Line) -> bool:
         """Whether it runs from the middle of one upright to the middle of the next, as a wide 7's may."""
         return not line.is_vertical and all(
-            any(line.ends_on(upright, end) and not _meets(upright, line) for upright in lines)
+            any(line.ends_on(upright, end) and not upright.meets(line) for upright in lines)
             and 1 < end < shape[1] - 1
             for end in (line.start, line.stop)
         )
@@ -251,6 +234,12 @@ def _anchored(lines: list[Line], given: list[Line], shape: tuple[int, ...]) -> l
         lines = held
 
 
+def _underlies(line: Line, inked: slice) -> bool:
+    """Whether it runs below nearly all the ink, as the bar of a 4 does not."""
+    row = line.row_at((line.start + line.stop) / 2)
+    return not line.is_vertical and bool(inked.stop - row < 0.2 * (inked.stop - inked.start) + line.thickness)
+
+
 def _hugs_edge(line: Line, shape: tuple[int, ...]) -> bool:
     width, height = shape if line.is_vertical else shape[::-1]
     row = line.row_at((line.start + line.stop) / 2)
@@ -258,20 +247,4 @@ def _hugs_edge(line: Line, shape: tuple[int, ...]) -> bool:
 
 
 def _matches(upright: Line, base: Line) -> bool:
-    return abs(upright.slope + base.slope) < 0.07 and upright.darkness < 1.6 * base.darkness
-
-
-def _meets(line: Line, base: Line) -> bool:
-    return line.ends_on(base, line.start) or line.ends_on(base, line.stop)
-
-
-def _teeth(base: Line, lines: list[Line]) -> list[Line]:
-    """The uprights of an open comb: of one length, and evenly spaced all along its base."""
-    standing = [line for line in lines if line.ends_on(base, line.stop)]
-    usual = np.median([line.length for line in standing]) if standing else 0
-    teeth = [line for line in standing if abs(line.length - usual) <= 2]
-    places = np.sort([line.row_at(line.stop) for line in teeth])
-    if len(teeth) < 3 or np.ptp(places) < 0.85 * base.length:
-        return []
-    pitches = np.diff(places) / np.median(np.diff(places))
-    return teeth if np.abs(pitches - np.rint(pitches)).max() < 0.08 else []
+    return abs(upright.slope + base.slope) < SQUARE and upright.darkness < 1.6 * base.darkness

@@ -1,6 +1,7 @@
 """Find the writing among the other marks: specks, printed lines, shadows and cut-off neighbours."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -16,7 +17,7 @@ from rbm_engine.io.pictures.geometry import (
     quantile,
     stroke_width,
 )
-from rbm_engine.io.pictures.ruling import EDGE, are_strokes, erase, is_cell, printed_lines
+from rbm_engine.io.pictures.ruling import EDGE, is_cell, without_ruling
 
 FAINTEST_INK = 0.04
 FIRST_LOOK = 0.1
@@ -73,13 +74,22 @@ class Mark:
         return self.mass * self.height * (1 - off_centre**2) ** 2 * (0.4 if self.at_border else 1.0)
 
 
-def find_writing(picture: Picture, whole: View) -> View | None:
-    """The writing's darkness, cropped and with everything else wiped; or None if there is none."""
-    writing = _writing_in(whole)
+class Writing(NamedTuple):
+    pixels: Floats
+    """Its darkness, cropped and with everything else wiped."""
+    box: Box
+    certainty: float
+    """The chance that printed lines and strokes were told apart rightly."""
+
+
+def find_writing(picture: Picture, whole: View, punctuated: bool = False) -> Writing | None:
+    """None if there is none. Unless it is `punctuated`, dots and dashes that stand apart are wiped too."""
+    writing = _writing_in(whole, punctuated)
     if writing and len(writing.pixels) < AMPLE_HEIGHT and whole.pixels.shape[1] < picture.height:
         left, top, right, bottom = writing.box
         margin = 0.6 * (bottom - top) + 4 * picture.height / whole.pixels.shape[1]
-        writing = _writing_in(picture.view(Box(left - margin, top - margin, right + margin, bottom + margin)))
+        closer = picture.view(Box(left - margin, top - margin, right + margin, bottom + margin))
+        writing = _writing_in(closer, punctuated)
     if writing is None:
         return None
     smallest = max(picture.width, picture.height) / (60 if picture.width < 3 * picture.height else 200)
@@ -88,13 +98,14 @@ def find_writing(picture: Picture, whole: View) -> View | None:
     )
 
 
-def _writing_in(view: View) -> View | None:
+def _writing_in(view: View, punctuated: bool) -> Writing | None:
     sheet = crop_to_sheet(view)
-    darkness = _without_lines(darkness_of(sheet.pixels))
+    unruled = without_ruling(darkness_of(sheet.pixels))
+    darkness = _main_strokes(unruled.darkness, unruled.line_darkness, punctuated)
     if not darkness.any():
         return None
     crop = bounds(darkness > 0)
-    return View(darkness[crop], sheet.box.part(*crop, darkness.shape))
+    return Writing(darkness[crop], sheet.box.part(*crop, darkness.shape), unruled.certainty)
 
 
 def _is_written(darkness: Floats) -> bool:
@@ -109,16 +120,7 @@ def _is_written(darkness: Floats) -> bool:
     return not (is_dash or is_dot)
 
 
-def _without_lines(darkness: Floats) -> Floats:
-    sure, doubtful = printed_lines(darkness)
-    line_darkness = max((line.darkness for line in sure + doubtful), default=0)
-    erased = erase(darkness, sure + doubtful)
-    if doubtful and are_strokes(doubtful, erased):
-        erased = erase(darkness, sure)
-    return _main_strokes(erased, line_darkness)
-
-
-def _main_strokes(darkness: Floats, line_darkness: float) -> Floats:
+def _main_strokes(darkness: Floats, line_darkness: float, punctuated: bool) -> Floats:
     """Wipe all but the most prominent mark and its companions; wipe those too if they are faint."""
     # A first look with a low threshold tells how dark the writing is, even if a speck is darker.
     edges = edge_strength(darkness) ** 2
