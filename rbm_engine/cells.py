@@ -19,12 +19,15 @@ _NUMBER = re.compile(
     |[iI]nf(?:inity)?)\s?(?P<unit>[%$€£¥]?)(?(bracket)\))'?""",
     re.VERBOSE,
 )
+LONGEST_NUMBER = 400
 SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 
 
 def to_number(cell: str) -> float | None:
     """A number with a decimal point, however a spreadsheet dresses it: 1,234.5, $4, (3.5) or 12%."""
-    found = _NUMBER.fullmatch(cell.replace("−", "-").replace("–", "-")) if len(cell) < 400 else None
+    found = (
+        _NUMBER.fullmatch(cell.replace("−", "-").replace("–", "-")) if len(cell) < LONGEST_NUMBER else None
+    )
     if not found:
         return None
     number = float(re.sub(r"[,'’\s]", "", found["digits"]))

@@ -10,7 +10,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats
-from rbm_engine.cells import is_gap, is_gap_among_numbers, meaning, tidy, to_number, usual_spellings
+from rbm_engine.cells import (
+    is_gap,
+    is_gap_among_numbers,
+    is_number,
+    meaning,
+    swap_marks,
+    tidy,
+    to_number,
+    usual_spellings,
+)
 from rbm_engine.errors import EngineError
 
 ColumnKind: TypeAlias = Literal["binary", "real", "categorical"]
@@ -103,7 +112,9 @@ class Column:
     def _positions(self) -> dict[str, int]:
         exact = {str(value): position for position, value in enumerate(self.values)}
         exact |= {"": exact[BLANK]} if BLANK in exact else {}
-        return {meaning(text): position for text, position in exact.items()} | exact
+        # A category such as 1,5 is held with a point, however its file wrote it.
+        swapped = {swap_marks(text): position for text, position in exact.items() if is_number(text)}
+        return swapped | {meaning(text): position for text, position in exact.items()} | exact
 
     def _position(self, cell: Any) -> float:
         if isinstance(cell, str) and cell in self._positions:

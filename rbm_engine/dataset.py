@@ -188,7 +188,8 @@ def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Descri
         return Table(tuple(Column.of_numbers(str(i + 1), column) for i, column in enumerate(columns)))
     cells = columns_of(inputs)
     named = cells if isinstance(cells, dict) else {str(number + 1): each for number, each in enumerate(cells)}
-    return Table(tuple(Column.of_cells(name, each) for name, each in named.items()))
+    table = Table(tuple(Column.of_cells(name, each) for name, each in named.items()))
+    return replace(table, decimal="point") if table.spelt_columns(list(named.values())) else table
 
 
 def _class_name(label: Any) -> int | str | None:

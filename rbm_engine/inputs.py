@@ -7,14 +7,16 @@ turns cases into visible units.
 
 import math
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers, as_floats
+from rbm_engine.cells import Decimal
 from rbm_engine.columns import UNKNOWN, Cell, Column, ColumnKind, columns_of
+from rbm_engine.decimal_marks import Marks, with_point
 from rbm_engine.errors import EngineError
 from rbm_engine.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
 
@@ -61,6 +63,8 @@ class Table:
     columns: tuple[Column, ...]
     pixel_range: tuple[float, float] | None = None
     """If its named columns were rescaled as they were read: the cells that are 0 and 1 in a case."""
+    decimal: Decimal | None = field(default=None, compare=False)
+    """The training file's decimal mark, if it showed one. It settles text such as 2.500."""
 
     @classmethod
     def unnamed(cls, width: int, kind: ColumnKind) -> "Table":
@@ -106,12 +110,28 @@ class Table:
         cells = columns_of(rows)
         if isinstance(cells, dict):
             _require_columns(self, cells)
-            return self.rescaled(np.column_stack([each.numbers(cells[each.name]) for each in self.columns]))
+            return self.rescaled(self._numbers([cells[name] for name in self.names]))
         if len(cells) != self.width:
             raise EngineError(
                 f"The rows have {len(cells)} cells; give rows of {self.width}, with null for a gap."
             )
-        return np.column_stack(list(map(Column.numbers, self.columns, cells)))
+        return self._numbers(cells)
+
+    def with_points(self, cells: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+        """Each column's cells, with a decimal point in any number that is text."""
+        marks, places = Marks(self.decimal), self.spelt_columns(cells)
+        marks.see((row, place, cell) for place in places for row, cell in enumerate(cells[place], 1))
+        if marks.settle("In row", "Give it as a number, not as text") != "comma":
+            return list(cells)
+        return [list(map(with_point, each)) if place in places else each for place, each in enumerate(cells)]
+
+    def spelt_columns(self, cells: Sequence[Sequence[Any]]) -> set[int]:
+        """The columns of numbers that have text among their cells."""
+        return {
+            place
+            for place, column in enumerate(self.columns)
+            if not column.is_text and any(issubclass(kind, str) for kind in set(map(type, cells[place])))
+        }
 
     def rows(self, cases: Floats) -> list[dict[str, Cell]]:
         """Cases as the file had them."""
@@ -212,6 +232,9 @@ class Table:
         coding = [[*(column.codes if column.values else (0, 1)), column.is_text] for column in columns]
         return np.array(coding, np.float32).reshape(-1, 3).T
 
+    def _numbers(self, cells: Sequence[Sequence[Any]]) -> Floats:
+        return np.column_stack(list(map(Column.numbers, self.columns, self.with_points(cells))))
+
     def _encode_binary(self, numbers: Floats) -> Floats:
         no, yes, is_text = self._binary_coding
         units: Floats = (numbers - no) / (yes - no)
@@ -274,7 +297,10 @@ def common_description(descriptions: Sequence[Description]) -> Description:
                     f"Only some of the data sets have the column {name!r}; pool ones that match."
                 )
             versions[name].append(replace(column, name=name))
-    common = Table(tuple(map(_common_column, versions.values())))
+    marks = {table.decimal for table in tables} - {None}
+    common = Table(
+        tuple(map(_common_column, versions.values())), decimal=marks.pop() if len(marks) == 1 else None
+    )
     return common if common.real_valued else replace(common, pixel_range=first.pixel_range)
 
 

@@ -70,7 +70,10 @@ def _numbered(prefix: str, rows: list[list[float]]) -> Iterator[tuple[str, Itera
 def _spell(cell: Any) -> Any:
     """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
     if type(cell) is float:
-        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+        if cell.is_integer() and abs(cell) < 2**53:
+            return int(cell)
+        text = repr(cell)  # 2.125 could be read as thousands, and 2.1250 cannot
+        return text + "0" if text[-4:-3] == "." and 1 < abs(cell) < 1000 else text
     if type(cell) is bool:
         return "true" if cell else "false"
     return _FORMULA.sub("'", cell) if type(cell) is str and not _NUMBER.fullmatch(cell) else cell

@@ -5,12 +5,16 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
+from rbm_engine.cells import Decimal
+from rbm_engine.decimal_marks import Marks, with_point
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.io.dialect import TableOptions
 from rbm_engine.io.failures import damage_reported, listed, quoted
 from rbm_engine.io.formats import Opened
 from rbm_engine.io.json_body import read_cells
@@ -23,6 +27,9 @@ if TYPE_CHECKING:
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})(\d{1,10})["']""")
 _CELL_BYTES = 32  # what calamine spends on each cell of a sheet's bounding box
 
+_Respell: TypeAlias = Callable[[int, int, str], str]
+"""What to write for a cell of text, given its row and column."""
+
 
 @dataclass(frozen=True)
 class Converted:
@@ -34,22 +41,49 @@ class Converted:
     other_sheets: list[str] = field(default_factory=list)
 
 
-def convert(opened: Opened, target: IO[bytes], sheet: str | None, limits: Limits) -> Converted:
-    """Write the table to `target`, and return what its format says about it."""
+def convert(
+    opened: Opened, target: IO[bytes], options: TableOptions, limits: Limits, marks: Marks
+) -> tuple[Converted, Decimal | None]:
+    """Write the table to `target`, with decimal points.
+
+    Return what its format says about it, and the decimal mark of any numbers that it holds as text.
+    """
+    if options.decimal != "comma":
+        converted = _write(opened, target, options.sheet, limits, partial(_seen, marks))
+        if (decimal := options.decimal or marks.settle("In row")) != "comma":
+            return converted, decimal
+    return _write(
+        opened, target, options.sheet, limits, lambda _row, _column, cell: with_point(cell)
+    ), "comma"
+
+
+def _seen(marks: Marks, row: int, column: int, cell: str) -> str:
+    marks.see([(row, column, cell)])
+    return cell
+
+
+def _write(
+    opened: Opened, target: IO[bytes], sheet: str | None, limits: Limits, respell: _Respell
+) -> Converted:
+    opened.file.seek(0)
+    target.seek(0)
     with damage_reported(opened.format):
         if opened.archive:
-            converted = _from_workbook(opened.file, opened.archive, sheet, limits)
+            converted = _from_workbook(opened.file, opened.archive, sheet, limits, respell)
         else:
             readers = {"parquet": _from_parquet, "arff": _from_arff, "records": _from_records}
-            converted = readers[opened.format](opened.file, limits)
+            converted = readers[opened.format](opened.file, limits, respell)
         for piece in converted.pieces:
             limits.check("max_decompressed_bytes", target.tell() + len(piece), "The table's size in bytes")
             target.write(piece)
+    target.truncate()
     target.flush()
     return converted
 
 
-def _from_workbook(file: IO[bytes], archive: zipfile.ZipFile, name: str | None, limits: Limits) -> Converted:
+def _from_workbook(
+    file: IO[bytes], archive: zipfile.ZipFile, name: str | None, limits: Limits, respell: _Respell
+) -> Converted:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     cells = sum(_bounding_box(archive, member) for member in archive.infolist())
@@ -69,7 +103,7 @@ def _from_workbook(file: IO[bytes], archive: zipfile.ZipFile, name: str | None, 
         return Converted(())
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     return Converted(
-        _as_csv(_workbook_rows(largest)),
+        _as_csv(_workbook_rows(largest), respell),
         other_sheets=[sheet.name for sheet in sheets if sheet is not largest],
     )
 
@@ -110,7 +144,7 @@ def _bounding_box(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
     return rows * sum((letter - 64) * int(26**place) for place, letter in enumerate(reversed(last)))
 
 
-def _from_parquet(file: IO[bytes], limits: Limits) -> Converted:
+def _from_parquet(file: IO[bytes], limits: Limits, respell: _Respell) -> Converted:
     import polars as pl
 
     table = pl.scan_parquet(file)
@@ -121,16 +155,26 @@ def _from_parquet(file: IO[bytes], limits: Limits) -> Converted:
         raise InvalidInputError(
             f"The columns {listed(nested)} hold lists or bytes. Save one number or word in each cell."
         )
-    batches = table.collect_batches(chunk_size=max(250_000 // len(schema), 1))
+
+    def pieces() -> Iterator[bytes]:
+        done = 0
+        for batch in table.collect_batches(chunk_size=max(250_000 // len(schema), 1)):
+            for column, kind in enumerate(batch.dtypes):
+                if kind == pl.String and (cells := batch.to_series(column)).str.contains("[.,]").any():
+                    spelt = [cell and respell(row, column, cell) for row, cell in enumerate(cells, done + 1)]
+                    batch.replace_column(column, pl.Series(cells.name, spelt, pl.String))
+            done += len(batch)
+            yield batch.write_csv(include_header=False).encode()
+
     return Converted(
-        (batch.write_csv(include_header=False).encode() for batch in batches),
+        pieces(),
         # pandas stores an index that has no name under this one.
         ["" if name == "__index_level_0__" else name for name in schema],
         frozenset(c for c, kind in enumerate(schema.values()) if kind in (pl.Categorical, pl.Enum)),
     )
 
 
-def _from_arff(file: IO[bytes], limits: Limits) -> Converted:
+def _from_arff(file: IO[bytes], limits: Limits, respell: _Respell) -> Converted:
     # SciPy's reader takes no strings or sparse rows, and drops a row's extra cells without a word.
     from sklearn.externals import _arff
 
@@ -153,10 +197,10 @@ def _from_arff(file: IO[bytes], limits: Limits) -> Converted:
             ) from error
 
     nominal = frozenset(column for column, kind in enumerate(kinds) if isinstance(kind, list))
-    return Converted(_as_csv(data()), list(names), nominal)
+    return Converted(_as_csv(data(), respell), list(names), nominal)
 
 
-def _from_records(file: IO[bytes], limits: Limits) -> Converted:
+def _from_records(file: IO[bytes], limits: Limits, respell: _Respell) -> Converted:
     text = file.read(limits.max_json_bytes + 1)
     limits.check("max_json_bytes", len(text), "The JSON's size in bytes")
     records = read_cells(text, limits)
@@ -164,13 +208,17 @@ def _from_records(file: IO[bytes], limits: Limits) -> Converted:
     limits.check("max_array_values", len(records) * len(names), "The number of values in the table")
     if any(isinstance(cell, list | dict) for record in records for cell in record.values()):
         raise InvalidInputError("The records hold lists or objects. Save one number or word in each field.")
-    return Converted(_as_csv([record.get(name) for name in names] for record in records), names)
+    return Converted(_as_csv(([record.get(name) for name in names] for record in records), respell), names)
 
 
-def _as_csv(rows: Iterator[list[Any]]) -> Iterator[bytes]:
-    while batch := list(islice(rows, 100)):
+def _as_csv(rows: Iterator[list[Any]], respell: _Respell) -> Iterator[bytes]:
+    numbered = enumerate(rows, 1)
+    while batch := list(islice(numbered, 100)):
         text = io.StringIO()
-        csv.writer(text).writerows(map(_spell, row) for row in batch)
+        csv.writer(text).writerows(
+            [_spell(respell(n, c, cell) if type(cell) is str else cell) for c, cell in enumerate(row)]
+            for n, row in batch
+        )
         yield text.getvalue().encode()
 
 

@@ -46,5 +46,7 @@ def loads(data: bytes) -> Dataset:
         classes=tuple(meta["classes"]),
         image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
         real_valued=meta["real_valued"],
-        description=Table(columns, pixel_range and tuple(pixel_range)) if columns else None,
+        description=Table(columns, pixel_range and tuple(pixel_range), meta.get("decimal"))
+        if columns
+        else None,
     )

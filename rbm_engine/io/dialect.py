@@ -1,4 +1,4 @@
-"""How a text table is written, judged from its first lines: delimiter, decimal mark, titles and header."""
+"""How a text table is written, judged from its first lines: delimiter, titles and header."""
 
 import csv
 from collections import Counter
@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from rbm_engine.cells import ERROR, Decimal, fold, is_number, is_word, swap_marks, to_number
+from rbm_engine.cells import ERROR, Decimal, fold, is_number, is_word
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.failures import quoted
 from rbm_engine.io.text import Line
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -107,8 +106,7 @@ def sniff(lines: list[Line], options: TableOptions, headings: Collection[str] = 
     if options.header and not names:
         names = _find_names([body.pop(first_line)], list(body.values()), width)
         first_line += 1
-    decimal = options.decimal or _find_decimal(body, delimiter)
-    return Dialect(delimiter, decimal, width, names, first_line, list(body.values()))
+    return Dialect(delimiter, options.decimal, width, names, first_line, list(body.values()))
 
 
 def no_rows() -> InvalidInputError:
@@ -220,21 +218,3 @@ def _find_names(above: list[list[str]], body: list[list[str]], width: int) -> li
         if len(cells) == width - 1 and all(row[0] == str(n) for n, row in enumerate(body, 1)):
             return ["", *cells]  # R gives its row numbers no heading
     return []
-
-
-def _find_decimal(rows: _Rows, delimiter: str) -> Decimal | None:
-    """The mark that most numbers need. If all of them, like 1,250, could have either, ask."""
-    votes: Counter[Decimal] = Counter()
-    doubtful = []
-    for number, cell in ((n, cell) for n, cells in rows.items() for cell in cells if {*cell} & {*".,"}):
-        by_point, by_comma = (to_number(text) is not None for text in (cell, swap_marks(cell)))
-        if by_point != by_comma:
-            votes["point" if by_point else "comma"] += 1
-        elif by_point and ("," in cell or delimiter == ";"):  # semicolons go with decimal commas
-            doubtful.append((number, cell))
-    if votes or not doubtful:
-        return max(votes, key=lambda mark: (votes[mark], mark), default=None)
-    raise InvalidInputError(
-        f"On line {doubtful[0][0]}, the mark in {quoted(doubtful[0][1])} could be a decimal mark or "
-        "separate thousands. Set decimal to point or comma."
-    )

@@ -62,16 +62,11 @@ def read_table_rows(
     cases, notes = to_cases(sheet.take(columns), sheet, columns, table)
     if unused := [column for column in spare if column not in ids]:
         notes.append(f"The model does not use these columns: {sheet.listed(unused)}.")
-
-    def cells(column: int) -> list[str]:
-        levels, codes = sheet.text(column)
-        return [levels[code] for code in codes.tolist()]
-
-    new = _new_categories(cases, table, lambda at: cells(columns[at])) if sheet.dialect else []
+    new = _new_categories(cases, table, lambda at: sheet.written(columns[at])) if sheet.dialect else []
     rows = Rows(
         table.rescaled(cases) if sheet.dialect else cases, new_categories=new, notes=[*sheet.notes, *notes]
     )
-    return replace(rows, id_column=sheet.name(ids[0]) or "id", ids=cells(ids[0])) if ids else rows
+    return replace(rows, id_column=sheet.name(ids[0]) or "id", ids=sheet.written(ids[0])) if ids else rows
 
 
 def _new_categories(
@@ -89,7 +84,15 @@ def _read_sheet(opened: Opened, table: Table, options: TableOptions, limits: Lim
     texts = [column for column in table.columns if column.is_text]
     categories = {str(value) for column in texts for value in column.values}
     headings = [column.name for column in texts if table.is_named]
-    read = partial(read_sheet, opened, limits=limits, headings=headings, doubles=True, categories=categories)
+    read = partial(
+        read_sheet,
+        opened,
+        limits=limits,
+        headings=headings,
+        doubles=True,
+        categories=categories,
+        trained=table.decimal,
+    )
     sheet = read(options)
     if options.header is None and sheet.dialect and sheet.dialect.sample:
         # Names that are numbers can pass for a row, and a row of categories for names.
@@ -143,7 +146,10 @@ def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
     def cells(at: int) -> list[Any]:
         return [row.get(table.names[at]) for row in rows] if by_name else [row[at] for row in rows]
 
-    cases = np.column_stack([_numbers(cells(at), column, name) for at, column in enumerate(table.columns)])
+    spelt = table.with_points([cells(at) for at in range(table.width)])
+    cases = np.column_stack(
+        [_numbers(each, column, name) for each, column in zip(spelt, table.columns, strict=True)]
+    )
     new = _new_categories(cases, table, cells)
     spare = sorted(keys.keys() - table.names)
     id_column = next(filter(is_id_heading, spare), None)
@@ -158,7 +164,7 @@ def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
     return Rows(table.rescaled(cases), id_column, ids, new, notes)
 
 
-def _numbers(cells: list[Any], column: Column, name: str) -> Floats:
+def _numbers(cells: Sequence[Any], column: Column, name: str) -> Floats:
     """As `Column.numbers`, but a refusal names the row."""
     with suppress(EngineError):
         if not {list, dict} & set(map(type, cells)):
@@ -168,7 +174,7 @@ def _numbers(cells: list[Any], column: Column, name: str) -> Floats:
     raise _first_fault(cells, column, name)
 
 
-def _first_fault(cells: list[Any], column: Column, name: str) -> InvalidInputError:
+def _first_fault(cells: Sequence[Any], column: Column, name: str) -> InvalidInputError:
     row = 0
     with suppress(EngineError):
         while (

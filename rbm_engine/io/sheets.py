@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.arrays import Booleans, Integers
-from rbm_engine.cells import fold, is_gap_among_numbers, is_number, swap_marks, tidy, to_number
+from rbm_engine.cells import Decimal, fold, is_gap_among_numbers, is_number, swap_marks, tidy, to_number
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.dialect import Dialect
 from rbm_engine.io.failures import listed, quoted
@@ -49,6 +49,7 @@ class Sheet:
     dialect: Dialect | None = None
     lines: Integers | None = None
     cells: "dict[int, pl.Series]" = field(default_factory=dict)
+    decimal: Decimal | None = None  # of the numbers that were text
     categorical: frozenset[int] = frozenset()  # as the format declares
     first_empty_row: int | None = None  # by its line, among the rows that were kept
     other_sheets: Sequence[str] = ()
@@ -126,6 +127,13 @@ class Sheet:
                 levels = spell_numbers(numbers)
             self._texts[column] = Text(list(map(tidy, levels)), codes)
         return self._texts[column]
+
+    def written(self, column: int) -> list[str]:
+        """Each row's cell. Unlike in `text`, one that looks like a number keeps its own marks."""
+        levels, codes = self.text(column)
+        if column in self.cells and self.dialect and self.dialect.decimal == "comma":
+            levels = [tidy(swap_marks(cell)) for cell in self.cells[column].fill_null("").unique().sort()]
+        return [levels[code] for code in codes.tolist()]
 
     def words(self, column: int) -> dict[str, int]:
         """How often each cell occurs that is neither a number nor a gap."""

@@ -3,16 +3,18 @@
 import re
 import tempfile
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from rbm_engine.arrays import Floats
-from rbm_engine.cells import ERROR, SWAPPED_MARKS, fold, is_gap, is_word, swap_marks, tidy, to_number
+from rbm_engine.cells import ERROR, SWAPPED_MARKS, Decimal, fold, is_gap, is_word, swap_marks, tidy, to_number
+from rbm_engine.decimal_marks import Marks
 from rbm_engine.errors import InvalidInputError, LimitError
 from rbm_engine.io.conversions import convert
 from rbm_engine.io.dialect import Dialect, TableOptions, is_blank, is_comment, no_rows, sniff, split
@@ -31,6 +33,7 @@ _MOST_FOOTERS = 5
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum)\W*(\(.*\))?")
 _NEXT_VARIABLE = re.compile(r"(?i)#\s*(name:|\w*[ _]?bias(es)?:?\s*$)")  # as Octave and people write
 _LONG_NUMBER = re.compile(r"-?\d{8}")  # a date or a time, whose last digits a float32 would lose
+_HABITS: dict[str, Decimal] = {";": "comma", ",": "point"}  # the mark that goes with a delimiter
 _END = "$"  # closes each row, since Polars pads a short row with gaps
 
 
@@ -42,21 +45,31 @@ def read_sheet(
     *,
     doubles: bool = False,
     categories: Collection[str] | None = None,
+    trained: Decimal | None = None,
 ) -> Sheet:
     """`headings` are names that the caller expects. They show a header, and their columns' text is kept.
 
     Give a model's `categories` if each row is to be answered: none of them is then taken for a total, and
-    a row of empty cells keeps its place.
+    a row of empty cells keeps its place. `trained` is the training file's decimal mark.
     """
     headings = set(map(fold, headings))
     read = partial(_read, limits=limits, headings=headings, categories=categories)
+    # Only a file that sets the scale is assumed to have points. One that must match a scale has to show it.
+    habit: Decimal | None = "point" if categories is None and not trained else None
     if opened.format == "table":
         dialect = _sniff(opened.file, options, headings)
+        if not dialect.decimal:
+            habit = _HABITS.get(dialect.delimiter, habit) if dialect.width > 1 else habit
+            dialect = replace(
+                dialect, decimal=_find_decimal(opened.file, dialect, Marks(trained, habit), limits)
+            )
         sheet = read(opened.file, dialect, doubles=doubles)
         note = f"The table has {dialect}; data starts on line {dialect.first_line}."
-        return replace(sheet, categorical=_quoted_columns(dialect), notes=[note, *sheet.notes])
+        return replace(
+            sheet, decimal=dialect.decimal, categorical=_quoted_columns(dialect), notes=[note, *sheet.notes]
+        )
     with tempfile.TemporaryFile() as file:
-        converted = convert(opened, file, options.sheet, limits)
+        converted, decimal = convert(opened, file, options, limits, Marks(trained, habit))
         if names := list(map(tidy, converted.names)):
             dialect = Dialect(",", "point", len(names), names, is_typed=False)
         else:
@@ -66,7 +79,11 @@ def read_sheet(
     others = converted.other_sheets
     notes = [f"The largest sheet was read, and not {listed(others)}; see sheet."] if others else []
     return replace(
-        sheet, categorical=converted.categorical, other_sheets=others, notes=[*notes, *sheet.notes]
+        sheet,
+        decimal=decimal,
+        categorical=converted.categorical,
+        other_sheets=others,
+        notes=[*notes, *sheet.notes],
     )
 
 
@@ -81,6 +98,18 @@ def _sniff(file: IO[bytes], options: TableOptions, headings: Collection[str]) ->
     with closing(numbered_lines(file)) as lines:
         dialect = sniff(next(batches(records(lines)), []), options, headings)
     return replace(dialect, names=list(map(tidy, dialect.names)))
+
+
+def _find_decimal(file: IO[bytes], dialect: Dialect, marks: Marks, limits: Limits) -> Decimal | None:
+    """From the first rows if they show it. A sorted file may have no thousands or fractions until later."""
+    signs = {*".,"} - {dialect.delimiter} | {'"'}
+    with closing(_rows(file, dialect, [])) as rows:
+        for count, (number, text) in enumerate(islice(rows, limits.max_array_values // dialect.width)):
+            if count >= len(dialect.sample) and not marks.needs_more:
+                break
+            if any(sign in text for sign in signs):
+                marks.see((number, *cell) for cell in enumerate(split(text, dialect.delimiter)))
+    return marks.settle()
 
 
 def _read(
@@ -128,7 +157,7 @@ def _read(
     )
 
 
-def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int] | None) -> Iterator[Line]:
+def _rows(file: IO[bytes], dialect: Dialect, blanks: list[int] | None) -> Generator[Line, None, None]:
     """The lines of data. The first empty row's number goes in `blanks`; without it, inner ones are rows."""
     delimiter, names, waiting = dialect.delimiter, dialect.names, []
     heading = names[0] if names and is_word(names[0]) else None

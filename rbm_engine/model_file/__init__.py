@@ -234,7 +234,7 @@ class _Archive:
 def _read_description(archive: _Archive, meta: Meta) -> Description:
     if meta.columns:
         columns = tuple(Column(c.name, c.kind, cast(Any, tuple(c.values))) for c in meta.columns)
-        return check_table(Table(columns, meta.pixel_range))
+        return check_table(Table(columns, meta.pixel_range, meta.decimal))
     width = len(archive.floats("rbm0_visible_bias", None, largest=np.inf)) - meta.rbms[0].label_units
     if width < 1:
         raise invalid("rbm0 has no visible units besides its labels")

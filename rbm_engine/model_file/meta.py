@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
+from rbm_engine.cells import Decimal
 from rbm_engine.columns import ColumnKind
 from rbm_engine.errors import ModelFileError
 from rbm_engine.framing import MAX_STROKE, Framing
@@ -75,6 +76,7 @@ class Meta(_Record):
     real_valued: bool = False
     columns: Annotated[list[ColumnMeta], Field(min_length=1)] | None = None
     pixel_range: Annotated[tuple[float, float], Field(strict=False)] | None = None
+    decimal: Decimal | None = None
     framing: FramingMeta = FramingMeta()
     request: dict[str, Any]
     metrics: _Metrics

@@ -179,7 +179,10 @@ def _describe(
     if context.options.pixel_order == "column_major":
         raise InvalidInputError("pixel_order needs the pictures' shape. Set image_shape, such as 16x16.")
     if pixel_range:
-        table = Table(tuple(Column(name, "binary") for name in input_names(*train.origin)))
+        sheet, columns = train.origin
+        table = Table(
+            tuple(Column(name, "binary") for name in input_names(sheet, columns)), decimal=sheet.decimal
+        )
         # Without names, these are pixels with no shape, which a model takes in 0..1 like any others.
         return replace(table, pixel_range=pixel_range) if table.is_named else table
     return describe_table(list(splits.values()), context)

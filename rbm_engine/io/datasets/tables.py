@@ -39,11 +39,13 @@ _REMARK_HEADING = re.compile(r"(?i)(remark|comment)s?|notes")
 def from_table(opened: Opened, labels: NDArray[Any] | None, context: Context) -> Cases:
     options = context.options
     stated = [options.label_column or "", *(options.categorical_columns or "").split(",")]
+    trained = None
     if context.training:
         first, _ = context.training.origin
+        trained = first.decimal
         stated += map(first.name, first.cells)
     headings = {*LABEL_HEADINGS, *stated} - {"", "y", "first", "last", "none"}
-    sheet = read_sheet(opened, options, context.limits, headings=headings)
+    sheet = read_sheet(opened, options, context.limits, headings=headings, trained=trained)
     context.note(*sheet.notes)
     return from_sheet(sheet, "table", labels, context)
 
@@ -259,4 +261,4 @@ def describe_table(splits: Sequence[Cases], context: Context) -> Table:
         else:
             found = Column.of_numbers(name, np.concatenate([cases.inputs[:, place] for cases in splits]))
         described.append(found)
-    return Table(tuple(described))
+    return Table(tuple(described), decimal=sheet.decimal)
