@@ -33,6 +33,7 @@ from rbm_engine.picture_shape import DIGIT_SIZES, square_shape
 _WIDEST_PLAIN_TABLE = 32
 _FEW_CATEGORIES = 5
 _MOST_CATEGORIES = 200
+_DATE = re.compile(r"\d{1,4}[-./ ](\d\d?|[^\W\d]{3})[-./ ]\d{1,4}([ T]\d\d?:\d\d.{0,20})?")
 _REMARK_HEADING = re.compile(r"(?i)(remark|comment)s?|notes")
 
 
@@ -133,10 +134,12 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
     options, words = context.options, text_columns(sheet)
     declared = sheet.select_all(options.categorical_columns, "categorical_columns")
     columns = sheet.kept_columns(options.ignore_columns)
+    varied = [column for column in words if _is_free_text(sheet, column)]
     spare = {
         "only name the rows": [] if options.ignore_columns == "none" else id_columns(sheet),
         "are empty": [c for c in columns if _is_empty(sheet, c)],
-        "hold free text, not categories": [c for c in words if _is_free_text(sheet, c)],
+        "hold dates, not numbers such as a month or an age": [c for c in varied if _holds_dates(sheet, c)],
+        "hold free text, not categories": varied,
     }
     if options.label_column:
         chosen = sheet.select(options.label_column, "label_column")
@@ -168,6 +171,10 @@ def _is_free_text(sheet: Sheet, column: int) -> bool:
     filled = sum(count for cell, count in sheet.text(column).counts().items() if not is_gap(cell))
     is_remark = (filled == 1 and len(sheet) > 3) or bool(_REMARK_HEADING.fullmatch(sheet.name(column)))
     return is_remark or count > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, filled / 2))
+
+
+def _holds_dates(sheet: Sheet, column: int) -> bool:
+    return all(_DATE.fullmatch(cell) or is_gap(cell) for cell in sheet.text(column).levels)
 
 
 def _find_labels(

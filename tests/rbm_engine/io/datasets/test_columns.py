@@ -102,8 +102,17 @@ def test_a_passenger_list(read):
     assert reading.notes[1:] == [
         "These columns only name the rows, and were left out: 'PassengerId'.",
         "These columns are empty, and were left out: 'Cabin'.",
-        "These columns hold free text, not categories, and were left out: 'Name', 'Ticket', 'Date'.",
+        "These columns hold dates, not numbers such as a month or an age, and were left out: 'Date'.",
+        "These columns hold free text, not categories, and were left out: 'Name', 'Ticket'.",
     ]
+
+
+@pytest.mark.parametrize("form", ["{}.02.2024", "2/{}/24 9:30 AM", "2024-02-{} 09:30:00", "{}-Feb-24"])
+def test_dates_are_left_out_as_dates(read, form):
+    _, reading = read(
+        "size,day\n" + "".join(f"{n}.5,{form.format(n)}\n" for n in range(10, 29)), label_column="none"
+    )
+    assert "hold dates" in reading.notes[-1]
 
 
 def test_record_numbers_are_left_out_but_amounts_are_not(read, saved):
