@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from rbm_engine.arrays import Booleans, Floats
+from rbm_engine.arrays import Floats
 from rbm_engine.cells import (
     is_gap,
     is_gap_among_numbers,
@@ -101,12 +101,6 @@ class Column:
     def translated(self, source: "Column", numbers: Floats) -> Floats:
         """Another column's numbers, as this one's."""
         return self.numbers(source.cells(numbers)) if self.is_text or source.is_text else numbers
-
-    def is_unknown(self, numbers: Floats) -> Booleans:
-        """Whether each number is a category that this column does not have."""
-        if self.kind != "categorical" and not self.is_text:
-            return np.zeros(len(numbers), bool)
-        return ~(np.isin(numbers, self.codes) | np.isnan(numbers))
 
     @cached_property
     def _positions(self) -> dict[str, int]:

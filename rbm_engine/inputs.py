@@ -15,10 +15,13 @@ import numpy as np
 
 from rbm_engine.arrays import Booleans, Floats, Integers, as_floats
 from rbm_engine.cells import Decimal
-from rbm_engine.columns import UNKNOWN, Cell, Column, ColumnKind, columns_of
+from rbm_engine.columns import Cell, Column, ColumnKind, columns_of
 from rbm_engine.decimal_marks import Marks, with_point
 from rbm_engine.errors import EngineError
 from rbm_engine.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
+
+_STRAY = 5e-5
+"""How far beyond a column's two values a number must lie to be more than a rounding error."""
 
 OVERSHOOT = 1e-3
 """The share of a range by which resampled or rounded pixels may pass its ends."""
@@ -183,24 +186,29 @@ class Table:
         return cases
 
     def check(self, cases: Floats, slack: float) -> None:
-        """Refuse an infinite number, or one that its binary column cannot hold."""
+        """Refuse an infinite number, or one outside 0..1 where that is all a column can hold."""
         binary, is_bad = self._places["binary"], np.isinf(cases)
         is_bad[:, binary] |= np.abs(self._encode_binary(cases[:, binary]) - 0.5) > 0.5 + slack
         if is_bad.any():
             row, place = np.argwhere(is_bad)[0]
             column = self.columns[place]
-            no, yes = column.codes if column.values and column.kind == "binary" else (0, 1)
-            wanted = f"values from {no:g} to {yes:g}" if column.kind == "binary" else "finite values"
+            wanted = "values from 0 to 1" if np.isfinite(cases[row, place]) else "finite values"
             raise EngineError(
                 f"The column {column.name!r} has {cases[row, place]:g}, but takes {wanted}, as in training."
             )
 
-    def has_unknown(self, cases: Floats) -> Booleans:
-        """Whether each case has a category that the training data lacked."""
-        found = np.zeros(len(cases), bool)
-        for column, numbers in zip(self.columns, cases.T, strict=True):
+    def unknown(self, cases: Floats) -> Booleans:
+        """Whether each cell is a category that training lacked, or lies beyond a column's two values."""
+        low, high = self._ends
+        found: Booleans = cases < low
+        found |= cases > high
+        for place, column in enumerate(self.columns):
             if column.is_text or column.kind == "categorical":
-                found |= column.is_unknown(numbers)
+                found[:, place] = ~(np.isin(cases[:, place], column.codes) | np.isnan(cases[:, place]))
+        return found
+
+    def has_unknown(self, cases: Floats) -> Booleans:
+        found: Booleans = np.any(self.unknown(cases), axis=1)
         return found
 
     @cached_property
@@ -227,18 +235,33 @@ class Table:
 
     @cached_property
     def _binary_coding(self) -> Floats:
-        """For each binary column: its number for no, its number for yes, and 1 if it is text."""
+        """For each binary column: its number for no, and its number for yes."""
         columns = [self.columns[place] for place in self._places["binary"]]
-        coding = [[*(column.codes if column.values else (0, 1)), column.is_text] for column in columns]
-        return np.array(coding, np.float32).reshape(-1, 3).T
+        coding = [column.codes if column.values else (0, 1) for column in columns]
+        return np.array(coding, np.float32).reshape(-1, 2).T
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """For each column, the numbers below and above which a cell counts as a gap.
+
+        Unnamed columns that all lie in 0..1 may be pixels, where 255 means a wrong scale, and is refused.
+        """
+        ends = np.full((2, self.width), [[-np.inf], [np.inf]], np.float32)
+        if self.is_named or any(
+            each.kind != "binary" or each.values not in ((), (0, 1)) for each in self.columns
+        ):
+            for place, column in enumerate(self.columns):
+                if column.kind == "binary" and column.values:
+                    ends[:, place] = column.codes.min() - _STRAY, column.codes.max() + _STRAY
+        return ends
 
     def _numbers(self, cells: Sequence[Sequence[Any]]) -> Floats:
         return np.column_stack(list(map(Column.numbers, self.columns, self.with_points(cells))))
 
     def _encode_binary(self, numbers: Floats) -> Floats:
-        no, yes, is_text = self._binary_coding
+        (no, yes), (low, high) = self._binary_coding, self._ends[:, self._places["binary"]]
         units: Floats = (numbers - no) / (yes - no)
-        units[(numbers == UNKNOWN) & (is_text == 1)] = np.nan
+        units[(numbers < low) | (numbers > high)] = np.nan
         return units
 
 

@@ -17,6 +17,7 @@ from rbm_engine.io.failures import listed
 from rbm_engine.io.sheets import Sheet, is_id_heading
 
 LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
+ARE_NEW = "are new, and count as gaps"
 
 _MOST_COUNTING_LABELS = 30  # a first column of 0, 1, 2, ... that is any longer numbers the rows
 _MOST_GRADES = 20
@@ -140,17 +141,20 @@ def to_cases(
     pairs = list(zip(columns, table.columns, strict=True))
     remedy = "Correct it, or train with the column in categorical_columns"
     sheet.refuse_words([column for column, described in pairs if not described.is_text], remedy)
-    notes = []
-    for at, (column, described) in enumerate(
-        pairs if sheet.dialect else ()
-    ):  # an array holds positions already
-        if described.is_text:
+    for at, (column, described) in enumerate(pairs):
+        if described.is_text and sheet.dialect:  # an array holds positions already
             levels, codes = sheet.text(column)
             values[:, at] = described.numbers(levels)[codes]
-        if described.values and (unknown := described.is_unknown(values[:, at])).any():
-            cells = listed(sheet.text(column).counts(unknown))
-            notes.append(f"In {sheet.describe(column)}, these are new, and count as gaps: {cells}.")
     check_finite(values, sheet, columns, gaps=True)
+    if not any(described.values for described in table.columns):
+        return values, []
+    unknown, notes = table.unknown(values), []
+    for at in np.flatnonzero(unknown.any(axis=0)).tolist():
+        cells = listed(sheet.text(columns[at]).counts(unknown[:, at]))
+        first = (
+            "" if sheet.lines is None else f" The first is on line {sheet.lines[unknown[:, at].argmax()]}."
+        )
+        notes.append(f"In {sheet.describe(columns[at])}, these {ARE_NEW}: {cells}.{first}")
     return values, notes
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from rbm_engine.cells import meaning
 from rbm_engine.columns import UNKNOWN, Column
 from rbm_engine.errors import EngineError, InvalidInputError, UnsupportedError
 from rbm_engine.inputs import Table
-from rbm_engine.io.columns import LARGEST_MEASUREMENT, id_columns, match_by_name, to_cases
+from rbm_engine.io.columns import ARE_NEW, LARGEST_MEASUREMENT, id_columns, match_by_name, to_cases
 from rbm_engine.io.datasets.reader import read_matrix
 from rbm_engine.io.dialect import TableOptions
 from rbm_engine.io.failures import listed, quoted
@@ -153,9 +154,10 @@ def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
     new = _new_categories(cases, table, cells)
     spare = sorted(keys.keys() - table.names)
     id_column = next(filter(is_id_heading, spare), None)
-    notes = (
-        [f"These are new, and count as gaps: {listed(sorted({cell for *_, cell in new}))}."] if new else []
-    )
+    unknown, notes = table.unknown(cases), []
+    for at in np.flatnonzero(unknown.any(axis=0)).tolist():
+        texts = sorted(set(map(str, compress(cells(at), unknown[:, at]))))
+        notes.append(f"In {quoted(table.names[at])}, these {ARE_NEW}: {listed(texts)}.")
     if unused := [key for key in spare if key != id_column]:
         notes.append(f"The model does not use these columns: {listed(unused)}.")
     ids = None if id_column is None else [row.get(id_column) for row in rows]

@@ -92,6 +92,22 @@ def test_a_rows_answer_does_not_depend_on_the_rows_beside_it():
     assert np.vstack([model.predict(row).probabilities for row in rows]) == pytest.approx(together, abs=1e-5)
 
 
+@pytest.mark.parametrize("stray", [7, -1, 1.001])
+def test_a_number_beyond_a_columns_two_values_counts_as_a_gap_and_is_unfamiliar(stray):
+    prediction = small.mixed_table().predict(
+        [[10, 1, 0, "red", "yes", flag] for flag in (1.00001, None, stray)]
+    )
+    assert prediction.unfamiliar.tolist() == [False, False, True]
+    assert prediction.probabilities[2] == pytest.approx(prediction.probabilities[1])
+
+
+@pytest.mark.parametrize("column", [Column("grey", "binary"), Column("1", "binary", (0, 1))])
+def test_what_may_be_a_pixel_is_refused_outside_its_range(column):
+    model = Model((small.random_rbm(2, Binary(1)),), Table((column,)))
+    with pytest.raises(EngineError, match="has 255, but takes values from 0 to 1"):
+        model.encode([[255]])
+
+
 def test_an_unseen_category_counts_as_a_gap_and_is_unfamiliar():
     model = small.mixed_table()
     known, gap, unseen = ([10, 1, 0, colour, "yes", 0] for colour in ("red", None, "mauve"))
@@ -103,7 +119,7 @@ def test_an_unseen_category_counts_as_a_gap_and_is_unfamiliar():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ([10, 1, 0, "red", "yes", 7], "'flag' has 7, but takes values from 0 to 1"),
+        ([10, 1, 0, "red", "yes", np.inf], "'flag' has inf, but takes finite values"),
         ([np.inf, 1, 0, "red", "yes", 0], "'size' has inf"),
         (["big", 1, 0, "red", "yes", 0], "'size' takes numbers"),
         ({"size": 10}, "lack the column 'weight'"),

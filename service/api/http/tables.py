@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.inputs import Table
+from rbm_engine.io.columns import ARE_NEW
 from rbm_engine.io.dialect import TableOptions
 from rbm_engine.io.json_body import read_cells
 from rbm_engine.io.npy import MAGIC as NPY_MAGIC
@@ -62,6 +63,8 @@ def read_work(
     # Bad cells are refused now, and not by a job later.
     if isinstance(options, ImageOptions) and options.pixel_range:
         as_inputs(rows.cases, model, options.pixel_range, limits, gaps=True)
+        # The cells were judged before they were scaled.
+        rows = replace(rows, notes=[note for note in rows.notes if ARE_NEW not in note])
     else:
         table.check(rows.cases, ROUNDING)
     work = Work(kind, options.model_dump(), loaded.id, arrays=as_arrays(rows, is_file))

@@ -92,7 +92,8 @@ def test_a_workbooks_dates_are_those_of_a_csv_and_another_spelling_is_noted(read
     assert book.description == text.description
     assert book.train.inputs.tolist() == text.train.inputs.tolist()
     _, reading = read(saved.xlsx(data=rows), test="size,day,class\n1.5,02/01/24,0\n")
-    assert "In column 2 ('day'), these are new, and count as gaps: '02/01/24'." in reading.notes
+    note = "In column 2 ('day'), these are new, and count as gaps: '02/01/24'. The first is on line 2."
+    assert note in reading.notes
 
 
 def test_a_merged_cell_belongs_to_each_of_its_rows(read):

@@ -157,7 +157,7 @@ def test_arrays_and_v2_give_a_category_by_its_position(api, model):
         ({"json": {"rows": [OAK, OAK | {"height": "tall"}]}}, "rows[1], 'height' is 'tall'"),
         ({"json": {"rows": [OAK | {"height": 1e300}]}}, "'height'"),
         ({"json": {"rows": [OAK | {"colour": ["red"]}]}}, "rows[0], 'colour' is"),
-        ({"json": {"rows": [OAK | {"wet": 7}]}}, "'wet'"),
+        ({"json": {"rows": [OAK | {"wet": "very"}]}}, "'wet'"),
         ({"json": {"rows": []}}, "one or more rows"),
         ({"json": {"rows": [OAK], "pixel_range": [0, 255]}}, "own scale"),
         ({"json": {"rows": [OAK], "colour": 1}}, "colour"),
@@ -266,3 +266,15 @@ def test_a_rescaled_table_is_asked_and_answered_on_its_files_scale(api):
 def test_pictures_can_be_answered_as_csv_too(api):
     (row,) = table(api.post("/v1/models/default/predict", json={"images": [[0] * 256]}, headers=CSV))
     assert list(row)[:4] == ["label", "confidence", "unfamiliar", "p_0"]
+
+
+def test_a_new_count_is_a_gap_and_leaves_the_other_rows_alone(api, model):
+    file = {"file": b"height,colour,wet\n20.5,red,1\n20.5,red,3\n20.5,red,\n"}
+    reply = ok(api.post(f"{model}/predict", files=file))
+    assert (reply["labels"], reply["unfamiliar"]) == (["oak"] * 3, [False, True, False])
+    assert reply["probabilities"][1] == pytest.approx(reply["probabilities"][2])
+    assert "('wet'), these are new, and count as gaps: '3'. The first is on line 3." in reply["notes"][-1]
+    assert answer(api, api.post(f"{model}/score", files=file))["unfamiliar"] == [False, True, False]
+    filled = answer(api, api.post(f"{model}/inpaint", json={"rows": [OAK | {"wet": 3, "colour": None}]}))
+    assert filled["rows"] == [OAK | {"wet": 3}]
+    assert filled["notes"] == ["In 'wet', these are new, and count as gaps: '3'."]
