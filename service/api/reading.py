@@ -32,12 +32,24 @@ class Digit(Schema):
     box: list[int] = Field(description="Left, top, right and bottom, in the upright picture's pixels")
 
 
+class Mark(Schema):
+    character: str = Field(description="The nearest of `. , - / : ' ( )`, or `?` for none of them")
+    position: int = Field(description="How many digits come before it")
+    box: list[int]
+
+
 class NumberReading(Schema):
     name: str | None = Field(description="The file's name, if it came in a form or a zip")
     status: Literal["read", "empty", "unreadable"]
     text: str = Field(description="The digits alone; empty unless the status is `read`")
-    confidence: float = Field(description="The probability that the whole text is right; 0 if there is none")
+    confidence: float = Field(
+        description="The probability that the text is the whole number; 0 if there is none. It is halved "
+        "if `written` has a sign, a decimal point or another mark that may change the value"
+    )
+    written: str = Field(description="The digits with the marks among them, such as `-12.50`")
+    digits_confidence: float = Field(description="The probability that the digits are right, marks aside")
     digits: list[Digit]
+    marks: list[Mark] = Field(description="What `text` leaves out")
     detail: str | None = Field(description="Why the picture is unreadable")
 
 

@@ -66,7 +66,8 @@ def read(
 ) -> None:
     """Read whole numbers: a line for each picture, with its file, digits and confidence.
 
-    In place of digits, a line may say "empty" or "unreadable".
+    In place of digits, a line may say "empty" or "unreadable". If marks were left out, it ends with what is
+    written, such as "written -12.50".
 
     Parameters
     ----------
@@ -188,7 +189,10 @@ def _reading(reply: Record, row: int) -> Record:
 
 
 def _reading_cells(record: Record) -> list[object]:
-    return [record["text"], f"{record['confidence']:.3f}"] if record["text"] else [record["status"]]
+    if not record["text"]:
+        return [record["status"]]
+    written = [f"written {record['written']}"] if record["marks"] else []
+    return [record["text"], f"{record['confidence']:.3f}", *written]
 
 
 def _encoding(reply: Record, row: int) -> Record:

@@ -102,9 +102,12 @@ def _bare_paper_without_halos(grey: Floats, window: float, usual: float) -> Floa
 def _bare_paper_carried_outwards(grey: Floats, window: float) -> Floats:
     """As `_bare_paper`, supposing that whatever touches the border goes on beyond it."""
     margin = _odd(window * max(grey.shape))
-    extended = np.pad(grey, margin // 2, mode="edge")
-    inside = slice(margin // 2, -(margin // 2))
-    return ndimage.grey_closing(extended, size=(margin, margin))[inside, inside]
+    half = margin // 2
+    # One axis at a time, so that only the passes down the columns see both margins.
+    across = ndimage.maximum_filter1d(np.pad(grey, ((0, 0), (half, half)), mode="edge"), margin, axis=1)
+    both = ndimage.maximum_filter1d(np.pad(across, ((half, half), (0, 0)), mode="edge"), margin, axis=0)
+    down = ndimage.minimum_filter1d(both, margin, axis=0)[half:-half]
+    return ndimage.minimum_filter1d(down, margin, axis=1)[:, half:-half]
 
 
 def _share_lost(grey: Floats, paper: Floats) -> Floats:

@@ -127,8 +127,12 @@ def _wander(band: Floats, drop: Integers) -> float:
 
 def _span(profile: Floats, peak: int, share: float) -> slice:
     """The rows round the peak that have at least a share of its darkness."""
-    low = np.flatnonzero(profile < share * profile[peak])
-    return slice(low[low < peak].max(initial=-1) + 1, low[low > peak].min(initial=len(profile)))
+    is_high, start, stop = (profile >= share * profile[peak]).tolist(), peak, peak + 1
+    while start and is_high[start - 1]:
+        start -= 1
+    while stop < len(is_high) and is_high[stop]:
+        stop += 1
+    return slice(start, stop)
 
 
 def _commonest_slope(darkness: Floats, marked: Booleans, slopes: Floats) -> float:

@@ -14,8 +14,9 @@ from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.framing import frame
 from rbm_engine.io.limits import Limits
 from rbm_engine.io.pictures.normalising import Source, open_picture
+from rbm_engine.io.pictures.punctuation import is_whole_number, passed_over, signs_of
 from rbm_engine.io.pictures.scoring import weigh
-from rbm_engine.io.pictures.segmentation import cut, trace_line
+from rbm_engine.io.pictures.segmentation import Run, cut, trace_line
 from rbm_engine.io.pictures.writing import find_writing
 from rbm_engine.model import Model
 from rbm_engine.units import log_softmax
@@ -25,6 +26,10 @@ MOST_DIGITS = 60
 MOST_PIECES = 5 * MOST_DIGITS
 UNREADABLE = 0.05
 """A reading with less confidence than this is withheld."""
+DOTTED = 0.3
+"""The chance that a digit with a dot under it is a broken one, and no question or exclamation mark."""
+MARKED = 0.5
+"""What is left of the confidence when marks make the number something other than its digits."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,25 @@ class Digit:
 
 
 @dataclass(frozen=True)
+class Mark:
+    character: str
+    position: int
+    """How many digits come before it."""
+    box: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Reading:
     status: Literal["read", "empty", "unreadable"]
     text: str = ""
     confidence: float = 0.0
-    """The probability that the whole text is right; 0 if there is none."""
+    """The probability that the text is the whole number; 0 if there is none."""
+    written: str = ""
+    """The digits with the marks among them."""
+    digits_confidence: float = 0.0
+    """The probability that the digits are right, whatever the marks mean."""
     digits: tuple[Digit, ...] = ()
+    marks: tuple[Mark, ...] = ()
     detail: str | None = None
     """Why the picture is unreadable."""
 
@@ -54,7 +72,7 @@ def read_number(
     if length is not None and length < 1:
         raise EngineError(f"length is {length}; give 1 or more, or leave it out.")
     picture = open_picture(source, limits)
-    if (writing := find_writing(picture, picture.view())) is None:
+    if (writing := find_writing(picture, picture.view(), punctuated=True)) is None:
         return Reading("empty")
     ink = trace_line(writing.pixels)
     pieces = cut(ink)
@@ -62,23 +80,41 @@ def read_number(
         return Reading("unreadable", detail="The marks are not a line of digits. Crop the picture to one.")
     images = frame([pieces.character(run) for run in runs], shape, model.framing)
     log_probabilities = _digits_or_none(model, images.reshape(len(runs), -1), classes)
-    lattice = weigh(pieces, runs, log_probabilities)
+    signs = signs_of(pieces)
+    lattice = weigh(pieces, signs, runs, log_probabilities)
     path = lattice.best(length)
     confidence = lattice.probability([label for _, label in path], length is not None) if path else 0.0
     confidence *= writing.certainty
-    if confidence < UNREADABLE:
+    dotted = [any(signs.dotted[runs[run].start : runs[run].stop]) for run, _ in path]
+    if confidence < UNREADABLE or all(dotted):
         return Reading(
             "unreadable", detail=f"The writing is not like a line of {f'{length} ' * bool(length)}digits."
         )
+
+    def box_of(run: Run) -> tuple[int, ...]:
+        return tuple(map(round, writing.box.part(*pieces.unsheared_box(run), ink.shape)))
+
     digits = tuple(
-        Digit(
-            model.classes[classes[label]],
-            float(np.exp(log_probabilities[run, label])),
-            tuple(map(round, writing.box.part(*pieces.unsheared_box(runs[run]), ink.shape))),
-        )
+        Digit(model.classes[classes[label]], float(np.exp(log_probabilities[run, label])), box_of(runs[run]))
         for run, label in path
     )
-    return Reading("read", "".join(str(digit.label) for digit in digits), confidence, digits)
+    skipped = passed_over(pieces, signs, [runs[run] for run, _ in path])
+    marks = tuple(
+        Mark(character, position, box_of(run))
+        for position, character, run in skipped
+        if writing.is_inked(*pieces.unsheared_box(run), ink.shape)
+    )
+    return _reading_of(digits, marks, confidence * DOTTED ** dotted.count(True))
+
+
+def _reading_of(digits: tuple[Digit, ...], marks: tuple[Mark, ...], confidence: float) -> Reading:
+    characters = [str(digit.label) for digit in digits]
+    text = "".join(characters)
+    for mark in reversed(marks):
+        characters.insert(mark.position, mark.character)
+    written = "".join(characters)
+    share = 1 if is_whole_number(written) else MARKED
+    return Reading("read", text, share * confidence, written, confidence, digits, marks)
 
 
 def digit_model(model: Model) -> tuple[tuple[int, int], list[int]]:

@@ -1,6 +1,7 @@
 """Over-segmentation: cut a line of writing into pieces, so that every digit is a short run of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -57,6 +58,12 @@ class Pieces:
 
     def __len__(self) -> int:
         return len(self.marks)
+
+    @cached_property
+    def is_part(self) -> Booleans:
+        """Whether each piece is only part of its mark."""
+        is_part: Booleans = np.bincount(self.marks)[self.marks] > 1
+        return is_part
 
     def runs(self) -> list[Run]:
         """The runs of pieces that are shaped like a digit, in order of their starts."""

@@ -22,7 +22,8 @@ from rbm_engine.io.pictures.ruling import EDGE, is_cell, without_ruling
 FAINTEST_INK = 0.04
 FIRST_LOOK = 0.1
 FAINTEST_STROKE = 0.09
-"""As a share of the writing's darkest ink."""
+FAINTEST_MARK = 0.5
+"""These two are shares of the writing's darkest ink."""
 SMALLEST_DIGIT = 5
 AMPLE_HEIGHT = 30
 """Writing that has fewer pixels than this is looked at again more closely."""
@@ -81,6 +82,13 @@ class Writing(NamedTuple):
     certainty: float
     """The chance that printed lines and strokes were told apart rightly."""
 
+    def is_inked(self, rows: slice, columns: slice, shape: tuple[int, ...]) -> bool:
+        """Whether part of a rescaled copy of `shape` has the pen's ink, and not just the paper's pattern."""
+        height, width = self.pixels.shape
+        left, top, right, bottom = Box(0, 0, width, height).part(rows, columns, shape)
+        part = self.pixels[int(top) : int(bottom) + 1, int(left) : int(right) + 1]
+        return bool(part.max() > FAINTEST_MARK * quantile(self.pixels[self.pixels > 0], 0.95))
+
 
 def find_writing(picture: Picture, whole: View, punctuated: bool = False) -> Writing | None:
     """None if there is none. Unless it is `punctuated`, dots and dashes that stand apart are wiped too."""
@@ -128,7 +136,11 @@ def _main_strokes(darkness: Floats, line_darkness: float, punctuated: bool) -> F
     darkest = quantile(darkness[labels == marks[0].label], 0.95) if marks else 0.0
     if darkest < FAINTEST_INK or (line_darkness and _is_left_by_lines(marks[0], darkest / line_darkness)):
         return np.zeros_like(darkness)
-    strokes = _gather(*_marks(darkness > FAINTEST_STROKE * darkest, edges))
+    labels, marks = _marks(darkness > FAINTEST_STROKE * darkest, edges)
+    strokes = _gather(labels, marks)
+    if punctuated and marks:
+        for mark in _punctuation(darkness / darkest, strokes, marks):
+            strokes[mark.rows, mark.columns] |= labels[mark.rows, mark.columns] == mark.label
     return np.where(ndimage.maximum_filter(strokes, 3), darkness, 0)
 
 
@@ -180,6 +192,23 @@ def _gather(labels: Integers, marks: list[Mark]) -> Booleans:
         is_kept[joining] = True
     kept: Booleans = is_kept[labels]
     return kept
+
+
+def _punctuation(darkness: Floats, strokes: Booleans, marks: list[Mark]) -> list[Mark]:
+    """The small marks in the writing's own ink and on its line. `darkness` is a share of the writing's."""
+    rows, columns = bounds(strokes)
+    size = rows.stop - rows.start
+    return [
+        mark
+        for mark in marks
+        if rows.start + 0.2 * size < mark.rows.stop
+        and mark.rows.start < rows.stop + 0.45 * size
+        and columns.start - 1.2 * size < mark.columns.stop
+        and mark.columns.start < columns.stop
+        and mark.height < 0.5 * size
+        and not (mark.at_border and mark.width < 2 * mark.height)
+        and darkness[mark.rows, mark.columns].max() > FAINTEST_MARK
+    ]
 
 
 def _is_another_digit(mark: Mark, main: Mark) -> bool:

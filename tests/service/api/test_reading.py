@@ -92,3 +92,10 @@ def test_zips_are_held_to_the_limits(api):
     )
     refused(api.post(READ, content=zipped({"notes.txt": b""})), 422, "no pictures")
     refused(api.post(READ, content=zipped({"1.png": picture("1")})[:-30]), 422, "damaged")
+
+
+def test_the_reply_shows_the_marks_that_text_leaves_out(api):
+    (reading,) = ok(api.post(READ, content=picture("-12.50")))["readings"]
+    assert (reading["text"], reading["written"]) == ("1250", "-12.50")
+    assert [(mark["character"], mark["position"]) for mark in reading["marks"]] == [("-", 0), (".", 2)]
+    assert reading["confidence"] <= 0.5 < reading["digits_confidence"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from service.cli.client import Client
 from tests.support.calls import digits
@@ -88,6 +89,14 @@ def test_encode(rbm, api, small_model):
     np.testing.assert_allclose(np.loadtxt(lines, usecols=range(1, 17)), expected["features"], atol=1e-6)
     sampled = rbm("encode", "two.npy", "--sample", "--seed", 1, "--json").json()
     assert {state for record in sampled for state in record["features"]} == {0, 1}
+
+
+def test_read_shows_the_marks_that_it_left_out(rbm):
+    page = Image.new("L", (200, 100), 240)
+    ImageDraw.Draw(page).text((30, 15), "-45", fill=20, font=ImageFont.load_default(60))
+    page.save("debt.png")
+    _, text, confidence, written = rbm("read", "debt.png")[1].strip().split("\t")
+    assert (text, float(confidence) <= 0.5, written) == ("45", True, "written -45")
 
 
 def test_read_gives_a_line_for_each_picture(rbm):

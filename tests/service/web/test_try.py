@@ -211,6 +211,8 @@ def test_a_whole_number_is_read_and_each_digit_is_boxed(visit):
     for left in (0.15, 0.55):
         stroke(page, [(left + 0.6 * (x - 0.27), 0.2 + 0.6 * y) for x, y in SEVEN])
     expect_answer(page, "77")
+    stroke(page, [(0.03, 0.5), (0.1, 0.5)])
+    expect(page.locator(".verdict")).to_contain_text("Written as -77")
 
 
 def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, table_model):

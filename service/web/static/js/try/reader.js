@@ -52,8 +52,10 @@ export function reader(model, signal) {
     },
 
     async readNumber(file) {
-      const [{ status, text, confidence, digits }] = (await ask("read", multipart({ file }))).readings;
-      if (status === "read") return { label: text, confidence, digits };
+      const { readings } = await ask("read", multipart({ file }));
+      const [{ status, text, written, confidence, digits }] = readings;
+      const note = written !== text && `Written as ${written}, but only the digits are read.`;
+      if (status === "read") return { label: text, confidence, digits, note };
       return status === "empty" ? NOTHING_WRITTEN : { refusal: ["Not a number", "It could not be read."] };
     },
   };
