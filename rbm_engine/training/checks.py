@@ -53,9 +53,9 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
         )
 
 
-def check_classes(dataset: Outline, start_from: Model | None) -> None:
+def check_classes(dataset: Outline, start_from: Model | None, rehearses: bool) -> None:
     is_known = start_from is not None and set(dataset.classes) < set(start_from.classes)
-    if len(dataset.classes) < 2 and not is_known:
+    if len(dataset.classes) < 2 and not (is_known or rehearses):
         raise EngineError('The data has only one class; set "classifier" to null, or add another.')
 
 

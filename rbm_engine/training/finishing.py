@@ -14,10 +14,12 @@ from rbm_engine.evaluation import Evaluation, evaluate
 from rbm_engine.familiarity import calibrate
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
+from rbm_engine.sampling import sample
 from rbm_engine.scoring import score
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.monitoring import reconstruction_errors
 from rbm_engine.training.progress import Reporter
+from rbm_engine.training.rehearsal import SWEEPS
 from rbm_engine.training.rejection import with_few_false_rejections
 from rbm_engine.training.state import Record
 from rbm_engine.units import Gaussian, Units
@@ -101,7 +103,9 @@ def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str
 
 def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) -> list[Record]:
     """Warnings, each with a `code` and a `message`. `inputs` are training cases on the data's own scale."""
-    inputs = spread_cases(inputs, CASES_SAMPLED)
+    inputs, rehearsed = spread_cases(inputs, CASES_SAMPLED), bool(model.request["rehearsal"])
+    if rehearsed:  # a few corrections leave most features off, and are not all that the model has learnt
+        inputs = np.vstack([inputs, sample(model, CASES_SAMPLED, SWEEPS, seed=0)])
     warnings: list[Record] = []
     for layer, rbm in enumerate(model.rbms, 1):
         warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
@@ -119,7 +123,7 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
         name = next(
             (n for n in ("validation", "test") if n in evaluations and evaluations[n].cases >= 50), "train"
         )
-        warnings += _chance_level(name, evaluations[name])
+        warnings += _chance_level(name, evaluations[name], rehearsed)
     if (validation := evaluations.get("validation")) and validation.cases < HANDFUL:
         message = (
             f"The validation figures come from only {validation.cases} cases, too few to mean anything. "
@@ -145,10 +149,15 @@ def _stuck_features(where: str, option: str, units: Units, activity: Floats) -> 
             }
 
 
-def _chance_level(split: str, evaluation: Evaluation) -> Iterator[Record]:
-    """Chance is always answering with the commonest class; to beat it takes two standard errors."""
-    chance = 1 - evaluation.confusion_matrix.sum(axis=1).max() / evaluation.cases
-    if evaluation.error_rate >= chance - 2 * np.sqrt(chance * (1 - chance) / evaluation.cases):
+def _chance_level(split: str, evaluation: Evaluation, rehearsed: bool) -> Iterator[Record]:
+    """Chance is always answering with the commonest class; to beat it takes two standard errors.
+
+    A model that rehearsed has learnt all its classes, whichever the new cases have, so it guesses among all.
+    """
+    counts = evaluation.confusion_matrix.sum(axis=1)
+    chance = 1 - (1 / len(counts) if rehearsed else counts.max() / evaluation.cases)
+    margin = 0 if rehearsed else 2 * np.sqrt(chance * (1 - chance) / evaluation.cases)
+    if chance and evaluation.error_rate >= chance - margin:
         yield {
             "code": "chance_level",
             "message": f"The {split} error of {evaluation.error_rate:.1%} on {evaluation.cases:,} cases is "

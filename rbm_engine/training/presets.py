@@ -134,7 +134,7 @@ def resolve(options: Options, data: Dataset | Outline, start_from: Model | None 
     check_rehearsal(resolved, dataset, start_from)
     check_density(resolved, dataset, start_from is not None)
     if resolved.classifier:
-        check_classes(dataset, start_from)
+        check_classes(dataset, start_from, resolved.rehearsal > 0)
     if "learning_rate" not in given.get("pretrain", {}):
         usual = TrainingOptions(**PRESETS[options.preset]).pretrain
         resolved.pretrain.learning_rate = _pretraining_rates(resolved, usual, dataset.width)

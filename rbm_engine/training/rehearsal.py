@@ -7,6 +7,7 @@ probabilities, not just its labels, so that nothing but the new cases moves it (
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.arrays import Floats
 from rbm_engine.classifiers import Network
@@ -21,6 +22,7 @@ from rbm_engine.training.negatives import make_negatives
 from rbm_engine.training.network import AS_BEFORE
 from rbm_engine.training.options import DistortionOptions, Fields, TrainingOptions, merge
 from rbm_engine.training.outline import Outline
+from rbm_engine.training.widening import dropped_classes, names_of
 
 DREAMS = 10_000
 SWEEPS = 20
@@ -35,12 +37,15 @@ CASES_COMPARED = 2000
 def rehearsal_defaults(
     asked: TrainingOptions, given: Fields, dataset: Outline, start_from: Model | None
 ) -> Fields:
-    """Rehearse, gently, unless the new data covers all the classes and is about as large as the old."""
+    """Rehearse, gently, unless the new data replaces the old: it is as ample, or is another task's."""
     if start_from is None or asked.preset == "course" or not _can_rehearse(asked, dataset, start_from):
         return {}
     cases = dataset.count("train")
-    is_ample = 2 * cases >= cases_learnt(start_from) and len(dataset.classes) >= len(start_from.classes)
-    if not given.get("rehearsal", not is_ample):
+    old, new = names_of(start_from.classes), names_of(dataset.classes)
+    has_all = old <= new if asked.classifier else len(old) <= len(new)
+    is_ample = has_all and 2 * cases >= cases_learnt(start_from)
+    is_another_task = asked.classifier is not None and len(new) > 1 and not old & new
+    if not given.get("rehearsal", not (is_ample or is_another_task)):
         return {}
     fields: Fields = {"rehearsal": DREAMS, "negatives": 0, "pretrain": {"epochs": 5, "batch_size": 50}}
     if cases * asked.validation_fraction < FEWEST_TO_DECIDE and not _needs_validation(asked, given):
@@ -63,7 +68,7 @@ def rehearsal_defaults(
 def check_rehearsal(options: TrainingOptions, dataset: Outline, start_from: Model | None) -> None:
     if options.rehearsal and not (start_from and _can_rehearse(options, dataset, start_from)):
         raise UnsupportedError(
-            "rehearsal needs a start_from that already has the data's classes; set it to 0."
+            "rehearsal needs a start_from with a classifier, and for new classes a network; set it to 0."
         )
 
 
@@ -112,23 +117,35 @@ def with_old_answers(lessons: Dataset, options: TrainingOptions, start_from: Mod
 def with_lineage(model: Model, options: TrainingOptions, dataset: Dataset, start_from: Model | None) -> Model:
     """Record how much the model has learnt from, and how it differs from the one that it continues."""
     metrics = model.metrics | {"cases_learnt": len(dataset.train)}
-    if start_from and start_from.classifier and model.classifier and start_from.classes == model.classes:
-        metrics["change"] = _change(start_from, model, dataset, options.seed)
+    if start_from and start_from.classifier and model.classifier:
+        if dropped := dropped_classes(start_from, model):
+            metrics["warnings"] = model.metrics["warnings"] + dropped
+        else:
+            metrics["change"] = _change(start_from, model, dataset, options.seed)
     if options.rehearsal and start_from:
         metrics["cases_learnt"] += cases_learnt(start_from)
         # These describe the real data, better than dreams could.
         familiarity = None if model.rejects else start_from.familiarity or model.familiarity
         model = replace(model, familiarity=familiarity, input_mean=start_from.mean_visible)
-        if model.classes and start_from.class_means is not None:
-            model = replace(model, class_means=start_from.class_means)
+        if model.class_means is not None and start_from.class_means is not None:
+            old = dict(zip(map(str, start_from.classes), start_from.class_means, strict=True))
+            means = [
+                old.get(str(name), mean) for name, mean in zip(model.classes, model.class_means, strict=True)
+            ]
+            model = replace(model, class_means=np.array(means, start_from.class_means.dtype))
     return replace(model, metrics=metrics)
 
 
 def _change(old: Model, new: Model, dataset: Dataset, seed: int) -> dict[str, float]:
     cases, dreams = dataset.train.labelled(), _dream(old, CASES_COMPARED, seed + 1)
-    before, after = (float((m.predict(cases.inputs).indices != cases.labels).mean()) for m in (old, new))
-    changed = float((old.predict(dreams).indices != new.predict(dreams).indices).mean())
+    labels = np.array(dataset.classes, str)[cases.labels]
+    before, after = (float((_answers(model, cases.inputs) != labels).mean()) for model in (old, new))
+    changed = float((_answers(old, dreams) != _answers(new, dreams)).mean())
     return {"error_rate_before": before, "error_rate_after": after, "other_answers_changed": changed}
+
+
+def _answers(model: Model, inputs: Floats) -> NDArray[np.str_]:
+    return np.array(model.classes, str)[model.predict(inputs).indices]
 
 
 def _dream(model: Model, count: int, seed: int) -> Floats:
@@ -144,4 +161,5 @@ def _needs_validation(asked: TrainingOptions, given: Fields) -> bool:
 
 
 def _can_rehearse(options: TrainingOptions, dataset: Outline, model: Model) -> bool:
-    return not options.classifier or (bool(model.classifier) and set(dataset.classes) <= set(model.classes))
+    is_known = bool(model.classifier) and set(dataset.classes) <= set(model.classes)
+    return not options.classifier or is_known or isinstance(model.classifier, Network)

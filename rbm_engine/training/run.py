@@ -33,6 +33,7 @@ from rbm_engine.training.rejection import checked_counterexamples, with_negative
 from rbm_engine.training.selection import train_classifier
 from rbm_engine.training.self_training import self_train
 from rbm_engine.training.state import Record, TrainingState, recipe_of
+from rbm_engine.training.widening import widened
 from rbm_engine.units import Units
 
 
@@ -60,6 +61,9 @@ def train(
     """
     options = resolve(options or TrainingOptions(), dataset, start_from)
     dataset = as_trained(dataset, options, start_from)
+    parent = start_from
+    if start_from and options.rehearsal and options.classifier:
+        start_from, dataset = widened(start_from, dataset)
     if start_from and start_from.classes and set(dataset.classes) <= set(start_from.classes):
         dataset = dataset.with_classes(start_from.classes)
     counterexamples = checked_counterexamples(counterexamples, options, dataset)
@@ -70,7 +74,7 @@ def train(
     # Overflow is looked for after each epoch, so NumPy need not warn of it.
     with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         model = _train(dataset, options, start_from, counterexamples, state, on_progress)
-        return with_lineage(model, options, dataset, start_from)
+        return with_lineage(model, options, dataset, parent)
 
 
 def _train(

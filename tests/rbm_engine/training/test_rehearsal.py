@@ -67,3 +67,52 @@ def test_a_handful_of_validation_cases_is_warned_of(corrections):
         corrections, TrainingOptions(hidden_units=[8], pretrain={"epochs": 1}, classifier={"epochs": 1})
     )
     assert "few_validation_cases" in [warning["code"] for warning in model.metrics["warnings"]]
+
+
+def codes(model):
+    return [warning["code"] for warning in model.metrics["warnings"]]
+
+
+@pytest.mark.parametrize("count", [1, 25])
+def test_corrections_of_one_digit_raise_no_alarm(mnist, count):
+    sevens = mnist.train.inputs[mnist.train.labels == 7][:count].reshape(-1, 16, 16)
+    options = TrainingOptions(rehearsal=1000)
+    assert codes(train(Dataset.from_arrays(sevens, [7] * count), options, start_from=SHIPPED)) == []
+
+
+def test_corrections_that_were_not_learnt_still_do(mnist):
+    sevens = mnist.train.inputs[mnist.train.labels == 7][:5].reshape(-1, 16, 16)
+    idle = TrainingOptions(rehearsal=100, classifier={"epochs": 0})
+    assert codes(train(Dataset.from_arrays(sevens, [3] * 5), idle, start_from=SHIPPED)) == ["chance_level"]
+
+
+def crosses(count, seed):
+    rows, columns = np.indices((16, 16)) - 7.5
+    slopes, shifts = np.random.default_rng(seed).uniform([0.5, -1], [1, 1], (count, 2)).T[..., None, None]
+    return (1.6 - np.abs(np.abs(columns - shifts) - slopes * np.abs(rows))).clip(0, 1)
+
+
+@pytest.mark.parametrize(
+    ("new", "seven"),
+    [("X", "7"), *(pytest.param(*case, marks=pytest.mark.slow) for case in [(-1, 7), ("X", None)])],
+)
+def test_a_new_class_joins_the_old_ones(mnist, new, seven):
+    sevens = mnist.train.inputs[mnist.train.labels == 7][: 5 if seven else 0].reshape(-1, 16, 16)
+    data = Dataset.from_arrays(np.vstack([crosses(10, 0), sevens]), [new] * 10 + [seven] * len(sevens))
+    model = train(data, start_from=SHIPPED)
+    assert model.classes == tuple(sorted([*map(type(new), range(10)), new]))
+    names, found = np.array(model.classes, str), model.predict(crosses(30, 1))
+    assert np.mean((names[found.indices] == str(new)) & ~found.unfamiliar) > 0.9
+    wrong = names[model.predict(mnist.test.inputs).indices] != mnist.test.labels.astype(str)
+    assert wrong.mean() < error(SHIPPED, mnist.test) + 0.006
+    assert model.metrics["change"]["error_rate_before"] >= 2 / 3
+    assert (model.metrics["change"]["error_rate_after"], codes(model)) == (0, [])
+
+
+def test_classes_are_never_dropped_in_silence():
+    data = Dataset.from_arrays(np.vstack([crosses(4, 0), 1 - crosses(4, 1)]), list("aaaabbbb"))
+    brief = {"pretrain": {"epochs": 0}, "classifier": {"epochs": 1}}
+    other = train(data, TrainingOptions(**brief), start_from=SHIPPED)
+    assert (other.classes, "classes_dropped" in codes(other)) == (("a", "b"), True)
+    both = train(data, TrainingOptions(rehearsal=100, **brief), start_from=SHIPPED)
+    assert (len(both.classes), "classes_dropped" in codes(both)) == (12, False)
