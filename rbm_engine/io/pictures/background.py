@@ -18,7 +18,8 @@ from rbm_engine.io.pictures.geometry import (
 
 SURVEY_PIXELS = 3000
 NOISE_SIDE = 192
-WINDOWS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+NARROW_WINDOWS = (1 / 16, 1 / 8)
+WIDEST_WINDOW = 1 / 2
 DIMMEST_PAPER = 0.15
 BRIGHTEST_HALO = 0.2
 TINY_SIDE = 32
@@ -78,10 +79,13 @@ def _central_edges(grey: Floats) -> Floats:
 def _window(grey: Floats) -> float:
     """A share of the picture's side that is wider than the strokes, yet narrow enough to follow shadows."""
     weights, edges = _central_edges(grey), edge_strength(grey)
-    outlines = [edge_strength(_bare_paper(grey, window) - grey) for window in WINDOWS]
-    explained = np.array([np.sum(weights * np.minimum(outline, edges)) for outline in outlines])
-    narrowest = WINDOWS[int(np.argmax(explained >= 0.85 * explained[-1]))]
-    return min(3 * narrowest, WINDOWS[-1])  # room for junctions, and for strokes mirrored at the border
+
+    def explained(window: float) -> float:
+        return float(np.sum(weights * np.minimum(edge_strength(_bare_paper(grey, window) - grey), edges)))
+
+    enough = 0.85 * explained(WIDEST_WINDOW)
+    # Thrice the narrowest leaves room for junctions, and for strokes mirrored at the border.
+    return next((3 * window for window in NARROW_WINDOWS if explained(window) >= enough), WIDEST_WINDOW)
 
 
 def _bare_paper(grey: Floats, window: float) -> Floats:

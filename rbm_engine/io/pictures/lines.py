@@ -110,6 +110,8 @@ def _written_over(band: Floats) -> Booleans:
     weights = band.sum(axis=0)
     is_heavy = weights > 1.8 * quantile(weights, 0.25) + 0.1
     stretch = max(STRETCH, 2 * len(band)) | 1
+    if np.count_nonzero(is_heavy) < stretch:
+        return np.zeros(len(weights), bool)
     along: Booleans = ndimage.maximum_filter1d(
         ndimage.minimum_filter1d(is_heavy, stretch, mode="constant"), stretch
     )

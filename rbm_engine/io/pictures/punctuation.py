@@ -190,7 +190,7 @@ def _dotted(marks: list[Shape]) -> Booleans:
     """A question or exclamation mark ends in a stem above a dot, which stands where digits end."""
     dotted = np.zeros(len(marks), bool)
     for dot in marks:
-        if max(dot.height, dot.width) > min(1.4 * DOT, 2 * min(dot.height, dot.width)):
+        if max(dot.height, dot.width) > min(1.4 * DOT, 3 * min(dot.height, dot.width)):
             continue
         for index, mark in enumerate(marks):
             gap = dot.top - mark.top - mark.height
