@@ -110,16 +110,17 @@ def run_trial(
 
     textbook = along(proposals.textbook_path(rbm, visible_mean), SCOUT_STEPS)
 
-    def samples(runs: list[Run], count: int) -> Floats:
-        return textbook.settle(_resample(runs, count, randomness, power=0.5), _scaled(SCOUT_STEPS, effort))
+    def settled(visible: Floats) -> Floats:
+        return textbook.settle(visible, _scaled(SCOUT_STEPS, effort))
 
     scout = textbook.forward(CHAINS)
     found = proposals.find_modes(rbm, scout.visible, randomness, on_sweeps)
     modal, _ = pilot(proposals.modal_path(found), SCOUT_STEPS)
     modal, modal_run = pilot(modal, PILOT_STEPS)
-    broad, broad_run = pilot(proposals.broad_path(rbm, samples([scout, modal_run], CHAINS)), PILOT_STEPS)
+    # Unweighted, since so short a run favours the narrow modes, and a start on those would not be broad.
+    broad, broad_run = pilot(proposals.broad_path(rbm, settled(scout.visible)), PILOT_STEPS)
 
-    audition = samples([broad_run, modal_run], AUDITION_CHAINS)
+    audition = settled(_resample([broad_run, modal_run], AUDITION_CHAINS, randomness, power=0.5))
     broad_reverse, modal_reverse = (along(path, PILOT_STEPS).reverse(audition) for path in (broad, modal))
     if _modal_is_better(modal_run, modal_reverse, broad_run, broad_reverse):
         path, run, rival = modal, modal_run, broad_run
@@ -168,10 +169,13 @@ def _resample(runs: list[Run], count: int, randomness: Randomness, power: float 
 
 def _modal_is_better(modal: Run, modal_reverse: Floats, broad: Run, broad_reverse: Floats) -> bool:
     """A path's mean reverse log-weight, less log Z, is about the log of the number of chains it needs."""
-    ceiling = max(log_mean(modal.log_weights), log_mean(broad.log_weights)) + OUT_OF_REACH_NATS
-    advantage = (broad_reverse.clip(max=ceiling) - modal_reverse.clip(max=ceiling)).mean()
-    # Uneven weights from the modes mean that mass lies between them, where the broad start is safer.
-    return bool(advantage > np.log(CHAINS / effective_size(modal.log_weights)))
+    log_z = max(log_mean(modal.log_weights), log_mean(broad.log_weights))
+    modal_need, broad_need = (
+        (reverse - log_z).clip(max=OUT_OF_REACH_NATS).mean() for reverse in (modal_reverse, broad_reverse)
+    )
+    # Where the modes' start also struggles, mass lies between them, and more steps help only the broad one.
+    handicap = max(modal_need, 0) + np.log(CHAINS / effective_size(modal.log_weights))
+    return bool(modal_need + handicap < broad_need)
 
 
 def _final_steps(pilot: Run) -> float:

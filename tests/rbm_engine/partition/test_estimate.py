@@ -85,10 +85,12 @@ def test_intervals_cover_and_reliable_estimates_are_right():
 
 
 @pytest.mark.slow
-def test_the_published_mnist_rbm_with_no_data(shared_data):
+@pytest.mark.parametrize(("effort", "seed"), [(1, 0), (0.45, 7)])
+def test_the_published_mnist_rbm_with_no_data(shared_data, effort, seed):
+    """Its modes are all ones, which hold a third of its mass, and short pilots favour them."""
     with np.load(shared_data / "published-rbm" / "cd25-500.npz") as arrays:
-        found = log_partition(
-            RBM.from_weights(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"]), threads=2
-        )
+        rbm = RBM.from_weights(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"])
+    found = log_partition(rbm, effort=effort, seed=seed, threads=2)
     assert found.method == "ais"
-    assert found.log_z == pytest.approx(451.28, abs=1)
+    assert found.log_z == pytest.approx(451.28, abs=0.5)
+    assert found.interval[0] < 451.28 < found.interval[1]
