@@ -168,7 +168,9 @@ class Rectified(Elementwise):
     name = "rectified"
 
     def mean(self, total_input: Floats) -> Floats:
-        means: Floats = np.maximum(total_input, 0, out=total_input)
+        # NumPy vectorises this against a row, but not against a scalar.
+        zeros = np.zeros(total_input.shape[-1], total_input.dtype)
+        means: Floats = np.maximum(total_input, zeros, out=total_input)
         return means
 
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
