@@ -1,7 +1,7 @@
 """The path that predict, encode, decode, reconstruct and V2 share. Its unit of work is the batch.
 
-Small requests that arrive in the same turn of the event loop are checked, converted and passed through the
-weights together; none waits for a batch to fill. Any other request is a batch of one, on a thread.
+Small requests that arrive within two turns of the event loop are checked, converted and passed through the
+weights together; none waits on a timer. Any other request is a batch of one, on a thread.
 """
 
 import asyncio
@@ -159,7 +159,8 @@ class Batcher:
         if is_alone:
             self._context.run(self._take_turn)
         elif len(self._queue) == 1:
-            self._loop.call_soon(self._take_turn, context=self._context)
+            # Requests that are being read now start in the loop's next turn, in time to join this batch.
+            self._loop.call_soon(self._loop.call_soon, self._take_turn, context=self._context)
         return call.future
 
     def answer(self, batch: Sequence[Any]) -> list[Response]:

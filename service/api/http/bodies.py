@@ -97,7 +97,10 @@ def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) ->
     if len(data) <= SMALL_JSON_BYTES:
         return read_json(data, limits, *array_keys, **options)
     limits.check("max_json_bytes", len(data), "The JSON's size in bytes")
-    values = count_bytes(data, b",") + count_bytes(data, b"[") + 1
+    # The most that it could hold will do, until that is enough memory to be worth counting.
+    values = (
+        len(data) // 2 if len(data) <= MEBIBYTE else count_bytes(data, b",") + count_bytes(data, b"[") + 1
+    )
     # The parser copies the text, indexes each value and puts it on a tape, and then fills an array.
     needed = 2 * len(data) + 40 * values
     read = partial(read_json, data, limits, *array_keys, **options)
