@@ -1,4 +1,4 @@
-"""Log Z beside the usual methods, as Markdown tables. Each part takes up to about two minutes.
+"""Log Z beside the usual methods, as Markdown tables. The last part takes seven minutes.
 
 python -m benchmarks.log_z [exact] [error] [coverage] [published]
 """
@@ -176,18 +176,21 @@ def coverage_rows(runs: int = 20) -> Rows:
         yield [name, str(runs), *figures, f"{np.median(widths):.2f}"]
 
 
-def published_rows() -> Rows:
+def published_rows(seeds: int = 6) -> Rows:
     """Salakhutdinov and Murray's CD25(500), with no data. They estimated its log Z as 451.28."""
     with np.load(DATA / "published-rbm" / "cd25-500.npz") as arrays:
         rbm = RBM.from_weights(arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"])
-    yield ["Method", "Seed", "Less the published value", "Interval", "Reliable", "CPU seconds"]
-    for seed in range(3):
-        found, seconds = timed(partial(log_partition, rbm, seed=seed))
-        interval = "{:.2f} to {:.2f}".format(*found.interval)
-        error = found.log_z - PUBLISHED_LOG_Z
-        yield ["ours", str(seed), f"{error:+.2f}", interval, str(found.reliable), f"{seconds:.0f}"]
-        log_z, seconds = timed(partial(textbook_ais, (rbm, None), seed))
-        yield ["textbook", str(seed), f"{log_z - PUBLISHED_LOG_Z:+.2f}", "", "", f"{seconds:.0f}"]
+    methods: dict[str, Callable[[Case, int], float]] = {
+        "ours": partial(our_ais, effort=1),
+        "textbook, 100 chains": textbook_ais,
+        "textbook, 200 chains": partial(textbook_ais, chains=200),
+    }
+    yield ["Method", "Each seed, less the published value", "RMS", "Spread", "CPU seconds"]
+    for name, method in methods.items():
+        found, seconds = np.array([timed(partial(method, (rbm, None), seed)) for seed in range(seeds)]).T
+        errors = found - PUBLISHED_LOG_Z
+        figures = [f"{np.sqrt(np.mean(errors**2)):.2f}", f"{errors.std(ddof=1):.2f}", f"{seconds.mean():.0f}"]
+        yield [name, ", ".join(f"{error:+.2f}" for error in errors), *figures]
 
 
 PARTS: dict[str, Callable[[], Rows]] = {
