@@ -9,6 +9,7 @@ ALL = (
     "serving",
     "jobs",
     "routes",
+    "features",
     "accuracy",
     "tables",
     "likelihood",

@@ -4,11 +4,6 @@ python -m benchmarks.generative [MODEL.npz]
 """
 
 import argparse
-import time
-import timeit
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,21 +81,6 @@ def unfamiliar_figures(model: Model, images: Floats) -> Figures:
     }
 
 
-def cost_figures(model: Model, images: Floats) -> Figures:
-    without = replace(model, familiarity=None)
-    figures = {}
-    for rows in (1, 16, 256):
-        calls = [partial(each.predict, images[:rows]) for each in (model, without)]
-        # Taking turns keeps a change in the machine's load from favouring either.
-        whole, rest = np.min([[_seconds(call, 256 // rows) for call in calls] for _ in range(30)], axis=0)
-        figures[f"{rows} at a time ({whole * 1e6:,.0f} µs)"] = float(1 - rest / whole)
-    return figures
-
-
-def _seconds(call: Callable[[], object], repeats: int) -> float:
-    return timeit.timeit(call, timer=time.process_time, number=repeats) / repeats
-
-
 def show(title: str, figures: Figures) -> None:
     print_table([title, "Share"], ([name, f"{value:.1%}"] for name, value in figures.items()))
 
@@ -114,7 +94,6 @@ def main() -> None:
     inpainting = inpainting_figures(model, test.inputs, train.inputs.mean(axis=0))
     show("Inpainting's squared error, against the mean image's", inpainting)
     show("Flagged as unfamiliar", unfamiliar_figures(model, test.inputs))
-    show("The flag's share of predict's CPU time", cost_figures(model, test.inputs))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,10 @@ from service.store.built_in.usps import fetch_usps
 DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
 MEGABYTE = 1e6
 PREDICT = "/v1/models/default/predict"
+RBM_COMMAND = Path(sys.executable).parent / "rbm"
+
+Case = tuple[str, Callable[[], object], Callable[[], object]]
+"""A name, a small call and a large one."""
 
 
 def usps() -> Dataset:
@@ -40,6 +45,11 @@ class Server:
 
     def url(self, path: str) -> str:
         return str(self.api.base_url.join(path))
+
+    def command(self, *words: object) -> Callable[[], object]:
+        """A call of `rbm` that asks this server."""
+        command, variables = [RBM_COMMAND, *map(str, words)], {"RBM_URL": self.url("/")}
+        return partial(subprocess.check_output, command, env=variables, stderr=subprocess.DEVNULL)
 
     def megabytes(self) -> float:
         return self.process.memory_info().rss / MEGABYTE
@@ -98,8 +108,7 @@ def service(*, one_core: bool = False, **settings: object) -> Iterator[Server]:
     port = free_port()
     settings = {"port": port, "dataset_mirror": DATA / "usps"} | settings
     environment = {f"RBM_{name.upper()}": value for name, value in settings.items()}
-    command = [Path(sys.executable).parent / "rbm", "serve"]
-    with server(command, port, "/health/ready", environment, one_core=one_core) as started:
+    with server([RBM_COMMAND, "serve"], port, "/health/ready", environment, one_core=one_core) as started:
         while settings.get("workers", 1) and not started.api.get("/health").json()["workers"]:
             time.sleep(0.1)
         yield started
@@ -148,3 +157,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()
+
+
+def print_cases(cases: Iterable[Case]) -> None:
+    """Each call is made once untimed, and then five times, or once if it took over a second."""
+
+    def milliseconds(call: Callable[[], object]) -> str:
+        return f"{1000 * seconds(call, 1 if seconds(call) > 1 else 5):,.1f}"
+
+    rows = ([name, milliseconds(small), milliseconds(large)] for name, small, large in cases)
+    print_table(["Route or command", "First, ms", "Second, ms"], rows)

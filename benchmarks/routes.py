@@ -1,8 +1,6 @@
 """Every other route and command, small and large, and how time and memory grow with the work."""
 
 import json
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -16,9 +14,11 @@ from PIL import Image
 
 from benchmarks.harness import (
     MEGABYTE,
+    Case,
     Server,
     completed,
     npy,
+    print_cases,
     print_table,
     seconds,
     service,
@@ -35,7 +35,6 @@ from service.store.models import ModelSummary, Notes
 from service.store.tables import jobs
 
 MODEL = "/v1/models/default"
-Case = tuple[str, Callable[[], object], Callable[[], object]]
 
 
 def _call(server: Server, method: str, path: str, **request: Any) -> None:
@@ -116,12 +115,7 @@ def route_cases(server: Server, digits: Split) -> Iterator[Case]:
 
 
 def command_cases(server: Server, digits: Split, folder: Path) -> Iterator[Case]:
-    def rbm(*words: object) -> Callable[[], object]:
-        command = [Path(sys.executable).parent / "rbm", *map(str, words)]
-        return partial(
-            subprocess.check_output, command, env={"RBM_URL": server.url("/")}, stderr=subprocess.DEVNULL
-        )
-
+    rbm = server.command
     files = [folder / f"{number}.png" for number in range(200)]
     for file, image in zip(files, digits.inputs, strict=False):
         Image.fromarray((255 * image).astype(np.uint8).reshape(16, 16)).resize((64, 64)).save(file)
@@ -187,19 +181,12 @@ def _cost(call: Callable[[], object], process: psutil.Process, input_bytes: int)
     return [f"{input_bytes / MEGABYTE:.0f}", f"{took:.2f}", f"{(max(sizes) - sizes[0]) / MEGABYTE:.0f}"]
 
 
-def _milliseconds(call: Callable[[], object]) -> str:
-    repeats = 1 if seconds(call) > 1 else 5
-    return f"{1000 * seconds(call, repeats):,.1f}"
-
-
 def main() -> None:
     digits = usps().train
     with tempfile.TemporaryDirectory() as folder:
         fill(Path(folder))
         with service(data_dir=folder) as server:
-            cases = [*route_cases(server, digits), *command_cases(server, digits, Path(folder))]
-            rows = ([name, _milliseconds(small), _milliseconds(large)] for name, small, large in cases)
-            print_table(["Route or command", "First, ms", "Second, ms"], rows)
+            print_cases([*route_cases(server, digits), *command_cases(server, digits, Path(folder))])
     print_table(["Work", "Input, MB", "Seconds", "Extra memory, MB"], growth_rows(digits))
 
 
