@@ -66,8 +66,8 @@ def read(
 ) -> None:
     """Read whole numbers: a line for each picture, with its file, digits and confidence.
 
-    In place of digits, a line may say "empty" or "unreadable". If marks were left out, it ends with what is
-    written, such as "written -12.50".
+    In place of digits, a line may say "empty", or "unreadable" and why. If marks were left out, it ends with
+    what is written, such as "written -12.50".
 
     Parameters
     ----------
@@ -190,7 +190,7 @@ def _reading(reply: Record, row: int) -> Record:
 
 def _reading_cells(record: Record) -> list[object]:
     if not record["text"]:
-        return [record["status"]]
+        return [record["status"], *filter(None, [record["detail"]])]
     written = [f"written {record['written']}"] if record["marks"] else []
     return [record["text"], f"{record['confidence']:.3f}", *written]
 

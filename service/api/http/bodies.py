@@ -1,7 +1,7 @@
 """Receives a request's body, and parses JSON within the memory budget."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -65,7 +65,8 @@ async def receive_bytes(request: Request) -> bytes:
 
 
 async def receive_body(request: Request, limits: Limits) -> Body:
-    kind, query = content_type(request), _query(request) if request.scope["query_string"] else {}
+    kind = content_type(request)
+    query = _joined(request.query_params.multi_items()) if request.scope["query_string"] else {}
     if not kind.startswith(b"multipart/"):
         return Body(await receive_bytes(request), kind, (), query)
     try:
@@ -76,7 +77,7 @@ async def receive_body(request: Request, limits: Limits) -> Body:
             ]
             if not files or len(files) < len(parts):
                 raise InvalidInputError("Send each file as a part named `file`: curl -F file=@digit.png")
-            fields = {name: str(value) for name, value in form.items() if name != "file"}
+            fields = _joined(item for item in form.multi_items() if item[0] != "file")
     except MultiPartException as error:
         if error.message.startswith("Too many files"):
             limits.check("max_batch_pictures", limits.max_batch_pictures + 1, "The number of pictures so far")
@@ -84,11 +85,11 @@ async def receive_body(request: Request, limits: Limits) -> Body:
     return Body(b"", kind, files, query | fields)
 
 
-def _query(request: Request) -> dict[str, str]:
+def _joined(fields: Iterable[tuple[str, object]]) -> dict[str, str]:
     """A list may come as `pixel_range=0,255`, or with its name repeated, as generated clients send it."""
     lists: dict[str, list[str]] = {}
-    for name, value in request.query_params.multi_items():
-        lists.setdefault(name, []).append(value)
+    for name, value in fields:
+        lists.setdefault(name, []).append(str(value))
     return {name: ",".join(values) for name, values in lists.items()}
 
 
@@ -97,10 +98,9 @@ def parse_json(data: bytes, limits: Limits, *array_keys: str, **options: Any) ->
     if len(data) <= SMALL_JSON_BYTES:
         return read_json(data, limits, *array_keys, **options)
     limits.check("max_json_bytes", len(data), "The JSON's size in bytes")
-    # The most that it could hold will do, until that is enough memory to be worth counting.
-    values = (
-        len(data) // 2 if len(data) <= MEBIBYTE else count_bytes(data, b",") + count_bytes(data, b"[") + 1
-    )
+    values = len(data) // 2  # the most that it could hold, which will do until that is much memory
+    if len(data) > MEBIBYTE:
+        values = count_bytes(data, b",") + count_bytes(data, b"[") + 1
     # The parser copies the text, indexes each value and puts it on a tape, and then fills an array.
     needed = 2 * len(data) + 40 * values
     read = partial(read_json, data, limits, *array_keys, **options)

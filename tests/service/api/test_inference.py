@@ -226,3 +226,8 @@ def test_a_broken_form_is_refused(api, path, content_type):
 )
 def test_a_model_of_pictures_says_that_it_was_sent_a_table(api, sent):
     refused(api.post("/v1/models/default/predict", **sent), 422, "a table", "takes pictures")
+
+
+def test_an_option_given_twice_in_a_form_is_refused(api):
+    reply = api.post("/v1/models/default/encode", files={"file": png(IMAGES[0])}, data={"layer": ["1", "2"]})
+    refused(reply, 422, "layer")

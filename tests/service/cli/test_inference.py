@@ -99,6 +99,12 @@ def test_read_shows_the_marks_that_it_left_out(rbm):
     assert (text, float(confidence) <= 0.5, written) == ("45", True, "written -45")
 
 
+def test_read_says_why_a_file_is_unreadable(rbm):
+    Path("rows.csv").write_text("a,b\n1,2\n")
+    _, status, cause = rbm("read", "rows.csv")[1].strip().split("\t")
+    assert (status, "This is a table" in cause) == ("unreadable", True)
+
+
 def test_read_gives_a_line_for_each_picture(rbm):
     with zipfile.ZipFile("both.zip", "w") as archive:
         archive.write("seven.png")
