@@ -137,8 +137,8 @@ def _bounding_box(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
     with archive.open(member) as file:
         while piece := file.read(MEBIBYTE):
             if addresses := _CELL_ADDRESS.findall(tail + piece):
-                columns, numbers = map(set, zip(*addresses, strict=True))
-                rows, letters = max(rows, *map(int, numbers)), letters | columns
+                rows = max(rows, *map(int, {number for _, number in addresses}))
+                letters |= {column for column, _ in addresses}
             tail = piece[-100:]
     last = max(letters, key=lambda column: (len(column), column.upper())).upper()
     return rows * sum((letter - 64) * int(26**place) for place, letter in enumerate(reversed(last)))
