@@ -34,19 +34,24 @@ def extremes(values: NDArray[Any]) -> tuple[float, float]:
     return float(values.item(values.argmin())), float(values.item(values.argmax()))
 
 
-def chunks(count: int, on_chunk: Callable[[float], object] | None = None) -> Iterator[slice]:
+def chunks(
+    count: int, on_chunk: Callable[[float], object] | None = None, size: int = CHUNK_ROWS
+) -> Iterator[slice]:
     """Slices that cover `count` cases. Before each, `on_chunk` hears the fraction done."""
-    for start in range(0, count, CHUNK_ROWS):
+    for start in range(0, count, size):
         if on_chunk:
             on_chunk(start / count)
-        yield slice(start, min(start + CHUNK_ROWS, count))
+        yield slice(start, min(start + size, count))
 
 
 def map_chunks(
-    compute: Callable[[Floats], Floats], cases: Floats, on_chunk: Callable[[float], object] | None = None
+    compute: Callable[[Floats], Floats],
+    cases: Floats,
+    on_chunk: Callable[[float], object] | None = None,
+    size: int = CHUNK_ROWS,
 ) -> Floats:
     """`compute(cases)`, for a function that treats each row on its own."""
-    return np.concatenate([compute(cases[rows]) for rows in chunks(len(cases), on_chunk)])
+    return np.concatenate([compute(cases[rows]) for rows in chunks(len(cases), on_chunk, size)])
 
 
 def spread_cases(cases: Floats, count: int) -> Floats:

@@ -1,13 +1,13 @@
 """Unknown inputs, drawn from an RBM by Gibbs sampling with the known ones clamped. A gap is NaN."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rbm_engine.arrays import Floats
+from rbm_engine.arrays import Floats, Integers
 from rbm_engine.gibbs import sample_hidden_from_visible
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, visible_input
@@ -64,10 +64,36 @@ def chain_starts(visible: Floats, means: Floats, weights: Floats, chains: int) -
     return starts
 
 
-def completions(rbm: RBM, visible: Floats, start: Floats) -> Floats:
-    """Rubin's multiple imputation: COMPLETIONS rows for each case, whichever other cases come with it."""
-    copies = visible.repeat(COMPLETIONS, axis=0)
-    return draw_gaps(rbm, copies, start, COMPLETION_SWEEPS, _CommonRandomness(0))
+def log_mean(log_values: Floats, axis: int) -> Floats:
+    mean: Floats = np.logaddexp.reduce(log_values, axis=axis) - np.log(log_values.shape[axis])
+    return mean
+
+
+class Imputations(NamedTuple):
+    """Rubin's multiple imputation. `rows` are the cases with gaps, and each has COMPLETIONS `completions`."""
+
+    visible: Floats
+    rows: Integers | None = None
+    completions: Floats | None = None
+
+    def average(
+        self, compute: Callable[[Floats], Floats], mean: Callable[[Floats, int], Floats] = np.mean
+    ) -> Floats:
+        """`compute` for each case, averaged over its completions if it has gaps."""
+        if self.completions is None:
+            return compute(self.visible)
+        result, each = compute(np.nan_to_num(self.visible)), compute(self.completions)
+        result[self.rows] = mean(each.reshape(-1, COMPLETIONS, each.shape[1]), 1)
+        return result
+
+
+def impute(rbm: RBM, visible: Floats, starts: Callable[[Floats, int], Floats]) -> Imputations:
+    """A case gets the same completions whichever other cases come with it."""
+    if not len(rows := np.flatnonzero(np.isnan(visible).any(axis=1))):
+        return Imputations(visible)
+    copies, start = visible[rows].repeat(COMPLETIONS, axis=0), starts(visible[rows], COMPLETIONS)
+    completions = draw_gaps(rbm, copies, start, COMPLETION_SWEEPS, _CommonRandomness(0))
+    return Imputations(visible, rows, completions)
 
 
 class _CommonRandomness(Randomness):

@@ -15,7 +15,15 @@ from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
 from rbm_engine.framing import Framing, with_margin
-from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, chain_starts, completions, draw_gaps
+from rbm_engine.gaps import (
+    COMPLETION_SWEEPS,
+    COMPLETIONS,
+    Imputations,
+    chain_starts,
+    draw_gaps,
+    impute,
+    log_mean,
+)
 from rbm_engine.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
@@ -203,7 +211,8 @@ class Model:
 
     def log_probabilities(self, inputs: Any) -> Floats:
         """log p(class | input): cases × classes."""
-        return map_chunks(self._log_probabilities, self.to_visible(inputs))
+        visible, classify = self.to_visible(inputs), self._require_classifier().log_probabilities
+        return map_chunks(lambda chunk: self._impute(chunk).average(classify, log_mean), visible)
 
     def predict(self, inputs: Any) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
@@ -216,14 +225,11 @@ class Model:
     def unfamiliar(self, inputs: Any) -> Booleans:
         """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
         cases = self.description.cases(inputs)
-        parts = (cases[rows] for rows in chunks(len(cases)))
-        return np.concatenate([self._unfamiliar(part, self.to_visible(part)) for part in parts])
+        return np.concatenate([self._unfamiliar_chunk(cases[rows]) for rows in chunks(len(cases))])
 
     def encode(self, inputs: Any, layer: int | None = None) -> Floats:
         """Mean hidden activities at `layer`."""
-        return map_chunks(
-            partial(self._over_gaps, partial(pass_up, self.stack(layer))), self.to_visible(inputs)
-        )
+        return map_chunks(partial(self._encode_chunk, self.stack(layer)), self.to_visible(inputs))
 
     @refusing_overflow
     def decode(self, features: ArrayLike, layer: int | None = None) -> Floats:
@@ -242,7 +248,7 @@ class Model:
 
     @refusing_overflow
     def _round_trip(self, visible: Floats, stack: tuple[RBM, ...]) -> Floats:
-        up = partial(self._over_gaps, partial(pass_up, stack))
+        up = partial(self._encode_chunk, stack)
         return map_chunks(lambda chunk: pass_down(stack, up(chunk))[:, : visible.shape[1]], visible)
 
     @refusing_overflow
@@ -254,12 +260,17 @@ class Model:
         error: Floats = np.square(errors, out=errors).sum(axis=1) / np.maximum(columns, 1)
         return error
 
+    def _encode_chunk(self, stack: tuple[RBM, ...], visible: Floats) -> Floats:
+        return self._impute(visible).average(partial(pass_up, stack))
+
     def _predict_chunk(self, cases: Floats) -> Prediction:
         visible = self.to_visible(cases)
         if self.rejects:
             log_probabilities, unfamiliar = self._classify_or_reject(visible)
         else:
-            log_probabilities, unfamiliar = self._log_probabilities(visible), self._unfamiliar(cases, visible)
+            classify, imputations = self._require_classifier().log_probabilities, self._impute(visible)
+            log_probabilities = imputations.average(classify, log_mean)
+            unfamiliar = self._unfamiliar(cases, visible, imputations)
         probabilities = np.exp(log_probabilities)
         return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
 
@@ -267,42 +278,27 @@ class Model:
         logits = propagate(cast(Network, self.classifier).layers, visible)
         return log_softmax(logits[:, :-1]), logits.argmax(axis=1) == len(self.classes)
 
-    def _log_probabilities(self, visible: Floats) -> Floats:
-        return self._over_gaps(self._require_classifier().log_probabilities, visible, _log_mean)
-
-    def _unfamiliar(self, cases: Floats, visible: Floats) -> Booleans:
+    def _unfamiliar_chunk(self, cases: Floats) -> Booleans:
+        visible = self.to_visible(cases)
         if self.rejects:
             return self._classify_or_reject(visible)[1]
-        if isinstance(self.description, Pictures):
-            return self.familiarity.unfamiliar(visible) if self.familiarity else np.zeros(len(cases), bool)
-        unknown = np.isnan(visible)
-        found: Booleans = self.description.has_unknown(cases) | unknown.all(axis=1)
+        return self._unfamiliar(cases, visible, self._impute(visible))
+
+    def _unfamiliar(self, cases: Floats, visible: Floats, imputations: Imputations) -> Booleans:
         if self.familiarity:
-            found |= self.familiarity.unfamiliar(self._over_gaps(lambda states: states, visible))
-        if self.standardisation:
-            found |= self.standardisation.is_wild(visible)
+            found = self.familiarity.unfamiliar(imputations.average(lambda states: states))
+        else:
+            found = np.zeros(len(cases), bool)
+        if isinstance(self.description, Table):
+            found |= self.description.has_unknown(cases) | np.isnan(visible).all(axis=1)
+            if self.standardisation:
+                found |= self.standardisation.is_wild(visible)
         return found
 
-    def _over_gaps(
-        self,
-        compute: Callable[[Floats], Floats],
-        visible: Floats,
-        average: Callable[[Floats], Floats] = lambda each: each.mean(axis=1),
-    ) -> Floats:
-        """`compute` for each case, averaged over likely fillings of any gaps."""
+    def _impute(self, visible: Floats) -> Imputations:
         if isinstance(self.description, Pictures):
-            return compute(visible)
-        visible = self.limit(visible)
-        has_gaps = np.isnan(visible).any(axis=1)
-        result = compute(np.nan_to_num(visible))
-        if has_gaps.any():
-            each = compute(
-                completions(
-                    self.rbms[0], visible[has_gaps], self.chain_starts(visible[has_gaps], COMPLETIONS)
-                )
-            )
-            result[has_gaps] = average(each.reshape(-1, COMPLETIONS, each.shape[1]))
-        return result
+            return Imputations(visible)
+        return impute(self.rbms[0], self.limit(visible), self.chain_starts)
 
     def _require_classifier(self) -> Classifier:
         if self.classifier is None:
@@ -324,11 +320,6 @@ def pass_down(stack: tuple[RBM, ...], activity: Floats) -> Floats:
     for rbm in reversed(stack):
         activity = mean_visible_from_hidden(rbm, activity[:, : rbm.hidden_units])
     return activity
-
-
-def _log_mean(log_values: Floats) -> Floats:
-    mean: Floats = np.logaddexp.reduce(log_values, axis=1) - np.log(log_values.shape[1])
-    return mean
 
 
 def _check_range(activity: Floats, units: Units, name: str) -> None:

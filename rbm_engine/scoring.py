@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import Booleans, Floats, map_chunks
+from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, map_chunks
 from rbm_engine.effort import pass_work
 from rbm_engine.errors import EngineError
+from rbm_engine.gaps import log_mean
 from rbm_engine.inpainting import settled_sweeps
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
@@ -22,6 +23,7 @@ from rbm_engine.rbm import RBM, free_energy, hidden_input, label_log_probabiliti
 from rbm_engine.units import Units
 
 BOUND_DRAWS = 5
+GAP_CHAINS = 32  # for an error of about 0.04 nats in a row with gaps
 
 
 class Score(NamedTuple):
@@ -35,7 +37,7 @@ def score(model: Model, inputs: Any, log_z: float) -> Score:
     """`log_z` is that of `model.rbms[0]`; any error in it shifts every log-likelihood alike."""
     _check_log_z(log_z, "first")
     visible = model.to_visible(inputs)
-    energy = map_chunks(partial(_marginal_free_energy, model), visible)
+    energy = map_chunks(partial(_marginal_free_energy, model, Randomness(0)), visible)
     return Score(energy, -energy - log_z - _log_jacobian(model, visible))
 
 
@@ -101,11 +103,12 @@ def _log_probability(
     return each
 
 
-def _marginal_free_energy(model: Model, visible: Floats) -> Floats:
+def _marginal_free_energy(model: Model, randomness: Randomness, visible: Floats) -> Floats:
     unknown, visible = np.isnan(visible), _as_states(model, visible)
     energy = _free_energy(model.rbms[0], visible)
     if (has_gaps := unknown.any(axis=1)).any():
-        energy[has_gaps] = _free_energy_over_gaps(model, visible[has_gaps])
+        over_gaps = partial(_free_energy_over_gaps, model, randomness)
+        energy[has_gaps] = map_chunks(over_gaps, visible[has_gaps], size=CHUNK_ROWS // GAP_CHAINS)
     return energy
 
 
@@ -120,15 +123,15 @@ def _free_energy(rbm: RBM, inputs: Floats) -> Floats:
     return free_energy(rbm, labelled) + label_log_probabilities(rbm, inputs)[:, 0]
 
 
-def _free_energy_over_gaps(model: Model, visible: Floats) -> Floats:
+def _free_energy_over_gaps(model: Model, randomness: Randomness, visible: Floats) -> Floats:
     """Chib's (1995) estimate: p(known) = p(known, x) / p(x | known), for a likely filling x of the gaps.
 
     The denominator is the mean of p(x | h) along clamped Gibbs chains.
     """
     rbm, units, (cases, width) = model.rbms[0], model.input_units, visible.shape
-    sweeps = settled_sweeps(model, visible, Randomness(0))
+    chains = GAP_CHAINS
+    sweeps = settled_sweeps(model, visible, chains, randomness)
     first = next(sweeps)
-    chains = len(first.means) // cases
     unknown = np.isnan(visible).repeat(chains, axis=0)
     means = first.means[:, :width]
     candidates = np.where(
@@ -143,5 +146,5 @@ def _free_energy_over_gaps(model: Model, visible: Floats) -> Floats:
         for sweep in sweeps
     ]
     by_case = np.transpose(log_densities).reshape(cases, -1)
-    energy: Floats = energies.min(axis=1) + np.logaddexp.reduce(by_case, axis=1) - np.log(by_case.shape[1])
+    energy: Floats = energies.min(axis=1) + log_mean(by_case, axis=1)
     return energy

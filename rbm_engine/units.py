@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from rbm_engine.arrays import Booleans, Floats, Integers
+from rbm_engine.arrays import Booleans, Floats
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.randomness import Randomness
+
+_BELOW_ONE = 1 - 1e-9  # so that rounding cannot take a draw to the end of its range
 
 
 class Units(ABC):
@@ -215,13 +217,13 @@ class Softmax(Units):
         return total_input
 
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
-        """The unit that is on is the last whose group has no more than a uniform draw before it."""
-        before = means.cumsum(axis=1, dtype=np.float64) - means
-        draws = before[:, self._starts] + randomness.uniform((len(means), len(self.sizes)))
-        chosen = self._reduce(np.add, (before <= self._to_units(draws)).astype(np.intp)) - 1
+        """Each unit has a stretch of the running total, and is on if its group's uniform draw falls there."""
+        edges = np.zeros((len(means), self.size + 1))
+        means.cumsum(axis=1, dtype=np.float64, out=edges[:, 1:])
+        low, high = edges[:, self._starts], edges[:, self._starts + self.sizes]
+        draws = self._to_units(low + _BELOW_ONE * (high - low) * randomness.uniform(low.shape))
         out = np.empty_like(means) if out is None else out
-        out[:] = 0
-        np.put_along_axis(out, self._starts + chosen.clip(min=0), 1, axis=1)
+        np.logical_and(edges[:, :-1] <= draws, draws < edges[:, 1:], out=out)
         return out
 
     def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
@@ -241,7 +243,7 @@ class Softmax(Units):
     def is_discrete(self) -> bool:
         return True
 
-    def _reduce(self, operation: np.ufunc, units: Floats | Integers) -> Floats:
+    def _reduce(self, operation: np.ufunc, units: Floats) -> Floats:
         groups: Floats = operation.reduceat(units, self._starts, axis=1)
         return groups
 

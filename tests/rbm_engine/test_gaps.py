@@ -128,3 +128,11 @@ def test_an_unseen_category_counts_as_a_gap_and_is_unfamiliar():
 def test_a_bad_cell_is_refused_by_its_columns_name(row, message):
     with pytest.raises(EngineError, match=message):
         small.mixed_table().predict([row])
+
+
+def test_predicting_agrees_with_its_parts_asked_for_alone():
+    model = small.mixed_table()
+    rows = np.where(small.inputs(7) < 0.3, np.nan, [3.0, 1, 0, 2, 1, 0])
+    prediction = model.predict(rows)
+    assert prediction.probabilities == pytest.approx(np.exp(model.log_probabilities(rows)))
+    assert prediction.unfamiliar.tolist() == model.unfamiliar(rows).tolist()
