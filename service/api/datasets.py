@@ -1,6 +1,5 @@
 """Uploading, listing and previewing data sets."""
 
-import pathlib
 from functools import partial
 from typing import Annotated
 
@@ -11,16 +10,15 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.dataset import UNLABELLED, Dataset
 from rbm_engine.drawing.grid import labelled_grid
-from rbm_engine.io import dataset_file
-from rbm_engine.io.datasets import DatasetFiles, ReadOptions, read_dataset
+from rbm_engine.io.datasets import DatasetFiles, ReadOptions
 from service.api.http.offload import offload, saved
 from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, StoreDependency
-from service.limits import Limits
+from service.outlines import read_upload
 from service.schema import Name, ScaleQuery
 from service.store.database import Page, PageQuery
-from service.store.datasets import DatasetSummary, StoredDataset, dump_outline
+from service.store.datasets import StoredDataset
 
 DatasetReference = Annotated[
     str, Path(alias="dataset", description="A data set's id or name", examples=["mnist-5k"])
@@ -53,7 +51,7 @@ async def upload_dataset(
     async with saved(
         file=upload.file, test=upload.test, labels=upload.labels, test_labels=upload.test_labels
     ) as paths:
-        convert = partial(_convert, DatasetFiles(**paths), upload.options(), store.settings)
+        convert = partial(read_upload, DatasetFiles(**paths), upload.options(), store.settings)
         file, outline, summary = await offload(partial(in_subprocess, convert, store.settings))
         stored = await run_in_threadpool(store.datasets.add, file, outline, summary, upload.name)
     response.headers["Location"] = f"/v1/datasets/{stored.id}"
@@ -90,16 +88,6 @@ def preview_dataset(
     return png_reply(
         request, dataset_id, lambda: _draw(store.datasets.outline(dataset_id).sample, query.scale)
     )
-
-
-def _convert(
-    files: DatasetFiles, options: ReadOptions, limits: Limits
-) -> tuple[pathlib.Path, bytes, DatasetSummary]:
-    """The stored form is left beside the upload, so that the cases never enter the API's memory."""
-    dataset, reading = read_dataset(files, options, limits)
-    stored = pathlib.Path(files.file).with_name("stored")
-    stored.write_bytes(dataset_file.dumps(dataset))
-    return stored, dump_outline(dataset), DatasetSummary.of(dataset, reading)
 
 
 def _draw(sample: Dataset, scale: int) -> bytes:

@@ -2,68 +2,25 @@
 
 import threading
 import time
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.dataset import Dataset
 from rbm_engine.io import dataset_file
-from rbm_engine.io.datasets import Reading
 from rbm_engine.training.outline import Outline
 from service.errors import ConflictError, not_found
 from service.memory import borrowed, reserve
-from service.schema import Columns, Gaps, ImageShape, is_reference, new_id, table_columns
-from service.serialising import pack_arrays, unpack_arrays
+from service.outlines import Counts, DatasetSummary, dump_outline, load_outline
+from service.schema import is_reference, new_id
 from service.settings import Settings
 from service.store.built_in import BUILT_INS, BuiltIn
 from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
 from service.store.tables import datasets
-
-PREVIEW_CLASSES = 40
-PREVIEW_CASES_PER_CLASS = 16
-PREVIEW_VALUES = 4_000_000
-
-
-class Counts(BaseModel):
-    train: int
-    validation: int = 0
-    test: int = 0
-
-
-class DatasetSummary(BaseModel):
-    counts: Counts
-    classes: list[int] | list[str]
-    width: int = Field(description="Numbers in one case")
-    image_shape: ImageShape | None
-    columns: Columns = None
-    gaps: Gaps = {}
-    reading: Reading | None = Field(None, description="How an uploaded file was read")
-    credit: str | None = Field(None, description="Who made a built-in data set")
-
-    @classmethod
-    def of(cls, dataset: Dataset, reading: Reading) -> "DatasetSummary":
-        return cls(
-            counts=Counts(**{name: len(split) for name, split in dataset.splits.items()}),
-            classes=dataset.classes,
-            width=dataset.width,
-            image_shape=dataset.image_shape,
-            columns=table_columns(dataset.description),
-            gaps=dataset.count_gaps(),
-            reading=reading,
-        )
-
-    @classmethod
-    def of_built_in(cls, built_in: BuiltIn) -> "DatasetSummary":
-        counts = Counts(**built_in.counts)
-        return cls(
-            counts=counts, classes=list(range(10)), width=256, image_shape=(16, 16), credit=built_in.credit
-        )
 
 
 class _Identity(BaseModel):
@@ -85,9 +42,7 @@ class DatasetStore:
         self._outlining = threading.Lock()
 
     def list_built_ins(self) -> None:
-        rows = [
-            _row(name, name, DatasetSummary.of_built_in(built_in)) for name, built_in in BUILT_INS.items()
-        ]
+        rows = [_row(name, name, built_in_summary(built_in)) for name, built_in in BUILT_INS.items()]
         with self._database.transaction() as connection:
             connection.execute(self._database.insert(datasets).on_conflict_do_nothing(), rows)
 
@@ -118,9 +73,7 @@ class DatasetStore:
             # Built-in data and the first release's have none at first. Only one is loaded at a time.
             with self._outlining:
                 data = self._files.read_or_make(key, lambda: dump_outline(self.load(dataset_id)))
-        arrays = unpack_arrays(data)
-        sample, bits = arrays.pop("sample").tobytes(), arrays.pop("bits_per_case").item()
-        return Outline(dataset_file.loads(sample), arrays, bits)
+        return load_outline(data)
 
     def add(self, file: Path, outline: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
         """Store a data set's file. If another has the name, it keeps only its id."""
@@ -164,14 +117,11 @@ def outline_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.outline.npz"
 
 
-def dump_outline(dataset: Dataset) -> bytes:
-    outline, labels = Outline.of(dataset), dataset.train.labels
-    shown = [*np.unique(labels[labels != UNLABELLED])[:PREVIEW_CLASSES], UNLABELLED]
-    each = np.clip(PREVIEW_VALUES // (dataset.width * len(shown)), 1, PREVIEW_CASES_PER_CLASS)
-    cases = np.concatenate([np.flatnonzero(labels == label)[:each] for label in shown])
-    sample = dataset_file.dumps(replace(outline.sample, train=dataset.train.select(cases)))
-    arrays = {"sample": np.frombuffer(sample, np.uint8), "bits_per_case": np.array(outline.bits_per_case)}
-    return pack_arrays(arrays | outline.class_sizes)
+def built_in_summary(built_in: BuiltIn) -> DatasetSummary:
+    counts = Counts(**built_in.counts)
+    return DatasetSummary(
+        counts=counts, classes=list(range(10)), width=256, image_shape=(16, 16), credit=built_in.credit
+    )
 
 
 def _row(dataset_id: str, name: str | None, summary: DatasetSummary) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from PIL import Image
 
 from rbm_engine import Dataset, TrainingOptions
 from rbm_engine.training.presets import resolve
+from service.outlines import DatasetSummary
 from service.store.built_in import BUILT_INS
-from service.store.datasets import DatasetSummary
+from service.store.datasets import built_in_summary
 from tests.support.calls import ENDLESS, digits, finish, npy, npz, ok, refused, start, upload
 
 IMAGES, LABELS = digits(60)
@@ -69,7 +70,7 @@ def test_built_ins_and_data_in_use_are_protected(api):
 
 @pytest.mark.parametrize("name", ["mnist-5k", pytest.param("drawn", marks=pytest.mark.slow)])
 def test_a_built_in_is_as_listed(name):
-    listed = DatasetSummary.of_built_in(BUILT_INS[name]).model_copy(update={"credit": None})
+    listed = built_in_summary(BUILT_INS[name]).model_copy(update={"credit": None})
     assert DatasetSummary.of(BUILT_INS[name].make(None), None) == listed
 
 

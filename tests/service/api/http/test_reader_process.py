@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -44,3 +46,10 @@ def test_readers_take_turns_at_the_cores(monkeypatch):
     monkeypatch.setattr(reader_process, "usable_cores", lambda: 1)
     with ThreadPoolExecutor(4) as threads:
         assert len(set(threads.map(lambda _: in_subprocess(os.getpid, LIMITS), range(4)))) == 1
+
+
+def test_an_upload_is_read_without_the_web_framework_or_the_database():
+    """With them, a reader is too large to be kept, and every upload waits for a new one."""
+    code = f"import sys, {reader_process.__name__}, service.outlines, service.settings; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"fastapi", "sqlalchemy", "dbos"} & {*loaded}

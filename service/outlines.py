@@ -1,0 +1,77 @@
+"""What is known of a data set without loading it: its summary, and an outline with a few of its cases.
+
+The process that reads uploads runs this, so it imports neither the API nor the store.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.io import dataset_file
+from rbm_engine.io.datasets import DatasetFiles, Reading, ReadOptions, read_dataset
+from rbm_engine.io.limits import Limits
+from rbm_engine.training.outline import Outline
+from service.schema import Columns, Gaps, ImageShape, table_columns
+from service.serialising import pack_arrays, unpack_arrays
+
+PREVIEW_CLASSES = 40
+PREVIEW_CASES_PER_CLASS = 16
+PREVIEW_VALUES = 4_000_000
+
+
+class Counts(BaseModel):
+    train: int
+    validation: int = 0
+    test: int = 0
+
+
+class DatasetSummary(BaseModel):
+    counts: Counts
+    classes: list[int] | list[str]
+    width: int = Field(description="Numbers in one case")
+    image_shape: ImageShape | None
+    columns: Columns = None
+    gaps: Gaps = {}
+    reading: Reading | None = Field(None, description="How an uploaded file was read")
+    credit: str | None = Field(None, description="Who made a built-in data set")
+
+    @classmethod
+    def of(cls, dataset: Dataset, reading: Reading) -> "DatasetSummary":
+        return cls(
+            counts=Counts(**{name: len(split) for name, split in dataset.splits.items()}),
+            classes=dataset.classes,
+            width=dataset.width,
+            image_shape=dataset.image_shape,
+            columns=table_columns(dataset.description),
+            gaps=dataset.count_gaps(),
+            reading=reading,
+        )
+
+
+def dump_outline(dataset: Dataset) -> bytes:
+    outline, labels = Outline.of(dataset), dataset.train.labels
+    shown = [*np.unique(labels[labels != UNLABELLED])[:PREVIEW_CLASSES], UNLABELLED]
+    each = np.clip(PREVIEW_VALUES // (dataset.width * len(shown)), 1, PREVIEW_CASES_PER_CLASS)
+    cases = np.concatenate([np.flatnonzero(labels == label)[:each] for label in shown])
+    sample = dataset_file.dumps(replace(outline.sample, train=dataset.train.select(cases)))
+    arrays = {"sample": np.frombuffer(sample, np.uint8), "bits_per_case": np.array(outline.bits_per_case)}
+    return pack_arrays(arrays | outline.class_sizes)
+
+
+def load_outline(data: bytes) -> Outline:
+    arrays = unpack_arrays(data)
+    sample, bits = arrays.pop("sample").tobytes(), arrays.pop("bits_per_case").item()
+    return Outline(dataset_file.loads(sample), arrays, bits)
+
+
+def read_upload(
+    files: DatasetFiles, options: ReadOptions, limits: Limits
+) -> tuple[Path, bytes, DatasetSummary]:
+    """The stored form is left beside the upload, so that the cases never enter the API's memory."""
+    dataset, reading = read_dataset(files, options, limits)
+    stored = Path(files.file).with_name("stored")
+    stored.write_bytes(dataset_file.dumps(dataset))
+    return stored, dump_outline(dataset), DatasetSummary.of(dataset, reading)
