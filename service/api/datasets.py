@@ -12,10 +12,10 @@ from rbm_engine.dataset import UNLABELLED, Dataset
 from rbm_engine.drawing.grid import labelled_grid
 from rbm_engine.io.datasets import DatasetFiles, ReadOptions
 from service.api.http.offload import offload, saved
-from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, StoreDependency
 from service.outlines import read_upload
+from service.reader_process import in_subprocess
 from service.schema import Name, ScaleQuery
 from service.store.database import Page, PageQuery
 from service.store.datasets import StoredDataset

@@ -13,11 +13,11 @@ from rbm_engine.io.datasets import ReadOptions
 from rbm_engine.io.npy import check_npz
 from rbm_engine.io.weight_arrays import WeightOptions
 from rbm_engine.io.weights import read_weights_as_model
-from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import BINARY, PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, validated
 from service.limits import Limits
 from service.memory import reserve
+from service.reader_process import in_subprocess
 from service.schema import Name, ScaleQuery, Schema
 from service.scratch import scratch_folder
 from service.store.aliases import Alias

@@ -13,7 +13,6 @@ from rbm_engine.rbm import RBM
 from service.api.http.bodies import content_type, parse_json, receive_bytes
 from service.api.http.offload import offload, saved
 from service.api.http.openapi import in_query, object_schema
-from service.api.http.reader_process import in_subprocess
 from service.api.http.replies import BINARY, JOB_REPLY, answer_or_queue
 from service.api.http.routing import (
     CheckedRoute,
@@ -23,6 +22,7 @@ from service.api.http.routing import (
     validated,
 )
 from service.limits import Limits
+from service.reader_process import in_subprocess
 from service.store.jobs import Work
 from service.tasks.partition import LogZOptions, LogZReply, MatrixLogZReply, ModelLogZOptions, log_z_cost
 

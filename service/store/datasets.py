@@ -3,6 +3,7 @@
 import threading
 import time
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from rbm_engine.training.outline import Outline
 from service.errors import ConflictError, not_found
 from service.memory import borrowed, reserve
 from service.outlines import Counts, DatasetSummary, dump_outline, load_outline
+from service.reader_process import in_subprocess
 from service.schema import is_reference, new_id
 from service.settings import Settings
 from service.store.built_in import BUILT_INS, BuiltIn
@@ -70,9 +72,10 @@ class DatasetStore:
         """Its sample has the first few cases of each class."""
         key = outline_key(dataset_id)
         if (data := self._files.find(key)) is None:
-            # Built-in data and the first release's have none at first. Only one is loaded at a time.
+            # Built-in data and the first release's have none at first.
+            make = partial(_make_outline, self._settings, dataset_id)
             with self._outlining:
-                data = self._files.read_or_make(key, lambda: dump_outline(self.load(dataset_id)))
+                data = self._files.read_or_make(key, partial(in_subprocess, make, self._settings))
         return load_outline(data)
 
     def add(self, file: Path, outline: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
@@ -115,6 +118,14 @@ def dataset_key(dataset_id: str) -> str:
 
 def outline_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.outline.npz"
+
+
+def _make_outline(settings: Settings, dataset_id: str) -> bytes:
+    database = Database(settings)
+    try:
+        return dump_outline(DatasetStore(database, FileStore(database, settings), settings).load(dataset_id))
+    finally:
+        database.engine.dispose()  # the reader lives on
 
 
 def built_in_summary(built_in: BuiltIn) -> DatasetSummary:

@@ -13,9 +13,9 @@ from starlette.requests import ClientDisconnect
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.io.json_body import count_bytes, read_json
 from rbm_engine.io.limits import MEBIBYTE
-from service.api.http.reader_process import in_subprocess
 from service.limits import Limits
 from service.memory import borrowed
+from service.reader_process import in_subprocess
 
 NPY_MEDIA_TYPE = "application/x-npy"
 

@@ -14,11 +14,11 @@ from rbm_engine.io.npy import MAGIC as NPY_MAGIC
 from rbm_engine.io.rows import Rows, read_table_rows, rows_from_json
 from rbm_engine.model import ROUNDING, Model
 from service.api.http.bodies import VAST_JSON_BYTES, Body
-from service.api.http.reader_process import in_subprocess
 from service.api.http.routing import Options, validated
 from service.inputs import ImageOptions, as_inputs
 from service.limits import Limits
 from service.memory import borrowed, reserve
+from service.reader_process import in_subprocess
 from service.scratch import scratch_folder
 from service.serialising import MEMORY_PER_JSON_BYTE
 from service.store.cache import LoadedModel

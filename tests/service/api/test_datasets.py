@@ -6,8 +6,10 @@ from PIL import Image
 from rbm_engine import Dataset, TrainingOptions
 from rbm_engine.training.presets import resolve
 from service.outlines import DatasetSummary
+from service.settings import Settings
+from service.store import open_store
 from service.store.built_in import BUILT_INS
-from service.store.datasets import built_in_summary
+from service.store.datasets import DatasetStore, built_in_summary
 from tests.support.calls import ENDLESS, digits, finish, npy, npz, ok, refused, start, upload
 
 IMAGES, LABELS = digits(60)
@@ -90,3 +92,9 @@ def test_a_job_is_queued_and_a_preview_drawn_without_the_data(service, api):
     assert f"{file.name} is missing" in finish(api, job["id"])["error"]
     ok(api.delete(f"/v1/datasets/{dataset}"), 204)
     assert not outline.exists()
+
+
+def test_a_missing_outline_is_made_in_another_process(tmp_path, monkeypatch):
+    monkeypatch.delattr(DatasetStore, "load")
+    with open_store(Settings(data_dir=tmp_path)) as store:
+        assert store.datasets.outline("mnist-5k").sample.classes == tuple(range(10))

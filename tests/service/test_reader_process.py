@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from rbm_engine.errors import InvalidInputError, LimitError
-from service.api.http import reader_process
-from service.api.http.reader_process import in_subprocess
+from service import reader_process
 from service.errors import CallerLeftError
 from service.limits import Limits
 from service.memory import Budget
+from service.reader_process import in_subprocess
 
 LIMITS = Limits()
 

@@ -1,4 +1,4 @@
-"""Reads untrusted input in another process.
+"""Reads untrusted or large input in another process.
 
 Readers hold the GIL for seconds, and some are C libraries that a damaged file can crash. Nor does a file's
 size tell how much memory it will take, so the process is watched, and the caller's claim grows with it.
