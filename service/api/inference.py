@@ -3,39 +3,30 @@
 Options go in a JSON body beside the images. With any other body, they go in the query or the form.
 """
 
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from rbm_engine.arrays import Floats
-from rbm_engine.randomness import Randomness
 from service.api.http.batching import Call
 from service.api.http.bodies import Body
 from service.api.http.cases import Content, parse_array, shared_options
 from service.api.http.openapi import NPY_REPLY, array_schema, takes_array, takes_images
 from service.api.http.replies import JOB_REPLY
 from service.api.http.routing import DirectRoute
-from service.inputs import ImageOptions, as_rows
+from service.inputs import as_rows
 from service.memory import reserve
-from service.schema import CaseReply, Images, Rows, Schema, Seed
-from service.tasks.inference import Arrays, classify
-
-Layer = Annotated[int | None, Field(ge=1, description="Which RBM of the stack, from 1; by default the top")]
-
-
-class PredictOptions(ImageOptions):
-    return_images: bool = Field(False, description="Add the images as the model saw them")
-
-
-class ReconstructOptions(ImageOptions):
-    layer: Layer = None
-
-
-class EncodeOptions(ReconstructOptions):
-    sample: bool = Field(False, description="Give sampled states, not probabilities")
-    seed: Seed | None = None
+from service.schema import CaseReply, Images, Rows, Schema
+from service.tasks.inference import (
+    Arrays,
+    EncodeOptions,
+    InferenceOptions,
+    Layer,
+    PredictOptions,
+    ReconstructOptions,
+)
 
 
 class DecodeOptions(Schema):
@@ -58,50 +49,27 @@ class Reconstructions(Images):
     error: list[float] = Field(description="Mean squared difference per pixel, or per standardised column")
 
 
-class Predict(Call[PredictOptions]):
-    schema = PredictOptions
-    task = "predict"
-    main_array = "probabilities"
-
+class Inference(Call[InferenceOptions]):
     def reply_width(self) -> int:
-        return len(self.model.classes) + 3 + self.options.return_images * self.model.width
+        return self.options.reply_width(self.model)
 
     def compute(self, cases: Floats) -> Arrays:
-        images = {"images": cases} if self.options.return_images else {}
-        return classify(self.loaded, cases) | images
+        return self.options.compute(self.loaded, cases)
 
     def fields(self, arrays: Arrays) -> dict[str, Any]:
-        return {"model": self.loaded.id, "classes": self.model.classes, **arrays}
+        return self.options.reply(self.loaded, arrays)
 
 
-class Encode(Call[EncodeOptions]):
-    schema = EncodeOptions
-    task = "encode"
-    main_array = "features"
-
-    def reply_width(self) -> int:
-        return self.model.stack(self.options.layer)[-1].hidden_units
-
-    def compute(self, cases: Floats) -> Arrays:
-        return {"features": self.model.encode(cases, self.options.layer)}
-
-    def fields(self, arrays: Arrays) -> dict[str, Any]:
-        features = arrays["features"]
-        # Sampled here, so that a seed gives the same states whatever else was in the batch.
-        if self.options.sample:
-            units = self.model.stack(self.options.layer)[-1].hidden
-            reserve(features.nbytes)
-            features = units.sample(features, Randomness(self.options.seed))
-        return {"model": self.loaded.id, "features": features}
+class Predict(Inference):
+    schema, task, main_array = PredictOptions, "predict", "probabilities"
 
 
-class Reconstruct(Call[ReconstructOptions]):
-    schema = ReconstructOptions
-    task = "reconstruct"
+class Encode(Inference):
+    schema, task, main_array = EncodeOptions, "encode", "features"
 
-    def compute(self, cases: Floats) -> Arrays:
-        reserve(12 * cases.size)  # for the differences
-        return self.model.reconstruct(cases, self.options.layer)._asdict()
+
+class Reconstruct(Inference):
+    schema, task = ReconstructOptions, "reconstruct"
 
 
 class Decode(Call[DecodeOptions]):

@@ -7,7 +7,7 @@ from service.store import Store
 from service.store.attempt import Reporter
 from service.store.jobs import Work
 from service.tasks.generation import run_inpaint, run_sample
-from service.tasks.inference import run_encode, run_predict, run_reconstruct
+from service.tasks.inference import EncodeOptions, PredictOptions, ReconstructOptions
 from service.tasks.partition import run_log_z
 from service.tasks.scoring import run_evaluate, run_score
 from service.tasks.training import run_training
@@ -22,9 +22,9 @@ class Task(NamedTuple):
 TASKS = {
     "training": Task(run_training),
     "log_z": Task(run_log_z),
-    "predict": Task(run_predict, "probabilities"),
-    "encode": Task(run_encode, "features"),
-    "reconstruct": Task(run_reconstruct, "images"),
+    "predict": Task(PredictOptions.run, "probabilities"),
+    "encode": Task(EncodeOptions.run, "features"),
+    "reconstruct": Task(ReconstructOptions.run, "images"),
     "score": Task(run_score, "log_likelihood"),
     "evaluate": Task(run_evaluate),
     "sample": Task(run_sample, "images"),
