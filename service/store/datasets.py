@@ -14,6 +14,7 @@ from rbm_engine.dataset import Dataset
 from rbm_engine.io import dataset_file
 from rbm_engine.training.outline import Outline
 from service.errors import ConflictError, not_found
+from service.logs import configure_logging
 from service.memory import borrowed, reserve
 from service.outlines import Counts, DatasetSummary, dump_outline, load_outline
 from service.reader_process import in_subprocess
@@ -72,10 +73,8 @@ class DatasetStore:
         """Its sample has the first few cases of each class."""
         key = outline_key(dataset_id)
         if (data := self._files.find(key)) is None:
-            # Built-in data and the first release's have none at first.
-            make = partial(_make_outline, self._settings, dataset_id)
             with self._outlining:
-                data = self._files.read_or_make(key, partial(in_subprocess, make, self._settings))
+                data = self._files.read_or_make(key, partial(self._make_outline, dataset_id))
         return load_outline(data)
 
     def add(self, file: Path, outline: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
@@ -104,6 +103,12 @@ class DatasetStore:
         except sa.exc.IntegrityError as error:
             raise ConflictError("A job is using the data set. Wait for it, or cancel it.") from error
 
+    def _make_outline(self, dataset_id: str) -> bytes:
+        """Built-in data, which is small, has none at first. Nor have the first release's uploads."""
+        if dataset_id in BUILT_INS:
+            return dump_outline(self.load(dataset_id))
+        return in_subprocess(partial(_outline_of_upload, self._settings, dataset_id), self._settings)
+
     def _read_file(self, dataset_id: str) -> bytes:
         key, built_in = dataset_key(dataset_id), BUILT_INS.get(dataset_id)
         if built_in is None:
@@ -120,7 +125,8 @@ def outline_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.outline.npz"
 
 
-def _make_outline(settings: Settings, dataset_id: str) -> bytes:
+def _outline_of_upload(settings: Settings, dataset_id: str) -> bytes:
+    configure_logging(settings)
     database = Database(settings)
     try:
         return dump_outline(DatasetStore(database, FileStore(database, settings), settings).load(dataset_id))

@@ -7,7 +7,7 @@ from rbm_engine import Dataset, TrainingOptions
 from rbm_engine.training.presets import resolve
 from service.outlines import DatasetSummary
 from service.settings import Settings
-from service.store import open_store
+from service.store import Store
 from service.store.built_in import BUILT_INS
 from service.store.datasets import DatasetStore, built_in_summary
 from tests.support.calls import ENDLESS, digits, finish, npy, npz, ok, refused, start, upload
@@ -94,7 +94,9 @@ def test_a_job_is_queued_and_a_preview_drawn_without_the_data(service, api):
     assert not outline.exists()
 
 
-def test_a_missing_outline_is_made_in_another_process(tmp_path, monkeypatch):
+def test_an_uploads_missing_outline_is_made_in_another_process(service, api, monkeypatch):
+    dataset = upload(api, npz(x=IMAGES, y=LABELS))["id"]
+    (service.data_dir / "datasets" / f"{dataset}.outline.npz").unlink()
     monkeypatch.delattr(DatasetStore, "load")
-    with open_store(Settings(data_dir=tmp_path)) as store:
-        assert store.datasets.outline("mnist-5k").sample.classes == tuple(range(10))
+    with Store(Settings(data_dir=service.data_dir)) as store:
+        assert store.datasets.outline(dataset).sample.classes == tuple(range(10))
