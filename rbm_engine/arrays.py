@@ -45,13 +45,10 @@ def chunks(
 
 
 def map_chunks(
-    compute: Callable[[Floats], Floats],
-    cases: Floats,
-    on_chunk: Callable[[float], object] | None = None,
-    size: int = CHUNK_ROWS,
+    compute: Callable[[Floats], Floats], cases: Floats, on_chunk: Callable[[float], object] | None = None
 ) -> Floats:
     """`compute(cases)`, for a function that treats each row on its own."""
-    return np.concatenate([compute(cases[rows]) for rows in chunks(len(cases), on_chunk, size)])
+    return np.concatenate([compute(cases[rows]) for rows in chunks(len(cases), on_chunk)])
 
 
 def spread_cases(cases: Floats, count: int) -> Floats:

@@ -65,7 +65,8 @@ def chain_starts(visible: Floats, means: Floats, weights: Floats, chains: int) -
 
 
 def log_mean(log_values: Floats, axis: int) -> Floats:
-    mean: Floats = np.logaddexp.reduce(log_values, axis=axis) - np.log(log_values.shape[axis])
+    peaks = log_values.max(axis=axis, keepdims=True)
+    mean: Floats = peaks.squeeze(axis) + np.log(np.exp(log_values - peaks).mean(axis=axis))
     return mean
 
 

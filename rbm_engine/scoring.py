@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import CHUNK_ROWS, Booleans, Floats, map_chunks
+from rbm_engine.arrays import Booleans, Floats, map_chunks
 from rbm_engine.effort import pass_work
 from rbm_engine.errors import EngineError
 from rbm_engine.gaps import log_mean
-from rbm_engine.inpainting import settled_sweeps
+from rbm_engine.inpainting import incomplete_batches, settled_sweeps
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, free_energy, hidden_input, label_log_probabilities, visible_input
 from rbm_engine.units import Units
 
 BOUND_DRAWS = 5
-GAP_CHAINS = 32  # for an error of about 0.04 nats in a row with gaps
+KEPT_SWEEPS = 8
 
 
 class Score(NamedTuple):
@@ -104,11 +104,11 @@ def _log_probability(
 
 
 def _marginal_free_energy(model: Model, randomness: Randomness, visible: Floats) -> Floats:
-    unknown, visible = np.isnan(visible), _as_states(model, visible)
+    visible = _as_states(model, visible)
     energy = _free_energy(model.rbms[0], visible)
-    if (has_gaps := unknown.any(axis=1)).any():
-        over_gaps = partial(_free_energy_over_gaps, model, randomness)
-        energy[has_gaps] = map_chunks(over_gaps, visible[has_gaps], size=CHUNK_ROWS // GAP_CHAINS)
+    gaps = np.rint(np.isnan(visible) @ model.description.unit_shares).astype(int)
+    for rows, chains in incomplete_batches(model, gaps):
+        energy[rows] = _free_energy_over_gaps(model, visible[rows], chains, randomness)
     return energy
 
 
@@ -123,28 +123,24 @@ def _free_energy(rbm: RBM, inputs: Floats) -> Floats:
     return free_energy(rbm, labelled) + label_log_probabilities(rbm, inputs)[:, 0]
 
 
-def _free_energy_over_gaps(model: Model, randomness: Randomness, visible: Floats) -> Floats:
-    """Chib's (1995) estimate: p(known) = p(known, x) / p(x | known), for a likely filling x of the gaps.
+def _free_energy_over_gaps(model: Model, visible: Floats, chains: int, randomness: Randomness) -> Floats:
+    """Importance sampling: p(known) is the mean of p(known, x) / q(x), over fillings x of the gaps.
 
-    The denominator is the mean of p(x | h) along clamped Gibbs chains.
+    The fillings come from clamped Gibbs chains, and q is the mixture of the p(x | h) that they were drawn
+    from. So the chains need only find each mode, and not visit it in its right share.
     """
-    rbm, units, (cases, width) = model.rbms[0], model.input_units, visible.shape
-    chains = GAP_CHAINS
-    sweeps = settled_sweeps(model, visible, chains, randomness)
-    first = next(sweeps)
+    units, (cases, width) = model.input_units, visible.shape
     unknown = np.isnan(visible).repeat(chains, axis=0)
-    means = first.means[:, :width]
-    candidates = np.where(
-        unknown, np.where(units.discrete, first.states[:, :width], means), visible.repeat(chains, 0)
-    )
-    energies = _free_energy(rbm, candidates).reshape(cases, chains)
-    filling = np.where(
-        unknown, candidates[chains * np.arange(cases) + energies.argmin(axis=1)].repeat(chains, 0), 0
-    )
-    log_densities = [
-        _log_probability(units, filling, sweep.total_input[:, :width].astype(np.float64), unknown)
-        for sweep in sweeps
-    ]
-    by_case = np.transpose(log_densities).reshape(cases, -1)
-    energy: Floats = energies.min(axis=1) + log_mean(by_case, axis=1)
-    return energy
+    # A hidden state that closely follows a filling would make that one seem likelier than it was.
+    sweeps = list(settled_sweeps(model, visible, chains, randomness, KEPT_SWEEPS))
+    inputs = np.stack([sweep.total_input[:, :width] for sweep in sweeps], axis=1, dtype=np.float64)
+    log_sums = np.column_stack([units.log_sum(each, unknown) for each in inputs.swapaxes(0, 1)])
+
+    def log_weights(states: Floats) -> Floats:
+        fillings = np.where(unknown, states, 0)
+        pairs = fillings.reshape(cases, chains, width) @ inputs.reshape(cases, -1, width).mT
+        log_q = log_mean(pairs - log_sums.reshape(cases, 1, -1), axis=2).ravel() - units.energy(fillings)
+        return -_free_energy(model.rbms[0], states) - log_q
+
+    each = np.column_stack([log_weights(sweep.states[:, :width].astype(np.float64)) for sweep in sweeps])
+    return -log_mean(each.reshape(cases, -1), axis=1)

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from rbm_engine import inpainting
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.scoring import GAP_CHAINS
 from service.api.http.bodies import receive_body
 from service.api.http.cases import model_of, parse, to_cases
 from service.api.http.offload import offload
@@ -73,7 +72,7 @@ async def score(request: Request) -> Response:
             cases = to_cases(content, model, options := validated(ScoreOptions, fields), store.settings)
             work, cost = Work("score", {"stack": options.stack}, loaded.id, arrays={"images": cases}), 0
         cases = work.arrays["images"]
-        cost += inpainting.cost(model, inpainting.count_incomplete(cases), GAP_CHAINS) + model.cost_of(cases)
+        cost += inpainting.cost(model, inpainting.count_incomplete(cases)) + model.cost_of(cases)
         return answer_or_queue(request, work, cost + likelihood_cost(work, store, len(cases)))
 
     return await offload(reply)
@@ -105,9 +104,7 @@ def evaluate(
     work = Work("evaluate", resolved | {"stack": body.stack}, loaded.id, (dataset.id,))
     incomplete = min(count, sum(dataset.gaps.values()))
     loading = VALUE_COST * dataset.width * sum(size for _, size in dataset.counts)
-    cost: float = loading + 2 * (
-        count * loaded.model.cost + inpainting.cost(loaded.model, incomplete, GAP_CHAINS)
-    )
+    cost: float = loading + 2 * (count * loaded.model.cost + inpainting.cost(loaded.model, incomplete))
     cost += likelihood_cost(work, store, count) if with_likelihood else 0
     return answer_or_queue(request, work, cost)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rbm_engine.inpainting import inpaint
+from rbm_engine.inpainting import count_incomplete, inpaint, memory_bytes
 from rbm_engine.sampling import sample
 from service.memory import reserve
 from service.store import Store
@@ -28,6 +28,7 @@ def run_inpaint(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     loaded, given = store.cache.get(work.model), work.arrays["images"]
     cases = cases_of(work, loaded.model, store)
     reserve(loaded.memory_for(len(cases), 3 * cases.size))
+    reserve(memory_bytes(loaded.model, count_incomplete(cases)))
     filled = inpaint(loaded.model, cases, partial(reporter.report, "inpainting"))
     paper, ink = work.request["pixel_range"] or (0, 1)
     images = np.where(np.isnan(given), paper + filled * (ink - paper), given)

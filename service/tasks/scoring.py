@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from rbm_engine import inpainting
 from rbm_engine.arrays import Floats, chunks
 from rbm_engine.dataset import Split
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.evaluation import Coverage, error_against_coverage, evaluate
 from rbm_engine.model import Model
 from rbm_engine.partition import choose_method
-from rbm_engine.scoring import Score, score, stack_bound, stack_bound_cost
+from rbm_engine.scoring import KEPT_SWEEPS, Score, score, stack_bound, stack_bound_cost
 from service.memory import reserve
 from service.schema import Reply
 from service.store import Store
@@ -73,7 +74,7 @@ def run_score(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]:
     log_z = run_log_z(default_log_z(work.model), store, reporter)
     model = (loaded := store.cache.get(work.model)).model
     cases = cases_of(work, model, store)
-    reserve(_memory_to_score(loaded, len(cases)))
+    reserve(_memory_to_score(loaded, cases))
     scores = _scores(model, cases, log_z["log_z"], reporter)
     checking = chunks(len(cases), partial(reporter.report, "checking"))
     scores["unfamiliar"] = np.concatenate([model.unfamiliar(cases[rows]) for rows in checking])
@@ -87,7 +88,7 @@ def run_evaluate(work: Work, store: Store, reporter: Reporter) -> dict[str, Any]
     if model.classifier:
         dataset = dataset.with_classes(model.classes)
     split = dataset.splits[work.request["split"]]
-    reserve(_memory_to_score(loaded, len(split)) + split.inputs.nbytes)
+    reserve(_memory_to_score(loaded, split.inputs) + split.inputs.nbytes)
     fields: dict[str, Any] = {}
     if work.request["log_likelihood"]:
         log_z = run_log_z(default_log_z(work.model), store, reporter)
@@ -116,11 +117,12 @@ def _scores(model: Model, cases: Floats, log_z: float, reporter: Reporter) -> di
     return dict(zip(Score._fields, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
 
-def _memory_to_score(loaded: LoadedModel, cases: int) -> int:
+def _memory_to_score(loaded: LoadedModel, cases: Floats) -> int:
     """Likelihoods are worked out in double precision."""
     return (
-        2 * loaded.memory_for(cases, cases * len(loaded.model.classes))
+        2 * loaded.memory_for(len(cases), len(cases) * len(loaded.model.classes))
         + 8 * loaded.model.rbms[0].weights.size
+        + inpainting.memory_bytes(loaded.model, inpainting.count_incomplete(cases), KEPT_SWEEPS)
     )
 
 

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from rbm_engine import Column, EngineError, Model, Table, inpaint, log_partition, score
 from rbm_engine.gaps import draw_gaps
 from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import free_energy
+from rbm_engine.rbm import RBM, free_energy
 from rbm_engine.training.presenting import gain_gradient
 from rbm_engine.units import Binary, Gaussian, Softmax, joined
 from tests import small_models as small
@@ -136,3 +136,11 @@ def test_predicting_agrees_with_its_parts_asked_for_alone():
     prediction = model.predict(rows)
     assert prediction.probabilities == pytest.approx(np.exp(model.log_probabilities(rows)))
     assert prediction.unfamiliar.tolist() == model.unfamiliar(rows).tolist()
+
+
+def test_a_likelihood_over_gaps_is_right_though_chains_keep_to_their_modes():
+    # Two modes with no way between them, one with 95% of the mass. Half the chains fall into each.
+    rbm = RBM.from_weights(np.full((1, 6), 12.0), np.full(6, -6.0), np.full(1, -33.0))
+    model = Model((rbm,), Table.unnamed(6, "binary"), input_mean=np.full(6, 0.46))
+    found = score(model, np.full((20, 6), np.nan), log_partition(rbm).log_z).log_likelihood
+    assert found == pytest.approx(0, abs=0.1)
