@@ -77,8 +77,6 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         watcher = asyncio.create_task(_keep_up(store, metrics))
         # Otherwise each full collection walks every imported object, and stalls requests meanwhile.
         gc.freeze()
-        # At the default of 700, the objects of the requests in one batch would start several collections.
-        gc.set_threshold(10_000)
         yield State(
             store=store,
             metrics=metrics,

@@ -1,5 +1,6 @@
 """`rbm serve`: the API under uvicorn, with its workers beside it."""
 
+import gc
 import ipaddress
 import multiprocessing
 import os
@@ -61,6 +62,8 @@ def serve(settings: Settings) -> None:
 def start_api_process() -> ASGIApp:
     """uvicorn calls this in each API process, after it has set its signal handlers."""
     return_freed_memory()
+    # At the default of 700, the imports, and later each batch's requests, would start several collections.
+    gc.set_threshold(10_000)
     from service.app import create_app  # only now, so that the workers start up meanwhile
 
     settings, stopping = Settings(), threading.Event()
