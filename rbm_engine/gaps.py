@@ -64,12 +64,6 @@ def chain_starts(visible: Floats, means: Floats, weights: Floats, chains: int) -
     return starts
 
 
-def log_mean(log_values: Floats, axis: int) -> Floats:
-    peaks = log_values.max(axis=axis, keepdims=True)
-    mean: Floats = peaks.squeeze(axis) + np.log(np.exp(log_values - peaks).mean(axis=axis))
-    return mean
-
-
 class Imputations(NamedTuple):
     """Rubin's multiple imputation. `rows` are the cases with gaps, and each has COMPLETIONS `completions`."""
 

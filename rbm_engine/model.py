@@ -15,20 +15,12 @@ from rbm_engine.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.familiarity import Familiarity
 from rbm_engine.framing import Framing, with_margin
-from rbm_engine.gaps import (
-    COMPLETION_SWEEPS,
-    COMPLETIONS,
-    Imputations,
-    chain_starts,
-    draw_gaps,
-    impute,
-    log_mean,
-)
+from rbm_engine.gaps import COMPLETION_SWEEPS, COMPLETIONS, Imputations, chain_starts, draw_gaps, impute
 from rbm_engine.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, label_log_probabilities, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.standardisation import Standardisation
-from rbm_engine.units import Units, joined, log_softmax
+from rbm_engine.units import Units, joined, log_mean_exp, log_softmax
 
 LARGEST_ACTIVITY = 1e6
 """How far from zero a real-valued unit may be set; for an input, in standard deviations."""
@@ -212,7 +204,7 @@ class Model:
     def log_probabilities(self, inputs: Any) -> Floats:
         """log p(class | input): cases × classes."""
         visible, classify = self.to_visible(inputs), self._require_classifier().log_probabilities
-        return map_chunks(lambda chunk: self._impute(chunk).average(classify, log_mean), visible)
+        return map_chunks(lambda chunk: self._impute(chunk).average(classify, log_mean_exp), visible)
 
     def predict(self, inputs: Any) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
@@ -225,7 +217,8 @@ class Model:
     def unfamiliar(self, inputs: Any) -> Booleans:
         """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
         cases = self.description.cases(inputs)
-        return np.concatenate([self._unfamiliar_chunk(cases[rows]) for rows in chunks(len(cases))])
+        parts = (cases[rows] for rows in chunks(len(cases)))
+        return np.concatenate([self._unfamiliar(part, self.to_visible(part)) for part in parts])
 
     def encode(self, inputs: Any, layer: int | None = None) -> Floats:
         """Mean hidden activities at `layer`."""
@@ -269,7 +262,7 @@ class Model:
             log_probabilities, unfamiliar = self._classify_or_reject(visible)
         else:
             classify, imputations = self._require_classifier().log_probabilities, self._impute(visible)
-            log_probabilities = imputations.average(classify, log_mean)
+            log_probabilities = imputations.average(classify, log_mean_exp)
             unfamiliar = self._unfamiliar(cases, visible, imputations)
         probabilities = np.exp(log_probabilities)
         return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
@@ -278,15 +271,11 @@ class Model:
         logits = propagate(cast(Network, self.classifier).layers, visible)
         return log_softmax(logits[:, :-1]), logits.argmax(axis=1) == len(self.classes)
 
-    def _unfamiliar_chunk(self, cases: Floats) -> Booleans:
-        visible = self.to_visible(cases)
+    def _unfamiliar(self, cases: Floats, visible: Floats, drawn: Imputations | None = None) -> Booleans:
         if self.rejects:
             return self._classify_or_reject(visible)[1]
-        return self._unfamiliar(cases, visible, self._impute(visible))
-
-    def _unfamiliar(self, cases: Floats, visible: Floats, imputations: Imputations) -> Booleans:
         if self.familiarity:
-            found = self.familiarity.unfamiliar(imputations.average(lambda states: states))
+            found = self.familiarity.unfamiliar((drawn or self._impute(visible)).average(lambda rows: rows))
         else:
             found = np.zeros(len(cases), bool)
         if isinstance(self.description, Table):

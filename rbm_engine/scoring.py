@@ -15,12 +15,11 @@ import numpy as np
 from rbm_engine.arrays import Booleans, Floats, map_chunks
 from rbm_engine.effort import pass_work
 from rbm_engine.errors import EngineError
-from rbm_engine.gaps import log_mean
 from rbm_engine.inpainting import incomplete_batches, settled_sweeps
 from rbm_engine.model import Model
 from rbm_engine.randomness import Randomness
 from rbm_engine.rbm import RBM, free_energy, hidden_input, label_log_probabilities, visible_input
-from rbm_engine.units import Units
+from rbm_engine.units import Units, log_mean_exp
 
 BOUND_DRAWS = 5
 KEPT_SWEEPS = 8
@@ -139,8 +138,8 @@ def _free_energy_over_gaps(model: Model, visible: Floats, chains: int, randomnes
     def log_weights(states: Floats) -> Floats:
         fillings = np.where(unknown, states, 0)
         pairs = fillings.reshape(cases, chains, width) @ inputs.reshape(cases, -1, width).mT
-        log_q = log_mean(pairs - log_sums.reshape(cases, 1, -1), axis=2).ravel() - units.energy(fillings)
+        log_q = log_mean_exp(pairs - log_sums.reshape(cases, 1, -1), axis=2).ravel() - units.energy(fillings)
         return -_free_energy(model.rbms[0], states) - log_q
 
     each = np.column_stack([log_weights(sweep.states[:, :width].astype(np.float64)) for sweep in sweeps])
-    return -log_mean(each.reshape(cases, -1), axis=1)
+    return -log_mean_exp(each.reshape(cases, -1), axis=1)

@@ -352,6 +352,12 @@ def log_softmax(logits: Floats) -> Floats:
     return shifted
 
 
+def log_mean_exp(log_values: Floats, axis: int) -> Floats:
+    peaks = log_values.max(axis=axis, keepdims=True)
+    mean: Floats = peaks.squeeze(axis) + np.log(np.exp(log_values - peaks).mean(axis=axis))
+    return mean
+
+
 def _sum_units(values: Floats, where: Booleans | None = None) -> Floats:
     total: Floats = values.sum(axis=1, where=True if where is None else where)
     return total

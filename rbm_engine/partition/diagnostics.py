@@ -6,6 +6,7 @@ import numpy as np
 
 from rbm_engine.arrays import Floats
 from rbm_engine.partition.result import LogZ
+from rbm_engine.units import log_mean_exp
 
 STANDARD_ERRORS = 3  # not 2, because skewed weights understate their own variance
 SMALLEST_MARGIN = 0.02  # nats; covers float32 and the 16-bit draws
@@ -76,7 +77,7 @@ def normalise(log_weights: Floats) -> Floats:
 
 
 def log_mean(log_weights: Floats) -> float:
-    return float(np.logaddexp.reduce(log_weights) - np.log(len(log_weights)))
+    return float(log_mean_exp(log_weights, axis=0))
 
 
 def effective_size(log_weights: Floats) -> float:
