@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from benchmarks.harness import DATA, print_table, seconds, usps
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.randomness import Randomness
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.training.batches import case_order
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.progress import Progress

@@ -11,11 +11,11 @@ from sklearn.svm import SVC
 
 from benchmarks.harness import print_table, usps
 from rbm_engine import model_file
-from rbm_engine.arrays import Floats
-from rbm_engine.dataset import Split
-from rbm_engine.inpainting import inpaint
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import Split
 from rbm_engine.model import Model
-from rbm_engine.sampling import sample
+from rbm_engine.model.inpainting import inpaint
+from rbm_engine.model.sampling import sample
 
 PROJECT = Path(__file__).parents[1]
 SAMPLES_OF_A_DIGIT = 50

@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from rbm_engine.dataset import Dataset
+from rbm_engine.data.dataset import Dataset
 from service.store.built_in.usps import fetch_usps
 
 DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()

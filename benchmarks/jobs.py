@@ -16,7 +16,7 @@ from benchmarks.accuracy import QUICK_REQUEST, measure, pipeline
 from benchmarks.harness import PREDICT, Server, completed, print_table, seconds, service, train, upload, usps
 from benchmarks.load import load
 from benchmarks.log_z import stable_enumeration
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 
 EPOCHS = 30
 """As in the scikit-learn pipeline that the presets are compared with."""

@@ -37,7 +37,7 @@ from rbm_engine import (
     stack_bound,
     train,
 )
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 
 Rows: TypeAlias = Iterator[list[str]]
 Learning: TypeAlias = Callable[[Dataset, float], Any]

@@ -16,13 +16,13 @@ from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import DATA, print_table
-from rbm_engine.arrays import Floats
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.partition import log_partition
-from rbm_engine.rbm import RBM
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.partition import log_partition
+from rbm_engine.core.rbm import RBM
+from rbm_engine.core.units import sigmoid, softplus
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.run import train
-from rbm_engine.units import sigmoid, softplus
 
 PROJECT = Path(__file__).parents[1]
 PUBLISHED_LOG_Z = 451.28

@@ -23,7 +23,7 @@ from PIL import Image, ImageDraw
 
 from benchmarks.harness import PREDICT, Server, npy, print_table, service, upload
 from rbm_engine import RBM, Model, model_file
-from rbm_engine.inputs import Pictures
+from rbm_engine.data.inputs import Pictures
 
 BUDGET = 2**31
 MODEL = "/v1/models/default"

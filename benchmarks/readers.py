@@ -22,9 +22,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.io.datasets import ReadOptions, read_dataset
-from rbm_engine.io.limits import MEBIBYTE, Limits
-from rbm_engine.io.npy import read_npy
+from rbm_engine.datasets import ReadOptions, read_dataset
+from rbm_engine.files.limits import MEBIBYTE, Limits
+from rbm_engine.files.npy import read_npy
 
 ROWS = (1_000, 100_000)
 BLOCK = 1_000  # text files repeat this many rows, which is quicker than formatting them all

@@ -27,7 +27,7 @@ from benchmarks.harness import (
     usps,
 )
 from benchmarks.pictures import phone_jpeg
-from rbm_engine.dataset import Split
+from rbm_engine.data.dataset import Split
 from service.schema import new_id
 from service.settings import Settings
 from service.store import open_store

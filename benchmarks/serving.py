@@ -30,7 +30,7 @@ from benchmarks.harness import (
 )
 from benchmarks.load import load
 from rbm_engine import model_file
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.shipped import SHIPPED_MODEL
 
 PEERS = Path(__file__).parent / "peers"

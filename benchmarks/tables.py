@@ -17,7 +17,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import DATA, print_table
 from rbm_engine import Dataset, Model, ReadOptions, Split, Table, inpaint, read_dataset, train
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 
 LABELS = {
     "credit.csv": "default",

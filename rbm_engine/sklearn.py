@@ -11,13 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from rbm_engine.arrays import Floats
-from rbm_engine.dataset import UNLABELLED, Classes, Dataset, Split
-from rbm_engine.gibbs import gibbs_chain
-from rbm_engine.inputs import Description, Pictures, describe
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.gibbs import gibbs_chain
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import pseudo_log_likelihood
+from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, Split
+from rbm_engine.data.inputs import Description, Pictures, describe
 from rbm_engine.model import Model
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import pseudo_log_likelihood
 from rbm_engine.training.options import Fields, TrainingOptions, merge
 from rbm_engine.training.progress import Progress
 from rbm_engine.training.run import train

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from rbm_engine.arrays import Floats, extremes
+from rbm_engine.core.arrays import Floats, extremes
+from rbm_engine.data.inputs import Table
+from rbm_engine.data.pixel_ranges import PixelRange, within
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Table
-from rbm_engine.io.pixel_ranges import PixelRange, within
 from rbm_engine.model import ROUNDING, Model
 from service.limits import Limits
 from service.memory import reserve

@@ -5,8 +5,8 @@ from functools import cache
 import joblib
 from pydantic import Field
 
-from rbm_engine.io.limits import MEBIBYTE
-from rbm_engine.io.limits import Limits as FileLimits
+from rbm_engine.files.limits import MEBIBYTE
+from rbm_engine.files.limits import Limits as FileLimits
 from service import memory
 
 

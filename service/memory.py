@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from rbm_engine.errors import LimitError
-from rbm_engine.io.limits import MEBIBYTE
+from rbm_engine.files.limits import MEBIBYTE
 from service.errors import BusyError, CallerLeftError
 
 MAX_WAITING = 16

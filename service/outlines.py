@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field
 
-from rbm_engine.dataset import UNLABELLED, Dataset
-from rbm_engine.io import dataset_file
-from rbm_engine.io.datasets import DatasetFiles, Reading, ReadOptions, read_dataset
-from rbm_engine.io.limits import Limits
+from rbm_engine.data.dataset import UNLABELLED, Dataset
+from rbm_engine.datasets import DatasetFiles, Reading, ReadOptions, dataset_file, read_dataset
+from rbm_engine.files.limits import Limits
 from rbm_engine.training.outline import Outline
 from service.schema import Columns, Gaps, ImageShape, table_columns
 from service.serialising import pack_arrays, unpack_arrays

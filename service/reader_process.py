@@ -19,7 +19,7 @@ from typing import IO, Any, TypeVar
 import psutil
 
 from rbm_engine.errors import InvalidInputError, LimitError
-from rbm_engine.io.limits import MEBIBYTE
+from rbm_engine.files.limits import MEBIBYTE
 from service.errors import BusyError
 from service.limits import Limits, usable_cores
 from service.memory import MAX_WAITING, borrowed, reserve

@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from rbm_engine.columns import Cell, Column
-from rbm_engine.inputs import Description, Table
+from rbm_engine.data.columns import Cell, Column
+from rbm_engine.data.inputs import Description, Table
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
 ImageShape = Annotated[list[int], Field(min_length=2, max_length=2, description="Rows and columns")]

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from rbm_engine.classifiers import BeliefNet, Layer, Network
-from rbm_engine.columns import Column
-from rbm_engine.familiarity import calibrate
-from rbm_engine.inputs import Table, describe
+from rbm_engine.core.rbm import RBM
+from rbm_engine.core.units import Softmax, joined, units_of
+from rbm_engine.data.columns import Column
+from rbm_engine.data.inputs import Table, describe
+from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.model import Model
-from rbm_engine.rbm import RBM
-from rbm_engine.standardisation import Standardisation
-from rbm_engine.units import Softmax, joined, units_of
+from rbm_engine.model.classifiers import BeliefNet, Layer, Network
+from rbm_engine.model.familiarity import calibrate
 
 WIDTH = 6
 CLASSES = ("a", "b", "c")

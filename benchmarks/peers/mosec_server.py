@@ -8,7 +8,7 @@ import orjson
 from mosec import Server, Worker
 
 from benchmarks.peers.network import probabilities_of
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 
 BATCH = int(os.environ["BATCH"])
 

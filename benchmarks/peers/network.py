@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import Network
+from rbm_engine.core.arrays import Floats
+from rbm_engine.model.classifiers import Network
 
 NETWORK: Network = pickle.loads(Path(os.environ["NETWORK_FILE"]).read_bytes())
 

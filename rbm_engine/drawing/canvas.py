@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import EngineError
 
 ImageShape: TypeAlias = tuple[int, int] | None

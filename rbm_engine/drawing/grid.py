@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.drawing import canvas
 from rbm_engine.drawing.canvas import ImageShape, Tiles
 from rbm_engine.errors import EngineError

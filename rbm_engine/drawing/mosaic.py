@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing import canvas
 from rbm_engine.drawing.canvas import MAX_PIXELS, ImageShape
 from rbm_engine.model import Model
-from rbm_engine.rbm import RBM
 
 _GAP = 4
 _BACKGROUND = 24

@@ -11,20 +11,20 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import BeliefNet, Classifier, Layer, Network
-from rbm_engine.columns import Column
-from rbm_engine.dataset import Classes
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.rbm import RBM
+from rbm_engine.core.units import Softmax, Units, UnitType, joined, unit_type_of, units_of
+from rbm_engine.data.columns import Column
+from rbm_engine.data.dataset import Classes
+from rbm_engine.data.framing import Framing
+from rbm_engine.data.inputs import Description, Table, describe
+from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import ModelFileError
-from rbm_engine.familiarity import Familiarity
-from rbm_engine.framing import Framing
-from rbm_engine.inputs import Description, Table, describe
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network
+from rbm_engine.model.familiarity import Familiarity
 from rbm_engine.model_file.checks import check_model, check_table
 from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse
-from rbm_engine.rbm import RBM
-from rbm_engine.standardisation import Standardisation
-from rbm_engine.units import Softmax, Units, UnitType, joined, unit_type_of, units_of
 
 _LARGEST_WEIGHT = 1e6
 _LARGEST_STATISTIC = 1e30

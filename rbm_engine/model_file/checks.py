@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbm_engine.classifiers import BeliefNet, Layer, Network, untied, upward_layer
-from rbm_engine.inputs import Table
+from rbm_engine.core.units import Rectified, Softmax, joined
+from rbm_engine.data.inputs import Table
 from rbm_engine.model import LARGEST_ACTIVITY, ROUNDING, Model
+from rbm_engine.model.classifiers import BeliefNet, Layer, Network, untied, upward_layer
 from rbm_engine.model_file.meta import invalid
-from rbm_engine.units import Rectified, Softmax, joined
 
 # Free energies square a unit's input and sum over the layer, and float32 ends at 3e38.
 _LARGEST_BEFORE_SQUARING = 1e15

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
-from rbm_engine.cells import Decimal
-from rbm_engine.columns import ColumnKind
+from rbm_engine.core.units import UnitType
+from rbm_engine.data.cells import Decimal
+from rbm_engine.data.columns import ColumnKind
+from rbm_engine.data.framing import MAX_STROKE, Framing
 from rbm_engine.errors import ModelFileError
-from rbm_engine.framing import MAX_STROKE, Framing
-from rbm_engine.units import UnitType
 
 FORMAT_VERSION = 2
 _DEEPEST_NESTING = 16

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
-from rbm_engine.dataset import Split
-from rbm_engine.randomness import Randomness
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.data.dataset import Split
 from rbm_engine.training.options import Order
 
 VALUES_IN_A_BLOCK = 2**19

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
-from rbm_engine.classifiers import Classifier, Network, cross_entropies
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.core.units import log_softmax
+from rbm_engine.model.classifiers import Classifier, Network, cross_entropies
 from rbm_engine.training.state import Record
-from rbm_engine.units import log_softmax
 
 NEWTON_STEPS = 6
 LEAST, MOST = 0.1, 4.0

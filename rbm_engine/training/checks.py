@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from rbm_engine.arrays import as_floats
-from rbm_engine.classifiers import BeliefNet
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.core.arrays import as_floats
+from rbm_engine.core.units import unit_type_of
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.data.inputs import Table
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.inputs import Table
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import BeliefNet
 from rbm_engine.training.holdout import count_cases
 from rbm_engine.training.methods import has_label_units, method_of
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.outline import Outline
 from rbm_engine.training.rejection import check_rejection
-from rbm_engine.units import unit_type_of
 
 LARGEST_INPUT = 1e30
 

@@ -10,16 +10,16 @@ from contextvars import copy_context
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.gibbs import sample_hidden_from_visible
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.gibbs import sample_hidden_from_visible
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
+from rbm_engine.core.units import Binary
 from rbm_engine.training.gradient import Gradient
 from rbm_engine.training.optimisers import Optimiser
 from rbm_engine.training.options import PretrainOptions
 from rbm_engine.training.state import Keep
 from rbm_engine.training.tempering import Ladder
-from rbm_engine.units import Binary
 
 # Below this many multiply-adds, handing the data's phase to another thread takes longer than doing it.
 WORTH_A_THREAD = 4e6

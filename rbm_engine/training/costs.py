@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rbm_engine.arrays import CHUNK_ROWS
-from rbm_engine.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
+from rbm_engine.core.arrays import CHUNK_ROWS
+from rbm_engine.core.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
 from rbm_engine.training.cross_validation import DECAY_FACTORS
 from rbm_engine.training.density import search_work
 from rbm_engine.training.holdout import count_cases

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import Classifier
-from rbm_engine.dataset import Split
-from rbm_engine.evaluation import Evaluation
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import Split
+from rbm_engine.model.classifiers import Classifier
+from rbm_engine.model.evaluation import Evaluation
 from rbm_engine.training.batches import Batches, case_order
 from rbm_engine.training.calibration import best_inverse_temperature, held_out_scores
 from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream

@@ -8,12 +8,12 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 
-from rbm_engine.dataset import Dataset
-from rbm_engine.effort import epoch_work, pass_work
+from rbm_engine.core.effort import epoch_work, pass_work
+from rbm_engine.core.partition import LogZ
+from rbm_engine.core.partition.ais import typical_sweeps
+from rbm_engine.core.rbm import RBM
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError, EngineError, UnsupportedError
-from rbm_engine.partition import LogZ
-from rbm_engine.partition.ais import typical_sweeps
-from rbm_engine.rbm import RBM
 from rbm_engine.training.epochs import Trainer
 from rbm_engine.training.holdout import count_cases, has_validation
 from rbm_engine.training.likelihood import (

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.compiling import compiled
-from rbm_engine.randomness import Randomness
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.compiling import compiled
+from rbm_engine.core.randomness import Randomness
 from rbm_engine.training.options import DistortionOptions
 
 BUMPS_A_SIDE = 4

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
-from rbm_engine.dataset import Split
+from rbm_engine.core.randomness import CourseRandomness, Randomness
+from rbm_engine.data.dataset import Split
 from rbm_engine.errors import DivergedError
-from rbm_engine.randomness import CourseRandomness, Randomness
 from rbm_engine.training.batches import Batches, Block
 from rbm_engine.training.monitoring import UpdateMonitor
 from rbm_engine.training.optimisers import scheduled_rate

@@ -6,23 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, map_chunks, spread_cases
-from rbm_engine.classifiers import BeliefNet, Network, propagate, untied
-from rbm_engine.dataset import Dataset
+from rbm_engine.core.arrays import Floats, map_chunks, spread_cases
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.units import Gaussian, Units
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError
-from rbm_engine.evaluation import Evaluation, evaluate
-from rbm_engine.familiarity import calibrate
 from rbm_engine.model import Model
-from rbm_engine.randomness import Randomness
-from rbm_engine.sampling import sample
-from rbm_engine.scoring import score
+from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
+from rbm_engine.model.evaluation import Evaluation, evaluate
+from rbm_engine.model.familiarity import calibrate
+from rbm_engine.model.sampling import sample
+from rbm_engine.model.scoring import score
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.monitoring import reconstruction_errors
 from rbm_engine.training.progress import Reporter
 from rbm_engine.training.rehearsal import SWEEPS
 from rbm_engine.training.rejection import with_few_false_rejections
 from rbm_engine.training.state import Record
-from rbm_engine.units import Gaussian, Units
 
 CASES_SAMPLED = 256
 HANDFUL = 20

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.model import LARGEST_ACTIVITY
 from rbm_engine.training.optimisers import Optimiser
 from rbm_engine.training.options import GradientKind

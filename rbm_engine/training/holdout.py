@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbm_engine.arrays import Integers
-from rbm_engine.dataset import Dataset
-from rbm_engine.randomness import Randomness
+from rbm_engine.core.arrays import Integers
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.training.outline import Outline, class_sizes
 
 FEWEST_TO_DECIDE = 100

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, spread_cases
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.effort import CALL_WORK, Shapes, pass_work
-from rbm_engine.inputs import Table
+from rbm_engine.core.arrays import Floats, spread_cases
+from rbm_engine.core.effort import CALL_WORK, Shapes, pass_work
+from rbm_engine.core.partition import LogZ, log_partition
+from rbm_engine.core.partition.trajectory import follow, uncoupled
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.data.inputs import Table
 from rbm_engine.model import Model
-from rbm_engine.partition import LogZ, log_partition
-from rbm_engine.partition.trajectory import follow, uncoupled
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM
-from rbm_engine.scoring import score
+from rbm_engine.model.scoring import score
 from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
 from rbm_engine.training.pretraining import RbmLearner
 from rbm_engine.training.state import Record

@@ -7,17 +7,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, spread_cases
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import (
+from rbm_engine.core.arrays import Floats, spread_cases
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import (
     RBM,
     free_energy,
     mean_hidden_from_visible,
     mean_visible_from_hidden,
     pseudo_log_likelihood,
 )
+from rbm_engine.core.units import Binary, Rectified
 from rbm_engine.training.state import Parameters, Record
-from rbm_engine.units import Binary, Rectified
 
 HISTOGRAM_BINS = 20
 WEIGHTS_SAMPLED = 2048

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
-from rbm_engine.arrays import Booleans, Floats, Integers
-from rbm_engine.framing import Framing, enlarged, frame
+from rbm_engine.core.arrays import Booleans, Floats, Integers
+from rbm_engine.data.framing import Framing, enlarged, frame
 
 SIDE = 40
 SOURCES = 4000

@@ -6,15 +6,15 @@ from typing import cast
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import Layer, Network, cross_entropies, propagate
-from rbm_engine.dataset import Split
-from rbm_engine.randomness import Randomness
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.units import Elementwise, Gaussian, log_softmax
+from rbm_engine.data.dataset import Split
+from rbm_engine.model.classifiers import Layer, Network, cross_entropies, propagate
 from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.optimisers import Adam, Momentum, Optimiser
 from rbm_engine.training.options import ClassifierOptions, Fields, TrainingOptions
 from rbm_engine.training.state import Parameters, Record
-from rbm_engine.units import Elementwise, Gaussian, log_softmax
 
 AS_BEFORE = -2
 """The label of a case whose targets are the probabilities that the network gave it at the start."""

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
-from rbm_engine.compiling import compiled
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.compiling import compiled
 from rbm_engine.training.options import Schedule
 from rbm_engine.training.state import Parameters
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rbm_engine.units import UnitType
+from rbm_engine.core.units import UnitType
 
 Fields: TypeAlias = dict[str, Any]
 Preset: TypeAlias = Literal["default", "accurate", "generative", "density", "course"]

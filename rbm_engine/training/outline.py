@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbm_engine.arrays import Integers
-from rbm_engine.dataset import UNLABELLED, Classes, Dataset, pool
-from rbm_engine.inputs import Description
+from rbm_engine.core.arrays import Integers
+from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, pool
+from rbm_engine.data.inputs import Description
 
 ENTROPY_CASES = 10_000
 

@@ -9,11 +9,11 @@ needs no chains.
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, map_chunks
-from rbm_engine.dataset import Split
-from rbm_engine.gaps import COMPLETION_SWEEPS, draw_gaps
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, mean_hidden_from_visible, visible_input
+from rbm_engine.core.arrays import Floats, map_chunks
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM, mean_hidden_from_visible, visible_input
+from rbm_engine.data.dataset import Split
+from rbm_engine.model.gaps import COMPLETION_SWEEPS, draw_gaps
 
 SWEEPS_AN_UPDATE = 3
 GAIN_RATE = 0.02

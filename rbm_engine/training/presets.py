@@ -7,10 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from rbm_engine.classifiers import BeliefNet
-from rbm_engine.dataset import Dataset
-from rbm_engine.inputs import Table
+from rbm_engine.core.units import unit_type_of
+from rbm_engine.data.dataset import Dataset
+from rbm_engine.data.inputs import Table
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import BeliefNet
 from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
 from rbm_engine.training.density import check_density, density_defaults
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
@@ -27,7 +28,6 @@ from rbm_engine.training.outline import Outline
 from rbm_engine.training.rehearsal import check_rehearsal, rehearsal_defaults
 from rbm_engine.training.rejection import rejection_defaults
 from rbm_engine.training.table_defaults import table_defaults
-from rbm_engine.units import unit_type_of
 
 Options = TypeVar("Options", bound=TrainingOptions)
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, chunks
-from rbm_engine.classifiers import Layer, propagate, upward_layer
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM
+from rbm_engine.core.arrays import Floats, chunks
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM
+from rbm_engine.core.units import Softmax, Units, joined, units_of
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.model.classifiers import Layer, propagate, upward_layer
 from rbm_engine.training.batches import Batches
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.epochs import Purpose, Stage, Trainer, random_stream
@@ -19,7 +20,6 @@ from rbm_engine.training.optimisers import Momentum
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.presenting import Presenter, known_mean
 from rbm_engine.training.state import Record
-from rbm_engine.units import Softmax, Units, joined, units_of
 
 SPARSEST_START = 0.1
 FEWEST_ACTIVE_UNITS = 32

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from rbm_engine.rbm import RBM
+from rbm_engine.core.rbm import RBM
 from rbm_engine.training.state import Record, TrainingState
 
 SECONDS_BETWEEN_REPORTS = 0.1

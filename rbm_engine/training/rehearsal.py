@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.arrays import Floats
-from rbm_engine.classifiers import Network
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.model import Model
-from rbm_engine.sampling import sample
+from rbm_engine.model.classifiers import Network
+from rbm_engine.model.sampling import sample
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import FEWEST_TO_DECIDE

@@ -5,12 +5,12 @@ from typing import cast
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, spread_cases
-from rbm_engine.classifiers import Network, propagate
-from rbm_engine.dataset import Dataset, Split
+from rbm_engine.core.arrays import Floats, spread_cases
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.data.framing import Framing
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.framing import Framing
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import Network, propagate
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.negatives import make_negatives, reframed
 from rbm_engine.training.options import Fields, TrainingOptions

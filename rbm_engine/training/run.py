@@ -8,13 +8,14 @@ from typing import cast
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rbm_engine.arrays import Floats, as_floats
-from rbm_engine.classifiers import Classifier
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.evaluation import Evaluation
-from rbm_engine.framing import Framing, measure_framing
+from rbm_engine.core.arrays import Floats, as_floats
+from rbm_engine.core.units import Units
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.data.framing import Framing, measure_framing
+from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.model import Model
-from rbm_engine.standardisation import Standardisation
+from rbm_engine.model.classifiers import Classifier
+from rbm_engine.model.evaluation import Evaluation
 from rbm_engine.training.costs import stage_work
 from rbm_engine.training.density import Search
 from rbm_engine.training.epochs import Purpose, Trainer, random_stream
@@ -34,7 +35,6 @@ from rbm_engine.training.selection import train_classifier
 from rbm_engine.training.self_training import self_train
 from rbm_engine.training.state import Record, TrainingState, recipe_of
 from rbm_engine.training.widening import widened
-from rbm_engine.units import Units
 
 
 @cache

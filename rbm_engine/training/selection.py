@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
-from rbm_engine.arrays import map_chunks
-from rbm_engine.classifiers import Classifier, Network
-from rbm_engine.dataset import Dataset, Split
+from rbm_engine.core.arrays import map_chunks
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
-from rbm_engine.randomness import Randomness
+from rbm_engine.model.classifiers import Classifier, Network
 from rbm_engine.training.batches import Batches
 from rbm_engine.training.calibration import at_inverse_temperature, best_inverse_temperature, held_out_scores
 from rbm_engine.training.cross_validation import Choice, cross_validate

@@ -12,9 +12,9 @@ from typing import cast
 
 import numpy as np
 
-from rbm_engine.arrays import map_chunks
-from rbm_engine.classifiers import Classifier, Layer, Network
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.core.arrays import map_chunks
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.model.classifiers import Classifier, Layer, Network
 from rbm_engine.training.epochs import Trainer
 from rbm_engine.training.holdout import Counts
 from rbm_engine.training.methods import Start

@@ -15,8 +15,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rbm_engine import model_file
-from rbm_engine.arrays import Floats
-from rbm_engine.dataset import Dataset
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import CheckpointError
 from rbm_engine.model import Model
 from rbm_engine.training.options import TrainingOptions

@@ -12,13 +12,13 @@ import numpy as np
 from pydantic import ValidationError
 
 from rbm_engine import model_file
-from rbm_engine.dataset import Dataset
-from rbm_engine.effort import pass_work
+from rbm_engine.core.effort import pass_work
+from rbm_engine.core.partition import log_partition
+from rbm_engine.core.partition.ais import typical_sweeps
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError, EngineError
 from rbm_engine.model import Model
-from rbm_engine.partition import log_partition
-from rbm_engine.partition.ais import typical_sweeps
-from rbm_engine.scoring import stack_bound
+from rbm_engine.model.scoring import stack_bound
 from rbm_engine.training.costs import cost
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import count_cases, has_validation, hold_out

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
-from rbm_engine.gibbs import gibbs_chain, sample_hidden_from_visible
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, free_energy
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.core.gibbs import gibbs_chain, sample_hidden_from_visible
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM, free_energy
 from rbm_engine.training.state import Keep
 
 SWAP_RATE = 0.25

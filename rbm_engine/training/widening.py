@@ -5,11 +5,11 @@ from typing import cast
 
 import numpy as np
 
-from rbm_engine.classifiers import Layer, Network
-from rbm_engine.dataset import Classes, Dataset
+from rbm_engine.core.units import Gaussian
+from rbm_engine.data.dataset import Classes, Dataset
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import Layer, Network
 from rbm_engine.training.state import Record
-from rbm_engine.units import Gaussian
 
 HANDICAP = 4.0
 """How far a new output's logit starts under the others' mean, so that it takes none of their cases."""

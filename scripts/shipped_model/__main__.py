@@ -19,9 +19,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rbm_engine import Dataset, Model, Split, TrainingOptions, load, save, train
-from rbm_engine.arrays import Floats
-from rbm_engine.framing import Framing, frame
-from rbm_engine.io.pictures.tracing import trace_character
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.framing import Framing, frame
+from rbm_engine.reading.tracing import trace_character
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import hold_out
 from rbm_engine.training.negatives import without_lookalikes

@@ -8,9 +8,9 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy import ndimage
 
-from rbm_engine.arrays import Floats
-from rbm_engine.io.pictures.geometry import rescale
-from rbm_engine.io.pictures.tracing import trace_character
+from rbm_engine.core.arrays import Floats
+from rbm_engine.reading.geometry import rescale
+from rbm_engine.reading.tracing import trace_character
 
 FONT_FOLDER = Path("/usr/share/fonts")
 # Each Debian package, with the files taken from it.

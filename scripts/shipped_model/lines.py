@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from rbm_engine.arrays import Floats, Integers
-from rbm_engine.dataset import UNLABELLED, Split
-from rbm_engine.io.pictures.geometry import bounds, rescale
-from rbm_engine.io.pictures.normalising import open_picture
-from rbm_engine.io.pictures.segmentation import cut, trace_line
-from rbm_engine.io.pictures.writing import find_writing
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.data.dataset import UNLABELLED, Split
+from rbm_engine.reading.geometry import bounds, rescale
+from rbm_engine.reading.normalising import open_picture
+from rbm_engine.reading.segmentation import cut, trace_line
+from rbm_engine.reading.writing import find_writing
 from scripts.shipped_model.characters import any_font, glyph
 from service.store.built_in.drawn import draw, pen_paths
 from service.store.built_in.drawn_templates import TEMPLATES

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from rbm_engine.dataset import UNLABELLED, Dataset
+from rbm_engine.data.dataset import UNLABELLED, Dataset
+from rbm_engine.datasets import DatasetFiles, ReadOptions
 from rbm_engine.drawing.grid import labelled_grid
-from rbm_engine.io.datasets import DatasetFiles, ReadOptions
 from service.api.http.offload import offload, saved
 from service.api.http.replies import PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, StoreDependency

@@ -8,11 +8,11 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from rbm_engine import inpainting, sampling
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.drawing.grid import image_grid
 from rbm_engine.errors import LimitError
-from rbm_engine.sampling import DEFAULT_STEPS
+from rbm_engine.model import inpainting, sampling
+from rbm_engine.model.sampling import DEFAULT_STEPS
 from service.api.http.bodies import Body, parse_json, receive_body
 from service.api.http.cases import model_of, parse, parse_array, to_cases
 from service.api.http.offload import offload

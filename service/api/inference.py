@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from service.api.http.batching import Call
 from service.api.http.bodies import Body
 from service.api.http.cases import Content, parse_array, shared_options

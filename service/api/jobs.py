@@ -11,8 +11,8 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
-from rbm_engine.rbm import RBM
 from service.api.http.guards import INFERENCE_JOBS, inference_only
 from service.api.http.replies import BINARY, CSV_REPLY, JSONReply, accepted, accepts_csv
 from service.api.http.routing import CheckedRoute, StoreDependency

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Body, Form, Path, Query, Request, Response, Uploa
 from pydantic import BaseModel, Field
 
 from rbm_engine import model_file
+from rbm_engine.datasets import ReadOptions
 from rbm_engine.drawing.curves import training_curves
 from rbm_engine.drawing.mosaic import weight_mosaic
-from rbm_engine.io.datasets import ReadOptions
-from rbm_engine.io.npy import check_npz
-from rbm_engine.io.weight_arrays import WeightOptions
-from rbm_engine.io.weights import read_weights_as_model
+from rbm_engine.files.npy import check_npz
+from rbm_engine.weights.arrays import WeightOptions
+from rbm_engine.weights.reader import read_weights_as_model
 from service.api.http.replies import BINARY, PNG_REPLY, png_reply
 from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, validated
 from service.limits import Limits
@@ -135,7 +135,7 @@ def export_model(store: StoreDependency, reference: ModelReference) -> Response:
 @router.get("/models/{model}/model.onnx", response_class=Response, responses=FILE_REPLY)
 def export_onnx(store: StoreDependency, reference: ModelReference) -> Response:
     """The model as an ONNX graph, from `images` to `probabilities` and `features`."""
-    from rbm_engine.io.onnx_graph import to_onnx  # onnx is slow to import
+    from rbm_engine.model_file.onnx_graph import to_onnx  # onnx is slow to import
 
     loaded = store.cache.get(reference)
     reserve(4 * loaded.size)  # the weights are copied into the nodes, the graph, the model and the bytes

@@ -6,10 +6,10 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.inputs import Table
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Table
-from rbm_engine.io.json_body import check_batch
+from rbm_engine.files.json_body import check_batch
 from rbm_engine.model import Model
 from service.api.http.batching import Call
 from service.api.http.bodies import Body, headers_of, parse_json

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Request, Response
 from starlette.datastructures import UploadFile
 
+from rbm_engine.core.rbm import RBM
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.weight_arrays import WeightOptions, WeightReading, assemble_rbm
-from rbm_engine.io.weights import read_rbm
-from rbm_engine.rbm import RBM
+from rbm_engine.weights.arrays import WeightOptions, WeightReading, assemble_rbm
+from rbm_engine.weights.reader import read_rbm
 from service.api.http.bodies import content_type, parse_json, receive_bytes
 from service.api.http.offload import offload, saved
 from service.api.http.openapi import in_query, object_schema

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from rbm_engine.errors import EngineError, InvalidInputError
-from rbm_engine.io.npy import MAGIC as NPY_MAGIC
+from rbm_engine.files.npy import MAGIC as NPY_MAGIC
 from service.api.http.bodies import Body, File, parse_json, receive_body
 from service.api.http.cases import model_of
 from service.api.http.offload import offload
@@ -67,7 +67,7 @@ async def read(request: Request) -> Response:
     loaded, body = await model_of(request), await receive_body(request, limits)
 
     def reply() -> Response:
-        from rbm_engine.io.pictures import reading  # SciPy is slow to import
+        from rbm_engine.reading import reading  # SciPy is slow to import
 
         reading.digit_model(loaded.model)
         files, fields = _parse(body, limits)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Request, Response
 from pydantic import Field
 
-from rbm_engine import inpainting
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.model import inpainting
 from service.api.http.bodies import receive_body
 from service.api.http.cases import model_of, parse, to_cases
 from service.api.http.offload import offload

@@ -34,7 +34,7 @@ def sent_as(body: bytes) -> dict[str, Any]:
 
 def wrong_model(file: Path, model: str) -> str | None:
     """Why a model of pictures refused the file, if that is because it is a table."""
-    from rbm_engine.io.formats import looks_like_table  # NumPy is slow to import
+    from rbm_engine.files.formats import looks_like_table  # NumPy is slow to import
 
     with suppress(OSError):
         if file.is_file() and looks_like_table(file.read_bytes()):

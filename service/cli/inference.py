@@ -132,7 +132,7 @@ def _explained(outcome: Answer | Failure, model: str) -> Answer | Failure:
 
 
 def _paper(pixel_range: str) -> float:
-    from rbm_engine.io.pixel_ranges import parse_pixel_range  # pydantic is slow to import
+    from rbm_engine.data.pixel_ranges import parse_pixel_range  # pydantic is slow to import
 
     try:
         paper, _ = parse_pixel_range(pixel_range)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.arrays import CHUNK_ROWS
-from rbm_engine.gaps import COMPLETIONS
+from rbm_engine.core.arrays import CHUNK_ROWS
 from rbm_engine.model import Model
+from rbm_engine.model.gaps import COMPLETIONS
 from service.errors import UnavailableError
 from service.memory import borrowed
 from service.store.aliases import DEFAULT_NAME

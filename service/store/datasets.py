@@ -10,8 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from rbm_engine.dataset import Dataset
-from rbm_engine.io import dataset_file
+from rbm_engine.data.dataset import Dataset
+from rbm_engine.datasets import dataset_file
 from rbm_engine.training.outline import Outline
 from service.errors import ConflictError, not_found
 from service.logs import configure_logging

@@ -15,7 +15,7 @@ import structlog
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from service.csv_replies import to_csv
 from service.errors import BusyError, ConflictError, NotFoundError, not_found
 from service.memory import reserve

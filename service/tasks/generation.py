@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rbm_engine.inpainting import count_incomplete, inpaint, memory_bytes
-from rbm_engine.sampling import sample
+from rbm_engine.model.inpainting import count_incomplete, inpaint, memory_bytes
+from rbm_engine.model.sampling import sample
 from service.memory import reserve
 from service.store import Store
 from service.store.attempt import Reporter

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from rbm_engine.arrays import Floats, chunks
+from rbm_engine.core.arrays import Floats, chunks
+from rbm_engine.core.randomness import Randomness
 from rbm_engine.model import Model
-from rbm_engine.randomness import Randomness
 from service.inputs import ImageOptions
 from service.memory import borrowed, reserve
 from service.schema import Seed

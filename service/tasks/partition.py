@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from rbm_engine.arrays import Floats
-from rbm_engine.io.weight_arrays import WeightReading
-from rbm_engine.partition import LogZ, Method, choose_method, estimated_seconds, log_partition
-from rbm_engine.rbm import RBM
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.partition import LogZ, Method, choose_method, estimated_seconds, log_partition
+from rbm_engine.core.rbm import RBM
+from rbm_engine.weights.arrays import WeightReading
 from service.errors import UnavailableError
 from service.limits import usable_cores
 from service.memory import borrowed

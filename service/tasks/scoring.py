@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from rbm_engine import inpainting
-from rbm_engine.arrays import Floats, chunks
-from rbm_engine.dataset import Split
+from rbm_engine.core.arrays import Floats, chunks
+from rbm_engine.core.partition import choose_method
+from rbm_engine.data.dataset import Split
 from rbm_engine.errors import UnsupportedError
-from rbm_engine.evaluation import Coverage, error_against_coverage, evaluate
-from rbm_engine.model import Model
-from rbm_engine.partition import choose_method
-from rbm_engine.scoring import KEPT_SWEEPS, Score, score, stack_bound, stack_bound_cost
+from rbm_engine.model import Model, inpainting
+from rbm_engine.model.evaluation import Coverage, error_against_coverage, evaluate
+from rbm_engine.model.scoring import KEPT_SWEEPS, Score, score, stack_bound, stack_bound_cost
 from service.memory import reserve
 from service.schema import Reply
 from service.store import Store

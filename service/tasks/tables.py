@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from rbm_engine.arrays import Floats
-from rbm_engine.inputs import Table
-from rbm_engine.io.rows import Rows
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.inputs import Table
+from rbm_engine.datasets.rows import Rows
 from rbm_engine.model import Model
 from service.inputs import as_inputs
 from service.memory import reserve

@@ -11,10 +11,10 @@ import structlog
 from pydantic import BaseModel, Field
 
 from rbm_engine import model_file
-from rbm_engine.dataset import Dataset, pool
+from rbm_engine.core.rbm import RBM
+from rbm_engine.data.dataset import Dataset, pool
 from rbm_engine.errors import CheckpointError, InvalidInputError
 from rbm_engine.model import Model
-from rbm_engine.rbm import RBM
 from rbm_engine.training.costs import cost, memory_bytes
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from rbm_engine import RBM, Model, model_file
-from rbm_engine.inputs import Pictures
+from rbm_engine.data.inputs import Pictures
 from tests.support.calls import QUICK, npy, ok, refused
 from tests.support.processes import Service, eventually, running
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from rbm_engine.classifiers import Classifier, Layer
-from rbm_engine.dataset import Dataset
-from rbm_engine.effort import Shapes
+from rbm_engine.core.effort import Shapes
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import Classifier, Layer
 from rbm_engine.training.epochs import Learner, Stage, Trainer
 from rbm_engine.training.holdout import Counts
 from rbm_engine.training.options import ClassifierOptions, Fields, TrainingOptions

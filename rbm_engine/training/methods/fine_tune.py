@@ -5,19 +5,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, spread_cases
-from rbm_engine.classifiers import Layer, Network, propagate, upward_layer
-from rbm_engine.dataset import Dataset
-from rbm_engine.effort import Shapes, epoch_work
+from rbm_engine.core.arrays import Floats, spread_cases
+from rbm_engine.core.effort import Shapes, epoch_work
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.units import Gaussian, Rectified
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.model import Model
-from rbm_engine.randomness import Randomness
+from rbm_engine.model.classifiers import Layer, Network, propagate, upward_layer
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import Counts
 from rbm_engine.training.methods import Method, Start
 from rbm_engine.training.network import NetworkLearner, optimiser_defaults, output_layer
 from rbm_engine.training.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.pretraining import initial_activity
-from rbm_engine.units import Gaussian, Rectified
 
 CASES_SAMPLED = 256
 SPARSEST_START = 0.25

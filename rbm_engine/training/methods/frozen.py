@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rbm_engine.classifiers import Layer, Network, upward_layer
-from rbm_engine.dataset import Dataset
-from rbm_engine.effort import Shapes, epoch_work, pass_work
+from rbm_engine.core.effort import Shapes, epoch_work, pass_work
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.model import Model
+from rbm_engine.model.classifiers import Layer, Network, upward_layer
 from rbm_engine.training.epochs import Purpose, random_stream
 from rbm_engine.training.holdout import Counts
 from rbm_engine.training.methods import Method, Start

@@ -13,14 +13,15 @@ from typing import cast
 
 import numpy as np
 
-from rbm_engine.arrays import Floats, Integers
-from rbm_engine.classifiers import BeliefNet, Layer, propagate, sample_through, untied
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.effort import Shapes, epoch_work
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.core.effort import Shapes, epoch_work
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import label_log_probabilities, mean_hidden_from_visible
+from rbm_engine.core.units import Elementwise, Softmax
+from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.model import Model
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import label_log_probabilities, mean_hidden_from_visible
+from rbm_engine.model.classifiers import BeliefNet, Layer, propagate, sample_through, untied
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.epochs import Stage, Trainer
 from rbm_engine.training.holdout import Counts
@@ -36,7 +37,6 @@ from rbm_engine.training.options import (
 )
 from rbm_engine.training.pretraining import with_label_units
 from rbm_engine.training.state import Record
-from rbm_engine.units import Elementwise, Softmax
 
 TOP_ARRAYS = 3
 SLEEP_PACE = 0.1

@@ -15,9 +15,9 @@ from typing import Any, Generic
 import numpy as np
 from fastapi import Request, Response
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.npy import MAGIC as NPY_MAGIC
+from rbm_engine.files.npy import MAGIC as NPY_MAGIC
 from service.api.http.bodies import SMALL_JSON_BYTES, Body, receive_body
 from service.api.http.cases import Content, model_of, parse, shared_options, to_cases
 from service.api.http.offload import offload

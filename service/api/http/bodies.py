@@ -11,8 +11,8 @@ from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.json_body import count_bytes, read_json
-from rbm_engine.io.limits import MEBIBYTE
+from rbm_engine.files.json_body import count_bytes, read_json
+from rbm_engine.files.limits import MEBIBYTE
 from service.limits import Limits
 from service.memory import borrowed
 from service.reader_process import in_subprocess

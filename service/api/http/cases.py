@@ -14,11 +14,11 @@ from fastapi import Request
 from numpy.typing import NDArray
 from starlette.concurrency import run_in_threadpool
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.io.json_body import check_batch
-from rbm_engine.io.npy import MAGIC as NPY_MAGIC
-from rbm_engine.io.npy import read_npy
+from rbm_engine.files.json_body import check_batch
+from rbm_engine.files.npy import MAGIC as NPY_MAGIC
+from rbm_engine.files.npy import read_npy
 from rbm_engine.model import Model
 from service.api.http.bodies import NPY_MEDIA_TYPE, Body, File, parse_json
 from service.api.http.pictures import (

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import EngineError, InvalidInputError
-from rbm_engine.io.archives import open_zip, visible_members
-from rbm_engine.io.failures import damage_reported
-from rbm_engine.io.formats import PICTURE_SUFFIXES, looks_like_table
+from rbm_engine.files.archives import open_zip, visible_members
+from rbm_engine.files.failures import damage_reported
+from rbm_engine.files.formats import PICTURE_SUFFIXES, looks_like_table
 from rbm_engine.model import Model
 from service.api.http.bodies import Body, File
 from service.errors import with_members
@@ -75,7 +75,7 @@ def pictures_in(files: Sequence[File], limits: Limits) -> list[Sent]:
 
 def cases_from_pictures(files: Sequence[File], model: Model, limits: Limits) -> Floats:
     """A refusal names every bad picture, and is of the first one's kind."""
-    from rbm_engine.io.pictures import read_picture  # SciPy is slow to import
+    from rbm_engine.reading import read_picture  # SciPy is slow to import
 
     if (shape := model.image_shape) is None or model.real_valued:
         raise InvalidInputError(

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from rbm_engine.data.inputs import Table
+from rbm_engine.datasets.rows import Rows, read_table_rows, rows_from_json
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Table
-from rbm_engine.io.columns import ARE_NEW
-from rbm_engine.io.dialect import TableOptions
-from rbm_engine.io.json_body import read_cells
-from rbm_engine.io.npy import MAGIC as NPY_MAGIC
-from rbm_engine.io.rows import Rows, read_table_rows, rows_from_json
+from rbm_engine.files.json_body import read_cells
+from rbm_engine.files.npy import MAGIC as NPY_MAGIC
 from rbm_engine.model import ROUNDING, Model
+from rbm_engine.tables.dialect import TableOptions
+from rbm_engine.tables.schema import ARE_NEW
 from service.api.http.bodies import VAST_JSON_BYTES, Body
 from service.api.http.routing import Options, validated
 from service.inputs import ImageOptions, as_inputs

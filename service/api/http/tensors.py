@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from rbm_engine.arrays import Floats
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.inputs import Table
+from rbm_engine.datasets.rows import rows_from_json
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.inputs import Table
-from rbm_engine.io.json_body import read_cells, refuse_repeats
-from rbm_engine.io.rows import rows_from_json
+from rbm_engine.files.json_body import read_cells, refuse_repeats
 from service.api.http.routing import validated
 from service.limits import Limits
 from service.memory import reserve

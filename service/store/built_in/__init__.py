@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_engine.dataset import Dataset, Split
+from rbm_engine.data.dataset import Dataset, Split
 from service.settings import Settings
 
 MNIST_TRAINING_CASES = 4000

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy.interpolate import make_interp_spline
 
-from rbm_engine.arrays import Floats
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.framing import Framing, frame
-from rbm_engine.io.pictures.tracing import trace_character
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.data.framing import Framing, frame
+from rbm_engine.reading.tracing import trace_character
 from service.store.built_in.drawn_templates import TEMPLATES
 
 SHAPE = (16, 16)

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from rbm_engine.dataset import Dataset, Split
+from rbm_engine.data.dataset import Dataset, Split
 from service.errors import UnavailableError
 
 PUBLISHERS = (

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing.canvas import MAX_PIXELS
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
 from rbm_engine.errors import EngineError
-from rbm_engine.rbm import RBM
 from tests import small_models as small
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.randomness import Randomness
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.training.batches import Batches, case_order
 from rbm_engine.training.distortion import distort
 from rbm_engine.training.holdout import Counts, count_cases, hold_out

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.partition import log_partition
-from rbm_engine.randomness import CourseRandomness, course_draw
-from rbm_engine.rbm import (
+from rbm_engine.core.partition import log_partition
+from rbm_engine.core.randomness import CourseRandomness, course_draw
+from rbm_engine.core.rbm import (
     RBM,
     goodness,
     goodness_gradient,
     mean_hidden_from_visible,
     mean_visible_from_hidden,
 )
+from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.optimisers import Momentum
 from rbm_engine.training.options import PretrainOptions, TrainingOptions

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from rbm_engine import Dataset, Split, TrainingOptions, log_partition, model_file, score, train
+from rbm_engine.core.gibbs import gibbs_chain
+from rbm_engine.core.partition.trajectory import anneal_between, follow, uncoupled
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.units import Binary, Gaussian, Softmax, joined
 from rbm_engine.errors import EngineError
-from rbm_engine.gibbs import gibbs_chain
-from rbm_engine.partition.trajectory import anneal_between, follow, uncoupled
-from rbm_engine.randomness import Randomness
 from rbm_engine.training.options import merge
 from rbm_engine.training.presets import resolve
-from rbm_engine.units import Binary, Gaussian, Softmax, joined
 from tests.small_models import enumerate_rbm, random_rbm
 from tests.toy_data import bars
 

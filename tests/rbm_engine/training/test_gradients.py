@@ -9,11 +9,11 @@ from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
 from scipy.special import log_expit, logsumexp, softmax
 
-from rbm_engine.classifiers import BeliefNet, Network, propagate, untied
-from rbm_engine.dataset import Dataset, Split
-from rbm_engine.gibbs import gibbs_chain
-from rbm_engine.randomness import Randomness
-from rbm_engine.rbm import RBM, free_energy
+from rbm_engine.core.gibbs import gibbs_chain
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM, free_energy
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
 from rbm_engine.training import contrastive_divergence
 from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.gradient import DAMPING, Gradient

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rbm_engine.dataset import Dataset, pool
+from rbm_engine.data.dataset import Dataset, pool
 from rbm_engine.training.outline import Outline
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from rbm_engine.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
+from rbm_engine.data.inputs import Pictures
 from rbm_engine.errors import EngineError
-from rbm_engine.inputs import Pictures
 from rbm_engine.training.costs import cost
 from rbm_engine.training.options import TrainingOptions
 from rbm_engine.training.outline import Outline

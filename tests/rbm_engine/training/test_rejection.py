@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rbm_engine import Dataset, EngineError, TrainingOptions, model_file, train
-from rbm_engine.framing import Framing, enlarged, frame
+from rbm_engine.data.framing import Framing, enlarged, frame
 from rbm_engine.training.negatives import make_negatives, without_lookalikes
 from rbm_engine.training.presets import resolve
 from service.store.built_in import BUILT_INS

@@ -1,0 +1,189 @@
+"""Estimated log Z: two independent trials of annealed importance sampling, which then check each other.
+
+A trial scouts, chooses a path, and anneals along it at length.
+A broad start suits an RBM whose mass is spread widely, and a start on its modes suits one whose mass lies
+where cooling does not lead, so both get a pilot run. Only the final run's weights enter the estimate,
+which keeps the tuning from biasing it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.partition import proposals
+from rbm_engine.core.partition.annealing import STRETCHES, SWEEPS_PER_STEP, Annealer, Path, Run, draw_evenly
+from rbm_engine.core.partition.diagnostics import Evidence, diagnose, effective_size, log_mean, normalise
+from rbm_engine.core.partition.result import LogZ
+from rbm_engine.core.partition.threads import Threads
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM
+from rbm_engine.core.units import Binary
+
+CHAINS = 128
+REVERSE_CHAINS = 24
+AUDITION_CHAINS = 32
+OUT_OF_REACH_NATS = 12  # caps a chain's say in the audition
+
+# Numbers of temperatures, at effort 1.
+SCOUT_STEPS = 60
+PILOT_STEPS = 140
+MIN_FINAL_STEPS = 240
+MAX_FINAL_STEPS = 1200
+TYPICAL_FINAL_STEPS = MAX_FINAL_STEPS // 2
+MAX_SINGLE_PRECISION_INPUT = 1000.0
+
+# An estimate that fails its checks is made again, at greater length.
+SECOND_TRY_EFFORT = 4
+FIRST_TRY_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Trial:
+    annealer: Annealer
+    final: Run
+    rival: Run  # the pilot of the path that was passed over
+    lower_bound: float
+    randomness: Randomness
+
+
+def annealed_log_z(rbm: RBM, visible_mean: Floats | None, effort: float, seed: int, threads: Threads) -> LogZ:
+    if not isinstance(rbm.hidden, Binary):
+        rbm, visible_mean = rbm.transposed(), None
+    rbm = rbm.astype(_precision(rbm))
+    result = _estimate(rbm, visible_mean, effort, seed, threads, share=FIRST_TRY_SHARE)
+    if not result.reliable:
+        result = _estimate(rbm, visible_mean, SECOND_TRY_EFFORT * effort, seed, threads, 1 - FIRST_TRY_SHARE)
+    return result
+
+
+def _estimate(
+    rbm: RBM, visible_mean: Floats | None, effort: float, seed: int, threads: Threads, share: float
+) -> LogZ:
+    """It counts as this `share` of the progress."""
+    each_sweep = share / (2 * trial_sweeps(effort, MAX_FINAL_STEPS))
+
+    def trial(randomness: Randomness) -> Trial:
+        return run_trial(
+            rbm, visible_mean, effort, randomness, lambda sweeps: threads.advance(sweeps * each_sweep)
+        )
+
+    first, second = threads.map(trial, [Randomness(seed, stream) for stream in range(2)])
+    return diagnose(*threads.map(lambda pair: cross_examine(*pair), [(first, second), (second, first)]))
+
+
+def annealed_seconds(rbm: RBM, effort: float) -> float:
+    """Rough time on one core, from the nanoseconds that one chain's sweep takes."""
+    each_sweep = 300 + 2 * (rbm.visible_units + rbm.hidden_units) + 0.022 * rbm.weights.size
+    slowdown = 1 if _precision(rbm) is np.float32 else 2
+    return typical_sweeps(effort) * each_sweep * slowdown * 1e-9
+
+
+def typical_sweeps(effort: float) -> int:
+    return 2 * trial_sweeps(effort, TYPICAL_FINAL_STEPS)
+
+
+def _precision(rbm: RBM) -> type[np.floating]:
+    """float32 is twice as fast, and its rounding is harmless while no unit's input can be large."""
+    sizes = np.abs(rbm.weights)
+    inputs = np.append(
+        sizes.sum(axis=0) + np.abs(rbm.visible_bias), sizes.sum(axis=1) + np.abs(rbm.hidden_bias)
+    )
+    discrete = rbm.visible.is_discrete and rbm.hidden.is_discrete
+    return np.float32 if discrete and inputs.max() <= MAX_SINGLE_PRECISION_INPUT else np.float64
+
+
+def run_trial(
+    rbm: RBM,
+    visible_mean: Floats | None,
+    effort: float,
+    randomness: Randomness,
+    on_sweeps: Callable[[float], None],
+) -> Trial:
+    def along(path: Path, steps: int) -> Annealer:
+        return Annealer(rbm, path, _scaled(steps, effort), randomness, on_sweeps)
+
+    def pilot(path: Path, steps: int) -> tuple[Path, Run]:
+        run = along(path, steps).forward(CHAINS)
+        return proposals.refined(path, run), run
+
+    textbook = along(proposals.textbook_path(rbm, visible_mean), SCOUT_STEPS)
+
+    def settled(visible: Floats) -> Floats:
+        return textbook.settle(visible, _scaled(SCOUT_STEPS, effort))
+
+    scout = textbook.forward(CHAINS)
+    found = proposals.find_modes(rbm, scout.visible, randomness, on_sweeps)
+    modal, _ = pilot(proposals.modal_path(found), SCOUT_STEPS)
+    modal, modal_run = pilot(modal, PILOT_STEPS)
+    # Unweighted, since so short a run favours the narrow modes, and a start on those would not be broad.
+    broad, broad_run = pilot(proposals.broad_path(rbm, settled(scout.visible)), PILOT_STEPS)
+
+    audition = settled(_resample([broad_run, modal_run], AUDITION_CHAINS, randomness, power=0.5))
+    broad_reverse, modal_reverse = (along(path, PILOT_STEPS).reverse(audition) for path in (broad, modal))
+    if _modal_is_better(modal_run, modal_reverse, broad_run, broad_reverse):
+        path, run, rival = modal, modal_run, broad_run
+    else:
+        path, run, rival = broad, broad_run, modal_run
+
+    steps = _scaled(_final_steps(run), effort)
+    pace = _scaled(MAX_FINAL_STEPS, effort) / steps  # progress was budgeted for the longest run
+    annealer = Annealer(rbm, path, steps, randomness, lambda sweeps: on_sweeps(pace * sweeps))
+    return Trial(annealer, annealer.forward(CHAINS), rival, float(found.lower_bounds[0]), randomness)
+
+
+def cross_examine(trial: Trial, other: Trial) -> Evidence:
+    """Run back along the trial's path from states that the other trial and the rival pilot found.
+
+    A state that weighs more than all the forward chains together is one that none of them was likely to
+    reach. The soft threshold is that of Bennett's acceptance ratio.
+    """
+    states = np.vstack(
+        [_resample([run], REVERSE_CHAINS, trial.randomness) for run in (other.final, trial.rival)]
+    )
+    excess = trial.annealer.reverse(states) - np.logaddexp.reduce(trial.final.log_weights)
+    of_other, of_rival = (1 / (1 + np.exp(-excess))).reshape(2, REVERSE_CHAINS).mean(axis=1)
+    return Evidence(
+        trial.final.log_weights,
+        trial.lower_bound,
+        unreached_share=min(float(of_other), 1 - 1 / REVERSE_CHAINS),  # so few chains cannot show "all"
+        log_rival_mass=log_mean(trial.rival.log_weights) + float(np.log(of_rival)),
+    )
+
+
+def trial_sweeps(effort: float, final_steps: int) -> int:
+    """The sweeps that a trial and its cross-examination take, over all chains."""
+    scout, pilot, final = (_scaled(steps, effort) for steps in (SCOUT_STEPS, PILOT_STEPS, final_steps))
+    forward = CHAINS * (3 * scout + 2 * pilot + final)
+    backward = AUDITION_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
+    search = (CHAINS + proposals.SEARCH_CHAINS) * proposals.SWEEPS_PER_CHAIN
+    return SWEEPS_PER_STEP * (forward + backward) + search
+
+
+def _resample(runs: list[Run], count: int, randomness: Randomness, power: float = 1) -> Floats:
+    """Final states, chosen by weight. A `power` below 1 keeps one lucky chain from taking over."""
+    shares = normalise(power * np.concatenate([run.log_weights for run in runs]))
+    return np.vstack([run.visible for run in runs])[draw_evenly(shares, count, randomness)]
+
+
+def _modal_is_better(modal: Run, modal_reverse: Floats, broad: Run, broad_reverse: Floats) -> bool:
+    """A path's mean reverse log-weight, less log Z, is about the log of the number of chains it needs."""
+    log_z = max(log_mean(modal.log_weights), log_mean(broad.log_weights))
+    modal_need, broad_need = (
+        (reverse - log_z).clip(max=OUT_OF_REACH_NATS).mean() for reverse in (modal_reverse, broad_reverse)
+    )
+    # Where the modes' start also struggles, mass lies between them, and more steps help only the broad one.
+    handicap = max(modal_need, 0) + np.log(CHAINS / effective_size(modal.log_weights))
+    return bool(modal_need + handicap < broad_need)
+
+
+def _final_steps(pilot: Run) -> float:
+    """More for uneven weights, and the most once only a third of the pilot's chains count."""
+    relative_variance = CHAINS / effective_size(pilot.log_weights) - 1
+    return float(np.fmin(MIN_FINAL_STEPS * (1 + 2 * relative_variance), MAX_FINAL_STEPS))
+
+
+def _scaled(steps: float, effort: float) -> int:
+    """A whole number of steps for each stretch."""
+    return STRETCHES * max(round(steps * effort / STRETCHES), 1)

@@ -1,0 +1,210 @@
+"""Cases and their labels, in up to three splits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+
+from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats
+from rbm_engine.data.columns import Column, columns_of, is_missing
+from rbm_engine.data.inputs import (
+    Description,
+    Pictures,
+    Table,
+    common_description,
+    describe,
+    translate,
+)
+from rbm_engine.data.picture_shape import picture_shape
+from rbm_engine.errors import EngineError
+
+UNLABELLED = -1
+
+Classes: TypeAlias = tuple[int, ...] | tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Split:
+    """`inputs` is cases × width; `labels` holds an index into the classes, or UNLABELLED, for each case."""
+
+    inputs: Floats
+    labels: Integers
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.inputs, np.ndarray) or not isinstance(self.labels, np.ndarray):
+            object.__setattr__(self, "inputs", as_floats(self.inputs, "inputs"))
+            object.__setattr__(self, "labels", np.asarray(self.labels))
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __repr__(self) -> str:
+        return f"Split({' × '.join(map(str, self.inputs.shape))})"
+
+    def select(self, cases: Booleans | Integers | slice) -> "Split":
+        return Split(self.inputs[cases], self.labels[cases])
+
+    def labelled(self) -> "Split":
+        """The cases that have a label."""
+        known = self.labels != UNLABELLED
+        return self if known.all() else self.select(known)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Dataset:
+    train: Split
+    validation: Split | None
+    test: Split | None
+    classes: Classes
+    description: Description
+
+    def __init__(
+        self,
+        train: Split,
+        validation: Split | None = None,
+        test: Split | None = None,
+        classes: Classes = (),
+        image_shape: tuple[int, int] | None = None,
+        real_valued: bool = False,
+        *,
+        description: Description | None = None,
+    ) -> None:
+        """With no `description`, inputs lie in 0..1 unless `real_valued`; pictures have an `image_shape`."""
+        description = description or describe(train.inputs.shape[-1], image_shape, real_valued)
+        vars(self).update(
+            train=train, validation=validation, test=test, classes=tuple(classes), description=description
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        inputs: Any,
+        labels: Any = None,
+        *,
+        test: tuple[Any, Any] | None = None,
+        image_shape: tuple[int, int] | None = None,
+    ) -> "Dataset":
+        """From arrays, lists or a data frame. None or NaN is a gap, or marks a case as unlabelled.
+
+        Inputs are pictures, in 0..1 with ink high, if they have three axes, an `image_shape`, or neighbours
+        that correlate. Otherwise they are a table of numbers and text. `test` is more inputs and labels.
+        """
+        description = _describe_arrays(inputs, image_shape)
+        parts = [(description.cases(x), y) for x, y in [(inputs, labels), *([test] if test else [])]]
+        names = [[None] * len(cases) if y is None else list(map(_class_name, y)) for cases, y in parts]
+        classes = _sorted_classes({name for part in names for name in part if name is not None})
+        places = {None: UNLABELLED} | {name: place for place, name in enumerate(classes)}
+        train, *rest = (
+            Split(cases, np.array([places[name] for name in part], np.int64))
+            for (cases, _), part in zip(parts, names, strict=True)
+        )
+        return cls(train, test=rest[0] if rest else None, classes=classes, description=description)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{name}={len(split)}" for name, split in self.splits.items())
+        return f"Dataset({self.description!r}, {counts}, classes={len(self.classes)})"
+
+    @property
+    def width(self) -> int:
+        return int(self.train.inputs.shape[1])
+
+    @property
+    def image_shape(self) -> tuple[int, int] | None:
+        return self.description.shape if isinstance(self.description, Pictures) else None
+
+    @property
+    def real_valued(self) -> bool:
+        return self.description.real_valued
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        """The splits that are present, by name."""
+        named = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: split for name, split in named.items() if split is not None}
+
+    def count_gaps(self) -> dict[str, int]:
+        """The empty cells in each column of a table that has any."""
+        if not isinstance(self.description, Table):
+            return {}
+        counts = np.sum([np.isnan(split.inputs).sum(axis=0) for split in self.splits.values()], axis=0)
+        return {
+            name: count for name, count in zip(self.description.names, counts.tolist(), strict=True) if count
+        }
+
+    def map_splits(self, change: Callable[[Split], Split]) -> "Dataset":
+        changed: dict[str, Any] = {name: change(split) for name, split in self.splits.items()}
+        return replace(self, **changed)
+
+    def with_classes(self, classes: Classes) -> "Dataset":
+        """The same cases, with labels that index `classes`, which must include all of this data set's."""
+        places = {name: index for index, name in enumerate(classes)}
+        if missing := [name for name in self.classes if name not in places]:
+            raise EngineError(
+                f"The data has the class {missing[0]!r}, which is not among {list(classes)[:20]}. "
+                "Use data with the same labels."
+            )
+        # UNLABELLED is −1, so it picks the last entry.
+        moved = np.array([*(places[name] for name in self.classes), UNLABELLED])
+        return replace(
+            self.map_splits(lambda split: Split(split.inputs, moved[split.labels])), classes=classes
+        )
+
+    def with_description(self, description: Description) -> "Dataset":
+        """The same cases, with their columns and categories numbered as in `description`."""
+        changed = self.map_splits(
+            lambda split: Split(translate(split.inputs, self.description, description), split.labels)
+        )
+        return replace(changed, description=description)
+
+
+def pool(datasets: Sequence[Dataset]) -> Dataset:
+    """Join data sets split by split, with the union of their classes and categories."""
+    if not datasets:
+        raise EngineError("There are no data sets to pool; name at least one.")
+    if len(datasets) == 1:
+        return datasets[0]
+    description = common_description([data.description for data in datasets])
+    classes = _sorted_classes({name for data in datasets for name in data.classes})
+    parts = [data.with_classes(classes).with_description(description) for data in datasets]
+    joined: dict[str, Any] = {
+        name: Split(np.concatenate([s.inputs for s in splits]), np.concatenate([s.labels for s in splits]))
+        for name in ("train", "validation", "test")
+        if (splits := [part.splits[name] for part in parts if name in part.splits])
+    }
+    return Dataset(**joined, classes=classes, description=description)
+
+
+def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Description:
+    is_list = isinstance(inputs, Sequence) and len(inputs) > 0
+    shape: tuple[int, ...] = np.shape(inputs[0]) if is_list else getattr(inputs, "shape", ())[1:]
+    if image_shape or len(shape) == 2:
+        return describe(0, image_shape or (shape[0], shape[1]), real_valued=False)
+    if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "biuf":
+        columns = as_floats(inputs, "inputs").T
+        if inputs.size and 0 <= inputs.min() <= inputs.max() <= 1 and (found := picture_shape(inputs)):
+            return Pictures(found)
+        return Table(tuple(Column.of_numbers(str(i + 1), column) for i, column in enumerate(columns)))
+    cells = columns_of(inputs)
+    named = cells if isinstance(cells, dict) else {str(number + 1): each for number, each in enumerate(cells)}
+    table = Table(tuple(Column.of_cells(name, each) for name, each in named.items()))
+    return replace(table, decimal="point") if table.spelt_columns(list(named.values())) else table
+
+
+def _class_name(label: Any) -> int | str | None:
+    if isinstance(label, np.ndarray | list | tuple):
+        raise EngineError("Give one label for each case, as a whole number or text.")
+    if is_missing(label):
+        return None
+    if not isinstance(label, Real | np.bool_):
+        return str(label)
+    if not float(label).is_integer():
+        raise EngineError(f"The label {label} is not a class; give whole numbers or text.")
+    return int(float(label)) if isinstance(label, float | np.floating) else int(cast(int, label))
+
+
+def _sorted_classes(names: set[int | str]) -> Classes:
+    if len({type(name) is str for name in names}) > 1:
+        raise EngineError("There are different kinds of label (numbers and words); use one kind.")
+    return cast(Classes, tuple(sorted(names)))

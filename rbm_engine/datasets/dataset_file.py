@@ -1,0 +1,52 @@
+"""The stored form of a data set: an .npz of `<split>_inputs`, `<split>_labels` and `meta`."""
+
+import io
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from rbm_engine.data.columns import Column
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.data.inputs import Table
+
+FORMAT_VERSION = 2
+
+
+def dumps(dataset: Dataset) -> bytes:
+    meta: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "splits": list(dataset.splits),
+        "classes": dataset.classes,
+        "image_shape": dataset.image_shape,
+        "real_valued": dataset.real_valued,
+    }
+    if isinstance(dataset.description, Table):
+        meta |= asdict(dataset.description)
+    arrays = {"meta": np.array(json.dumps(meta))}
+    for name, split in dataset.splits.items():
+        arrays |= {f"{name}_inputs": split.inputs, f"{name}_labels": split.labels}
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def loads(data: bytes) -> Dataset:
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        arrays = dict(archive)
+    meta = json.loads(arrays["meta"].item())
+    splits: dict[str, Any] = {
+        name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]
+    }
+    columns = tuple(Column(c["name"], c["kind"], tuple(c["values"])) for c in meta.get("columns", ()))
+    pixel_range = meta.get("pixel_range")
+    return Dataset(
+        **splits,
+        classes=tuple(meta["classes"]),
+        image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
+        real_valued=meta["real_valued"],
+        description=Table(columns, pixel_range and tuple(pixel_range), meta.get("decimal"))
+        if columns
+        else None,
+    )

@@ -1,0 +1,159 @@
+"""From labels as they were written to classes and their indices."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_engine.core.arrays import Integers
+from rbm_engine.data.cells import ERROR, is_gap, tidy, usual_spellings
+from rbm_engine.data.dataset import UNLABELLED, Classes
+from rbm_engine.datasets.options import Cases, Context
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.files.failures import listed, quoted
+
+_DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_LONGEST_LABEL = 200
+
+
+def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
+    """One label a case, from a vector or a one-hot matrix. `count` is the number of cases, if known."""
+    if array.dtype.kind not in "biufUST" or not array.size:
+        raise InvalidInputError("The labels are not a list of numbers or text. Save them as a plain array.")
+    if array.dtype.kind == "S":
+        try:
+            array = np.char.decode(array, "utf-8")
+        except UnicodeDecodeError as error:
+            raise InvalidInputError("The labels are not UTF-8 text. Save them as UTF-8.") from error
+    if array.dtype.kind == "U" and array.ravel().view(array.dtype.str[0] + "u4").max() > 0x10FFFF:
+        raise InvalidInputError("The labels are not valid text. Save them again.")
+    if array.size == max(array.shape, default=1) and (count != 1 or array.size == 1):
+        return array.ravel()
+    if array.ndim == 2 and array.dtype.kind in "biuf" and (np.isin(array, (0, 1)).all() or _is_signed(array)):
+        by_length = sorted((array, array.T), key=lambda rows: (len(rows) != count, -len(rows)))
+        for rows in by_length:
+            ones = (rows == 1).sum(axis=1)
+            if ones.max() == 1:
+                return np.where(ones == 1, rows.argmax(axis=1), np.nan)
+    if array.ndim == 1:
+        return array
+    raise InvalidInputError(
+        f"The labels have shape {array.shape} but are not one-hot. "
+        "Give each case one label, or a row with a single 1."
+    )
+
+
+def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Classes, list[Integers]]:
+    """The classes of all the splits together, and each split's indices into them."""
+    distinct = [_distinct(cases, context) for cases in splits]
+    counts: Counter[str] = Counter()
+    for texts, inverse in distinct:
+        counts.update(dict(zip(texts, np.bincount(inverse).tolist(), strict=True)))
+    usual = usual_spellings(counts)
+    meaning = _interpret(set(usual.values()), pictures, context)
+    meaning = {text: meaning[spelling] for text, spelling in usual.items() if spelling in meaning}
+    if merged := [text for text in meaning if isinstance(meaning[text], str) and meaning[text] != text]:
+        context.note(f"These labels were taken for other spellings of a class: {listed(merged)}.")
+    classes: Any = tuple(sorted(set(meaning.values())))
+    context.limits.check("max_classes", len(classes), "The number of different labels")
+    position = {name: index for index, name in enumerate(classes)}
+    encoded: list[Integers] = []
+    for texts, inverse in distinct:
+        indices = [position[meaning[text]] if text in meaning else UNLABELLED for text in texts]
+        encoded.append(np.array(indices, np.int64)[inverse])
+    if classes and (unlabelled := sum(int((labels == UNLABELLED).sum()) for labels in encoded)):
+        context.note(f"Cases with no label: {unlabelled:,}.")
+    return classes, encoded
+
+
+def _is_signed(array: NDArray[Any]) -> bool:
+    return bool(np.isin(array, (-1, 1)).all())
+
+
+def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
+    """The different labels as text, and which of them each case has."""
+    if cases.labels is None:
+        return [""], np.zeros(len(cases.inputs), np.int64)
+    labels = cases.labels.astype(np.uint8) if cases.labels.dtype.kind == "b" else cases.labels
+    values, inverse = np.unique(labels, return_inverse=True)
+    if len(values) > 10 * context.limits.max_classes:  # too many to be spellings of the same few
+        context.limits.check("max_classes", len(values), "The number of different labels")
+    texts = ["" if isinstance(v, np.floating) and math.isnan(v) else tidy(str(v)) for v in values]
+    for text in texts:
+        if len(text) > _LONGEST_LABEL or any("\ud800" <= character <= "\udfff" for character in text):
+            raise InvalidInputError(
+                f"The label {quoted(text)} is not text of at most {_LONGEST_LABEL} characters. Shorten it."
+            )
+    return texts, inverse
+
+
+def _interpret(texts: set[str], pictures: bool, context: Context) -> Mapping[str, int | str]:
+    """The class of each text. Those that mean "no label" are left out."""
+    marker = context.options.unlabelled
+    if marker:
+        marked = {marker, _whole_number(marker)} - {"none", None}
+        texts = {
+            text
+            for text in texts
+            if text and not ERROR.fullmatch(text) and not {text, _whole_number(text)} & marked
+        }
+    else:
+        texts = {text for text in texts if not is_gap(text)}
+    numbers = {text: number for text in texts if (number := _whole_number(text)) is not None}
+    if len(numbers) < len(texts):
+        if numbers and not all(_is_numeric(text) for text in texts):
+            context.note(f"The classes are text, because of the label {quoted(min(texts - set(numbers)))}.")
+        return {text: text for text in texts}
+    if not marker and _minus_one_is_unlabelled(set(numbers.values())):
+        context.note("The label -1 marks a case as unlabelled. Set unlabelled to none if it is a class.")
+        numbers = {text: number for text, number in numbers.items() if number != -1}
+    return _resolve_ten(numbers, pictures, context)
+
+
+def _is_numeric(text: str) -> bool:
+    return text.lstrip("-").replace(".", "", 1).isdecimal()
+
+
+def _whole_number(text: str) -> int | None:
+    if text.lower() in _DIGIT_WORDS:
+        return _DIGIT_WORDS.index(text.lower())
+    try:
+        number = Decimal(text if "_" not in text else "NaN")
+    except InvalidOperation:
+        return None
+    is_whole = number.is_finite() and number.copy_abs() < 2**53 and number == int(number)
+    return int(number) if is_whole else None
+
+
+def _minus_one_is_unlabelled(numbers: set[int]) -> bool:
+    """That is scikit-learn's convention, but −1 and +1 are also the usual names of two classes."""
+    if numbers == {-1, 0, 1}:
+        raise InvalidInputError(
+            "The labels are -1, 0 and 1, so -1 could be a class or mark unlabelled rows. "
+            "Set unlabelled to -1 or to none."
+        )
+    return min(numbers, default=0) == -1 and numbers != {-1, 1}
+
+
+def _resolve_ten(numbers: dict[str, int], pictures: bool, context: Context) -> dict[str, int]:
+    choice, found = context.options.labels_1_to_10, set(numbers.values())
+    within = found <= set(range(1, 11))
+    if choice is None and pictures and within and 10 in found:
+        raise InvalidInputError(
+            "The labels run from 1 to 10, which has two readings: LIBSVM files mean the digit plus one, and "
+            "MATLAB users write 10 for the digit 0. Set labels_1_to_10 to subtract_one or ten_is_zero, "
+            "or to keep if they are not digits."
+        )
+    if choice in (None, "keep"):
+        return numbers
+    if not within:
+        raise InvalidInputError(
+            f"labels_1_to_10 is set, but the labels run from {min(found)} to {max(found)}. Leave it out."
+        )
+    subtract = choice == "subtract_one"
+    context.note("One was subtracted from each label." if subtract else "The label 10 was read as 0.")
+    return {text: number - 1 if subtract else number % 10 for text, number in numbers.items()}

@@ -1,0 +1,130 @@
+"""Deciding whether values are pixels, and bringing those to 0..1 with ink high."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_engine.core.arrays import Floats, chunks
+from rbm_engine.data.pixel_ranges import PixelRange, within
+from rbm_engine.datasets.options import Context
+from rbm_engine.errors import InvalidInputError
+
+_LARGEST_WHOLE_SINGLE = 2**24  # past this, a float32 takes neighbouring dates for one
+_SAMPLE_CASES = 2_000
+
+
+def extent(inputs: NDArray[Any]) -> tuple[float, float]:
+    return float(np.fmin.reduce(inputs, axis=None)), float(np.fmax.reduce(inputs, axis=None))
+
+
+def choose_range(
+    splits: list[NDArray[Any]], image_shape: tuple[int, int] | None, context: Context
+) -> PixelRange | None:
+    """The range of one file's splits, or None if they are measurements."""
+    options = context.options
+    if options.real_valued and options.pixel_range:
+        raise InvalidInputError("real_valued data is not scaled, so it has no pixel_range. Leave one out.")
+    if options.real_valued or options.pixel_range or not (image_shape or options.real_valued is False):
+        return options.pixel_range
+    lows, highs = zip(*map(extent, splits), strict=True)
+    low, high = min(lows), max(highs)
+    sample = splits[0][:: max(len(splits[0]) // _SAMPLE_CASES, 1)].astype(np.float64)
+    sample = np.nan_to_num(sample, nan=low, posinf=low, neginf=low)
+    whole = bool((sample == np.round(sample)).all())
+    found = _usual_range(low, high, whole)
+    if found:
+        return _with_polarity(found, sample, image_shape, context)
+    has_paper = within(low, high, -1, 1) and np.isin(sample, (low, high)).mean() > 0.2
+    if options.real_valued is False or (whole and low >= 0) or has_paper:
+        raise InvalidInputError(
+            f"The values run from {low:g} to {high:g}, which is not a usual range for pixels. "
+            f"Set pixel_range to the values of paper and ink, such as {min(low, 0):g},{high:g}, "
+            "or real_valued to true."
+        )
+    return None
+
+
+def check_same_scale(splits: dict[str, NDArray[Any]], pixel_range: PixelRange) -> None:
+    """A split that is already in 0..1 fits inside a wider range, but scaling it again would wipe it out."""
+    if len(splits) < 2 or within(min(pixel_range), max(pixel_range), 0, 1):
+        return
+    extents = {name: extent(inputs) for name, inputs in splits.items()}
+    scaled = [name for name, (low, high) in extents.items() if low < high and within(low, high, 0, 1)]
+    if 0 < len(scaled) < len(splits):
+        raise InvalidInputError(
+            f"The {scaled[0]} split lies within 0 to 1, but the data set's pixel_range is "
+            f"{pixel_range[0]:g} to {pixel_range[1]:g}. Save every split on the same scale."
+        )
+
+
+def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
+    """May overwrite `inputs`. Doubles already in 0..1 stay doubles: the course recipe needs them exact."""
+    low, high = extent(inputs)
+    exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
+    exact |= not pixel_range and max(-low, high) > _LARGEST_WHOLE_SINGLE
+    if pixel_range and not within(low, high, *pixel_range):
+        raise InvalidInputError(
+            f"The values run from {low:g} to {high:g}, outside the data set's range of "
+            f"{pixel_range[0]:g} to {pixel_range[1]:g}. Give every file the same scale, "
+            "and set pixel_range to it or real_valued to true."
+        )
+    scaled = _contiguous(inputs, np.dtype(np.float64 if exact else np.float32))
+    if pixel_range:
+        paper, ink = pixel_range
+        if pixel_range != (0, 1):
+            scaled -= paper
+            scaled /= ink - paper
+        np.clip(scaled, 0, 1, out=scaled)
+    return scaled
+
+
+def _contiguous(inputs: NDArray[Any], dtype: np.dtype[Any]) -> Floats:
+    """The columns beside a table's labels close up in place, since a copy would double the memory needed."""
+    row_bytes = inputs.shape[1] * dtype.itemsize
+    if (
+        inputs.dtype != dtype
+        or inputs.strides[1] != dtype.itemsize
+        or inputs.strides[0] <= row_bytes
+        or not inputs.flags.writeable
+    ):
+        return np.require(inputs, dtype, ["C", "W"])
+    closed_up = np.lib.stride_tricks.as_strided(inputs, strides=(row_bytes, dtype.itemsize))
+    for rows in chunks(len(inputs)):
+        closed_up[rows] = inputs[rows]
+    return closed_up
+
+
+def _usual_range(low: float, high: float, whole: bool) -> PixelRange | None:
+    """Pictures need only come near full ink."""
+    if within(low, high, 0, 1):
+        return 0, 1
+    for paper, ink in ((-1, 1), (0, 16), (0, 255), (0, 65535)):
+        if (low, high) == (paper, ink):
+            return paper, ink
+        if paper < 0:  # either end may be the paper
+            near = max(-low, high) >= 0.95 and high - low >= 1.4
+        else:
+            near = high >= (0.7 if ink == 16 else 0.5) * ink and (whole or (low == 0 and ink == 255))
+        if near and within(low, high, paper, ink):
+            return paper, ink
+    return None
+
+
+def _with_polarity(
+    found: PixelRange, sample: Floats, image_shape: tuple[int, int] | None, context: Context
+) -> PixelRange:
+    """The margins of a picture are paper. If they are high and the middle is lower, the ink is dark."""
+    if not image_shape or min(image_shape) < 4:
+        return found
+    low, high = found
+    mean = ((sample.mean(axis=0) - low) / (high - low)).reshape(image_shape)
+    middle = mean[1:-1, 1:-1]
+    margin = (mean.sum() - middle.sum()) / (mean.size - middle.size)
+    if margin < 0.7 or margin - middle.mean() < 0.08:
+        return found
+    context.note(
+        f"The pictures have dark ink on light paper, so they were inverted. "
+        f"Set pixel_range to {low:g},{high:g} to keep them as they are."
+    )
+    return high, low

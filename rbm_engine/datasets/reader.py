@@ -1,0 +1,218 @@
+"""From uploaded files to a data set: find the splits, then shape, scale and label them alike."""
+
+import math
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.columns import Column
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.data.inputs import Description, Pictures, Table
+from rbm_engine.data.picture_shape import picture_shape, square_shape
+from rbm_engine.data.pixel_ranges import PixelRange
+from rbm_engine.datasets import labels as labelling
+from rbm_engine.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels
+from rbm_engine.datasets.options import (
+    Cases,
+    Context,
+    DatasetFiles,
+    PixelOrder,
+    Reading,
+    ReadOptions,
+)
+from rbm_engine.datasets.picture_zips import from_pictures
+from rbm_engine.datasets.pixels import check_same_scale, choose_range, scale
+from rbm_engine.datasets.tables import describe_table, from_table, labels_from_table
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.files.failures import blaming
+from rbm_engine.files.formats import Format, Opened, PathLike, open_file, read_arrays
+from rbm_engine.files.limits import Limits
+from rbm_engine.tables.schema import check_finite, input_names, text_columns, to_cases
+
+
+def read_dataset(
+    files: DatasetFiles | PathLike, options: ReadOptions | None = None, limits: Limits | None = None
+) -> tuple[Dataset, Reading]:
+    """The data set in a file, and how it was read. A malformed or ambiguous file is an InvalidInputError."""
+    files = files if isinstance(files, DatasetFiles) else DatasetFiles(files)
+    options, limits = options or ReadOptions(), limits or Limits()
+    if files.test_labels and not files.test:
+        raise InvalidInputError("test_labels was sent without test. Send both, or neither.")
+    context = Context(options, limits, first_index=options.first_index)
+    splits, opened = _read_file(files.file, _read_labels(files.labels, "labels", context), context)
+    if "train" not in splits:
+        first = next(iter(splits))
+        context.note(f"The file has no training split, so its {first} split is used for training.")
+        splits = {"train": splits.pop(first), **splits}
+    shape, pixel_range = _find_pictures(list(splits.values()), opened.format, context)
+    _note_pixel_order(splits["train"], opened.format, shape, context)
+    context.training = train = replace(splits["train"], image_shape=shape)
+    ranges: dict[str, PixelRange | None] = dict.fromkeys(splits, pixel_range)
+    if files.test:
+        if "test" in splits:
+            context.note("The test file replaces the test split of the main file.")
+        splits["test"], test_format = _read_test(files.test, files.test_labels, context)
+        ranges["test"] = (0, 1) if test_format == "pictures" else pixel_range  # pictures come scaled
+        _note_pixel_order(splits["test"], test_format, shape, context)
+    if pixel_range:
+        check_same_scale(
+            {n: cases.inputs for n, cases in splits.items() if ranges[n] == pixel_range}, pixel_range
+        )
+    description = _describe(splits, shape, pixel_range, context)
+    classes, labels = labelling.encode(list(splits.values()), shape is not None, context)
+    finished: dict[str, Any] = {}
+    for (name, cases), indices in zip(splits.items(), labels, strict=True):
+        with blaming(f"the {name} split") if len(splits) > 1 else nullcontext():
+            finished[name] = Split(_finish_inputs(cases, description, ranges[name], context), indices)
+    dataset = Dataset(**finished, classes=classes, description=description)
+    return dataset, Reading(
+        format=opened.format,
+        compression=opened.compression,
+        label_column=train.label_source,
+        pixel_range=pixel_range,
+        orientation=train.orientation,
+        pixel_order=_pixel_order(train, options) if shape else None,
+        splits={name: cases.source for name, cases in splits.items()},
+        notes=context.notes,
+    )
+
+
+def _read_labels(path: PathLike | None, part: str, context: Context) -> NDArray[Any] | None:
+    if path is None:
+        return None
+    with blaming(f"the {part} file"), open_file(path, context.limits) as opened:
+        if opened.is_table:
+            return labels_from_table(opened, context)
+        return labels_from_arrays(read_arrays(opened, context.limits), context)
+
+
+def read_matrix(opened: Opened, width: int, limits: Limits) -> NDArray[Any]:
+    """The unscaled cases in a file of arrays or a LIBSVM file, for a model that takes `width` values."""
+    context = Context(ReadOptions(label_column="none"), limits, Cases(np.empty((0, width)), ""))
+    splits = _read_splits(opened, None, context)
+    if len(splits) > 1 and "test" not in splits:
+        raise InvalidInputError(
+            "The file has several splits, but none for testing. Send only the rows to answer."
+        )
+    return (splits.get("test") or next(iter(splits.values()))).inputs
+
+
+def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) -> dict[str, Cases]:
+    if opened.is_table:
+        return {"train": from_table(opened, labels, context)}
+    if opened.format == "libsvm":
+        return {"train": from_libsvm(opened.file, context)}
+    if opened.format == "pictures" and opened.archive:
+        if labels is not None:
+            raise InvalidInputError("Pictures are labelled by their folders. Leave out the labels file.")
+        return from_pictures(opened.archive, context)
+    return from_arrays(read_arrays(opened, context.limits), labels, context, matlab=opened.format == "mat")
+
+
+def _read_file(
+    path: PathLike, labels: NDArray[Any] | None, context: Context
+) -> tuple[dict[str, Cases], Opened]:
+    with open_file(path, context.limits) as opened:
+        splits = _read_splits(opened, labels, context)
+    if labels is not None:
+        first = next(iter(splits))
+        splits[first] = with_labels(splits[first], labels, "the labels file")
+    return splits, opened
+
+
+def _read_test(path: PathLike, labels_path: PathLike | None, context: Context) -> tuple[Cases, Format]:
+    labels = _read_labels(labels_path, "test_labels", context)
+    with blaming("the test file"):
+        splits, opened = _read_file(path, labels, context)
+        if len(splits) > 1 and "test" not in splits:
+            raise InvalidInputError("It has several splits, but none for testing. Send only the test cases.")
+    cases = splits.get("test") or next(iter(splits.values()))
+    return replace(cases, source=f"the test file ({cases.source})"), opened.format
+
+
+def _find_pictures(
+    splits: list[Cases], file_format: Format, context: Context
+) -> tuple[tuple[int, int] | None, PixelRange | None]:
+    """The pictures' shape and the range to scale from. A table has neither, unless the options say so."""
+    train, options = splits[0], context.options
+    stated = options.height_and_width
+    if stated and math.prod(stated) != train.width:
+        raise InvalidInputError(
+            f"image_shape {options.image_shape} has {math.prod(stated)} pixels, but each case has "
+            f"{train.width} values. Correct image_shape, or set label_column."
+        )
+    shape = known = (
+        stated or train.image_shape or (square_shape(train.width) if options.pixel_range else None)
+    )
+    sheet, columns = train.origin
+    if options.image_shape == "none":
+        shape = None
+    elif not (
+        known or options.categorical_columns or {*text_columns(sheet), *sheet.categorical} & {*columns}
+    ):
+        shape = picture_shape(train.inputs)
+        shape = (shape[1], shape[0]) if shape and options.pixel_order == "column_major" else shape
+    if file_format == "pictures":
+        return shape, (0, 1)
+    for cases in splits if shape else ():
+        check_finite(cases.inputs, *cases.origin, gaps=True)
+    pixel_range = choose_range([cases.inputs for cases in splits], shape, context)
+    return shape if pixel_range or known else None, pixel_range
+
+
+def _describe(
+    splits: dict[str, Cases], shape: tuple[int, int] | None, pixel_range: PixelRange | None, context: Context
+) -> Description:
+    train = splits["train"]
+    for name, cases in splits.items():
+        if cases.width != train.width:
+            raise InvalidInputError(
+                f"In the {name} split, each case has {cases.width} values, but the training cases have "
+                f"{train.width}. Give every split the same columns."
+            )
+    if shape:
+        return Pictures(shape, real_valued=pixel_range is None)
+    if context.options.pixel_order == "column_major":
+        raise InvalidInputError("pixel_order needs the pictures' shape. Set image_shape, such as 16x16.")
+    if pixel_range:
+        sheet, columns = train.origin
+        table = Table(
+            tuple(Column(name, "binary") for name in input_names(sheet, columns)), decimal=sheet.decimal
+        )
+        # Without names, these are pixels with no shape, which a model takes in 0..1 like any others.
+        return replace(table, pixel_range=pixel_range) if table.is_named else table
+    return describe_table(list(splits.values()), context)
+
+
+def _note_pixel_order(
+    cases: Cases, file_format: Format, shape: tuple[int, int] | None, context: Context
+) -> None:
+    if file_format == "mat" and shape and not (cases.image_shape or context.options.pixel_order):
+        context.note(
+            "Pixels were read along each picture's rows. If the preview shows them on their side, "
+            "as after MATLAB's image(:), set pixel_order to column_major."
+        )
+
+
+def _pixel_order(cases: Cases, options: ReadOptions) -> PixelOrder:
+    return options.pixel_order or cases.pixel_order
+
+
+def _finish_inputs(
+    cases: Cases, description: Description, pixel_range: PixelRange | None, context: Context
+) -> Floats:
+    (sheet, columns), inputs = cases.origin, cases.inputs
+    if isinstance(description, Table):
+        inputs, notes = to_cases(inputs, sheet, columns, description)
+        context.note(*notes)
+        return scale(inputs, pixel_range)
+    sheet.refuse_words(columns)
+    check_finite(inputs, sheet, columns, remedy=", or set image_shape to none if these are not pictures")
+    if _pixel_order(cases, context.options) == "column_major":
+        height, width = description.shape
+        inputs = inputs.reshape(-1, width, height).transpose(0, 2, 1).reshape(len(inputs), -1)
+    return scale(inputs, pixel_range)

@@ -1,0 +1,73 @@
+"""Unpacking gzip, bzip2 and zip within the limits."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.files.failures import pickled
+from rbm_engine.files.limits import MEBIBYTE, Limits
+
+# Small files may shrink by any factor: they unpack in a moment.
+_RATIO_APPLIES_FROM = 32 * MEBIBYTE
+_ZIP_INDEX_ENTRY = b"PK\x01\x02"
+_SMALLEST_ZIP_INDEX_ENTRY = 46
+
+
+def check_unpacked(unpacked: int, packed: int, limits: Limits) -> None:
+    limits.check("max_decompressed_bytes", unpacked, "The file's unpacked size in bytes")
+    if unpacked > _RATIO_APPLIES_FROM:
+        limits.check("max_compression_ratio", unpacked / max(packed, 1), "The file's compression ratio")
+
+
+def pieces(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(lambda: file.read(MEBIBYTE), b"")
+
+
+def unpack(unpacked: Iterable[bytes], source: IO[bytes], target: IO[bytes], limits: Limits) -> None:
+    """Write the pieces that come out of `source` to `target`, and stop as soon as they prove a bomb."""
+    for piece in unpacked:
+        check_unpacked(target.tell() + len(piece), source.tell(), limits)
+        target.write(piece)
+
+
+def open_zip(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
+    """An archive whose members are all safe to read: zipfile never inflates past a declared size."""
+    size = file.seek(0, io.SEEK_END)
+    if size > limits.max_archive_files * _SMALLEST_ZIP_INDEX_ENTRY:
+        # zipfile builds an object for every entry before it can be asked how many there are.
+        file.seek(0)
+        entries = sum(piece.count(_ZIP_INDEX_ENTRY) for piece in pieces(file))
+        limits.check("max_archive_files", entries, "The number of files in the zip")
+    archive = zipfile.ZipFile(file)
+    members = archive.infolist()
+    limits.check("max_archive_files", len(members), "The number of files in the zip")
+    check_unpacked(sum(member.file_size for member in members), size, limits)
+    for member in members:
+        _check_member(member)
+    return archive
+
+
+def visible_members(archive: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.ZipInfo]:
+    """The files by path, without those that macOS and Windows leave behind."""
+    members = {}
+    for member in archive.infolist():
+        *folders, name = member.filename.replace("\\", "/").split("/")
+        path = (*(folder for folder in folders if folder not in ("", ".", "..")), name)
+        hidden = any(part.startswith((".", "__MACOSX")) for part in path)
+        if not hidden and name.lower() not in ("", "thumbs.db", "desktop.ini"):
+            members[path] = member
+    return members
+
+
+def _check_member(member: zipfile.ZipInfo) -> None:
+    if member.flag_bits & 1:
+        raise InvalidInputError("The zip is encrypted. Make it again without a password.")
+    # zipfile puts no bound on what one read of a bzip2 or LZMA member unpacks.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InvalidInputError("The zip uses an unusual compression method. Make it again with deflate.")
+    if member.filename.endswith("/data.pkl"):  # torch.save
+        raise pickled()
+    if member.filename in ("xl/workbook.bin", "META-INF/manifest.xml"):
+        raise InvalidInputError("This kind of workbook is not read. Save it as xlsx or CSV.")

@@ -1,0 +1,131 @@
+"""NumPy's .npy and .npz files. Every header is checked before anything is allocated."""
+
+import io
+import math
+import re
+import zipfile
+from functools import lru_cache
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbm_engine.errors import InvalidInputError
+from rbm_engine.files.archives import open_zip
+from rbm_engine.files.failures import damage_reported, damaged, pickled, quoted
+from rbm_engine.files.limits import Budget, Limits
+from rbm_engine.files.named_arrays import Arrays
+
+MAGIC = b"\x93NUMPY"
+_LONGEST_HEADER = 10_000  # NumPy's own bound
+
+
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    values: int
+
+
+def read_npy(data: bytes, limits: Limits) -> NDArray[Any]:
+    """A read-only view of the numbers in a request's body."""
+    start = _header_length(data)
+    shape, fortran_order, dtype, values = _parse_header(bytes(data[:start]))
+    if dtype.kind not in "biuf":
+        raise InvalidInputError(f"The .npy array holds {dtype.name} values. Send an array of real numbers.")
+    limits.check("max_array_values", values, "The number of values in the .npy array")
+    if len(data) - start != values * dtype.itemsize:
+        raise _wrong_size(values * dtype.itemsize, len(data) - start)
+    return np.frombuffer(data, dtype, values, start).reshape(shape, order="F" if fortran_order else "C")
+
+
+def check_npz(data: bytes, limits: Limits) -> None:
+    """Refuse an .npz whose members are pickled, or declare more than the limits allow."""
+    if not data.startswith(b"PK"):
+        raise InvalidInputError("The file is not an .npz archive. Send a model file as it was exported.")
+    with damage_reported(".npz"), open_zip(io.BytesIO(data), limits) as archive:
+        _check_members(archive, limits)
+
+
+def load_npy(file: IO[bytes], size: int, limits: Limits) -> NDArray[Any]:
+    """The array in a file of `size` bytes."""
+    with damage_reported(".npy"):
+        return _read_values(file, _read_header(file, size, Budget(limits)))
+
+
+def load_npz(archive: zipfile.ZipFile, limits: Limits) -> Arrays:
+    with damage_reported(".npz"):
+        arrays = {}
+        for member, header, start in _check_members(archive, limits):
+            with archive.open(member) as file:
+                file.read(start)
+                arrays[member.filename.removesuffix(".npy")] = _read_values(file, header)
+        return arrays
+
+
+def _check_members(archive: zipfile.ZipFile, limits: Limits) -> list[tuple[zipfile.ZipInfo, _Header, int]]:
+    budget = Budget(limits)
+    checked = []
+    for member in archive.infolist():
+        if not member.filename.endswith(".npy"):
+            raise InvalidInputError(
+                f"The .npz holds {quoted(member.filename)}, which is not an array. Save it with numpy.savez."
+            )
+        with archive.open(member) as file:
+            checked.append((member, _read_header(file, member.file_size, budget), file.tell()))
+    return checked
+
+
+def _read_header(file: IO[bytes], size: int, budget: Budget) -> _Header:
+    opening = file.read(12)
+    start = _header_length(opening)
+    header = _parse_header(opening + file.read(max(start - len(opening), 0)))
+    budget.spend(header.shape, header.dtype.itemsize)
+    if size - start != header.values * header.dtype.itemsize:
+        raise _wrong_size(header.values * header.dtype.itemsize, size - start)
+    return header
+
+
+def _read_values(file: IO[bytes], header: _Header) -> NDArray[Any]:
+    buffer = np.empty(header.values * header.dtype.itemsize, np.uint8)
+    for start in range(0, len(buffer), 2**20):  # a zip member would copy the whole of a single read
+        part = buffer[start : start + 2**20]
+        part[:] = np.frombuffer(file.read(len(part)), np.uint8, len(part))
+    return buffer.view(header.dtype).reshape(header.shape, order="F" if header.fortran_order else "C")
+
+
+def _header_length(opening: bytes) -> int:
+    """Where the values start, from a file's first twelve bytes."""
+    if len(opening) < 12 or not opening.startswith(MAGIC):
+        raise InvalidInputError("The data is not a .npy array. Write it with numpy.save.")
+    fixed = 10 if opening[6] == 1 else 12
+    length = int.from_bytes(opening[8:fixed], "little")
+    if length > _LONGEST_HEADER:
+        raise damaged(".npy", "its header is too long")
+    return fixed + length
+
+
+@lru_cache(maxsize=256)
+def _parse_header(header: bytes) -> _Header:
+    """Cached, because NumPy's parser takes longer than a prediction and clients repeat their shapes."""
+    # Python 2 wrote a length as 256L, which NumPy reads only with a warning.
+    file = io.BytesIO(header[:10] + re.sub(rb"(?<=\d)L(?=[,)])", b" ", header[10:]))
+    with damage_reported(".npy"):
+        if np.lib.format.read_magic(file) == (1, 0):
+            shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+        else:
+            shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(file)
+    if dtype.hasobject:
+        raise pickled()
+    # An empty array has no values to count against a limit, so its other lengths are bounded here.
+    sizes = [length for length in shape if length]
+    hollow = len(sizes) < len(shape) and math.prod(sizes) > 2**31
+    if hollow or len(shape) > 32 or any(type(n) is not int or not 0 <= n < 2**63 for n in shape):
+        raise damaged(".npy", "its shape is impossible")
+    if not dtype.itemsize or dtype.subdtype:
+        raise damaged(".npy", "its element type is impossible")
+    return _Header(shape, fortran_order, dtype, min(math.prod(shape), 2**63))
+
+
+def _wrong_size(declared: int, found: int) -> InvalidInputError:
+    return damaged(".npy", f"its header declares {declared:,} bytes of values, and {max(found, 0):,} follow")

@@ -1,6 +1,0 @@
-"""Data sets as people save them. docs/inputs.md gives the rules."""
-
-from rbm_engine.io.datasets.options import DatasetFiles, Reading, ReadOptions
-from rbm_engine.io.datasets.reader import read_dataset
-
-__all__ = ["DatasetFiles", "ReadOptions", "Reading", "read_dataset"]

@@ -1,6 +1,0 @@
-"""Any picture of writing → the small grey image that a model takes, or the number that is written."""
-
-from rbm_engine.io.pictures.normalising import read_picture
-from rbm_engine.io.pictures.reading import Reading, read_number
-
-__all__ = ["Reading", "read_number", "read_picture"]

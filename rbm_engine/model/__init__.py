@@ -1,0 +1,335 @@
+"""A trained model: a stack of RBMs, usually a classifier, and the record of how they were made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial, wraps
+from typing import Any, NamedTuple, ParamSpec, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rbm_engine.core.arrays import (
+    CHUNK_ROWS,
+    Booleans,
+    Floats,
+    Integers,
+    as_floats,
+    chunks,
+    extremes,
+    map_chunks,
+)
+from rbm_engine.core.effort import CALL_WORK, UNIT_WORK
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import (
+    RBM,
+    label_log_probabilities,
+    mean_hidden_from_visible,
+    mean_visible_from_hidden,
+)
+from rbm_engine.core.units import Units, joined, log_mean_exp, log_softmax
+from rbm_engine.data.dataset import Classes, Dataset, Split
+from rbm_engine.data.framing import Framing, with_margin
+from rbm_engine.data.inputs import Description, Pictures, Table, as_rows
+from rbm_engine.data.standardisation import Standardisation
+from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.model.classifiers import BeliefNet, Classifier, Network, propagate
+from rbm_engine.model.familiarity import Familiarity
+from rbm_engine.model.gaps import COMPLETION_SWEEPS, COMPLETIONS, Imputations, chain_starts, draw_gaps, impute
+
+LARGEST_ACTIVITY = 1e6
+"""How far from zero a real-valued unit may be set; for an input, in standard deviations."""
+
+ROUNDING = 1e-4
+"""How far outside 0..1 arithmetic may have left a binary unit's activity."""
+
+P = ParamSpec("P")
+
+
+def refusing_overflow(compute: Callable[P, Floats]) -> Callable[P, Floats]:
+    """Guard a computation that goes through unbounded units, where no check of the weights can."""
+
+    @wraps(compute)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Floats:
+        with np.errstate(all="ignore"):
+            result = compute(*args, **kwargs)
+        if not np.isfinite(result).all():
+            raise EngineError("The model's activities overflowed; retrain it with a lower learning rate.")
+        return result
+
+    return guarded
+
+
+class Prediction(NamedTuple):
+    """One entry or row for each case."""
+
+    indices: Integers
+    """Positions in `Model.classes`."""
+    confidence: Floats
+    probabilities: Floats
+    unfamiliar: Booleans
+    """As `Model.unfamiliar` gives it."""
+
+
+class Reconstruction(NamedTuple):
+    images: Floats
+    error: Floats
+    """Each case's mean squared difference from its input; a table's columns count in standard deviations."""
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Inputs are whatever `description.cases` takes, on the training data's scale. Layers count from 1."""
+
+    rbms: tuple[RBM, ...]
+    description: Description
+    classifier: Classifier | None = None
+    classes: Classes = ()
+    input_mean: Floats | None = None
+    """The mean training case, as the first RBM sees it."""
+    standardisation: Standardisation | None = None
+    familiarity: Familiarity | None = None
+    request: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    class_means: Floats | None = None
+    """classes × input units: each class's `input_mean`. Gibbs chains start near these."""
+    framing: Framing = field(default_factory=Framing)
+    """How the training pictures were framed, and so how picture files are for this model."""
+
+    def __repr__(self) -> str:
+        hidden_units = [rbm.hidden_units for rbm in self.rbms]
+        classifier = f", {type(self.classifier).__name__} of {len(self.classes)} classes" * bool(
+            self.classifier
+        )
+        return f"Model({self.description!r}, hidden_units={hidden_units}{classifier})"
+
+    @cached_property
+    def width(self) -> int:
+        return self.description.width
+
+    @cached_property
+    def image_shape(self) -> tuple[int, int] | None:
+        return self.description.shape if isinstance(self.description, Pictures) else None
+
+    @cached_property
+    def real_valued(self) -> bool:
+        """Whether inputs may lie outside 0..1, as the training data's did."""
+        return self.description.real_valued
+
+    @cached_property
+    def dtype(self) -> np.dtype[np.floating[Any]]:
+        return self.rbms[0].weights.dtype
+
+    @cached_property
+    def rejects(self) -> bool:
+        """Whether the classifier has learnt to tell pictures of none of its classes."""
+        return isinstance(self.classifier, Network) and self.classifier.rejects
+
+    @cached_property
+    def input_units(self) -> Units:
+        """The first RBM's visible units, less any for the label."""
+        blocks = self.rbms[0].visible.blocks
+        has_labels = len(self.rbms) == 1 and isinstance(self.classifier, BeliefNet)
+        return joined(*blocks[: len(blocks) - has_labels])
+
+    @cached_property
+    def _input_spans(self) -> list[tuple[Units, slice]]:
+        return list(self.input_units.spans())
+
+    @cached_property
+    def cost(self) -> int:
+        """About the multiply-adds in taking one case through the model."""
+        return max(
+            sum(rbm.weights.size for rbm in self.rbms), self.classifier.cost() if self.classifier else 0
+        )
+
+    @property
+    def mean_visible(self) -> Floats:
+        """`input_mean`; failing that, what the first RBM's biases alone would give."""
+        if self.input_mean is not None:
+            return self.input_mean.astype(self.dtype, copy=False)
+        return self.input_units.mean(self.rbms[0].visible_bias[None, : self.input_units.size].copy()).ravel()
+
+    def cost_of(self, cases: Floats) -> int:
+        """About the multiply-adds in taking these cases through the model, drawing any gaps on the way."""
+        with_gaps = int(np.isnan(cases).any(axis=1).sum()) if isinstance(self.description, Table) else 0
+        sweep = 2 * self.rbms[0].weights.size + UNIT_WORK * sum(self.rbms[0].weights.shape)
+        drawing = COMPLETION_SWEEPS * (with_gaps * COMPLETIONS * sweep + bool(with_gaps) * int(CALL_WORK))
+        return (len(cases) + with_gaps * COMPLETIONS) * self.cost + drawing
+
+    def to_visible(self, inputs: Any, gaps: bool = False) -> Floats:
+        """Inputs, checked, on the first RBM's scale. A table may have gaps, and pictures only with `gaps`."""
+        visible = self.description.encode(cases := self.description.cases(inputs))
+        if isinstance(self.description, Table):
+            self.description.check(cases, ROUNDING)
+            gaps = True
+        if self.standardisation:
+            with np.errstate(over="ignore"):
+                visible = self.standardisation.apply(visible)
+            if self.standardisation.spread is not None:
+                visible = visible.clip(-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
+        for block, span in self._input_spans:
+            values = np.where(np.isnan(visible[:, span]), 0, visible[:, span]) if gaps else visible[:, span]
+            _check_range(values, block, "Inputs" if block.is_discrete else "Standardised inputs")
+        return visible.astype(self.dtype, copy=False)
+
+    def limit(self, visible: Floats) -> Floats:
+        """Visible units with a table's outliers drawn in."""
+        return self.standardisation.limit(visible) if self.standardisation else visible
+
+    def complete(self, inputs: Any, randomness: Randomness) -> Floats:
+        """Inputs as training sees them: on the first RBM's scale, limited, and with any gaps drawn."""
+        visible = self.limit(self.to_visible(inputs))
+        return draw_gaps(self.rbms[0], visible, self.mean_visible, COMPLETION_SWEEPS, randomness)
+
+    def chain_starts(self, visible: Floats, chains: int) -> Floats:
+        """Where each case's chains over its gaps begin: at the mean of all cases, or of a class."""
+        means = np.vstack(
+            [self.mean_visible, *(() if self.class_means is None else self.class_means)], dtype=self.dtype
+        )
+        spreads = self.standardisation.in_spreads if self.standardisation else np.ones(1, self.dtype)
+        return chain_starts(visible, means, np.square(spreads), chains)
+
+    def from_visible(self, visible: Floats) -> Floats:
+        """The inverse of `to_visible`. Any label units are left out."""
+        visible = visible[:, : self.input_units.size]
+        return self.description.decode(
+            self.standardisation.undo(visible) if self.standardisation else visible
+        )
+
+    def adapt(self, dataset: Dataset) -> Dataset:
+        """The data with this model's columns and categories, or with the margin that its pictures had."""
+        dataset = dataset.with_description(self.description)
+        if (shape := self.image_shape) is None:
+            return dataset
+
+        def framed(split: Split) -> Split:
+            images = with_margin(split.inputs.reshape(-1, *shape), self.framing)
+            return Split(images.reshape(-1, self.width), split.labels)
+
+        return dataset.map_splits(framed)
+
+    def stack(self, layer: int | None = None) -> tuple[RBM, ...]:
+        """The RBMs up to `layer`; by default, all of them."""
+        if layer is not None and not 1 <= layer <= len(self.rbms):
+            raise EngineError(f"There is no layer {layer}; choose one from 1 to {len(self.rbms)}.")
+        return self.rbms[:layer]
+
+    def log_probabilities(self, inputs: Any) -> Floats:
+        """log p(class | input): cases × classes."""
+        visible, classify = self.to_visible(inputs), self._require_classifier().log_probabilities
+        return map_chunks(lambda chunk: self._impute(chunk).average(classify, log_mean_exp), visible)
+
+    def predict(self, inputs: Any) -> Prediction:
+        """The likeliest class of each case, and whether the case is like the training data at all."""
+        cases = self.description.cases(inputs)
+        if len(cases) <= CHUNK_ROWS:
+            return self._predict_chunk(cases)
+        parts = (self._predict_chunk(cases[rows]) for rows in chunks(len(cases)))
+        return Prediction._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def unfamiliar(self, inputs: Any) -> Booleans:
+        """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
+        cases = self.description.cases(inputs)
+        parts = (cases[rows] for rows in chunks(len(cases)))
+        return np.concatenate([self._unfamiliar(part, self.to_visible(part)) for part in parts])
+
+    def encode(self, inputs: Any, layer: int | None = None) -> Floats:
+        """Mean hidden activities at `layer`."""
+        return map_chunks(partial(self._encode_chunk, self.stack(layer)), self.to_visible(inputs))
+
+    @refusing_overflow
+    def decode(self, features: ArrayLike, layer: int | None = None) -> Floats:
+        """The mean image for hidden activities at `layer`."""
+        stack = self.stack(layer)
+        features = as_rows(as_floats(features, "features"), stack[-1].hidden_units, "features")
+        _check_range(features, stack[-1].hidden, "Features")
+        images = map_chunks(lambda chunk: pass_down(stack, chunk.astype(self.dtype, copy=False)), features)
+        return self.from_visible(images)
+
+    def reconstruct(self, inputs: Any, layer: int | None = None) -> Reconstruction:
+        """Each input encoded at `layer` and decoded again. Gaps come back filled, and add no error."""
+        visible = self.to_visible(inputs)
+        again = self._round_trip(visible, self.stack(layer))
+        return Reconstruction(self.from_visible(again), self._squared_error(visible, again))
+
+    @refusing_overflow
+    def _round_trip(self, visible: Floats, stack: tuple[RBM, ...]) -> Floats:
+        up = partial(self._encode_chunk, stack)
+        return map_chunks(lambda chunk: pass_down(stack, up(chunk))[:, : visible.shape[1]], visible)
+
+    @refusing_overflow
+    def _squared_error(self, visible: Floats, again: Floats) -> Floats:
+        errors = np.nan_to_num(again - visible).astype(np.float64, copy=False)
+        if scaling := self.standardisation:
+            errors *= scaling.scale if scaling.spread is None else scaling.in_spreads
+        columns = ~np.isnan(visible) @ self.description.unit_shares
+        error: Floats = np.square(errors, out=errors).sum(axis=1) / np.maximum(columns, 1)
+        return error
+
+    def _encode_chunk(self, stack: tuple[RBM, ...], visible: Floats) -> Floats:
+        return self._impute(visible).average(partial(pass_up, stack))
+
+    def _predict_chunk(self, cases: Floats) -> Prediction:
+        visible = self.to_visible(cases)
+        if self.rejects:
+            log_probabilities, unfamiliar = self._classify_or_reject(visible)
+        else:
+            classify, imputations = self._require_classifier().log_probabilities, self._impute(visible)
+            log_probabilities = imputations.average(classify, log_mean_exp)
+            unfamiliar = self._unfamiliar(cases, visible, imputations)
+        probabilities = np.exp(log_probabilities)
+        return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
+
+    def _classify_or_reject(self, visible: Floats) -> tuple[Floats, Booleans]:
+        logits = propagate(cast(Network, self.classifier).layers, visible)
+        return log_softmax(logits[:, :-1]), logits.argmax(axis=1) == len(self.classes)
+
+    def _unfamiliar(self, cases: Floats, visible: Floats, drawn: Imputations | None = None) -> Booleans:
+        if self.rejects:
+            return self._classify_or_reject(visible)[1]
+        if self.familiarity:
+            found = self.familiarity.unfamiliar((drawn or self._impute(visible)).average(lambda rows: rows))
+        else:
+            found = np.zeros(len(cases), bool)
+        if isinstance(self.description, Table):
+            found |= self.description.has_unknown(cases) | np.isnan(visible).all(axis=1)
+            if self.standardisation:
+                found |= self.standardisation.is_wild(visible)
+        return found
+
+    def _impute(self, visible: Floats) -> Imputations:
+        if isinstance(self.description, Pictures):
+            return Imputations(visible)
+        return impute(self.rbms[0], self.limit(visible), self.chain_starts)
+
+    def _require_classifier(self) -> Classifier:
+        if self.classifier is None:
+            raise UnsupportedError("This model has no classifier; use encode, or train one with labels.")
+        return self.classifier
+
+
+def pass_up(stack: tuple[RBM, ...], activity: Floats) -> Floats:
+    """Mean activities, from the bottom of `stack` to its top. Label units take their posterior."""
+    for rbm in stack:
+        if activity.shape[1] < rbm.visible_units:
+            activity = np.hstack([activity, np.exp(label_log_probabilities(rbm, activity))])
+        activity = mean_hidden_from_visible(rbm, activity)
+    return activity
+
+
+def pass_down(stack: tuple[RBM, ...], activity: Floats) -> Floats:
+    """Mean activities, from the top of `stack` to its bottom. Label units go no further."""
+    for rbm in reversed(stack):
+        activity = mean_visible_from_hidden(rbm, activity[:, : rbm.hidden_units])
+    return activity
+
+
+def _check_range(activity: Floats, units: Units, name: str) -> None:
+    low, high = (0, 1) if units.is_discrete else (-LARGEST_ACTIVITY, LARGEST_ACTIVITY)
+    least, most = extremes(activity)
+    if not (low - ROUNDING <= least and most <= high + ROUNDING):  # NaN fails too
+        raise EngineError(
+            f"{name} run from {least:g} to {most:g}; give finite values from {low:g} to {high:g}, "
+            "on the scale that the model was trained on."
+        )

@@ -1,0 +1,100 @@
+"""The two kinds of classifier: a feed-forward network, and a belief net with label units."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM, label_log_probabilities
+from rbm_engine.core.units import Units, log_softmax
+
+
+@dataclass(frozen=True, repr=False)
+class Layer:
+    """Directed connections. `weights` is outputs × inputs; Gaussian units are linear."""
+
+    weights: Floats
+    bias: Floats
+    units: Units
+
+    def __repr__(self) -> str:
+        return f"Layer({self.weights.shape[1]} → {self.units!r})"
+
+
+def propagate(layers: Iterable[Layer], activity: Floats) -> Floats:
+    """Pass mean activities through each layer in turn."""
+    for layer in layers:
+        total = activity @ layer.weights.T
+        total += layer.bias
+        activity = layer.units.mean(total)
+    return activity
+
+
+def sample_through(
+    layers: Iterable[Layer], start: Floats, randomness: Randomness
+) -> tuple[list[Floats], list[Floats]]:
+    """The means and the sampled states of each layer in turn. Both begin with `start`."""
+    means, states = [start], [start]
+    for layer in layers:
+        means.append(propagate([layer], states[-1]))
+        states.append(layer.units.sample(means[-1], randomness))
+    return means, states
+
+
+@dataclass(frozen=True)
+class Network:
+    """A copy of the RBM stack, fine-tuned or not, and then a linear layer that gives the logits."""
+
+    layers: tuple[Layer, ...]
+    rejects: bool = False
+    """Whether there is a last logit for "none of the classes"."""
+
+    def log_probabilities(self, inputs: Floats) -> Floats:
+        logits = propagate(self.layers, inputs)
+        return log_softmax(logits[:, :-1] if self.rejects else logits)
+
+    def cost(self) -> int:
+        """The multiply-adds for one case."""
+        return sum(layer.weights.size for layer in self.layers)
+
+
+@dataclass(frozen=True)
+class BeliefNet:
+    """The net of Hinton, Osindero and Teh (2006). `generative[i]` is the way back down `recognition[i]`.
+
+    As a classifier, the last visible block of its `top` is the label.
+    """
+
+    recognition: tuple[Layer, ...]
+    generative: tuple[Layer, ...]
+    top: RBM
+
+    def log_probabilities(self, inputs: Floats) -> Floats:
+        return label_log_probabilities(self.top, propagate(self.recognition, inputs))
+
+    def cost(self) -> int:
+        """The multiply-adds that one case takes as long as, with a pass over the top for each label."""
+        labels = self.top.visible.blocks[-1].size
+        return sum(layer.weights.size for layer in self.recognition) + labels * self.top.weights.size
+
+
+Classifier: TypeAlias = Network | BeliefNet
+
+
+def upward_layer(rbm: RBM) -> Layer:
+    return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden)
+
+
+def untied(rbms: Sequence[RBM]) -> BeliefNet:
+    """The greedy stack as a belief net: each lower RBM gives one layer up and one layer down."""
+    recognition = tuple(upward_layer(rbm) for rbm in rbms[:-1])
+    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible) for rbm in rbms[:-1])
+    return BeliefNet(recognition, generative, rbms[-1])
+
+
+def cross_entropies(log_probabilities: Floats, labels: Integers) -> Floats:
+    """−log p(label) for each case."""
+    return -log_probabilities[np.arange(len(labels)), labels]

@@ -1,0 +1,152 @@
+"""A model as an ONNX graph, which repeats `Model.predict` and `Model.encode` in float32."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from rbm_engine.core.rbm import RBM, split_labels
+from rbm_engine.core.units import Binary, Gaussian, Rectified, Units
+from rbm_engine.data.inputs import Table
+from rbm_engine.errors import UnsupportedError
+from rbm_engine.model import ROUNDING, Model
+from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, upward_layer
+
+OPSET = 13
+"""The earliest with all that is needed, so that old runtimes can load the file."""
+
+_MEANS: dict[type[Units], str] = {Binary: "Sigmoid", Gaussian: "Identity", Rectified: "Relu"}
+
+
+class _Graph:
+    """Values go by name. Any other argument of an operator becomes a constant."""
+
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.outputs: list[ValueInfoProto] = []
+
+    def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+        name = f"{operator}_{len(self.nodes)}"
+        inputs = [each if isinstance(each, str) else self._constant(each) for each in arguments]
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def output(self, name: str, value: str, width: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        self.outputs.append(_rows(name, width))
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def to_onnx(model: Model) -> bytes:
+    """The input `images` holds cases. The outputs are `features` and, with a classifier, `probabilities`.
+
+    A table's row with a gap, an unknown category or a value that the model refuses gives NaN.
+    """
+    graph = _Graph()
+    visible, marks = _visible(graph, model)
+    outputs = {}
+    if model.classifier:
+        logits = _logits(graph, model.classifier, visible, len(model.classes))
+        outputs["probabilities"] = graph("Softmax", logits), len(model.classes)
+    outputs["features"] = _features(graph, model, visible), model.rbms[-1].hidden_units
+    for name, (value, width) in outputs.items():
+        graph.output(name, graph("Add", value, marks) if marks else value, width)
+    body = helper.make_graph(
+        graph.nodes, "rbm", [_rows("images", model.width)], graph.outputs, graph.constants
+    )
+    proto = helper.make_model_gen_version(
+        body, producer_name="rbm-service", opset_imports=[helper.make_opsetid("", OPSET)]
+    )
+    helper.set_model_props(
+        proto, {"classes": json.dumps(model.classes), "input": json.dumps(asdict(model.description))}
+    )
+    content: bytes = proto.SerializeToString()
+    return content
+
+
+def _rows(name: str, width: int) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["cases", width])
+
+
+def _visible(graph: _Graph, model: Model) -> tuple[str, str | None]:
+    """The first RBM's input and, for a table, a column that is NaN for rows that have no answer."""
+    visible, marks = "images", None
+    if isinstance(model.description, Table):
+        visible, marks = _table_units(graph, model.description)
+    if scaling := model.standardisation:
+        visible = graph("Div", graph("Sub", visible, scaling.mean), scaling.scale)
+        if np.isfinite(limits := scaling.limit(np.full(len(scaling.mean), np.inf))).any():
+            visible = graph("Min", graph("Max", visible, -limits), limits)
+    return visible, marks
+
+
+def _table_units(graph: _Graph, table: Table) -> tuple[str, str]:
+    """A category's unit tests its cell for one code. Any other unit is linear in its cell."""
+    columns = [table.columns[place] for place in table.unit_columns]
+    is_category = np.array([column.kind == "categorical" for column in columns])
+    ends = [column.codes if column.kind == "binary" and column.values else (0, 1) for column in columns]
+    low, high = np.array(ends, float).T
+    groups = [column.codes for column in table.columns if column.kind == "categorical"]
+    low[is_category] = np.concatenate([[], *groups])
+
+    cells = graph("Gather", "images", table.unit_columns, axis=1)
+    is_on = graph("Cast", graph("Equal", cells, low), to=TensorProto.FLOAT)
+    linear = graph("Div", graph("Sub", cells, low), np.where(is_category, 1, high - low))
+    units = graph("Where", graph("Cast", is_category, to=TensorProto.BOOL), is_on, linear)
+
+    # One test finds NaN, infinity, and a binary cell outside its coding, as an unknown category's number is.
+    reach = [np.finfo(np.float32).max if column.kind == "real" else 0.5 + ROUNDING for column in columns]
+    is_usable = graph("LessOrEqual", graph("Abs", graph("Sub", units, 0.5)), reach)
+    is_gap = graph("Cast", graph("Not", is_usable), to=TensorProto.FLOAT)
+    unmatched = graph("Sub", float(len(groups)), graph("MatMul", is_on, is_category[:, None]))
+    faults = graph("Add", graph("ReduceSum", is_gap, [1]), unmatched)
+    return units, graph("Where", graph("Greater", faults, 0.0), np.nan, 0.0)
+
+
+def _propagate(graph: _Graph, layers: Iterable[Layer], activity: str) -> str:
+    for layer in layers:
+        if type(layer.units) not in _MEANS:
+            raise UnsupportedError(f"ONNX cannot express {layer.units!r}; use the model's own file.")
+        activity = graph(
+            _MEANS[type(layer.units)], graph("Gemm", activity, layer.weights, layer.bias, transB=1)
+        )
+    return activity
+
+
+def _logits(graph: _Graph, classifier: Classifier, visible: str, classes: int) -> str:
+    if isinstance(classifier, BeliefNet):
+        return _label_logits(graph, classifier.top, _propagate(graph, classifier.recognition, visible))
+    *hidden, last = classifier.layers
+    return graph(
+        "Gemm", _propagate(graph, hidden, visible), last.weights[:classes], last.bias[:classes], transB=1
+    )
+
+
+def _label_logits(graph: _Graph, rbm: RBM, inputs: str) -> str:
+    """Each label's negative free energy, less what they all share."""
+    rest, label_weights, label_bias = split_labels(rbm)
+    shared = graph("Gemm", inputs, rest.weights, rest.hidden_bias, transB=1)
+    totals = graph("Add", graph("Unsqueeze", shared, [1]), label_weights)
+    if isinstance(rbm.hidden, Binary):
+        log_sums = graph("Softplus", totals)
+    else:
+        log_sums = graph("Mul", graph("Mul", totals, totals), 0.5)
+    return graph("Add", graph("ReduceSum", log_sums, [2], keepdims=0), label_bias)
+
+
+def _features(graph: _Graph, model: Model, activity: str) -> str:
+    """Label units take their posterior."""
+    *lower, top = model.rbms
+    activity = _propagate(graph, map(upward_layer, lower), activity)
+    if isinstance(model.classifier, BeliefNet):
+        activity = graph("Concat", activity, graph("Softmax", _label_logits(graph, top, activity)), axis=1)
+    return _propagate(graph, [upward_layer(top)], activity)

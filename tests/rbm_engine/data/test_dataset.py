@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split, pool
+from rbm_engine.errors import EngineError
+
+
+def data(classes, labels, width=4, **fields):
+    return Dataset(Split(np.zeros((len(labels), width)), np.array(labels)), classes=classes, **fields)
+
+
+def test_pooling_joins_splits_and_keeps_each_cases_class():
+    first = data((7, 2), [0, 1, UNLABELLED], image_shape=(2, 2))
+    second = data((5, 7), [1, 0])
+    pooled = pool([first, replace(second, test=second.train), data((), [UNLABELLED])])
+    assert (pooled.classes, pooled.image_shape, pooled.validation) == ((2, 5, 7), (2, 2), None)
+    assert pooled.train.labels.tolist() == [2, 0, UNLABELLED, 2, 1, UNLABELLED]
+    assert pooled.test.labels.tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        (data((1,), [0], width=5), "widths"),
+        (data((1,), [0], image_shape=(1, 4)), "picture shapes"),
+        (data((1,), [0], real_valued=True), "scales"),
+        (data(("one",), [0]), "kinds of label"),
+    ],
+)
+def test_pooling_refuses_a_mismatch(other, cause):
+    with pytest.raises(EngineError, match=cause):
+        pool([data((1,), [0], image_shape=(2, 2)), other])
+
+
+def test_pooling_nothing_is_refused():
+    with pytest.raises(EngineError, match="at least one"):
+        pool([])
+
+
+def test_relabelling_names_a_class_that_has_no_place():
+    with pytest.raises(EngineError, match="class 9"):
+        data((1, 9), [0]).with_classes((1, 2))
+
+
+def test_categories_are_matched_whatever_their_case():
+    first, second = (
+        Dataset.from_arrays({"colour": names}) for names in (["Red", "Blue", "Green"], ["green", "red"])
+    )
+    assert second.with_description(first.description).train.inputs.ravel().tolist() == [1, 2]
+    assert len(pool([first, second]).description.columns[0].values) == 3
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1, 2, 3, 4, 5]], [[1, 2, 3]], None, 5, {"1": [1], "2": [1, 2]}, [[1, [2], 3, 4]]]
+)
+def test_rows_of_another_shape_are_refused(rows):
+    with pytest.raises(EngineError, match=r"rows|columns"):
+        data((), [0], real_valued=True).description.cases(rows)
+
+
+def test_rescaled_pictures_are_not_taken_for_a_table_of_raw_values():
+    with pytest.raises(EngineError, match="image_shape"):
+        data((), [0], image_shape=(2, 2)).with_description(data((), [0], real_valued=True).description)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from rbm_engine import RBM, Column, Model, Table, read_rows
+from rbm_engine.data.dataset import pool
+from rbm_engine.errors import InvalidInputError
+
+TABLE = Table((Column("grade", "binary", ("Good", "Total")), Column("size", "real")))
+
+
+@pytest.fixture
+def rows(on_disk):
+    def rows(text, table=TABLE, classes=()):
+        model = Model((RBM.from_weights(np.zeros((1, table.width))),), table, classes=classes)
+        return read_rows(on_disk(text), model)
+
+    return rows
+
+
+def test_every_row_keeps_its_place(rows):
+    found = rows("grade,size\nGood,1.5\n,\nGood,\nTotal,0.2\n,\n,\n")
+    np.testing.assert_array_equal(found.cases, [[0, 1.5], [np.nan, np.nan], [0, np.nan], [1, 0.2]])
+
+
+def test_ids_come_back_as_they_were_written(rows):
+    found = rows("size,CustomerID,grade\n1.5,007,good\n2.5,12345678901234567890,Odd\n")
+    assert (found.id_column, found.ids) == ("CustomerID", ["007", "12345678901234567890"])
+    assert found.new_categories == [(1, "grade", "Odd")]
+
+
+def test_names_that_are_numbers_are_a_header(rows):
+    table = Table((Column("400", "real"), Column("450", "real")))
+    assert rows("450,400\n1,2\n", table).cases.tolist() == [[2, 1]]
+
+
+def test_without_a_header_a_spare_end_is_dropped_only_if_it_holds_classes(rows):
+    table = Table.unnamed(2, "real")
+    assert rows("6,1.5,1\n1,2.5,0\n", table, (0, 1)).cases.tolist() == [[6, 1.5], [1, 2.5]]
+    with pytest.raises(InvalidInputError, match="ignore_columns"):
+        rows("0,1.5,1\n1,2.5,0\n", table, (0, 1))
+
+
+def test_a_first_row_of_categories_is_no_header(rows):
+    table = Table((Column("1", "binary", ("a", "b")), Column("2", "binary", ("c", "d"))))
+    assert rows("a,c\nb,d\n", table).cases.tolist() == [[0, 0], [1, 1]]
+
+
+def test_a_rescaled_table_meets_others_on_its_files_scale(read):
+    text = "a,b,class\n2.5,10,x\n0.5,0,y\n"
+    rescaled, plain = read(text, pixel_range="0,10")[0], read(text)[0]
+    table = rescaled.description
+    np.testing.assert_allclose(table.cases([{"a": 2.5, "b": 10}]), [[0.25, 1]])
+    np.testing.assert_allclose(plain.with_description(table).train.inputs, rescaled.train.inputs)
+    np.testing.assert_allclose(pool([rescaled, plain]).train.inputs, [[2.5, 10], [0.5, 0]] * 2)
+    assert pool([rescaled, rescaled]).description == table
