@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats
 from rbm_engine.data.columns import Column, columns_of, is_missing
@@ -23,14 +24,21 @@ from rbm_engine.errors import EngineError
 UNLABELLED = -1
 
 Classes: TypeAlias = tuple[int, ...] | tuple[str, ...]
+LabelKind: TypeAlias = Literal["class", "number"]
+
+FEW_LABELS = 20
+"""Up to this many different whole numbers are always taken for classes."""
 
 
 @dataclass(frozen=True, repr=False)
 class Split:
-    """`inputs` is cases × width; `labels` holds an index into the classes, or UNLABELLED, for each case."""
+    """`inputs` is cases × width, and `labels` has one entry for each case.
+
+    Integer labels are indices into the classes, or UNLABELLED. Float labels are numbers to predict, or NaN.
+    """
 
     inputs: Floats
-    labels: Integers
+    labels: NDArray[Any]
 
     def __post_init__(self) -> None:
         if not isinstance(self.inputs, np.ndarray) or not isinstance(self.labels, np.ndarray):
@@ -48,7 +56,7 @@ class Split:
 
     def labelled(self) -> "Split":
         """The cases that have a label."""
-        known = self.labels != UNLABELLED
+        known = ~np.isnan(self.labels) if self.labels.dtype.kind == "f" else self.labels != UNLABELLED
         return self if known.all() else self.select(known)
 
 
@@ -85,21 +93,19 @@ class Dataset:
         *,
         test: tuple[Any, Any] | None = None,
         image_shape: tuple[int, int] | None = None,
+        label_kind: LabelKind | None = None,
     ) -> "Dataset":
         """From arrays, lists or a data frame. None or NaN is a gap, or marks a case as unlabelled.
 
         Inputs are pictures, in 0..1 with ink high, if they have three axes, an `image_shape`, or neighbours
         that correlate. Otherwise they are a table of numbers and text. `test` is more inputs and labels.
+        `label_kind` says whether numeric labels are classes or a quantity; by default their values decide.
         """
         description = _describe_arrays(inputs, image_shape)
         parts = [(description.cases(x), y) for x, y in [(inputs, labels), *([test] if test else [])]]
-        names = [[None] * len(cases) if y is None else list(map(_class_name, y)) for cases, y in parts]
-        classes = _sorted_classes({name for part in names for name in part if name is not None})
-        places = {None: UNLABELLED} | {name: place for place, name in enumerate(classes)}
-        train, *rest = (
-            Split(cases, np.array([places[name] for name in part], np.int64))
-            for (cases, _), part in zip(parts, names, strict=True)
-        )
+        given = [[None] * len(cases) if y is None else list(map(_label, y)) for cases, y in parts]
+        classes, encoded = _encode_labels(given, label_kind, isinstance(description, Pictures))
+        train, *rest = (Split(cases, each) for (cases, _), each in zip(parts, encoded, strict=True))
         return cls(train, test=rest[0] if rest else None, classes=classes, description=description)
 
     def __repr__(self) -> str:
@@ -117,6 +123,13 @@ class Dataset:
     @property
     def real_valued(self) -> bool:
         return self.description.real_valued
+
+    @property
+    def label_kind(self) -> LabelKind | None:
+        """None if there are no labels."""
+        if self.classes:
+            return "class"
+        return "number" if self.train.labels.dtype.kind == "f" else None
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -139,6 +152,13 @@ class Dataset:
 
     def with_classes(self, classes: Classes) -> "Dataset":
         """The same cases, with labels that index `classes`, which must include all of this data set's."""
+        if self.label_kind == "number":
+            if classes:
+                raise EngineError(
+                    "The data's label is a quantity, where classes are needed. "
+                    "Read the data again with label_kind set to class."
+                )
+            return self
         places = {name: index for index, name in enumerate(classes)}
         if missing := [name for name in self.classes if name not in places]:
             raise EngineError(
@@ -150,6 +170,13 @@ class Dataset:
         return replace(
             self.map_splits(lambda split: Split(split.inputs, moved[split.labels])), classes=classes
         )
+
+    def with_numbers(self) -> "Dataset":
+        """The same cases, with labels that are numbers to predict: each class stands for its own value."""
+        if self.label_kind == "number":
+            return self
+        values = as_floats([*self.classes, np.nan], "labels")
+        return replace(self.map_splits(lambda split: Split(split.inputs, values[split.labels])), classes=())
 
     def with_description(self, description: Description) -> "Dataset":
         """The same cases, with their columns and categories numbered as in `description`."""
@@ -166,6 +193,8 @@ def pool(datasets: Sequence[Dataset]) -> Dataset:
     if len(datasets) == 1:
         return datasets[0]
     description = common_description([data.description for data in datasets])
+    if any(data.label_kind == "number" for data in datasets):
+        datasets = [data.with_numbers() for data in datasets]
     classes = _sorted_classes({name for data in datasets for name in data.classes})
     parts = [data.with_classes(classes).with_description(description) for data in datasets]
     joined: dict[str, Any] = {
@@ -174,6 +203,21 @@ def pool(datasets: Sequence[Dataset]) -> Dataset:
         if (splits := [part.splits[name] for part in parts if name in part.splits])
     }
     return Dataset(**joined, classes=classes, description=description)
+
+
+def guess_label_kind(numbers: Floats, pictures: bool = False) -> LabelKind:
+    """Whether labels that are all numbers name classes or measure a quantity. NaN is no label.
+
+    Many whole numbers are classes only for pictures, or if they count up from 0 or 1 and none is rare:
+    a quantity has thin tails.
+    """
+    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if (values % 1).any():
+        return "number"
+    if pictures or len(values) <= FEW_LABELS:
+        return "class"
+    count_up = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return "class" if count_up and counts.min() > max(1, counts.mean() / 10) else "number"
 
 
 def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Description:
@@ -192,16 +236,30 @@ def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Descri
     return replace(table, decimal="point") if table.spelt_columns(list(named.values())) else table
 
 
-def _class_name(label: Any) -> int | str | None:
+def _label(label: Any) -> int | float | str | None:
     if isinstance(label, np.ndarray | list | tuple):
-        raise EngineError("Give one label for each case, as a whole number or text.")
+        raise EngineError("Give one label for each case, as a number or text.")
     if is_missing(label):
         return None
     if not isinstance(label, Real | np.bool_):
         return str(label)
-    if not float(label).is_integer():
-        raise EngineError(f"The label {label} is not a class; give whole numbers or text.")
-    return int(float(label)) if isinstance(label, float | np.floating) else int(cast(int, label))
+    return int(cast(int, label)) if float(label).is_integer() else float(label)
+
+
+def _encode_labels(
+    splits: list[list[Any]], kind: LabelKind | None, pictures: bool
+) -> tuple[Classes, list[NDArray[Any]]]:
+    """The classes, if there are any, and the labels of each split as a `Split` holds them."""
+    known = [label for labels in splits for label in labels if label is not None]
+    if kind is None and not any(isinstance(label, str) for label in known):
+        kind = guess_label_kind(np.array(known, np.float64), pictures)
+    if kind == "number":
+        return (), [as_floats(labels, "labels") for labels in splits]
+    if fractions := [label for label in known if isinstance(label, float)]:
+        raise EngineError(f"The label {fractions[0]} is not a class; give whole numbers or text.")
+    classes = _sorted_classes(set(known))
+    places = {None: UNLABELLED} | {name: place for place, name in enumerate(classes)}
+    return classes, [np.array([places[label] for label in labels], np.int64) for labels in splits]
 
 
 def _sorted_classes(names: set[int | str]) -> Classes:

@@ -11,7 +11,8 @@ from rbm_engine.data.columns import Column
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.inputs import Table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Format 3 added labels that are floats: numbers to predict."""
 
 
 def dumps(dataset: Dataset) -> bytes:

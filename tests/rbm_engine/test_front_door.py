@@ -59,7 +59,7 @@ def test_from_arrays_describes_a_table_and_its_labels():
     [
         ([[1, 2], [3]], None, "same length"),
         ([], None, "one or more rows"),
-        ([[1], [2]], [0.5, 1], "not a class"),
+        ([[1], [2]], [0.5, "one"], "not a class"),
         ([[1], [2]], [1, "one"], "kinds of label"),
         ([[1], [2]], [[1, 0], [0, 1]], "one label for each"),
     ],

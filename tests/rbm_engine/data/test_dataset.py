@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rbm_engine.data.dataset import UNLABELLED, Dataset, Split, pool
+from rbm_engine.data.dataset import UNLABELLED, Dataset, Split, guess_label_kind, pool
+from rbm_engine.datasets import dataset_file
 from rbm_engine.errors import EngineError
 
 
@@ -63,3 +64,27 @@ def test_rows_of_another_shape_are_refused(rows):
 def test_rescaled_pictures_are_not_taken_for_a_table_of_raw_values():
     with pytest.raises(EngineError, match="image_shape"):
         data((), [0], image_shape=(2, 2)).with_description(data((), [0], real_valued=True).description)
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        ([3, 4, 5, 8, np.nan], "class"),
+        ([0.5, 1, 1.5], "number"),
+        (list(range(26)) * 4, "class"),
+        (list(range(26)), "number"),
+        (list(range(18, 66)) * 4, "number"),
+        (np.random.default_rng(0).poisson(12, 4000), "number"),
+    ],
+)
+def test_labels_are_classes_or_a_quantity_by_their_values(labels, kind):
+    assert guess_label_kind(np.array(labels, float)) == kind
+
+
+def test_labels_that_are_numbers_are_stored_and_pooled_with_their_values():
+    numbers = Dataset.from_arrays([[1], [2], [3]], [-1, None, 2.5])
+    stored = dataset_file.loads(dataset_file.dumps(numbers))
+    assert (stored.label_kind, stored.classes) == ("number", ())
+    assert stored.train.labelled().labels.tolist() == [-1, 2.5]
+    pooled = pool([stored, Dataset.from_arrays([[4], [5], [6]], [7, None, 3])])
+    np.testing.assert_array_equal(pooled.train.labels, [-1, np.nan, 2.5, 7, np.nan, 3])
