@@ -21,9 +21,9 @@ from sklearn.svm import SVC
 from benchmarks.harness import DATA, print_table, seconds, usps
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.training.batches import case_order
-from rbm_engine.training.options import TrainingOptions
-from rbm_engine.training.progress import Progress
+from rbm_engine.training.loop.batches import case_order
+from rbm_engine.training.loop.progress import Progress
+from rbm_engine.training.recipe.options import TrainingOptions
 from rbm_engine.training.run import train
 
 DIGITS = tuple(range(10))

@@ -21,7 +21,7 @@ from rbm_engine.core.partition import log_partition
 from rbm_engine.core.rbm import RBM
 from rbm_engine.core.units import sigmoid, softplus
 from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.recipe.options import TrainingOptions
 from rbm_engine.training.run import train
 
 PROJECT = Path(__file__).parents[1]

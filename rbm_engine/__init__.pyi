@@ -34,7 +34,7 @@ from .model_file import save as save
 from .model_file.onnx_graph import to_onnx as to_onnx
 from .reading import read_number as read_number
 from .reading import read_picture as read_picture
-from .training.options import TrainingOptions as TrainingOptions
+from .training.recipe.options import TrainingOptions as TrainingOptions
 from .training.run import train as train
 from .training.sweep import sweep as sweep
 from .weights.reader import read_rbm as read_rbm

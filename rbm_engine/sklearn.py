@@ -18,8 +18,8 @@ from rbm_engine.core.rbm import pseudo_log_likelihood
 from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, Split
 from rbm_engine.data.inputs import Description, Pictures, describe
 from rbm_engine.model import Model
-from rbm_engine.training.options import Fields, TrainingOptions, merge
-from rbm_engine.training.progress import Progress
+from rbm_engine.training.loop.progress import Progress
+from rbm_engine.training.recipe.options import Fields, TrainingOptions, merge
 from rbm_engine.training.run import train
 
 MOST_FAR_OUTSIDE = 0.02

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from rbm_engine.data.dataset import UNLABELLED, Dataset
 from rbm_engine.datasets import DatasetFiles, Reading, ReadOptions, dataset_file, read_dataset
 from rbm_engine.files.limits import Limits
-from rbm_engine.training.outline import Outline
+from rbm_engine.training.recipe.statistics import Statistics
 from service.schema import Columns, Gaps, ImageShape, table_columns
 from service.serialising import pack_arrays, unpack_arrays
 
@@ -51,7 +51,7 @@ class DatasetSummary(BaseModel):
 
 
 def dump_outline(dataset: Dataset) -> bytes:
-    outline, labels = Outline.of(dataset), dataset.train.labels
+    outline, labels = Statistics.of(dataset), dataset.train.labels
     shown = [*np.unique(labels[labels != UNLABELLED])[:PREVIEW_CLASSES], UNLABELLED]
     each = np.clip(PREVIEW_VALUES // (dataset.width * len(shown)), 1, PREVIEW_CASES_PER_CLASS)
     cases = np.concatenate([np.flatnonzero(labels == label)[:each] for label in shown])
@@ -60,10 +60,10 @@ def dump_outline(dataset: Dataset) -> bytes:
     return pack_arrays(arrays | outline.class_sizes)
 
 
-def load_outline(data: bytes) -> Outline:
+def load_outline(data: bytes) -> Statistics:
     arrays = unpack_arrays(data)
     sample, bits = arrays.pop("sample").tobytes(), arrays.pop("bits_per_case").item()
-    return Outline(dataset_file.loads(sample), arrays, bits)
+    return Statistics(dataset_file.loads(sample), arrays, bits)
 
 
 def read_upload(

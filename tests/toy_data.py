@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbm_engine.data.dataset import Dataset, Split
-from rbm_engine.training.options import TrainingOptions, merge
+from rbm_engine.training.recipe.options import TrainingOptions, merge
 
 PATTERNS = np.array([np.repeat([1, 1, 0, 0], 4), np.tile([1, 1, 0, 0], 4), np.repeat([0, 0, 1, 1], 4)])
 

@@ -1,1 +1,1 @@
-"""Training: `run.train` is the way in, and `options.TrainingOptions` says what it can be asked."""
+"""Training: `run.train` is the way in, and `recipe.options.TrainingOptions` says what it can be asked."""

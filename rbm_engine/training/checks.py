@@ -9,11 +9,11 @@ from rbm_engine.data.inputs import Table
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet
-from rbm_engine.training.holdout import count_cases
-from rbm_engine.training.methods import has_label_units, method_of
-from rbm_engine.training.options import ClassifierOptions, TrainingOptions
-from rbm_engine.training.outline import Outline
-from rbm_engine.training.rejection import check_rejection
+from rbm_engine.training.recipe.holdout import count_cases
+from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.recipe.statistics import Statistics
+from rbm_engine.training.supervised.methods import method_of
+from rbm_engine.training.supervised.rejection import check_rejection
 
 LARGEST_INPUT = 1e30
 
@@ -53,13 +53,13 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
         )
 
 
-def check_classes(dataset: Outline, start_from: Model | None, rehearses: bool) -> None:
+def check_classes(dataset: Statistics, start_from: Model | None, rehearses: bool) -> None:
     is_known = start_from is not None and set(dataset.classes) < set(start_from.classes)
     if len(dataset.classes) < 2 and not (is_known or rehearses):
         raise EngineError('The data has only one class; set "classifier" to null, or add another.')
 
 
-def check_options(options: TrainingOptions, dataset: Outline) -> None:
+def check_options(options: TrainingOptions, dataset: Statistics) -> None:
     layers = len(options.layer_sizes)
     lengths = {"hidden_type": len(options.unit_types) - 1, "pretrain.learning_rate": len(options.layer_rates)}
     for name, length in lengths.items():
@@ -90,7 +90,7 @@ def _check_pretraining(options: TrainingOptions) -> None:
         )
 
 
-def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Outline) -> None:
+def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, dataset: Statistics) -> None:
     counts = count_cases(dataset, options.validation_fraction)
     if not counts.labelled:
         raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
@@ -107,7 +107,7 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
             )
     if classifier.folds:
         is_plain = not (
-            options.augment or options.negatives or has_label_units(options) or classifier.rates[1:]
+            options.augment or options.negatives or options.has_label_units or classifier.rates[1:]
         )
         if not (is_plain and 2 <= classifier.folds <= counts.labelled and not classifier.keep_best):
             raise UnsupportedError(
@@ -117,7 +117,7 @@ def _check_classifier(classifier: ClassifierOptions, options: TrainingOptions, d
     method_of(classifier).check(options, classifier)
 
 
-def check_start(options: TrainingOptions, dataset: Outline, model: Model) -> None:
+def check_start(options: TrainingOptions, dataset: Statistics, model: Model) -> None:
     sizes = [rbm.hidden_units for rbm in model.rbms]
     types = [unit_type_of(units) for units in (model.rbms[0].visible, *(rbm.hidden for rbm in model.rbms))]
     if (sizes, types) != (options.layer_sizes, options.unit_types):
@@ -126,7 +126,7 @@ def check_start(options: TrainingOptions, dataset: Outline, model: Model) -> Non
             "Leave out hidden_units, visible_type and hidden_type."
         )
     is_belief_net = isinstance(model.classifier, BeliefNet)
-    if is_belief_net != has_label_units(options):
+    if is_belief_net != options.has_label_units:
         raise UnsupportedError(
             f"start_from has {'' if is_belief_net else 'no '}label units, so classifier.method "
             f'{"must" if is_belief_net else "cannot"} be "wake_sleep". Change it, or train afresh.'

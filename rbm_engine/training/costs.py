@@ -7,17 +7,17 @@ import numpy as np
 
 from rbm_engine.core.arrays import CHUNK_ROWS
 from rbm_engine.core.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
-from rbm_engine.training.cross_validation import DECAY_FACTORS
-from rbm_engine.training.density import search_work
-from rbm_engine.training.holdout import count_cases
-from rbm_engine.training.methods import has_label_units, method_of
-from rbm_engine.training.options import TrainingOptions
-from rbm_engine.training.outline import Outline
-from rbm_engine.training.pretraining import rbm_stage
-from rbm_engine.training.rehearsal import SWEEPS
-from rbm_engine.training.rejection import added_cases
-from rbm_engine.training.selection import classifier_stages
-from rbm_engine.training.self_training import SHARES, rounds
+from rbm_engine.training.rbm.density import search_work
+from rbm_engine.training.rbm.pretraining import rbm_stage
+from rbm_engine.training.recipe.holdout import count_cases
+from rbm_engine.training.recipe.options import TrainingOptions
+from rbm_engine.training.recipe.statistics import Statistics
+from rbm_engine.training.supervised.cross_validation import DECAY_FACTORS
+from rbm_engine.training.supervised.methods import method_of
+from rbm_engine.training.supervised.rejection import added_cases
+from rbm_engine.training.supervised.replay import SWEEPS
+from rbm_engine.training.supervised.selection import classifier_stages
+from rbm_engine.training.supervised.self_training import SHARES, rounds
 
 FINAL_STAGE = "evaluation"
 
@@ -26,19 +26,19 @@ WORK_FOR_A_BYTE = 25_000
 RECORD_BYTES = 3000
 
 
-def cost(options: TrainingOptions, dataset: Outline) -> float:
+def cost(options: TrainingOptions, dataset: Statistics) -> float:
     """Roughly the job's multiply-adds. Memory is priced in the same unit, so one limit bounds both."""
     return max(sum(stage_work(options, dataset).values()), WORK_FOR_A_BYTE * memory_bytes(options, dataset))
 
 
-def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
+def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float]:
     """Multiply-adds for each stage, in order."""
     counts, shapes = count_cases(dataset, options.validation_fraction), _shapes(options, dataset)
-    dreams = options.rehearsal
-    counts = replace(counts, train=counts.train + dreams, labelled=counts.labelled + dreams)
+    samples = options.rehearsal
+    counts = replace(counts, train=counts.train + samples, labelled=counts.labelled + samples)
     pretrain, work = options.pretrain, {}
     for layer, shape in enumerate(shapes, 1):
-        has_labels = has_label_units(options) and layer == len(shapes)
+        has_labels = options.has_label_units and layer == len(shapes)
         cases = counts.labelled if has_labels else counts.train
         if layer == 1 and pretrain.keep_best:
             work = search_work(options, shape[0], cases)
@@ -49,7 +49,7 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
     if options.classifier:
         classes = len(dataset.classes)
         predicting = pass_work(shapes) + classes * shapes[-1][1] * (
-            UNIT_WORK if has_label_units(options) else 1
+            UNIT_WORK if options.has_label_units else 1
         )
         added = added_cases(options)
         counts = replace(counts, train=counts.train + added, labelled=counts.labelled + added)
@@ -58,12 +58,12 @@ def stage_work(options: TrainingOptions, dataset: Outline) -> dict[str, float]:
             epoch = method_of(classifier).cost(classifier, shapes, classes, seen, predicting)
             work[name] = classifier.epochs * epoch * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
     work[FINAL_STAGE] = (
-        EPOCH_WORK + predicting * dataset.count() + dreams * SWEEPS * 2 * pass_work(shapes[-1:])
+        EPOCH_WORK + predicting * dataset.count() + samples * SWEEPS * 2 * pass_work(shapes[-1:])
     )
     return work
 
 
-def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
+def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
     """Roughly the most that the job allocates."""
     shapes, classifier, classes = _shapes(options, dataset), options.classifier, len(dataset.classes)
     cases, sizes = dataset.count() + added_cases(options) + 2 * options.rehearsal, options.layer_sizes
@@ -75,11 +75,11 @@ def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     if classifier:
         batch = max(batch, classifier.batch_size)
         stages = len(classifier.rates) + len(SHARES) * bool(classifier.self_training_epochs)
-        copies += (6 + 4 * stages) * (2 if has_label_units(options) else 1)
+        copies += (6 + 4 * stages) * (2 if options.has_label_units else 1)
         records += classifier.epochs * len(classifier.rates) + classifier.self_training_epochs * len(SHARES)
         stored_layers = sizes if method_of(classifier).stores_features else sizes[:-1]
     stored = cases * (
-        2 * shapes[0][0] + 2 * max(stored_layers, default=0) + classes * has_label_units(options)
+        2 * shapes[0][0] + 2 * max(stored_layers, default=0) + classes * options.has_label_units
     )
     buffers = 6 * min(max(batch, 2 * CHUNK_ROWS), cases) * (shapes[0][0] + sum(sizes) + classes)
     chains = 4 * pretrain.temperatures * min(pretrain.batch_size, cases) * max(map(sum, shapes))
@@ -87,9 +87,9 @@ def memory_bytes(options: TrainingOptions, dataset: Outline) -> float:
     return float(values * np.dtype(options.precision).itemsize + records * RECORD_BYTES)
 
 
-def _shapes(options: TrainingOptions, dataset: Outline) -> Shapes:
+def _shapes(options: TrainingOptions, dataset: Statistics) -> Shapes:
     """Each RBM's visible and hidden units."""
     shapes = list(pairwise([dataset.description.units(options.visible_type).size, *options.layer_sizes]))
-    if has_label_units(options):
+    if options.has_label_units:
         shapes[-1] = (shapes[-1][0] + len(dataset.classes), shapes[-1][1])
     return shapes

@@ -18,11 +18,11 @@ from rbm_engine.model.familiarity import calibrate
 from rbm_engine.model.sampling import sample
 from rbm_engine.model.scoring import score
 from rbm_engine.training.costs import FINAL_STAGE
-from rbm_engine.training.monitoring import reconstruction_errors
-from rbm_engine.training.progress import Reporter
-from rbm_engine.training.rehearsal import SWEEPS
-from rbm_engine.training.rejection import with_few_false_rejections
-from rbm_engine.training.state import Record
+from rbm_engine.training.loop.progress import Reporter
+from rbm_engine.training.loop.state import Record
+from rbm_engine.training.rbm.monitoring import reconstruction_errors
+from rbm_engine.training.supervised.rejection import with_few_false_rejections
+from rbm_engine.training.supervised.replay import SWEEPS
 
 CASES_SAMPLED = 256
 HANDFUL = 20
@@ -63,7 +63,7 @@ def finish(
     metrics |= {"gaps": gaps} if (gaps := dataset.count_gaps()) else {}
     validation = visible.validation.inputs if visible.validation else None
     if model.rejects:
-        # Dreams would say nothing of how many real pictures are rejected.
+        # Samples would say nothing of how many real pictures are rejected.
         model = model if model.request["rehearsal"] else with_few_false_rejections(model, visible)
     else:
         familiarity = calibrate(

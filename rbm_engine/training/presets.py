@@ -13,10 +13,9 @@ from rbm_engine.data.inputs import Table
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet
 from rbm_engine.training.checks import check_classes, check_data, check_options, check_start
-from rbm_engine.training.density import check_density, density_defaults
-from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
-from rbm_engine.training.methods import method_of
-from rbm_engine.training.options import (
+from rbm_engine.training.rbm.density import check_density, density_defaults
+from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE, count_cases
+from rbm_engine.training.recipe.options import (
     ClassifierOptions,
     Fields,
     Preset,
@@ -24,9 +23,10 @@ from rbm_engine.training.options import (
     TrainingOptions,
     merge,
 )
-from rbm_engine.training.outline import Outline
-from rbm_engine.training.rehearsal import check_rehearsal, rehearsal_defaults
-from rbm_engine.training.rejection import rejection_defaults
+from rbm_engine.training.recipe.statistics import Statistics
+from rbm_engine.training.supervised.methods import method_of
+from rbm_engine.training.supervised.rejection import rejection_defaults
+from rbm_engine.training.supervised.replay import check_rehearsal, rehearsal_defaults
 from rbm_engine.training.table_defaults import table_defaults
 
 Options = TypeVar("Options", bound=TrainingOptions)
@@ -106,14 +106,14 @@ PRESETS: dict[Preset, Fields] = {
 }
 
 
-def resolve(options: Options, data: Dataset | Outline, start_from: Model | None = None) -> Options:
+def resolve(options: Options, data: Dataset | Statistics, start_from: Model | None = None) -> Options:
     """The options with nothing left out. Raises EngineError if they cannot work on this data."""
     if isinstance(data, Dataset):
         check_data(data)
         data = as_trained(data, options, start_from)
     else:
         data = replace(data, sample=as_trained(data.sample, options, start_from))
-    dataset, given = Outline.of(data), options.given()
+    dataset, given = Statistics.of(data), options.given()
     if "classifier" not in given and not count_cases(dataset, 0).labelled:
         given["classifier"] = None
     if given.get("hidden_units") == "auto":
@@ -159,7 +159,7 @@ def as_trained(dataset: Dataset, options: TrainingOptions, start_from: Model | N
     return replace(dataset, description=replace(table, columns=tuple(greys)))
 
 
-def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:
+def _recipe(asked: TrainingOptions, dataset: Statistics) -> Fields:
     """A value for every option, which is used wherever the user gave none."""
     recipe = merge(TrainingOptions().model_dump(), PRESETS[asked.preset])
     if asked.classifier and not recipe["classifier"]:
@@ -173,12 +173,12 @@ def _recipe(asked: TrainingOptions, dataset: Outline) -> Fields:
     return merge(recipe, _suit_size(recipe, asked, dataset))
 
 
-def _auto_units(dataset: Outline) -> int:
+def _auto_units(dataset: Statistics) -> int:
     """Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set."""
     return int(np.clip(round(dataset.bits_per_case * dataset.count("train") / 10 / dataset.width), 8, 2000))
 
 
-def _suit_data(dataset: Outline) -> Fields:
+def _suit_data(dataset: Statistics) -> Fields:
     fields: Fields = {"visible_type": "gaussian"} if dataset.real_valued else {}
     if dataset.real_valued or dataset.image_shape is None:
         fields["augment"] = False
@@ -231,7 +231,7 @@ def _pretraining_rates(options: TrainingOptions, usual: PretrainOptions, width: 
     return rates[0] if len(set(rates)) == 1 else rates
 
 
-def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Outline) -> Fields:
+def _suit_size(recipe: Fields, asked: TrainingOptions, dataset: Statistics) -> Fields:
     """Fewer cases get more epochs of smaller batches, more cases fewer epochs, narrow data fewer units."""
     counts = count_cases(dataset, asked.validation_fraction)
     fields: Fields = {

@@ -17,24 +17,24 @@ from rbm_engine.model import Model
 from rbm_engine.model.classifiers import Classifier
 from rbm_engine.model.evaluation import Evaluation
 from rbm_engine.training.costs import stage_work
-from rbm_engine.training.density import Search
-from rbm_engine.training.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.finishing import finish
-from rbm_engine.training.holdout import hold_out
-from rbm_engine.training.likelihood import LikelihoodEstimator
-from rbm_engine.training.methods import Start, has_label_units, method_of
-from rbm_engine.training.options import ClassifierOptions, TrainingOptions
-from rbm_engine.training.outline import Outline
-from rbm_engine.training.presenting import Presenter, known_mean
+from rbm_engine.training.loop.epochs import Purpose, Trainer, random_stream
+from rbm_engine.training.loop.progress import Progress, Reporter
+from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
 from rbm_engine.training.presets import as_trained, resolve
-from rbm_engine.training.pretraining import initial_rbm, pretrain, train_rbm
-from rbm_engine.training.progress import Progress, Reporter
-from rbm_engine.training.rehearsal import with_dreams, with_lineage, with_old_answers
-from rbm_engine.training.rejection import checked_counterexamples, with_negatives
-from rbm_engine.training.selection import train_classifier
-from rbm_engine.training.self_training import self_train
-from rbm_engine.training.state import Record, TrainingState, recipe_of
-from rbm_engine.training.widening import widened
+from rbm_engine.training.rbm.density import Search
+from rbm_engine.training.rbm.imputation import Imputer, known_mean
+from rbm_engine.training.rbm.likelihood import LikelihoodEstimator
+from rbm_engine.training.rbm.pretraining import initial_rbm, pretrain, train_rbm
+from rbm_engine.training.recipe.holdout import hold_out
+from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.recipe.statistics import Statistics
+from rbm_engine.training.supervised.methods import Start, method_of
+from rbm_engine.training.supervised.rejection import checked_counterexamples, with_negatives
+from rbm_engine.training.supervised.replay import with_distillation_targets, with_lineage, with_replay
+from rbm_engine.training.supervised.selection import train_classifier
+from rbm_engine.training.supervised.self_training import self_train
+from rbm_engine.training.supervised.widening import widened
 
 
 @cache
@@ -85,7 +85,7 @@ def _train(
     state: TrainingState,
     on_progress: Callable[[Progress], None] | None,
 ) -> Model:
-    work = stage_work(options, Outline.of(dataset))
+    work = stage_work(options, Statistics.of(dataset))
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
     model, visible = _untrained(dataset, options, start_from)
     trainer = Trainer(options, state, Reporter(on_progress, work, state, model.rbms[0]))
@@ -94,9 +94,9 @@ def _train(
     if options.classifier:
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible, start_from))
         start = method_of(options.classifier).start(options, model, visible, start_from)
-        lessons = with_negatives(visible, options, model.framing, counterexamples)
-        lessons = with_old_answers(lessons, options, start_from)
-        model, cross_validated = _with_classifier(trainer, options.classifier, model, start, lessons)
+        examples = with_negatives(visible, options, model.framing, counterexamples)
+        examples = with_distillation_targets(examples, options, start_from)
+        model, cross_validated = _with_classifier(trainer, options.classifier, model, start, examples)
     return finish(trainer.reporter, model, dataset, visible, cross_validated)
 
 
@@ -108,7 +108,7 @@ def _untrained(dataset: Dataset, options: TrainingOptions, start_from: Model | N
     )
     standardisation = start_from.standardisation if start_from else _standardisation(units, visible)
     visible = visible.map_splits(lambda split: _as_visible(split, standardisation, options))
-    visible = with_dreams(visible, options, start_from)
+    visible = with_replay(visible, options, start_from)
     inputs, labels = visible.train.inputs, _label_units(options, dataset)
     model = Model(
         start_from.rbms if start_from else (initial_rbm(options, 1, units, inputs, labels),),
@@ -132,7 +132,7 @@ def _with_rbms(
         bare = replace(model, rbms=(start,), input_mean=known_mean(visible.train.inputs))
         estimator = LikelihoodEstimator(bare, dataset, trainer.reporter.pulse)
         fit, metrics = Search(trainer, start, visible, estimator, learn_gains).choose()
-        first = Presenter(fit.rbm, visible.train.inputs, fit.gains)
+        first = Imputer(fit.rbm, visible.train.inputs, fit.gains)
     else:
         first = train_rbm(trainer, 1, start, visible, learn_gains)
     rbms, visible, gains = pretrain(trainer, visible, first, upper, _label_units(options, dataset))
@@ -145,12 +145,12 @@ def _with_rbms(
 
 
 def _with_classifier(
-    trainer: Trainer, options: ClassifierOptions, model: Model, start: Start[Classifier], lessons: Dataset
+    trainer: Trainer, options: ClassifierOptions, model: Model, start: Start[Classifier], examples: Dataset
 ) -> tuple[Model, dict[str, Evaluation]]:
     """The model with its classifier trained, and any figures from cross-validation."""
-    best, trials = train_classifier(trainer, options, start, lessons)
+    best, trials = train_classifier(trainer, options, start, examples)
     chosen = options.model_copy(update={"learning_rate": best.learning_rate})
-    classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), start.frozen, lessons)
+    classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), start.frozen, examples)
     metrics = model.metrics | {
         "learning_rate": best.learning_rate,
         "epoch": best.epoch,
@@ -164,7 +164,7 @@ def _with_classifier(
 
 
 def _label_units(options: TrainingOptions, dataset: Dataset) -> int:
-    return len(dataset.classes) if has_label_units(options) else 0
+    return len(dataset.classes) if options.has_label_units else 0
 
 
 def _framing(dataset: Dataset) -> Framing:

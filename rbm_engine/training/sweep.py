@@ -20,15 +20,15 @@ from rbm_engine.errors import DivergedError, EngineError
 from rbm_engine.model import Model
 from rbm_engine.model.scoring import stack_bound
 from rbm_engine.training.costs import cost
-from rbm_engine.training.epochs import Purpose, random_stream
-from rbm_engine.training.holdout import count_cases, has_validation, hold_out
-from rbm_engine.training.likelihood import QUICK_EXACT_UNITS, without_outliers
-from rbm_engine.training.options import Fields, TrainingOptions, merge
-from rbm_engine.training.outline import Outline
+from rbm_engine.training.loop.epochs import Purpose, random_stream
+from rbm_engine.training.loop.progress import Progress
+from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
 from rbm_engine.training.presets import resolve
-from rbm_engine.training.progress import Progress
+from rbm_engine.training.rbm.likelihood import QUICK_EXACT_UNITS, without_outliers
+from rbm_engine.training.recipe.holdout import count_cases, has_validation, hold_out
+from rbm_engine.training.recipe.options import Fields, TrainingOptions, merge
+from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.run import train
-from rbm_engine.training.state import Record, TrainingState, recipe_of
 
 Grid: TypeAlias = dict[str, list[Any]]
 """The values to try for each option, by its dotted name."""
@@ -36,7 +36,7 @@ Grid: TypeAlias = dict[str, list[Any]]
 MOST_RUNS = 64
 
 
-class Run(NamedTuple):
+class PlannedRun(NamedTuple):
     settings: Fields
     options: TrainingOptions
     """With the settings in, and not yet resolved."""
@@ -49,19 +49,19 @@ class Run(NamedTuple):
 
 
 def plan(
-    options: TrainingOptions, grid: Grid, data: Dataset | Outline, start_from: Model | None = None
-) -> list[Run]:
+    options: TrainingOptions, grid: Grid, data: Dataset | Statistics, start_from: Model | None = None
+) -> list[PlannedRun]:
     """Raises EngineError if any run cannot be trained, or the runs cannot be compared."""
-    count, outline = math.prod(map(len, grid.values())), Outline.of(data)
+    count, statistics = math.prod(map(len, grid.values())), Statistics.of(data)
     if not grid or not 0 < count <= MOST_RUNS:
         raise EngineError(f"A sweep makes from 1 to {MOST_RUNS} runs; give fewer values, and one at least.")
     combinations = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    runs = [_run(options, settings, outline, start_from) for settings in combinations]
+    runs = [_run(options, settings, statistics, start_from) for settings in combinations]
     if not all(run.is_cross_validated for run in runs):
         options = _with_options(options, {"validation_fraction": options.validation_fraction})
-        runs = [_run(options, settings, outline, start_from) for settings in combinations]
+        runs = [_run(options, settings, statistics, start_from) for settings in combinations]
     for run in runs:
-        _check_comparable(run, runs[0].resolved, outline)
+        _check_comparable(run, runs[0].resolved, statistics)
     return runs
 
 
@@ -103,7 +103,9 @@ def sweep(
     return replace(best, metrics=best.metrics | {"sweep": sorted(state.history, key=_rank)})
 
 
-def _run(options: TrainingOptions, settings: Fields, data: Outline, start_from: Model | None) -> Run:
+def _run(
+    options: TrainingOptions, settings: Fields, data: Statistics, start_from: Model | None
+) -> PlannedRun:
     for key in settings:
         if key.partition(".")[0] not in TrainingOptions.model_fields or key == "validation_fraction":
             raise EngineError(f"{key[:100]!r} cannot be swept; name an option, as in pretrain.epochs.")
@@ -111,7 +113,7 @@ def _run(options: TrainingOptions, settings: Fields, data: Outline, start_from: 
     resolved = resolve(asked, data, start_from)
     *_, below, top = data.width, *resolved.layer_sizes
     judging = 0 if resolved.classifier else 2 * typical_sweeps(1) * pass_work([(below, top)])
-    return Run(settings, asked, resolved, cost(resolved, data) + judging)
+    return PlannedRun(settings, asked, resolved, cost(resolved, data) + judging)
 
 
 def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions:
@@ -127,7 +129,7 @@ def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions
         raise EngineError(f"The sweep cannot set {where} to {value}: {first['msg']}.") from None
 
 
-def _check_comparable(planned: Run, first: TrainingOptions, data: Outline) -> None:
+def _check_comparable(planned: PlannedRun, first: TrainingOptions, data: Statistics) -> None:
     run = planned.resolved
     if (run.classifier is None) != (first.classifier is None):
         raise EngineError("Runs with and without a classifier cannot be ranked together; sweep them apart.")
@@ -182,7 +184,7 @@ class _Relay:
     """Reports the next run's progress as the whole sweep's."""
 
     def __init__(
-        self, state: TrainingState, runs: list[Run], on_progress: Callable[[Progress], None] | None
+        self, state: TrainingState, runs: list[PlannedRun], on_progress: Callable[[Progress], None] | None
     ) -> None:
         self._state, self._on_progress = state, on_progress or (lambda progress: None)
         self._costs = [run.cost for run in runs]

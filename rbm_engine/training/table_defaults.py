@@ -2,10 +2,9 @@
 
 import math
 
-from rbm_engine.training.holdout import FEWEST_TO_DECIDE, count_cases
-from rbm_engine.training.methods import has_label_units
-from rbm_engine.training.options import Fields, TrainingOptions
-from rbm_engine.training.outline import Outline
+from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE, count_cases
+from rbm_engine.training.recipe.options import Fields, TrainingOptions
+from rbm_engine.training.recipe.statistics import Statistics
 
 PRETRAIN_UPDATES = 2000
 FEWEST_WHITENED_UPDATES = 500
@@ -19,7 +18,7 @@ OWN_PRETRAINING = {"method", "gradient", "learning_rate", "momentum", "sample_re
 EFFORT = {"default": 1, "accurate": 3, "generative": 1}
 
 
-def table_defaults(asked: TrainingOptions, given: Fields, data: Outline) -> Fields:
+def table_defaults(asked: TrainingOptions, given: Fields, data: Statistics) -> Fields:
     """`given` is what the user chose. A stage whose rate or method they set keeps the usual recipe."""
     if data.image_shape or asked.preset not in EFFORT:
         return {}
@@ -31,7 +30,7 @@ def table_defaults(asked: TrainingOptions, given: Fields, data: Outline) -> Fiel
         fields["pretrain"] |= _pretraining(
             given.get("pretrain", {}), data.count("train"), EFFORT[asked.preset]
         )
-    if asked.classifier and not has_label_units(asked):
+    if asked.classifier and not asked.has_label_units:
         fields |= _network(asked, {*given, *given.get("classifier", ())}, data)
     return fields
 
@@ -53,7 +52,7 @@ def _pretraining(given: Fields, cases: int, effort: int) -> Fields:
     }
 
 
-def _network(asked: TrainingOptions, chosen: set[str], data: Outline) -> Fields:
+def _network(asked: TrainingOptions, chosen: set[str], data: Statistics) -> Fields:
     if chosen & {"learning_rate", "optimiser"}:
         return {}
     cases = count_cases(data, asked.validation_fraction if "validation_fraction" in chosen else 0)

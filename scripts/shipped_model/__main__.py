@@ -22,10 +22,10 @@ from rbm_engine import Dataset, Model, Split, TrainingOptions, load, save, train
 from rbm_engine.core.arrays import Floats
 from rbm_engine.data.framing import Framing, frame
 from rbm_engine.reading.tracing import trace_character
-from rbm_engine.training.epochs import Purpose, random_stream
-from rbm_engine.training.holdout import hold_out
-from rbm_engine.training.negatives import without_lookalikes
-from rbm_engine.training.options import merge
+from rbm_engine.training.loop.epochs import Purpose, random_stream
+from rbm_engine.training.recipe.holdout import hold_out
+from rbm_engine.training.recipe.options import merge
+from rbm_engine.training.supervised.negatives import without_lookalikes
 from scripts.shipped_model.cache import fingerprint
 from scripts.shipped_model.characters import (
     CLOSING_MARKS,

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.datasets import dataset_file
-from rbm_engine.training.outline import Outline
+from rbm_engine.training.recipe.statistics import Statistics
 from service.errors import ConflictError, not_found
 from service.logs import configure_logging
 from service.memory import borrowed, reserve
@@ -69,7 +69,7 @@ class DatasetStore:
             keep(len(data))
             return dataset_file.loads(data)
 
-    def outline(self, dataset_id: str) -> Outline:
+    def outline(self, dataset_id: str) -> Statistics:
         """Its sample has the first few cases of each class."""
         key = outline_key(dataset_id)
         if (data := self._files.find(key)) is None:

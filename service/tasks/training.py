@@ -16,10 +16,10 @@ from rbm_engine.data.dataset import Dataset, pool
 from rbm_engine.errors import CheckpointError, InvalidInputError
 from rbm_engine.model import Model
 from rbm_engine.training.costs import cost, memory_bytes
-from rbm_engine.training.options import TrainingOptions
-from rbm_engine.training.outline import Outline
+from rbm_engine.training.loop.progress import Progress
 from rbm_engine.training.presets import resolve
-from rbm_engine.training.progress import Progress
+from rbm_engine.training.recipe.options import TrainingOptions
+from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.run import train
 from rbm_engine.training.sweep import Grid, plan, sweep
 from service.errors import UnavailableError
@@ -65,7 +65,7 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
             return repeat
     dataset_ids = _choose_datasets(store, request.dataset)
     model_id = None if request.start_from is None else store.models.resolve(request.start_from)
-    outline = Outline.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
+    outline = Statistics.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
     start_from = store.cache.get(model_id).model if model_id else None
     request = _pinned(request, dataset_ids, model_id)
     first, job_cost, memory = _planned(request, outline, start_from)
@@ -84,7 +84,7 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
 
 
 def _planned(
-    request: TrainingRequest, outline: Outline, start_from: Model | None
+    request: TrainingRequest, outline: Statistics, start_from: Model | None
 ) -> tuple[TrainingOptions, float, float]:
     """The first or only run's resolved options, and the whole job's cost and memory."""
     if request.sweep is None:
@@ -121,7 +121,7 @@ def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
     request = _pinned(TrainingRequest.model_validate(work.request), work.dataset_ids, work.model_id)
     dataset = pool([store.datasets.load(dataset_id) for dataset_id in work.dataset_ids])
     start_from = store.models.load(work.model_id) if work.model_id else None
-    *_, memory = _planned(request, Outline.of(dataset), start_from)
+    *_, memory = _planned(request, Statistics.of(dataset), start_from)
     reserve(memory)
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
     live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)

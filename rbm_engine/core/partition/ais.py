@@ -23,8 +23,8 @@ from rbm_engine.core.units import Binary
 
 CHAINS = 128
 REVERSE_CHAINS = 24
-AUDITION_CHAINS = 32
-OUT_OF_REACH_NATS = 12  # caps a chain's say in the audition
+REVERSE_PILOT_CHAINS = 32
+OUT_OF_REACH_NATS = 12  # caps a chain's say in the reverse pilots
 
 # Numbers of temperatures, at effort 1.
 SCOUT_STEPS = 60
@@ -120,8 +120,8 @@ def run_trial(
     # Unweighted, since so short a run favours the narrow modes, and a start on those would not be broad.
     broad, broad_run = pilot(proposals.broad_path(rbm, settled(scout.visible)), PILOT_STEPS)
 
-    audition = settled(_resample([broad_run, modal_run], AUDITION_CHAINS, randomness, power=0.5))
-    broad_reverse, modal_reverse = (along(path, PILOT_STEPS).reverse(audition) for path in (broad, modal))
+    pilot_starts = settled(_resample([broad_run, modal_run], REVERSE_PILOT_CHAINS, randomness, power=0.5))
+    broad_reverse, modal_reverse = (along(path, PILOT_STEPS).reverse(pilot_starts) for path in (broad, modal))
     if _modal_is_better(modal_run, modal_reverse, broad_run, broad_reverse):
         path, run, rival = modal, modal_run, broad_run
     else:
@@ -156,7 +156,7 @@ def trial_sweeps(effort: float, final_steps: int) -> int:
     """The sweeps that a trial and its cross-examination take, over all chains."""
     scout, pilot, final = (_scaled(steps, effort) for steps in (SCOUT_STEPS, PILOT_STEPS, final_steps))
     forward = CHAINS * (3 * scout + 2 * pilot + final)
-    backward = AUDITION_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
+    backward = REVERSE_PILOT_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
     search = (CHAINS + proposals.SEARCH_CHAINS) * proposals.SWEEPS_PER_CHAIN
     return SWEEPS_PER_STEP * (forward + backward) + search
 

@@ -10,7 +10,7 @@ from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy
 from rbm_engine.core.units import Binary, Gaussian, Softmax, joined
 from rbm_engine.model.gaps import draw_gaps
-from rbm_engine.training.presenting import gain_gradient
+from rbm_engine.training.rbm.imputation import gain_gradient
 from tests import small_models as small
 
 DISCRETE = Table(

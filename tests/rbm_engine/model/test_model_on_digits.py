@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import generative
 from rbm_engine import model_file
-from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.recipe.options import TrainingOptions
 from rbm_engine.training.run import train
 from service.store.built_in.usps import fetch_usps
 

@@ -8,7 +8,7 @@ import pytest
 
 from rbm_engine import Dataset, TrainingOptions, load, to_onnx, train
 from rbm_engine.shipped import SHIPPED_MODEL
-from rbm_engine.training.options import Preset
+from rbm_engine.training.recipe.options import Preset
 from tests import small_models as small
 from tests.support.calls import digits
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import accuracy
 from rbm_engine.model.sampling import sample
-from rbm_engine.training.options import TrainingOptions
+from rbm_engine.training.recipe.options import TrainingOptions
 from rbm_engine.training.run import train
 
 

@@ -17,11 +17,11 @@ from rbm_engine.core.rbm import (
     mean_visible_from_hidden,
 )
 from rbm_engine.data.dataset import Dataset, Split
-from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
-from rbm_engine.training.optimisers import Momentum
-from rbm_engine.training.options import PretrainOptions, TrainingOptions
+from rbm_engine.training.loop.optimisers import Momentum
+from rbm_engine.training.loop.state import TrainingState
+from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
+from rbm_engine.training.recipe.options import PretrainOptions, TrainingOptions
 from rbm_engine.training.run import train
-from rbm_engine.training.state import TrainingState
 
 
 @pytest.fixture(scope="module")

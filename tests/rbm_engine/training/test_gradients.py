@@ -14,16 +14,16 @@ from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
-from rbm_engine.training import contrastive_divergence
-from rbm_engine.training.contrastive_divergence import ContrastiveDivergence
-from rbm_engine.training.gradient import DAMPING, Gradient
-from rbm_engine.training.methods.wake_sleep import add_label_gradient
-from rbm_engine.training.network import backpropagate, layer_arrays, layers_over, smoothed
-from rbm_engine.training.optimisers import Adam, Momentum
-from rbm_engine.training.options import PretrainOptions
+from rbm_engine.training.loop.optimisers import Adam, Momentum
+from rbm_engine.training.loop.state import Parameters
+from rbm_engine.training.rbm import contrastive_divergence
+from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
+from rbm_engine.training.rbm.gradient import DAMPING, Gradient
+from rbm_engine.training.rbm.tempering import Ladder
+from rbm_engine.training.recipe.options import PretrainOptions
 from rbm_engine.training.run import train
-from rbm_engine.training.state import Parameters
-from rbm_engine.training.tempering import Ladder
+from rbm_engine.training.supervised.methods.wake_sleep import add_label_gradient
+from rbm_engine.training.supervised.network import backpropagate, layer_arrays, layers_over, smoothed
 from tests.small_models import layer_states, random_layer, random_rbm
 from tests.toy_data import quick
 

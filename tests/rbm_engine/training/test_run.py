@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rbm_engine import model_file
 from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.errors import CheckpointError, DivergedError, EngineError
-from rbm_engine.training import progress as progress_module
+from rbm_engine.training.loop import progress as progress_module
 from rbm_engine.training.run import train
 from tests.toy_data import bars, measurements, quick
 

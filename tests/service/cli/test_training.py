@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rbm_engine.training.options import PretrainOptions
+from rbm_engine.training.recipe.options import PretrainOptions
 from tests.support.calls import digits
 
 QUICKLY = ("train", "--request", "quick.json")

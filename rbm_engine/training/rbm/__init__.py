@@ -1,0 +1,1 @@
+"""Training RBMs without labels, and stacking them."""

@@ -1,0 +1,81 @@
+"""The little that filling in, checking and costing a request need to know of its data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbm_engine.core.arrays import Integers
+from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, pool
+from rbm_engine.data.inputs import Description
+
+ENTROPY_CASES = 10_000
+
+
+@dataclass(frozen=True)
+class Statistics:
+    sample: Dataset
+    """One or more of the training cases."""
+    class_sizes: dict[str, Integers]
+    """For each split, as `class_sizes` gives them."""
+    bits_per_case: float
+    """The sum of the inputs' separate entropies, or one bit for each real value."""
+
+    @classmethod
+    def of(cls, data: "Dataset | Statistics") -> "Statistics":
+        if isinstance(data, Statistics):
+            return data
+        sizes = {name: class_sizes(split.labels, len(data.classes)) for name, split in data.splits.items()}
+        sample = replace(data, train=data.train.select(slice(1)), validation=None, test=None)
+        return cls(sample, sizes, _bits_per_case(data))
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Statistics"]) -> "Statistics":
+        sample = pool([part.sample for part in parts])
+        places = {name: place for place, name in enumerate(sample.classes, 1)}
+        sizes: dict[str, Integers] = {}
+        for part in parts:
+            for split, counts in part.class_sizes.items():
+                totals = sizes.setdefault(split, np.zeros(len(places) + 1, np.int64))
+                totals[[0, *(places[name] for name in part.classes)]] += counts
+        weights = [part.count("train") for part in parts]
+        return cls(sample, sizes, float(np.average([part.bits_per_case for part in parts], weights=weights)))
+
+    @property
+    def description(self) -> Description:
+        return self.sample.description
+
+    @property
+    def classes(self) -> Classes:
+        return self.sample.classes
+
+    @property
+    def width(self) -> int:
+        return self.sample.width
+
+    @property
+    def image_shape(self) -> tuple[int, int] | None:
+        return self.sample.image_shape
+
+    @property
+    def real_valued(self) -> bool:
+        return self.sample.real_valued
+
+    def count(self, *splits: str) -> int:
+        """The cases in these splits, or in all."""
+        return sum(int(self.class_sizes[split].sum()) for split in splits or self.class_sizes)
+
+
+def class_sizes(labels: Integers, classes: int = 0) -> Integers:
+    """The unlabelled cases come first, as a class of their own."""
+    return np.bincount(labels.astype(np.intp) - UNLABELLED, minlength=classes + 1)
+
+
+def _bits_per_case(dataset: Dataset) -> float:
+    if dataset.real_valued:
+        return float(dataset.width)
+    units = dataset.description.encode(dataset.train.inputs[:: len(dataset.train) // ENTROPY_CASES + 1])
+    is_known = ~np.isnan(units)
+    on = units.sum(axis=0, dtype=np.float64, where=is_known) / is_known.sum(axis=0).clip(1)
+    on = on.clip(1e-9, 1 - 1e-9)
+    return float(-(on * np.log2(on) + (1 - on) * np.log2(1 - on)).sum())

@@ -1,0 +1,1 @@
+"""Learning labels on top of the stack."""

@@ -1,0 +1,68 @@
+"""Choosing a network's weight decay and confidence when there are too few cases to hold any out."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import Split
+from rbm_engine.model.classifiers import Classifier
+from rbm_engine.model.evaluation import Evaluation
+from rbm_engine.training.loop.batches import Batches, case_order
+from rbm_engine.training.loop.epochs import Purpose, Stage, Trainer, random_stream
+from rbm_engine.training.loop.optimisers import scheduled_rate
+from rbm_engine.training.loop.state import TrainingState
+from rbm_engine.training.recipe.options import ClassifierOptions
+from rbm_engine.training.supervised.calibration import best_inverse_temperature, held_out_scores
+from rbm_engine.training.supervised.methods import method_of
+
+DECAY_FACTORS = (0.25, 1, 4)
+
+
+class Choice(NamedTuple):
+    weight_decay: float
+    inverse_temperature: float
+    evaluation: Evaluation
+    """Of every case, each under the network that did not learn from it."""
+
+
+def cross_validate(trainer: Trainer, options: ClassifierOptions, start: Classifier, cases: Split) -> Choice:
+    """The folds leave nothing in the history or the checkpoint, so a resumed job runs them again."""
+    folds = np.empty(len(cases), np.intp)
+    shuffled = case_order(cases.labels, "shuffled", random_stream(trainer.options, Purpose.HOLD_OUT))
+    folds[shuffled[np.argsort(cases.labels[shuffled], kind="stable")]] = np.arange(len(cases)) % options.folds
+    labels = np.concatenate([cases.labels[folds == fold] for fold in range(options.folds)])
+    choices = []
+    for factor in DECAY_FACTORS:
+        tried = options.model_copy(update={"weight_decay": min(factor * options.weight_decay, 1)})
+        predicted = np.concatenate(
+            [
+                _predict(trainer, tried, start, cases.select(folds != fold), cases.inputs[folds == fold])
+                for fold in range(options.folds)
+            ]
+        )
+        inverse_temperature = best_inverse_temperature(predicted, labels)
+        loss = held_out_scores(predicted, labels, inverse_temperature)["validation_loss"]
+        confusion = np.zeros((predicted.shape[1],) * 2, np.int64)
+        np.add.at(confusion, (labels, predicted.argmax(axis=1)), 1)
+        choices.append(Choice(tried.weight_decay, inverse_temperature, Evaluation(loss, confusion)))
+    return min(choices, key=lambda choice: np.nan_to_num(choice.evaluation.loss, nan=np.inf))
+
+
+def _predict(
+    trainer: Trainer, options: ClassifierOptions, start: Classifier, train: Split, inputs: Floats
+) -> Floats:
+    batches = Batches(train, options.batch_size, options.order)
+    stage = Stage("fold", 0, batches, options.epochs, options.rates[0], options.schedule)
+    learner = method_of(options).learner(replace(trainer, state=TrainingState("")), stage, options, start)
+    randomness = random_stream(trainer.options, Purpose.BATCHES)
+    for epoch in range(stage.epochs):
+        order = np.resize(
+            case_order(train.labels, options.order, randomness), (batches.per_epoch, batches.size)
+        )
+        for update, chosen in enumerate(order, epoch * batches.per_epoch):
+            rate = scheduled_rate(stage.rate, stage.schedule, (update + 0.5) / stage.updates)
+            learner.update(train.select(chosen), rate, epoch, randomness)
+        trainer.reporter.pulse()
+    return learner.classifier.log_probabilities(inputs)

@@ -1,0 +1,191 @@
+"""Training the classifier, and choosing its epoch and learning rate by validation loss."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rbm_engine.core.arrays import map_chunks
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.errors import DivergedError
+from rbm_engine.model.classifiers import Classifier, Network
+from rbm_engine.training.loop.batches import Batches
+from rbm_engine.training.loop.epochs import Stage, Trainer
+from rbm_engine.training.loop.state import Record
+from rbm_engine.training.rbm.pretraining import features
+from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE
+from rbm_engine.training.recipe.options import ClassifierOptions
+from rbm_engine.training.supervised.calibration import (
+    at_inverse_temperature,
+    best_inverse_temperature,
+    held_out_scores,
+)
+from rbm_engine.training.supervised.cross_validation import Choice, cross_validate
+from rbm_engine.training.supervised.distortion import distort
+from rbm_engine.training.supervised.methods import Start, method_of
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How one learning rate did. If it diverged, it has a `failure` and nothing else."""
+
+    learning_rate: float
+    classifier: Classifier | None = None
+    epoch: int | None = None
+    validation_loss: float | None = None
+    validation_error_rate: float | None = None
+    failure: str | None = None
+    cross_validation: Choice | None = None
+
+    def summary(self) -> Record:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("classifier", "cross_validation")
+        }
+
+
+def classifier_stages(options: ClassifierOptions, name: str = "classifier") -> list[str]:
+    """One for each learning rate."""
+    count = len(options.rates)
+    return [name] if count == 1 else [f"{name} {number + 1}" for number in range(count)]
+
+
+def train_classifier(
+    trainer: Trainer,
+    options: ClassifierOptions,
+    start: Start[Classifier],
+    data: Dataset,
+    title: str = "classifier",
+) -> tuple[Trial, list[Trial]]:
+    """Try each learning rate from `start`, on the same batches. Returns the best trial, and all of them."""
+    train, validation = data.train.labelled(), data.validation and data.validation.labelled()
+    classifier, frozen = start
+    if frozen:
+        train = features(frozen, train, trainer.reporter.pulse)
+        validation = validation and features(frozen, validation, trainer.reporter.pulse)
+    batches = Batches(train, options.batch_size, options.order)
+    if trainer.options.augment and (shape := data.image_shape):
+        batches = replace(batches, distort=partial(distort, shape, trainer.options.distortion))
+    choice = cross_validate(trainer, options, classifier, train) if options.folds else None
+    if choice:
+        options = options.model_copy(update={"weight_decay": choice.weight_decay})
+    trials = []
+    for name, rate in zip(classifier_stages(options, title), options.rates, strict=True):
+        stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
+        trials.append(_try_rate(trainer, stage, options, classifier, validation))
+    best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))
+    if best.failure:
+        raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
+    if choice and best.classifier:
+        calibrated = at_inverse_temperature(best.classifier, choice.inverse_temperature)
+        best = replace(best, classifier=calibrated, cross_validation=choice)
+    if isinstance(best.classifier, Network):
+        best = replace(best, classifier=replace(best.classifier, layers=(*frozen, *best.classifier.layers)))
+    return best, trials
+
+
+def _try_rate(
+    trainer: Trainer,
+    stage: Stage,
+    options: ClassifierOptions,
+    start: Classifier,
+    validation: Split | None,
+) -> Trial:
+    state = trainer.state
+    trainer.reporter.begin(stage.name, len(state.records(stage.name)) / max(stage.epochs, 1))
+    if stage.name not in state.failures:
+        learner = _ValidatedLearner(trainer, stage, options, start, validation)
+        try:
+            trainer.run(stage, learner, learner.is_out_of_patience)
+            return learner.conclude()
+        except DivergedError as error:
+            state.failures[stage.name] = str(error)
+        finally:
+            state.forget(f"{stage.name}/")
+    return Trial(stage.rate, failure=state.failures[stage.name])
+
+
+@dataclass
+class BestEpoch:
+    """The epoch with the lowest loss or, to `allow_for_noise`, the latest within a standard error of it.
+
+    The lowest of many noisy scores is often mere luck, and a later epoch has had a finer rate.
+    """
+
+    allow_for_noise: bool
+    count: int = 0
+    best: int = 0
+    lowest_loss: float = math.inf
+
+    def add(self, score: Record) -> None:
+        self.count += 1
+        if (loss := score["validation_loss"]) is None:
+            return
+        if loss < self.lowest_loss:
+            self.best, self.lowest_loss = self.count, loss
+        elif self.allow_for_noise and loss - score["validation_loss_noise"] <= self.lowest_loss:
+            self.best = self.count
+
+
+class _ValidatedLearner:
+    """A classifier's learner, with a validation score after each epoch and a copy of the best so far."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        stage: Stage,
+        options: ClassifierOptions,
+        start: Classifier,
+        validation: Split | None,
+    ) -> None:
+        self._learner = method_of(options).learner(trainer, stage, options, start)
+        self._options, self._rate, self._pulse = options, stage.rate, trainer.reporter.pulse
+        self._validation = validation
+        self._epochs = BestEpoch(allow_for_noise=options.patience is None)
+        for score in trainer.state.records(stage.name):
+            self._epochs.add(score)
+        self.parameters = self._learner.parameters
+        if options.keep_best:
+            self._best = trainer.state.keep(f"best {stage.name}", self.parameters.arrays).vector
+
+    def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
+        self._learner.update(batch, rate, epoch, randomness)
+
+    def measure(self) -> Record:
+        score, _ = self._validate()
+        self._epochs.add(score)
+        if self._options.keep_best and self._epochs.best == self._epochs.count:
+            self._best[:] = self.parameters.vector
+        return self._learner.measure() | score
+
+    def is_out_of_patience(self) -> bool:
+        patience = self._options.patience
+        return patience is not None and self._epochs.count - self._epochs.best >= patience
+
+    def conclude(self) -> Trial:
+        if self._options.keep_best:
+            self.parameters.vector[:] = self._best
+        epoch = self._epochs.best if self._options.keep_best else self._epochs.count
+        score, inverse_temperature = self._validate()
+        classifier = at_inverse_temperature(self._learner.classifier, inverse_temperature)
+        return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
+
+    def _validate(self) -> tuple[Record, float]:
+        """The validation score, and the factor on the logits at which it was reached."""
+        if not self._validation:
+            return dict.fromkeys(["validation_loss", "validation_loss_noise", "validation_error_rate"]), 1.0
+        predict = self._learner.classifier.log_probabilities
+        inputs, labels = self._validation.inputs, self._validation.labels
+        logits = map_chunks(predict, inputs, self._pulse)
+        # Smoothing and decay both teach doubt. Folds, where there are any, have their own temperature.
+        is_regularised = (
+            self._options.label_smoothing or self._options.weight_decay
+        ) and not self._options.folds
+        calibrates = (
+            isinstance(self._learner.classifier, Network)
+            and is_regularised
+            and len(labels) >= FEWEST_TO_DECIDE
+        )
+        inverse_temperature = best_inverse_temperature(logits, labels) if calibrates else 1.0
+        return held_out_scores(logits, labels, inverse_temperature), inverse_temperature
