@@ -11,7 +11,7 @@ from rbm_engine.data.columns import ColumnKind
 from rbm_engine.data.framing import MAX_STROKE, Framing
 from rbm_engine.errors import ModelFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DEEPEST_NESTING = 16
 
 _Share = Annotated[float, Field(ge=0, le=1)]

@@ -109,8 +109,8 @@ def test_other_files_are_not_models(data):
 
 
 def test_a_newer_format_is_named_whatever_else_has_changed():
-    with pytest.raises(ModelFileError, match=r"newer format \(version 3\)"):
-        model_file.loads(npz({"meta": '{"format_version": 3}'}))
+    with pytest.raises(ModelFileError, match=r"newer format \(version 4\)"):
+        model_file.loads(npz({"meta": '{"format_version": 4}'}))
 
 
 def test_a_pickle_is_refused_and_not_run(tmp_path):
