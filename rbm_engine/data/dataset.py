@@ -151,7 +151,10 @@ class Dataset:
         return replace(self, **changed)
 
     def with_classes(self, classes: Classes) -> "Dataset":
-        """The same cases, with labels that index `classes`, which must include all of this data set's."""
+        """The same cases, with labels that index `classes`, which must include all of this data set's.
+
+        Classes are matched by their text, since the digit 7 becomes "7" in a model that also learns "X".
+        """
         if self.label_kind == "number":
             if classes:
                 raise EngineError(
@@ -159,14 +162,14 @@ class Dataset:
                     "Read the data again with label_kind set to class."
                 )
             return self
-        places = {name: index for index, name in enumerate(classes)}
-        if missing := [name for name in self.classes if name not in places]:
+        places = {str(name): index for index, name in enumerate(classes)}
+        if missing := [name for name in self.classes if str(name) not in places]:
             raise EngineError(
                 f"The data has the class {missing[0]!r}, which is not among {list(classes)[:20]}. "
                 "Use data with the same labels."
             )
         # UNLABELLED is −1, so it picks the last entry.
-        moved = np.array([*(places[name] for name in self.classes), UNLABELLED])
+        moved = np.array([*(places[str(name)] for name in self.classes), UNLABELLED])
         return replace(
             self.map_splits(lambda split: Split(split.inputs, moved[split.labels])), classes=classes
         )

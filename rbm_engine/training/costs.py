@@ -7,6 +7,7 @@ import numpy as np
 
 from rbm_engine.core.arrays import CHUNK_ROWS
 from rbm_engine.core.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
+from rbm_engine.training.continuation import REPLAY_SWEEPS
 from rbm_engine.training.rbm.density import search_work
 from rbm_engine.training.rbm.pretraining import rbm_stage
 from rbm_engine.training.recipe.holdout import count_cases
@@ -15,7 +16,6 @@ from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.supervised.cross_validation import DECAY_FACTORS
 from rbm_engine.training.supervised.methods import method_of
 from rbm_engine.training.supervised.rejection import added_cases
-from rbm_engine.training.supervised.replay import SWEEPS
 from rbm_engine.training.supervised.selection import classifier_stages
 from rbm_engine.training.supervised.self_training import SHARES, rounds
 
@@ -58,7 +58,7 @@ def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float
             epoch = method_of(classifier).cost(classifier, shapes, classes, seen, predicting)
             work[name] = classifier.epochs * epoch * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
     work[FINAL_STAGE] = (
-        EPOCH_WORK + predicting * dataset.count() + samples * SWEEPS * 2 * pass_work(shapes[-1:])
+        EPOCH_WORK + predicting * dataset.count() + samples * REPLAY_SWEEPS * 2 * pass_work(shapes[-1:])
     )
     return work
 

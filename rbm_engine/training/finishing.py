@@ -17,12 +17,12 @@ from rbm_engine.model.evaluation import Evaluation, evaluate
 from rbm_engine.model.familiarity import calibrate
 from rbm_engine.model.sampling import sample
 from rbm_engine.model.scoring import score
+from rbm_engine.training.continuation import REPLAY_SWEEPS
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.loop.progress import Reporter
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.monitoring import reconstruction_errors
 from rbm_engine.training.supervised.rejection import with_few_false_rejections
-from rbm_engine.training.supervised.replay import SWEEPS
 
 CASES_SAMPLED = 256
 HANDFUL = 20
@@ -61,17 +61,20 @@ def finish(
             metrics[name] = metrics.get(name, {}) | {"log_likelihood": log_likelihood}
     warnings = model.metrics.get("warnings", []) + _diagnose(model, dataset.train.inputs, evaluations)
     metrics |= {"gaps": gaps} if (gaps := dataset.count_gaps()) else {}
-    validation = visible.validation.inputs if visible.validation else None
-    if model.rejects:
-        # Samples would say nothing of how many real pictures are rejected.
-        model = model if model.request["rehearsal"] else with_few_false_rejections(model, visible)
-    else:
-        familiarity = calibrate(
-            model.rbms[0], visible.train.inputs, validation, is_table=not model.image_shape
-        )
-        model = replace(model, familiarity=familiarity)
+    model = _with_unfamiliar_test(model, visible)
     reporter.begin(FINAL_STAGE, done=1.0)
     return replace(model, metrics=metrics | model.metrics | {"warnings": warnings})
+
+
+def _with_unfamiliar_test(model: Model, visible: Dataset) -> Model:
+    if model.rejects:
+        # Replayed cases would say nothing of how many real pictures are rejected.
+        return model if model.request["rehearsal"] else with_few_false_rejections(model, visible)
+    validation = visible.validation.inputs if visible.validation else None
+    found = model.familiarity or calibrate(
+        model.rbms[0], visible.train.inputs, validation, not model.image_shape
+    )
+    return replace(model, familiarity=found)
 
 
 def _no_worse_than_greedy(
@@ -105,7 +108,7 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
     """Warnings, each with a `code` and a `message`. `inputs` are training cases on the data's own scale."""
     inputs, rehearsed = spread_cases(inputs, CASES_SAMPLED), bool(model.request["rehearsal"])
     if rehearsed:  # a few corrections leave most features off, and are not all that the model has learnt
-        inputs = np.vstack([inputs, sample(model, CASES_SAMPLED, SWEEPS, seed=0)])
+        inputs = np.vstack([inputs, sample(model, CASES_SAMPLED, REPLAY_SWEEPS, seed=0)])
     warnings: list[Record] = []
     for layer, rbm in enumerate(model.rbms, 1):
         warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))

@@ -23,10 +23,10 @@ from rbm_engine.training.costs import cost
 from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.loop.progress import Progress
 from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
-from rbm_engine.training.presets import resolve
 from rbm_engine.training.rbm.likelihood import QUICK_EXACT_UNITS, without_outliers
 from rbm_engine.training.recipe.holdout import count_cases, has_validation, hold_out
 from rbm_engine.training.recipe.options import Fields, TrainingOptions, merge
+from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.run import train
 
@@ -38,14 +38,8 @@ MOST_RUNS = 64
 
 class PlannedRun(NamedTuple):
     settings: Fields
-    options: TrainingOptions
-    """With the settings in, and not yet resolved."""
     resolved: TrainingOptions
     cost: float
-
-    @property
-    def is_cross_validated(self) -> bool:
-        return bool(self.resolved.classifier and self.resolved.classifier.folds)
 
 
 def plan(
@@ -57,11 +51,14 @@ def plan(
         raise EngineError(f"A sweep makes from 1 to {MOST_RUNS} runs; give fewer values, and one at least.")
     combinations = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     runs = [_run(options, settings, statistics, start_from) for settings in combinations]
-    if not all(run.is_cross_validated for run in runs):
-        options = _with_options(options, {"validation_fraction": options.validation_fraction})
-        runs = [_run(options, settings, statistics, start_from) for settings in combinations]
+    if not all(run.resolved.classifier and run.resolved.classifier.folds for run in runs):
+        # All the runs hold out the same cases: as many as any would alone.
+        fraction = max(run.resolved.validation_fraction for run in runs) or options.validation_fraction
+        if "validation" not in statistics.class_sizes:
+            options = _with_options(options, {"validation_fraction": fraction})
+            runs = [_run(options, settings, statistics, start_from) for settings in combinations]
     for run in runs:
-        _check_comparable(run, runs[0].resolved, statistics)
+        _check_comparable(run.resolved, runs[0].resolved, statistics)
     return runs
 
 
@@ -83,14 +80,14 @@ def sweep(
     recipe = f"{recipe_of(options, dataset, start_from)} {json.dumps(grid)}"
     # The history has a row for each run that has ended. "best" is a model file, and "run" a checkpoint.
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
-    if not runs[0].is_cross_validated:
-        dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
+    fraction = runs[0].resolved.validation_fraction
+    dataset = hold_out(dataset, fraction, random_stream(options, Purpose.HOLD_OUT))
     for run in runs[len(state.history) :]:
         relay, rows = _Relay(state, runs, on_progress), state.history
         row = {"run": len(rows) + 1, "settings": run.settings, "failure": None}
         resume = state.vectors.pop("run").tobytes() if "run" in state.vectors else None
         try:
-            model = train(dataset, run.options, start_from=start_from, resume=resume, on_progress=relay)
+            model = train(dataset, run.resolved, start_from=start_from, resume=resume, on_progress=relay)
             row |= _validation(model, dataset, relay.pulse)
             if not rows or _rank(row) < min(map(_rank, rows)):
                 state.vectors["best"] = _as_vector(model_file.dumps(model))
@@ -109,11 +106,13 @@ def _run(
     for key in settings:
         if key.partition(".")[0] not in TrainingOptions.model_fields or key == "validation_fraction":
             raise EngineError(f"{key[:100]!r} cannot be swept; name an option, as in pretrain.epochs.")
-    asked = _with_options(options, settings)
-    resolved = resolve(asked, data, start_from)
+    resolved = resolve(_with_options(options, settings), data, start_from)
+    # A search would move a swept setting from the value that it is ranked under.
+    swept = {key.removeprefix("pretrain.") for key in settings}
+    resolved.pretrain.search = [name for name in resolved.pretrain.search if name not in swept]
     *_, below, top = data.width, *resolved.layer_sizes
     judging = 0 if resolved.classifier else 2 * typical_sweeps(1) * pass_work([(below, top)])
-    return PlannedRun(settings, asked, resolved, cost(resolved, data) + judging)
+    return PlannedRun(settings, resolved, cost(resolved, data) + judging)
 
 
 def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions:
@@ -129,8 +128,7 @@ def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions
         raise EngineError(f"The sweep cannot set {where} to {value}: {first['msg']}.") from None
 
 
-def _check_comparable(planned: PlannedRun, first: TrainingOptions, data: Statistics) -> None:
-    run = planned.resolved
+def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Statistics) -> None:
     if (run.classifier is None) != (first.classifier is None):
         raise EngineError("Runs with and without a classifier cannot be ranked together; sweep them apart.")
     if run.classifier is None and (
@@ -142,7 +140,7 @@ def _check_comparable(planned: PlannedRun, first: TrainingOptions, data: Statist
         )
     labelled = count_cases(data, run.validation_fraction).labelled_validation
     has_cases = labelled if run.classifier else has_validation(data, run.validation_fraction)
-    if not (has_cases or planned.is_cross_validated):
+    if not (has_cases or (run.classifier and run.classifier.folds)):
         raise EngineError(
             "A sweep needs validation cases; raise validation_fraction, or add a validation split."
         )

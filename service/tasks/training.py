@@ -17,8 +17,8 @@ from rbm_engine.errors import CheckpointError, InvalidInputError
 from rbm_engine.model import Model
 from rbm_engine.training.costs import cost, memory_bytes
 from rbm_engine.training.loop.progress import Progress
-from rbm_engine.training.presets import resolve
 from rbm_engine.training.recipe.options import TrainingOptions
+from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.run import train
 from rbm_engine.training.sweep import Grid, plan, sweep

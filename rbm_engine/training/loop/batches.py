@@ -13,6 +13,8 @@ from rbm_engine.data.dataset import Split
 from rbm_engine.training.recipe.options import Order
 
 VALUES_IN_A_BLOCK = 2**19
+WORTH_A_THREAD = 2**17
+"""An epoch of fewer values is made sooner than another thread could hand it over."""
 
 Block: TypeAlias = tuple[Split, Randomness]
 
@@ -39,7 +41,8 @@ class Batches:
     def stream(self, epochs: Iterator[Randomness]) -> Generator[Block, None, None]:
         """Each batch with the randomness to learn from it. An epoch depends only on its own randomness."""
         blocks = (block for randomness in epochs for block in self._blocks(randomness))
-        for block, randomness in _one_ahead(blocks):
+        is_large = len(self.cases) * (self.cases.inputs.shape[1] + self.draws_a_case) >= WORTH_A_THREAD
+        for block, randomness in _one_ahead(blocks) if is_large else blocks:
             for start in range(0, len(block), self.size):
                 yield block.select(slice(start, start + self.size)), randomness
 

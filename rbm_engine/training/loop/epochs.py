@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
+from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import CourseRandomness, Randomness
 from rbm_engine.data.dataset import Split
 from rbm_engine.errors import DivergedError
@@ -58,6 +59,8 @@ class Stage:
     epochs: int
     rate: float
     schedule: Schedule
+    is_recorded: bool = True
+    """Whether its epochs go into the history, and count as progress."""
 
     @property
     def updates(self) -> int:
@@ -73,21 +76,38 @@ class Trainer:
     reporter: Reporter
 
     def run(self, stage: Stage, learner: Learner, is_done: Callable[[], bool] = lambda: False) -> None:
-        """Train the epochs of `stage` that the history lacks, or until it `is_done`."""
+        """Train the epochs of `stage` that the history lacks, or until it `is_done`.
+
+        A stage that diverged raises the same error when the job is resumed, with no work done again.
+        """
+        state = self.state
+        try:
+            if stage.name in state.failures:
+                raise DivergedError(state.failures[stage.name])
+            self._run_epochs(stage, learner, is_done)
+        except DivergedError as error:
+            state.failures[stage.name] = str(error)
+            raise
+        finally:
+            state.forget(f"{stage.name}/")
+
+    def _run_epochs(self, stage: Stage, learner: Learner, is_done: Callable[[], bool]) -> None:
         remaining = range(len(self.state.records(stage.name)), stage.epochs)
+        self.reporter.begin(stage.name, remaining.start / max(stage.epochs, 1))
         monitor = UpdateMonitor(learner.parameters, random_stream(self.options, Purpose.MONITORING))
         orders = (random_stream(self.options, Purpose.BATCHES, stage.layer, epoch) for epoch in remaining)
         with closing(stage.batches.stream(orders)) as batches:
             for epoch in remaining:
                 if is_done():
                     break
-                record = self._run_epoch(stage, learner, epoch, batches, monitor)
-                self.state.history.append(record)
-                self.reporter.report(epoch_ended=True)
+                change = self._run_epoch(stage, learner, epoch, batches, monitor)
+                if stage.is_recorded:
+                    self._record(stage, epoch, learner.measure() | monitor.measure(change))
 
     def _run_epoch(
         self, stage: Stage, learner: Learner, epoch: int, batches: Iterator[Block], monitor: UpdateMonitor
-    ) -> Record:
+    ) -> Floats:
+        """Gives the change that the epoch's middle update made to the weights that `monitor` watches."""
         per_epoch, total = stage.batches.per_epoch, stage.updates
         updates = range(epoch * per_epoch, (epoch + 1) * per_epoch)
         watched = updates[per_epoch // 2]
@@ -99,15 +119,19 @@ class Trainer:
             learner.update(batch, rate, epoch, randomness)
             if update == watched:
                 change = monitor.weights() - before
-            self.reporter.advance((update + 1) / total)
+            self.reporter.advance((update + 1) / total if stage.is_recorded else 0)
         vector = learner.parameters.vector
         if not -LARGEST_WEIGHT < vector.min() <= vector.max() < LARGEST_WEIGHT:
             raise _diverged(stage, epoch, f"its weights grew past {LARGEST_WEIGHT:g}")
-        record = {"stage": stage.name, "epoch": epoch + 1, "learning_rate": stage.rate}
-        record |= learner.measure() | monitor.measure(change)
-        if not all(math.isfinite(value) for value in record.values() if isinstance(value, float)):
+        return change
+
+    def _record(self, stage: Stage, epoch: int, measures: Record) -> None:
+        if not all(math.isfinite(value) for value in measures.values() if isinstance(value, float)):
             raise _diverged(stage, epoch, "its activities overflowed")
-        return record
+        self.state.history.append(
+            {"stage": stage.name, "epoch": epoch + 1, "learning_rate": stage.rate} | measures
+        )
+        self.reporter.report(epoch_ended=True)
 
 
 def _diverged(stage: Stage, epoch: int, cause: str) -> DivergedError:

@@ -13,7 +13,7 @@ from rbm_engine.core.partition import LogZ
 from rbm_engine.core.partition.ais import typical_sweeps
 from rbm_engine.core.rbm import RBM
 from rbm_engine.data.dataset import Dataset
-from rbm_engine.errors import DivergedError, EngineError, UnsupportedError
+from rbm_engine.errors import DivergedError
 from rbm_engine.training.loop.epochs import Trainer
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.likelihood import (
@@ -23,10 +23,9 @@ from rbm_engine.training.rbm.likelihood import (
     LikelihoodTracker,
     following_work,
 )
-from rbm_engine.training.rbm.pretraining import RbmLearner, begin_stage, initial_rbm, rbm_stage
-from rbm_engine.training.recipe.holdout import count_cases, has_validation
-from rbm_engine.training.recipe.options import Fields, Searched, TrainingOptions
-from rbm_engine.training.recipe.statistics import Statistics
+from rbm_engine.training.rbm.pretraining import RbmLearner, initial_rbm, rbm_stage
+from rbm_engine.training.recipe.options import Searched, TrainingOptions
+from rbm_engine.training.recipe.rules import MOST_TEMPERED_UNITS
 
 FACTORS: dict[Searched, tuple[float, ...]] = {
     "learning_rate": (1 / 3,),  # a higher rate flatters a short trial, and spoils the long run
@@ -35,13 +34,6 @@ FACTORS: dict[Searched, tuple[float, ...]] = {
 }
 """Each setting gets two trials at most. It moves by a factor while that helps, and then tries the next."""
 
-MOST_TEMPERED_UNITS = 750
-LARGE_RECIPE: Fields = {"gradient": "centred", "temperatures": 1, "batch_size": 100, "learning_rate": 0.12}
-"""A few temperatures span too little of a large RBM. Its chains move on because learning raises the energy
-where they are, and whitening would damp that."""
-
-USUAL_EPOCHS, MOST_EPOCHS = 40, 500
-FEWEST_UPDATES, MOST_UPDATES = 16_000, 60_000
 TRIAL_SHARE = 0.2
 TRIAL_EFFORT = 0.1
 WORTH_MOVING = 0.0005
@@ -129,24 +121,21 @@ class Search:
 
     def _run(self, name: str, settings: dict[str, float]) -> Candidate:
         trainer = replace(self._trainer, options=_with_settings(self._trainer.options, settings))
-        start, state = self._start, trainer.state
+        start, run = self._start, Candidate(name, settings)
         if start.hidden_units != settings["hidden_units"]:
             start = initial_rbm(trainer.options, 1, start.visible, self._data.train.inputs, labels=0)
-        run = Candidate(name, settings)
-        if name not in state.failures:
-            stage = begin_stage(trainer, name, 1, start, self._data.train)
-            learner = RbmLearner(trainer, stage, start, self._data.validation, self._learn_gains)
-            tracker = LikelihoodTracker(trainer, stage, learner, self._estimator)
-            try:
-                trainer.run(stage, tracker, tracker.has_overfitted)
-                contenders = [self._judged(run, *each) for each in tracker.contenders().items()]
-                mixed = all(each.chains_mixed for each in contenders)
-                run = replace(max(contenders, key=lambda each: each.lower_bound), chains_mixed=mixed)
-            except DivergedError as error:
-                state.failures[name] = str(error)
-            state.forget(f"{name}/")
-        self._runs.append(replace(run, failure=state.failures.get(name)))
-        return self._runs[-1]
+        learner = RbmLearner(trainer, name, 1, start, self._data, self._learn_gains)
+        tracker = LikelihoodTracker(trainer, learner, self._estimator)
+        try:
+            trainer.run(learner.stage, tracker, tracker.has_overfitted)
+        except DivergedError as error:
+            run = replace(run, failure=str(error))
+        else:
+            contenders = [self._judged(run, *each) for each in tracker.contenders().items()]
+            mixed = all(each.chains_mixed for each in contenders)
+            run = replace(max(contenders, key=lambda each: each.lower_bound), chains_mixed=mixed)
+        self._runs.append(run)
+        return run
 
     def _judged(self, run: Candidate, epoch: int, fit: Fit) -> Candidate:
         """While chains mix, the training likelihood rises, and the running estimate of it is about right."""
@@ -158,49 +147,6 @@ class Search:
         mixed = found["train_log_likelihood"] > expected - tolerance
         return Candidate(
             run.stage, run.settings, fit, epoch, log_z, found["validation_log_likelihood"], mixed
-        )
-
-
-def density_defaults(asked: TrainingOptions, dataset: Statistics, chosen: Fields) -> Fields:
-    """The `density` preset's length and search, and as much of its recipe as the `chosen` options allow."""
-    cases = count_cases(dataset, asked.validation_fraction).train
-    first_layer = asked.hidden_units[0] if isinstance(asked.hidden_units, list) else 0
-    is_large = dataset.description.units(asked.visible_type).size + first_layer > MOST_TEMPERED_UNITS
-    recipe: Fields = {"batch_size": asked.pretrain.batch_size} | (LARGE_RECIPE if is_large else {})
-    batch_size = min(chosen.get("pretrain", {}).get("batch_size", recipe["batch_size"]), cases)
-    per_epoch = math.ceil(cases / batch_size)
-    updates = min(max(USUAL_EPOCHS * (1 + is_large) * per_epoch, FEWEST_UPDATES), MOST_UPDATES)
-    can_judge = asked.pretrain.keep_best and has_validation(dataset, asked.validation_fraction)
-    fixed = {*chosen, *chosen.get("pretrain", {})}
-    pretrain: Fields = recipe | {
-        "batch_size": batch_size,
-        "epochs": min(math.ceil(updates / per_epoch), MOST_EPOCHS),
-        "search": [name for name in FACTORS if name not in fixed and can_judge],
-        "keep_best": can_judge,
-        "method": "pcd",
-    }
-    if not asked.can_temper:
-        pretrain["temperatures"] = 1
-    return {"pretrain": pretrain}
-
-
-def check_density(options: TrainingOptions, dataset: Statistics, is_continued: bool) -> None:
-    pretrain = options.pretrain
-    if pretrain.search and not pretrain.keep_best:
-        raise UnsupportedError("pretrain.search needs pretrain.keep_best; set that, or search nothing.")
-    if not pretrain.keep_best:
-        return
-    if "hidden_units" in pretrain.search and (is_continued or len(options.layer_sizes) > 1):
-        raise UnsupportedError("pretrain.search can change hidden_units only in one new RBM.")
-    if options.unit_types[1] != "binary" or (options.has_label_units and len(options.layer_sizes) == 1):
-        raise UnsupportedError(
-            "pretrain.keep_best, and so the density preset, needs a first RBM with binary hidden units and "
-            "no label units; change those, or set it to false."
-        )
-    if not has_validation(dataset, options.validation_fraction):
-        raise EngineError(
-            "pretrain.keep_best needs validation cases, and there are none. "
-            "Raise validation_fraction, add a validation split, or set it to false."
         )
 
 

@@ -16,7 +16,7 @@ from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.inputs import Table
 from rbm_engine.model import Model
 from rbm_engine.model.scoring import score
-from rbm_engine.training.loop.epochs import Purpose, Stage, Trainer, random_stream
+from rbm_engine.training.loop.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.pretraining import RbmLearner
 
@@ -79,9 +79,8 @@ class LikelihoodTracker:
     from mode to mode and hides how much has been learnt.
     """
 
-    def __init__(
-        self, trainer: Trainer, stage: Stage, learner: RbmLearner, estimator: LikelihoodEstimator
-    ) -> None:
+    def __init__(self, trainer: Trainer, learner: RbmLearner, estimator: LikelihoodEstimator) -> None:
+        stage = learner.stage
         self._trainer, self._stage, self._learner, self._estimator = trainer, stage, learner, estimator
         self.parameters = learner.parameters
         state, name = trainer.state, stage.name

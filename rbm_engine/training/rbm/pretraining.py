@@ -92,10 +92,16 @@ def with_label_units(split: Split, classes: int) -> Split:
 
 class RbmLearner:
     def __init__(
-        self, trainer: Trainer, stage: Stage, start: RBM, validation: Split | None, learn_gains: bool
+        self, trainer: Trainer, name: str, layer: int, start: RBM, data: Dataset, learn_gains: bool
     ) -> None:
-        options, state = trainer.options, trainer.state
+        options, state, validation = trainer.options, trainer.state, data.validation
         self._options = pretrain = options.pretrain
+        draws = start.visible_units * (pretrain.sample_input + pretrain.sample_reconstruction)
+        batches = Batches(
+            data.train, pretrain.batch_size, pretrain.order, draws_a_case=draws + start.hidden_units
+        )
+        rate = options.layer_rates[layer - 1]
+        self.stage = stage = Stage(name, layer, batches, pretrain.epochs, rate, pretrain.schedule)
         self.parameters = state.keep(stage.name, start.astype(options.precision).arrays)
         self.rbm = start.with_arrays(*self.parameters.arrays)
         has_momentum = pretrain.momentum or (pretrain.initial_momentum and pretrain.initial_epochs)
@@ -108,7 +114,6 @@ class RbmLearner:
         self.imputer = Imputer(self.rbm, inputs, gains)
         self._monitor = RbmMonitor(self.rbm, inputs, validation.inputs if validation else None)
         self._monitoring = partial(random_stream, options, Purpose.MONITORING, stage.layer)
-        self._full_rate = stage.rate
         if stage.layer == 1:
             trainer.reporter.first_layer = self.rbm
 
@@ -119,7 +124,7 @@ class RbmLearner:
         visible = batch.inputs
         if self.imputer.alters_training_cases:
             visible = self.imputer.present(visible, randomness)
-            self.imputer.learn(visible, pace=rate and rate / self._full_rate)
+            self.imputer.learn(visible, pace=rate and rate / self.stage.rate)
         self._divergence.add_gradient(self._optimiser, visible, options.gibbs_steps, randomness)
         self._optimiser.finish()
 
@@ -130,18 +135,6 @@ class RbmLearner:
 def train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset, learn_gains: bool) -> Imputer:
     if labels := start.visible_units - data.width:
         data = data.map_splits(lambda split: with_label_units(split.labelled(), labels))
-    stage = begin_stage(trainer, rbm_stage(layer), layer, start, data.train)
-    learner = RbmLearner(trainer, stage, start, data.validation, learn_gains)
-    trainer.run(stage, learner)
-    trainer.state.forget(f"{stage.name}/")
+    learner = RbmLearner(trainer, rbm_stage(layer), layer, start, data, learn_gains)
+    trainer.run(learner.stage, learner)
     return learner.imputer
-
-
-def begin_stage(trainer: Trainer, name: str, layer: int, start: RBM, cases: Split) -> Stage:
-    options = trainer.options.pretrain
-    trainer.reporter.begin(name, len(trainer.state.records(name)) / max(options.epochs, 1))
-    draws = start.visible_units * (options.sample_input + options.sample_reconstruction) + start.hidden_units
-    batches = Batches(cases, options.batch_size, options.order, draws_a_case=draws)
-    return Stage(
-        name, layer, batches, options.epochs, trainer.options.layer_rates[layer - 1], options.schedule
-    )

@@ -1,13 +1,13 @@
 """Every training option, declared once with its range and meaning.
 
-The values here are only the base that `presets.resolve` builds on: `given()` has what the user chose.
+The values here are only the base that the presets and rules build on: `given()` has what the user chose.
 """
 
-import pkgutil
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from numbers import Integral
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from rbm_engine.core.units import UnitType
 
@@ -17,13 +17,7 @@ Order: TypeAlias = Literal["shuffled", "balanced", "file"]
 GradientKind: TypeAlias = Literal["plain", "centred", "whitened"]
 Searched: TypeAlias = Literal["learning_rate", "weight_decay", "hidden_units"]
 Schedule: TypeAlias = Literal["constant", "cosine"]
-
-if TYPE_CHECKING:
-    MethodName: TypeAlias = str
-else:
-    MethodName = Literal[
-        *(file.name for file in pkgutil.iter_modules([str(Path(__file__).parents[1] / "supervised/methods")]))
-    ]
+MethodName: TypeAlias = Literal["fine_tune", "frozen", "wake_sleep"]
 
 Epochs = Annotated[int, Field(ge=0, le=100_000, description="Passes through the training cases")]
 BatchSize = Annotated[int, Field(ge=1, le=100_000, description="Cases in each update")]
@@ -48,6 +42,17 @@ class _Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", allow_inf_nan=False, validate_assignment=True, json_schema_extra=_hide_defaults
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_places(cls, fields: Any) -> Any:
+        """Refuse an option that is in the wrong group, and say where it belongs."""
+        for name in fields if isinstance(fields, dict) else ():
+            if name not in cls.model_fields and (places := _places(str(name).rpartition(".")[2])):
+                advice = PydanticCustomError("extra_forbidden", f"This option belongs {' or '.join(places)}")
+                details = InitErrorDetails(type=advice, loc=(name,), input=fields[name])
+                raise ValidationError.from_exception_data(cls.__name__, [details])
+        return fields
 
     def given(self) -> Fields:
         """The options that were set, whether as arguments or by assignment, in nested groups too."""
@@ -137,7 +142,7 @@ class ClassifierOptions(_Options):
     )
     order: BatchOrder = "shuffled"
     keep_best: bool = Field(
-        True, description="Go back to an earlier epoch if its validation loss was clearly lower"
+        False, description="Go back to an earlier epoch if its validation loss was clearly lower"
     )
     folds: int = Field(
         0,
@@ -155,6 +160,10 @@ class ClassifierOptions(_Options):
     @property
     def rates(self) -> list[float]:
         return self.learning_rate if isinstance(self.learning_rate, list) else [self.learning_rate]
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.keep_best or self.patience is not None or len(self.rates) > 1
 
 
 class DistortionOptions(_Options):
@@ -216,6 +225,11 @@ class TrainingOptions(_Options):
         default_factory=ClassifierOptions, description="How labels are learnt; null trains the RBMs alone"
     )
 
+    @field_validator("hidden_units", mode="before")
+    @classmethod
+    def _take_one_layer(cls, sizes: Any) -> Any:
+        return [sizes] if isinstance(sizes, Integral) else sizes
+
     @property
     def layer_sizes(self) -> list[int]:
         """`hidden_units`, once resolved."""
@@ -239,6 +253,23 @@ class TrainingOptions(_Options):
         return self.classifier is not None and self.classifier.method == "wake_sleep"
 
     @property
+    def can_augment(self) -> bool:
+        """Frozen features are computed once, so they cannot be distorted."""
+        return (
+            self.visible_type == "binary"
+            and self.classifier is not None
+            and self.classifier.method != "frozen"
+        )
+
+    @property
+    def can_reject(self) -> bool:
+        return (
+            self.visible_type == "binary"
+            and self.classifier is not None
+            and self.classifier.method == "fine_tune"
+        )
+
+    @property
     def can_temper(self) -> bool:
         """Swaps need true samples of a joint distribution, and the hottest copies the data's means."""
         pretrain = self.pretrain
@@ -250,6 +281,13 @@ class TrainingOptions(_Options):
     def layer_rates(self) -> list[float]:
         rate = self.pretrain.learning_rate
         return rate if isinstance(rate, list) else [rate] * len(self.layer_sizes)
+
+
+def _places(name: str) -> list[str]:
+    every = TrainingOptions().model_dump()
+    places = [group for group, options in every.items() if isinstance(options, dict) and name in options]
+    nested = [f'at {group}.{name}, written {{"{group}": {{"{name}": …}}}}' for group in places]
+    return ["at the top level"] if name in every else nested
 
 
 def merge(*layers: Fields) -> Fields:

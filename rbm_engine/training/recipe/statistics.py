@@ -67,7 +67,9 @@ class Statistics:
 
 
 def class_sizes(labels: Integers, classes: int = 0) -> Integers:
-    """The unlabelled cases come first, as a class of their own."""
+    """The unlabelled cases come first, as a class of their own. All number labels count as one class."""
+    if labels.dtype.kind == "f":
+        return np.bincount(~np.isnan(labels), minlength=2)
     return np.bincount(labels.astype(np.intp) - UNLABELLED, minlength=classes + 1)
 
 

@@ -11,7 +11,6 @@ from rbm_engine.model.classifiers import Classifier
 from rbm_engine.model.evaluation import Evaluation
 from rbm_engine.training.loop.batches import Batches, case_order
 from rbm_engine.training.loop.epochs import Purpose, Stage, Trainer, random_stream
-from rbm_engine.training.loop.optimisers import scheduled_rate
 from rbm_engine.training.loop.state import TrainingState
 from rbm_engine.training.recipe.options import ClassifierOptions
 from rbm_engine.training.supervised.calibration import best_inverse_temperature, held_out_scores
@@ -47,22 +46,19 @@ def cross_validate(trainer: Trainer, options: ClassifierOptions, start: Classifi
         confusion = np.zeros((predicted.shape[1],) * 2, np.int64)
         np.add.at(confusion, (labels, predicted.argmax(axis=1)), 1)
         choices.append(Choice(tried.weight_decay, inverse_temperature, Evaluation(loss, confusion)))
-    return min(choices, key=lambda choice: np.nan_to_num(choice.evaluation.loss, nan=np.inf))
+    return min(choices, key=lambda choice: choice.evaluation.loss)
 
 
 def _predict(
     trainer: Trainer, options: ClassifierOptions, start: Classifier, train: Split, inputs: Floats
 ) -> Floats:
-    batches = Batches(train, options.batch_size, options.order)
-    stage = Stage("fold", 0, batches, options.epochs, options.rates[0], options.schedule)
-    learner = method_of(options).learner(replace(trainer, state=TrainingState("")), stage, options, start)
-    randomness = random_stream(trainer.options, Purpose.BATCHES)
-    for epoch in range(stage.epochs):
-        order = np.resize(
-            case_order(train.labels, options.order, randomness), (batches.per_epoch, batches.size)
-        )
-        for update, chosen in enumerate(order, epoch * batches.per_epoch):
-            rate = scheduled_rate(stage.rate, stage.schedule, (update + 0.5) / stage.updates)
-            learner.update(train.select(chosen), rate, epoch, randomness)
-        trainer.reporter.pulse()
+    trainer, batches = (
+        replace(trainer, state=TrainingState("")),
+        Batches(train, options.batch_size, options.order),
+    )
+    stage = Stage(
+        "classifier", 0, batches, options.epochs, options.rates[0], options.schedule, is_recorded=False
+    )
+    learner = method_of(options).learner(trainer, stage, options, start)
+    trainer.run(stage, learner)
     return learner.classifier.log_probabilities(inputs)

@@ -14,16 +14,10 @@ from rbm_engine.model.classifiers import Layer, Network, cross_entropies, propag
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.optimisers import Adam, Momentum, Optimiser
 from rbm_engine.training.loop.state import Parameters, Record
-from rbm_engine.training.recipe.options import ClassifierOptions, Fields, TrainingOptions
+from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 
 DISTILLED = -2
 """The label of a case whose targets are the probabilities that the network gave it at the start."""
-
-
-def optimiser_defaults(asked: TrainingOptions) -> Fields:
-    """The base values are Adam's, so momentum needs its own."""
-    uses_momentum = asked.classifier is not None and asked.classifier.optimiser == "momentum"
-    return {"classifier": {"learning_rate": 0.05, "weight_decay": 1e-4}} if uses_momentum else {}
 
 
 def output_layer(options: TrainingOptions, inputs: int, classes: int, randomness: Randomness) -> Layer:

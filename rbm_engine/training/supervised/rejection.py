@@ -12,33 +12,12 @@ from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import Network, propagate
 from rbm_engine.training.loop.epochs import Purpose, random_stream
-from rbm_engine.training.recipe.options import Fields, TrainingOptions
+from rbm_engine.training.recipe.options import TrainingOptions
 from rbm_engine.training.supervised.negatives import make_negatives, reframed
 
-FEWEST_CASES = 500
-"""Fewer labelled pictures than this cover too little of their classes to say what lies outside."""
-FEWEST_SHOWN = 25_000
-"""A briefer run rejects less than the test of `familiarity` does."""
-NEGATIVES_A_CASE = 0.3
-FEWEST_NEGATIVES = 1500
 COPIES_A_NEGATIVE = 0.5
 FALSE_REJECTIONS = 0.01
 FEWEST_TO_JUDGE = 200
-
-
-def rejection_defaults(asked: TrainingOptions, is_pictures: bool, labelled: int) -> Fields:
-    shown = labelled * asked.classifier.epochs if asked.classifier else 0
-    if not _can_reject(asked, is_pictures) or labelled < FEWEST_CASES or shown < FEWEST_SHOWN:
-        return {}
-    return {"negatives": max(round(NEGATIVES_A_CASE * labelled), min(FEWEST_NEGATIVES, labelled))}
-
-
-def check_rejection(options: TrainingOptions, is_pictures: bool) -> None:
-    if options.negatives and not _can_reject(options, is_pictures):
-        raise UnsupportedError(
-            'negatives needs pictures in 0..1, binary visible units and classifier.method "fine_tune"; '
-            "set it to 0."
-        )
 
 
 def checked_counterexamples(images: Floats | None, options: TrainingOptions, data: Dataset) -> Floats | None:
@@ -86,8 +65,3 @@ def with_few_false_rejections(model: Model, visible: Dataset) -> Model:
     bias = output.bias.copy()
     bias[-1] -= max(np.quantile(logits[:, -1] - logits[:, :-1].max(axis=1), 1 - FALSE_REJECTIONS), 0)
     return replace(model, classifier=Network((*hidden, replace(output, bias=bias)), rejects=True))
-
-
-def _can_reject(options: TrainingOptions, is_pictures: bool) -> bool:
-    is_fine_tuned = options.classifier is not None and options.classifier.method == "fine_tune"
-    return is_pictures and is_fine_tuned and options.visible_type == "binary"

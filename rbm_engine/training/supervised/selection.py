@@ -12,7 +12,6 @@ from rbm_engine.model.classifiers import Classifier, Network
 from rbm_engine.training.loop.batches import Batches
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.state import Record
-from rbm_engine.training.rbm.pretraining import features
 from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE
 from rbm_engine.training.recipe.options import ClassifierOptions
 from rbm_engine.training.supervised.calibration import (
@@ -22,7 +21,7 @@ from rbm_engine.training.supervised.calibration import (
 )
 from rbm_engine.training.supervised.cross_validation import Choice, cross_validate
 from rbm_engine.training.supervised.distortion import distort
-from rbm_engine.training.supervised.methods import Start, method_of
+from rbm_engine.training.supervised.methods import method_of
 
 
 @dataclass(frozen=True)
@@ -54,56 +53,34 @@ def classifier_stages(options: ClassifierOptions, name: str = "classifier") -> l
 def train_classifier(
     trainer: Trainer,
     options: ClassifierOptions,
-    start: Start[Classifier],
+    start: Classifier,
     data: Dataset,
     title: str = "classifier",
 ) -> tuple[Trial, list[Trial]]:
     """Try each learning rate from `start`, on the same batches. Returns the best trial, and all of them."""
     train, validation = data.train.labelled(), data.validation and data.validation.labelled()
-    classifier, frozen = start
-    if frozen:
-        train = features(frozen, train, trainer.reporter.pulse)
-        validation = validation and features(frozen, validation, trainer.reporter.pulse)
     batches = Batches(train, options.batch_size, options.order)
     if trainer.options.augment and (shape := data.image_shape):
         batches = replace(batches, distort=partial(distort, shape, trainer.options.distortion))
-    choice = cross_validate(trainer, options, classifier, train) if options.folds else None
+    choice = cross_validate(trainer, options, start, train) if options.folds else None
     if choice:
         options = options.model_copy(update={"weight_decay": choice.weight_decay})
     trials = []
     for name, rate in zip(classifier_stages(options, title), options.rates, strict=True):
         stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
-        trials.append(_try_rate(trainer, stage, options, classifier, validation))
+        learner = _ValidatedLearner(trainer, stage, options, start, validation)
+        try:
+            trainer.run(stage, learner, learner.is_out_of_patience)
+            trials.append(learner.conclude())
+        except DivergedError as error:
+            trials.append(Trial(rate, failure=str(error)))
     best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))
     if best.failure:
         raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
     if choice and best.classifier:
         calibrated = at_inverse_temperature(best.classifier, choice.inverse_temperature)
         best = replace(best, classifier=calibrated, cross_validation=choice)
-    if isinstance(best.classifier, Network):
-        best = replace(best, classifier=replace(best.classifier, layers=(*frozen, *best.classifier.layers)))
     return best, trials
-
-
-def _try_rate(
-    trainer: Trainer,
-    stage: Stage,
-    options: ClassifierOptions,
-    start: Classifier,
-    validation: Split | None,
-) -> Trial:
-    state = trainer.state
-    trainer.reporter.begin(stage.name, len(state.records(stage.name)) / max(stage.epochs, 1))
-    if stage.name not in state.failures:
-        learner = _ValidatedLearner(trainer, stage, options, start, validation)
-        try:
-            trainer.run(stage, learner, learner.is_out_of_patience)
-            return learner.conclude()
-        except DivergedError as error:
-            state.failures[stage.name] = str(error)
-        finally:
-            state.forget(f"{stage.name}/")
-    return Trial(stage.rate, failure=state.failures[stage.name])
 
 
 @dataclass

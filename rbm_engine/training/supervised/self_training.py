@@ -14,11 +14,10 @@ import numpy as np
 
 from rbm_engine.core.arrays import map_chunks
 from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
-from rbm_engine.model.classifiers import Classifier, Layer, Network
+from rbm_engine.model.classifiers import Classifier
 from rbm_engine.training.loop.epochs import Trainer
 from rbm_engine.training.recipe.holdout import Counts
 from rbm_engine.training.recipe.options import ClassifierOptions
-from rbm_engine.training.supervised.methods import Start
 from rbm_engine.training.supervised.selection import train_classifier
 
 SHARES = (0.2, 0.4, 0.6, 0.75, 0.9, 1.0)
@@ -40,18 +39,12 @@ def rounds(options: ClassifierOptions, counts: Counts) -> dict[str, tuple[Classi
     return planned
 
 
-def self_train(
-    trainer: Trainer, options: ClassifierOptions, first: Classifier, frozen: tuple[Layer, ...], data: Dataset
-) -> Classifier:
+def self_train(trainer: Trainer, options: ClassifierOptions, first: Classifier, data: Dataset) -> Classifier:
     """Go on from `first`, trained on the given labels, and return it if it validates clearly better."""
     classifier, counts = first, Counts(len(data.train), len(data.train.labelled()), 0)
     for name, (changed, wanted) in rounds(options, counts).items():
         cases = _self_labelled(classifier, data.train, wanted.labelled, trainer.reporter.pulse)
-        if isinstance(classifier, Network):
-            classifier = replace(classifier, layers=classifier.layers[len(frozen) :])
-        trial, _ = train_classifier(
-            trainer, changed, Start(classifier, frozen), replace(data, train=cases), name
-        )
+        trial, _ = train_classifier(trainer, changed, classifier, replace(data, train=cases), name)
         classifier = cast(Classifier, trial.classifier)
     if classifier is first or not (validation := data.validation and data.validation.labelled()):
         return classifier

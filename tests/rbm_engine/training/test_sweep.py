@@ -5,6 +5,7 @@ import pytest
 
 from rbm_engine import TrainingOptions, model_file, score, sweep, train
 from rbm_engine.errors import CheckpointError, DivergedError, EngineError
+from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.sweep import plan
 from tests.small_models import enumerate_rbm
 from tests.toy_data import bars, measurements, quick
@@ -20,7 +21,7 @@ def test_every_combination_is_ranked_and_the_best_is_what_training_alone_gives()
     assert [row["settings"]["classifier.learning_rate"] for row in rows] == [0.03, 0.03, 0, 0, 1e6, 1e6]
     assert [bool(row["failure"]) for row in rows] == [False] * 4 + [True] * 2
     assert rows[0]["validation_loss"] == model.metrics["validation"]["loss"] < rows[1]["validation_loss"]
-    alone = train(BARS, plan(OPTIONS, GRID, BARS)[rows[0]["run"] - 1].options)
+    alone = train(BARS, plan(OPTIONS, GRID, BARS)[rows[0]["run"] - 1].resolved)
     assert alone.metrics["validation"] == model.metrics["validation"]
 
 
@@ -88,3 +89,17 @@ def test_a_small_table_is_ranked_by_its_folds_and_keeps_its_calibration():
     swept, alone = sweep(table, options, {"seed": [0]}), train(table, options)
     assert swept.metrics["cross_validation"] == alone.metrics["cross_validation"]
     assert swept.metrics["sweep"][0]["validation_loss"] == alone.metrics["validation"]["loss"]
+
+
+@pytest.mark.parametrize("preset", ["default", "accurate"])
+@pytest.mark.parametrize("dataset", [bars(2000), measurements(), measurements(4000)])
+def test_a_sweep_over_the_default_value_includes_the_default_recipe(preset, dataset):
+    options = TrainingOptions(preset=preset)
+    default = resolve(options, dataset)
+    runs = plan(options, {"classifier.learning_rate": [1e-4, default.classifier.learning_rate]}, dataset)
+    assert runs[1].resolved == default
+
+
+def test_a_swept_setting_is_not_searched_as_well():
+    runs = plan(TrainingOptions(preset="density"), {"hidden_units": [64, 128]}, BARS)
+    assert [run.resolved.pretrain.search for run in runs] == [["learning_rate", "weight_decay"]] * 2

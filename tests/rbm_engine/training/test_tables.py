@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.datasets import load_iris
 
 from rbm_engine import Dataset, TrainingOptions, evaluate, inpaint, model_file, pool, sample, train
-from rbm_engine.training.presets import resolve
+from rbm_engine.training.recipe.resolving import resolve
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 BRIEF = {"hidden_units": [32], "pretrain": {"epochs": 60}, "classifier": {"epochs": 30}}

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from rbm_engine import Dataset, TrainingOptions
-from rbm_engine.training.presets import resolve
+from rbm_engine.training.recipe.resolving import resolve
 from service.outlines import DatasetSummary
 from service.settings import Settings
 from service.store import Store

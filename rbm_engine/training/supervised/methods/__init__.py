@@ -11,7 +11,7 @@ from rbm_engine.model import Model
 from rbm_engine.model.classifiers import Classifier, Layer
 from rbm_engine.training.loop.epochs import Learner, Stage, Trainer
 from rbm_engine.training.recipe.holdout import Counts
-from rbm_engine.training.recipe.options import ClassifierOptions, Fields, TrainingOptions
+from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 
 Trained = TypeVar("Trained", bound=Classifier)
 
@@ -31,16 +31,12 @@ class ClassifierLearner(Learner, Protocol):
 
 @dataclass(frozen=True)
 class Method(Generic[Trained]):
-    defaults: Callable[[TrainingOptions], Fields]
-    """What it needs of the options, whichever preset asked for it."""
     cost: Callable[[ClassifierOptions, Shapes, int, Counts, float], float]
     """An epoch's multiply-adds, from the RBMs' shapes, the classes, the cases, and one prediction's."""
-    start: Callable[[TrainingOptions, Model, Dataset, Model | None], Start[Trained]]
-    """From the pretrained model, the data as its first RBM sees it, and any model being continued."""
+    start: Callable[[TrainingOptions, Model, Dataset, Classifier | None], Start[Trained]]
+    """From the pretrained model, the data as its first RBM sees it, and any classifier being continued."""
     learner: Callable[[Trainer, Stage, ClassifierOptions, Trained], ClassifierLearner]
     """Makes the object that takes each step."""
-    check: Callable[[TrainingOptions, ClassifierOptions], None] = lambda options, classifier: None
-    """Refuses options that it cannot work with."""
     stores_features: bool = False
     """Whether it holds the top RBM's features of every case in memory."""
 

@@ -8,16 +8,16 @@ import numpy as np
 from rbm_engine.core.arrays import Floats, spread_cases
 from rbm_engine.core.effort import Shapes, epoch_work
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.units import Gaussian, Rectified
+from rbm_engine.core.units import Rectified
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.model import Model
-from rbm_engine.model.classifiers import Layer, Network, propagate, upward_layer
+from rbm_engine.model.classifiers import Classifier, Layer, Network, propagate, upward_layer
 from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.rbm.pretraining import initial_activity
 from rbm_engine.training.recipe.holdout import Counts
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.supervised.methods import Method, Start
-from rbm_engine.training.supervised.network import NetworkLearner, optimiser_defaults, output_layer
+from rbm_engine.training.supervised.network import NetworkLearner, output_layer
 
 CASES_SAMPLED = 256
 SPARSEST_START = 0.25
@@ -31,35 +31,18 @@ def _cost(
     return learning + counts.labelled_validation * predicting
 
 
-def _start(options: TrainingOptions, model: Model, data: Dataset, start_from: Model | None) -> Start[Network]:
-    """As much of an earlier network as still fits, or else the stack."""
+def _start(
+    options: TrainingOptions, model: Model, data: Dataset, earlier: Classifier | None
+) -> Start[Network]:
+    if isinstance(earlier, Network):
+        return Start(earlier)
     layers, randomness = [upward_layer(rbm) for rbm in model.rbms], random_stream(options, Purpose.WEIGHTS)
+    if options.classifier and options.classifier.rectify:
+        cases = spread_cases(data.train.inputs, CASES_SAMPLED)
+        layers = _rectified(layers, cases, options.biases, randomness)
     rejects = options.negatives > 0
-    if start_from and isinstance(start_from.classifier, Network):
-        if start_from.classes == model.classes:
-            return Start(_continued(start_from.classifier, options))
-        layers = list(start_from.classifier.layers[:-1])
-    elif options.classifier and options.classifier.rectify:
-        layers = _rectified(
-            layers, spread_cases(data.train.inputs, CASES_SAMPLED), options.biases, randomness
-        )
     output = output_layer(options, len(layers[-1].bias), len(model.classes) + rejects, randomness)
     return Start(Network((*layers, output), rejects))
-
-
-def _continued(network: Network, options: TrainingOptions) -> Network:
-    """The output for "none" is kept only if it will be taught. A new one starts as the others' mean."""
-    if network.rejects == bool(options.negatives or (options.rehearsal and network.rejects)):
-        return network
-    *hidden, output = network.layers
-    if network.rejects:
-        return Network(
-            (*hidden, Layer(output.weights[:-1], output.bias[:-1], Gaussian(len(output.bias) - 1)))
-        )
-    weights, bias = (
-        np.append(a, a.mean(axis=0, keepdims=True), axis=0) for a in (output.weights, output.bias)
-    )
-    return Network((*hidden, Layer(weights, bias, Gaussian(len(bias)))), rejects=True)
 
 
 def _rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness: Randomness) -> list[Layer]:
@@ -82,4 +65,4 @@ def _rectified(layers: Sequence[Layer], inputs: Floats, biases: bool, randomness
     return converted
 
 
-METHOD = Method(defaults=optimiser_defaults, cost=_cost, start=_start, learner=NetworkLearner)
+METHOD = Method(cost=_cost, start=_start, learner=NetworkLearner)

@@ -19,22 +19,15 @@ from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import label_log_probabilities, mean_hidden_from_visible
 from rbm_engine.core.units import Elementwise, Softmax
 from rbm_engine.data.dataset import Dataset, Split
-from rbm_engine.errors import UnsupportedError
 from rbm_engine.model import Model
-from rbm_engine.model.classifiers import BeliefNet, Layer, propagate, sample_through, untied
+from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, propagate, sample_through, untied
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.optimisers import Momentum, Optimiser
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.rbm.pretraining import with_label_units
 from rbm_engine.training.recipe.holdout import Counts
-from rbm_engine.training.recipe.options import (
-    ClassifierOptions,
-    DistortionOptions,
-    Fields,
-    PretrainOptions,
-    TrainingOptions,
-)
+from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions, TrainingOptions
 from rbm_engine.training.supervised.methods import Method, Start
 from rbm_engine.training.supervised.network import RunningScore, layer_arrays, layers_over
 
@@ -132,30 +125,6 @@ def add_label_gradient(
         optimiser.add_gradient(TOP_ARRAYS + 2 * i + 1, ones[: len(rows)], above)
 
 
-def _defaults(asked: TrainingOptions) -> Fields:
-    return {
-        # A generative model spends its weights on whatever it is shown, so the distortions are mild.
-        "distortion": {name: round(0.3 * amount, 3) for name, amount in DistortionOptions()},
-        "classifier": {
-            "optimiser": "momentum",
-            "epochs": 80,
-            "batch_size": 100,
-            "momentum": 0,
-            "learning_rate": 0.3 if asked.visible_type == "binary" else 0.01,
-            "weight_decay": 2e-4,
-            "label_smoothing": 0,
-            "rectify": False,
-        },
-    }
-
-
-def _check(options: TrainingOptions, classifier: ClassifierOptions) -> None:
-    if set(options.unit_types[1:]) != {"binary"}:
-        raise UnsupportedError('wake_sleep needs binary hidden units; set hidden_type to "binary".')
-    if classifier.optimiser != "momentum":
-        raise UnsupportedError('wake_sleep cannot use Adam; set classifier.optimiser to "momentum".')
-
-
 def _cost(
     options: ClassifierOptions, shapes: Shapes, classes: int, counts: Counts, predicting: float
 ) -> float:
@@ -165,10 +134,9 @@ def _cost(
 
 
 def _start(
-    options: TrainingOptions, model: Model, data: Dataset, start_from: Model | None
+    options: TrainingOptions, model: Model, data: Dataset, earlier: Classifier | None
 ) -> Start[BeliefNet]:
-    earlier = start_from.classifier if start_from else None
     return Start(earlier if isinstance(earlier, BeliefNet) else untied(model.rbms))
 
 
-METHOD = Method(defaults=_defaults, check=_check, cost=_cost, start=_start, learner=WakeSleepLearner)
+METHOD = Method(cost=_cost, start=_start, learner=WakeSleepLearner)

@@ -12,8 +12,8 @@ from rbm_engine.core.partition.trajectory import anneal_between, follow, uncoupl
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.units import Binary, Gaussian, Softmax, joined
 from rbm_engine.errors import EngineError
-from rbm_engine.training.presets import resolve
 from rbm_engine.training.recipe.options import merge
+from rbm_engine.training.recipe.resolving import resolve
 from tests.small_models import enumerate_rbm, random_rbm
 from tests.toy_data import bars
 

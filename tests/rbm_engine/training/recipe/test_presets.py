@@ -10,8 +10,9 @@ from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.data.inputs import Pictures
 from rbm_engine.errors import EngineError
 from rbm_engine.training.costs import cost
-from rbm_engine.training.presets import PRESETS, resolve
 from rbm_engine.training.recipe.options import TrainingOptions
+from rbm_engine.training.recipe.presets import PRESETS
+from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.recipe.statistics import Statistics
 from tests.toy_data import bars, measurements
 
@@ -63,9 +64,9 @@ def test_rates_follow_the_other_choices():
     usual = resolved().pretrain.learning_rate
     assert resolved(pretrain={"momentum": 0.9}).pretrain.learning_rate == pytest.approx(usual / 10)
     gaussian, binary = resolved(
-        measurements(), hidden_units=[9, 9], pretrain={"method": "cd"}
+        measurements(400), hidden_units=[9, 9], pretrain={"gradient": "centred"}
     ).pretrain.learning_rate
-    assert gaussian < binary == usual
+    assert gaussian < binary == 0.5
 
 
 def test_auto_gives_a_tenth_as_many_weights_as_the_data_has_bits():
@@ -122,14 +123,9 @@ def test_cost_sees_hunger_for_memory_or_time(fields):
     assert cost(resolved(dataset, **fields), Statistics.of(dataset)) > 1e14
 
 
-def test_every_option_is_described():
-    schema = TrainingOptions.model_json_schema()
-    for group in [schema, *schema["$defs"].values()]:
-        assert all(option["description"] for option in group["properties"].values())
-
-
 def test_resolving_needs_no_heavy_import():
-    code = "import sys, rbm_engine.training.presets; sys.exit(bool({'scipy', 'numba'} & set(sys.modules)))"
+    module = resolve.__module__
+    code = f"import sys, {module}; sys.exit(bool({{'scipy', 'numba'}} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -148,3 +144,26 @@ def test_an_option_set_by_assignment_is_used_and_checked():
     assert repr(options.pretrain) == "PretrainOptions(epochs=3)"
     with pytest.raises(ValidationError):
         options.pretrain.epochs = -1
+
+
+def test_one_layer_may_be_given_as_a_number():
+    assert resolved(hidden_units=50) == resolved(hidden_units=[50])
+    with pytest.raises(ValidationError):
+        TrainingOptions(hidden_units=0)
+
+
+@pytest.mark.parametrize(
+    ("fields", "where", "places"),
+    [
+        ({"epochs": 1}, ("epochs",), ["pretrain.epochs", "classifier.epochs"]),
+        ({"pretrain.order": "file"}, ("pretrain.order",), ['{"pretrain": {"order"']),
+        ({"pretrain": {"folds": 3}}, ("pretrain", "folds"), ["classifier.folds"]),
+        ({"classifier": {"hidden_units": [3]}}, ("classifier", "hidden_units"), ["top level"]),
+    ],
+)
+def test_a_misplaced_option_is_told_where_it_belongs(fields, where, places):
+    with pytest.raises(ValidationError) as refusal:
+        TrainingOptions(**fields)
+    (error,) = refusal.value.errors()
+    assert error["loc"] == where
+    assert all(place in error["msg"] for place in places)

@@ -5,7 +5,7 @@ import pytest
 
 from rbm_engine import Dataset, EngineError, TrainingOptions, model_file, train
 from rbm_engine.data.framing import Framing, enlarged, frame
-from rbm_engine.training.presets import resolve
+from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.supervised.negatives import make_negatives, without_lookalikes
 from service.store.built_in import BUILT_INS
 

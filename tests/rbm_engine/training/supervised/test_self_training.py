@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rbm_engine import UNLABELLED, Dataset, Split, model_file, train
-from rbm_engine.training.presets import resolve
+from rbm_engine.training.recipe.resolving import resolve
 from tests.toy_data import bars, quick
 
 

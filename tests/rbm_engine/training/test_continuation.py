@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rbm_engine import Dataset, EngineError, TrainingOptions, load, train
+from rbm_engine import Dataset, EngineError, TrainingOptions, evaluate, load, train
 from rbm_engine.shipped import SHIPPED_MODEL
-from rbm_engine.training.presets import resolve
+from rbm_engine.training.recipe.resolving import resolve
 from service.store.built_in import BUILT_INS
 from service.store.built_in.drawn import drawn_digits
 
@@ -105,6 +105,7 @@ def test_a_new_class_joins_the_old_ones(mnist, new, seven):
     assert np.mean((names[found.indices] == str(new)) & ~found.unfamiliar) > 0.9
     wrong = names[model.predict(mnist.test.inputs).indices] != mnist.test.labels.astype(str)
     assert wrong.mean() < error(SHIPPED, mnist.test) + 0.006
+    assert evaluate(model, mnist).error_rate == wrong.mean()
     assert model.metrics["change"]["error_rate_before"] >= 2 / 3
     assert (model.metrics["change"]["error_rate_after"], codes(model)) == (0, [])
 
