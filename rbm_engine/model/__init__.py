@@ -1,7 +1,7 @@
-"""A trained model: a stack of RBMs, usually a classifier, and the record of how they were made."""
+"""A trained model: a stack of RBMs, usually a network on it, and the record of how they were made."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
 from typing import Any, NamedTuple, ParamSpec, cast
 
@@ -32,9 +32,10 @@ from rbm_engine.data.framing import Framing, with_margin
 from rbm_engine.data.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.model.classifiers import BeliefNet, Classifier, Network, propagate
+from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network, propagate
 from rbm_engine.model.familiarity import Familiarity
 from rbm_engine.model.gaps import COMPLETION_SWEEPS, COMPLETIONS, Imputations, chain_starts, draw_gaps, impute
+from rbm_engine.model.outputs import InputOutput, NumberOutput
 
 LARGEST_ACTIVITY = 1e6
 """How far from zero a real-valued unit may be set; for an input, in standard deviations."""
@@ -70,6 +71,16 @@ class Prediction(NamedTuple):
     """As `Model.unfamiliar` gives it."""
 
 
+class Regression(NamedTuple):
+    """One entry or row for each case."""
+
+    values: Floats
+    """The expected value of the label."""
+    intervals: Floats
+    """The low and high ends of a range that should hold the label nine times in ten."""
+    unfamiliar: Booleans
+
+
 class Reconstruction(NamedTuple):
     images: Floats
     error: Floats
@@ -95,13 +106,29 @@ class Model:
     """classes × input units: each class's `input_mean`. Gibbs chains start near these."""
     framing: Framing = field(default_factory=Framing)
     """How the training pictures were framed, and so how picture files are for this model."""
+    regressor: Network | None = None
+    """In place of a classifier, for a label that is a number."""
+    autoencoder: Network | None = None
+    """In place of a classifier: the stack, unrolled and fine-tuned, which then encodes and decodes."""
 
     def __repr__(self) -> str:
         hidden_units = [rbm.hidden_units for rbm in self.rbms]
-        classifier = f", {type(self.classifier).__name__} of {len(self.classes)} classes" * bool(
-            self.classifier
-        )
-        return f"Model({self.description!r}, hidden_units={hidden_units}{classifier})"
+        top = f", {type(self.classifier).__name__} of {len(self.classes)} classes" * bool(self.classifier)
+        top += ", regressor" * bool(self.regressor) + ", autoencoder" * bool(self.autoencoder)
+        return f"Model({self.description!r}, hidden_units={hidden_units}{top})"
+
+    @property
+    def network(self) -> Classifier | None:
+        """Whichever of the classifier, the regressor and the autoencoder the model has."""
+        return self.classifier or self.regressor or self.autoencoder
+
+    def with_network(self, network: Classifier) -> "Model":
+        """With `network` in the place that its output calls for."""
+        if isinstance(network, Network) and isinstance(network.output, NumberOutput):
+            return replace(self, regressor=network)
+        if isinstance(network, Network) and isinstance(network.output, InputOutput):
+            return replace(self, autoencoder=network)
+        return replace(self, classifier=network)
 
     @cached_property
     def width(self) -> int:
@@ -139,9 +166,7 @@ class Model:
     @cached_property
     def cost(self) -> int:
         """About the multiply-adds in taking one case through the model."""
-        return max(
-            sum(rbm.weights.size for rbm in self.rbms), self.classifier.cost() if self.classifier else 0
-        )
+        return max(sum(rbm.weights.size for rbm in self.rbms), self.network.cost() if self.network else 0)
 
     @property
     def mean_visible(self) -> Floats:
@@ -220,6 +245,22 @@ class Model:
         visible, classify = self.to_visible(inputs), self._require_classifier().log_probabilities
         return map_chunks(lambda chunk: self._impute(chunk).average(classify, log_mean_exp), visible)
 
+    def totals(self, inputs: Any) -> Floats:
+        """What the output is made from: a regressor's two totals, or else the log-probabilities."""
+        if not (regressor := self.regressor):
+            return self.log_probabilities(inputs)
+        visible = self.to_visible(inputs)
+        return map_chunks(
+            lambda chunk: self._impute(chunk).average(regressor.totals, NumberOutput.mixture), visible
+        )
+
+    def regress(self, inputs: Any) -> Regression:
+        """The label of each case, where that is a number. A gap widens the interval."""
+        if not (self.regressor and isinstance(output := self.regressor.output, NumberOutput)):
+            raise UnsupportedError("This model predicts no number; train one on a label that is a number.")
+        totals = self.totals(cases := self.description.cases(inputs))
+        return Regression(output.values(totals), output.intervals(totals), self.unfamiliar(cases))
+
     def predict(self, inputs: Any) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
         cases = self.description.cases(inputs)
@@ -243,32 +284,48 @@ class Model:
         """The mean image for hidden activities at `layer`."""
         stack = self.stack(layer)
         features = as_rows(as_floats(features, "features"), stack[-1].hidden_units, "features")
-        _check_range(features, stack[-1].hidden, "Features")
-        images = map_chunks(lambda chunk: pass_down(stack, chunk.astype(self.dtype, copy=False)), features)
+        encoder = self._halves(stack)[0]
+        _check_range(features, encoder[-1].units if encoder else stack[-1].hidden, "Features")
+        images = map_chunks(partial(self._decode_chunk, stack), features.astype(self.dtype, copy=False))
         return self.from_visible(images)
 
-    def reconstruct(self, inputs: Any, layer: int | None = None) -> Reconstruction:
-        """Each input encoded at `layer` and decoded again. Gaps come back filled, and add no error."""
+    def reconstruct(self, inputs: Any, layer: int | None = None, *, power: int = 2) -> Reconstruction:
+        """Each input encoded at `layer` and decoded again. Gaps come back filled, and add no error.
+
+        With a `power` of 1, the error is the mean absolute difference.
+        """
         visible = self.to_visible(inputs)
         again = self._round_trip(visible, self.stack(layer))
-        return Reconstruction(self.from_visible(again), self._squared_error(visible, again))
+        return Reconstruction(self.from_visible(again), self._error(visible, again, power))
 
     @refusing_overflow
     def _round_trip(self, visible: Floats, stack: tuple[RBM, ...]) -> Floats:
         up = partial(self._encode_chunk, stack)
-        return map_chunks(lambda chunk: pass_down(stack, up(chunk))[:, : visible.shape[1]], visible)
+        return map_chunks(lambda chunk: self._decode_chunk(stack, up(chunk))[:, : visible.shape[1]], visible)
 
     @refusing_overflow
-    def _squared_error(self, visible: Floats, again: Floats) -> Floats:
+    def _error(self, visible: Floats, again: Floats, power: int) -> Floats:
         errors = np.nan_to_num(again - visible).astype(np.float64, copy=False)
         if scaling := self.standardisation:
             errors *= scaling.scale if scaling.spread is None else scaling.in_spreads
         columns = ~np.isnan(visible) @ self.description.unit_shares
-        error: Floats = np.square(errors, out=errors).sum(axis=1) / np.maximum(columns, 1)
+        error: Floats = (np.abs(errors, out=errors) ** power).sum(axis=1) / np.maximum(columns, 1)
         return error
 
     def _encode_chunk(self, stack: tuple[RBM, ...], visible: Floats) -> Floats:
-        return self._impute(visible).average(partial(pass_up, stack))
+        encoder, _ = self._halves(stack)
+        return self._impute(visible).average(
+            partial(propagate, encoder) if encoder else partial(pass_up, stack)
+        )
+
+    def _decode_chunk(self, stack: tuple[RBM, ...], features: Floats) -> Floats:
+        _, decoder = self._halves(stack)
+        return self.input_units.mean(propagate(decoder, features)) if decoder else pass_down(stack, features)
+
+    def _halves(self, stack: tuple[RBM, ...]) -> tuple[tuple[Layer, ...], tuple[Layer, ...]]:
+        """The encoder and decoder of an autoencoder, which stand in for the whole stack and no part of it."""
+        layers = self.autoencoder.layers if self.autoencoder and len(stack) == len(self.rbms) else ()
+        return layers[: len(stack)], layers[len(stack) :]
 
     def _predict_chunk(self, cases: Floats) -> Prediction:
         visible = self.to_visible(cases)
@@ -305,7 +362,8 @@ class Model:
 
     def _require_classifier(self) -> Classifier:
         if self.classifier is None:
-            raise UnsupportedError("This model has no classifier; use encode, or train one with labels.")
+            remedy = "its label is a number" if self.regressor else "use encode, or train one with labels"
+            raise UnsupportedError(f"This model has no classifier; {remedy}.")
         return self.classifier
 
 

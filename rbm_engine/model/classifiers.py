@@ -1,15 +1,14 @@
-"""The two kinds of classifier: a feed-forward network, and a belief net with label units."""
+"""What is built on a stack of RBMs: a feed-forward network, or a belief net with label units."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
-import numpy as np
-
-from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, label_log_probabilities
 from rbm_engine.core.units import Units, log_softmax
+from rbm_engine.model.outputs import CLASS_OUTPUT, Output
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,15 +45,19 @@ def sample_through(
 
 @dataclass(frozen=True)
 class Network:
-    """A copy of the RBM stack, fine-tuned or not, and then a linear layer that gives the logits."""
+    """A copy of the RBM stack, fine-tuned or not, and then a linear layer for the `output`."""
 
     layers: tuple[Layer, ...]
     rejects: bool = False
     """Whether there is a last logit for "none of the classes"."""
+    output: Output = CLASS_OUTPUT
+
+    def totals(self, inputs: Floats) -> Floats:
+        totals = propagate(self.layers, inputs)
+        return totals[:, :-1] if self.rejects else totals
 
     def log_probabilities(self, inputs: Floats) -> Floats:
-        logits = propagate(self.layers, inputs)
-        return log_softmax(logits[:, :-1] if self.rejects else logits)
+        return log_softmax(self.totals(inputs))
 
     def cost(self) -> int:
         """The multiply-adds for one case."""
@@ -71,9 +74,12 @@ class BeliefNet:
     recognition: tuple[Layer, ...]
     generative: tuple[Layer, ...]
     top: RBM
+    output: ClassVar[Output] = CLASS_OUTPUT
 
     def log_probabilities(self, inputs: Floats) -> Floats:
         return label_log_probabilities(self.top, propagate(self.recognition, inputs))
+
+    totals = log_probabilities
 
     def cost(self) -> int:
         """The multiply-adds that one case takes as long as, with a pass over the top for each label."""
@@ -88,13 +94,11 @@ def upward_layer(rbm: RBM) -> Layer:
     return Layer(rbm.weights, rbm.hidden_bias, rbm.hidden)
 
 
+def downward_layer(rbm: RBM) -> Layer:
+    return Layer(rbm.weights.T, rbm.visible_bias, rbm.visible)
+
+
 def untied(rbms: Sequence[RBM]) -> BeliefNet:
     """The greedy stack as a belief net: each lower RBM gives one layer up and one layer down."""
-    recognition = tuple(upward_layer(rbm) for rbm in rbms[:-1])
-    generative = tuple(Layer(rbm.weights.T, rbm.visible_bias, rbm.visible) for rbm in rbms[:-1])
-    return BeliefNet(recognition, generative, rbms[-1])
-
-
-def cross_entropies(log_probabilities: Floats, labels: Integers) -> Floats:
-    """−log p(label) for each case."""
-    return -log_probabilities[np.arange(len(labels)), labels]
+    *lower, top = rbms
+    return BeliefNet(tuple(map(upward_layer, lower)), tuple(map(downward_layer, lower)), top)

@@ -23,6 +23,7 @@ from rbm_engine.errors import ModelFileError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network
 from rbm_engine.model.familiarity import Familiarity
+from rbm_engine.model.outputs import InputOutput, NumberOutput
 from rbm_engine.model_file.checks import check_model, check_table
 from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse
 
@@ -78,6 +79,8 @@ def loads(data: bytes) -> Model:
         if archive.has("class_means")
         else None,
         framing=Framing(**dict(meta.framing)),
+        regressor=_read_regressor(archive, meta, width),
+        autoencoder=_read_autoencoder(archive, meta, inputs),
     )
     check_model(model, [described.label_units for described in meta.rbms])
     return model
@@ -91,19 +94,27 @@ def _describe(model: Model) -> dict[str, Any]:
     }
     match model.classifier:
         case Network(layers):
-            meta["network"] = {"layers": [unit_type_of(layer.units) for layer in layers]}
+            meta["network"] = {"layers": _unit_types(layers)}
         case BeliefNet(recognition, generative, top):
             meta["belief_net"] = {
-                "recognition": [unit_type_of(layer.units) for layer in recognition],
-                "generative": [unit_type_of(layer.units) for layer in generative],
+                "recognition": _unit_types(recognition),
+                "generative": _unit_types(generative),
                 "top": _describe_rbm(top, top.visible_units - top.visible.blocks[-1].size),
             }
+    if regressor := model.regressor:
+        meta["regressor"] = {"layers": _unit_types(regressor.layers), **vars(regressor.output)}
+    if model.autoencoder:
+        meta["autoencoder"] = {"layers": _unit_types(model.autoencoder.layers)}
     if isinstance(model.description, Table):
         meta |= asdict(model.description)
     else:
         meta["framing"] = asdict(model.framing)
     recorded = ("classes", "image_shape", "real_valued", "request", "metrics", "history")
     return meta | {name: getattr(model, name) for name in recorded}
+
+
+def _unit_types(layers: Sequence[Layer]) -> list[UnitType]:
+    return [unit_type_of(layer.units) for layer in layers]
 
 
 def _describe_rbm(rbm: RBM, inputs: int) -> dict[str, Any]:
@@ -125,6 +136,8 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
         case BeliefNet(recognition, generative, top):
             records |= _numbered("recognition", recognition) | _numbered("generative", generative)
             records["top"] = top
+    for name, network in (("regressor", model.regressor), ("autoencoder", model.autoencoder)):
+        records |= _numbered(name, network.layers if network else ())
     records |= {"standardisation": model.standardisation, "familiarity": model.familiarity}
     values = {
         f"{prefix}_{field.name}": getattr(record, field.name)
@@ -271,6 +284,19 @@ def _read_network(archive: _Archive, unit_types: list[UnitType], width: int) -> 
     return Network(
         (*hidden, Layer(np.asfortranarray(weights), bias, units_of(unit_types[-1], len(bias)))), True
     )
+
+
+def _read_regressor(archive: _Archive, meta: Meta, width: int) -> Network | None:
+    if not (described := meta.regressor):
+        return None
+    output = NumberOutput(described.mean, described.scale, described.signed)
+    return Network(archive.chain("regressor", described.layers, width), output=output)
+
+
+def _read_autoencoder(archive: _Archive, meta: Meta, inputs: Units) -> Network | None:
+    if not (described := meta.autoencoder):
+        return None
+    return Network(archive.chain("autoencoder", described.layers, inputs.size), output=InputOutput(inputs))
 
 
 def _read_standardisation(archive: _Archive, width: int) -> Standardisation | None:

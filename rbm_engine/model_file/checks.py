@@ -47,8 +47,21 @@ def check_model(model: Model, label_units: list[int]) -> None:
                 _require(bool(is_within.all()), f"{name} is not within 0..1")
     largest_input = 2.0 if model.input_units.is_discrete else LARGEST_ACTIVITY
     _largest_activity([upward_layer(rbm) for rbm in model.rbms], largest_input)
+    _check_network(model, largest_input)
+
+
+def _check_network(model: Model, largest_input: float) -> None:
+    networks = [each for each in (model.classifier, model.regressor, model.autoencoder) if each]
+    _require(len(networks) <= 1, "it has more than one of a classifier, a regressor and an autoencoder")
+    if isinstance(model.network, Network):
+        _largest_activity(model.network.layers, largest_input)
+    if model.regressor:
+        _require(len(model.regressor.layers[-1].bias) == 2, "the regressor does not have two outputs")
+    if model.autoencoder:
+        sizes = [model.input_units.size, *(rbm.hidden_units for rbm in model.rbms)]
+        found = [len(layer.bias) for layer in model.autoencoder.layers]
+        _require(found == sizes[1:] + sizes[-2::-1], "the autoencoder does not mirror the RBMs")
     if isinstance(model.classifier, Network):
-        _largest_activity(model.classifier.layers, largest_input)
         _require(not model.rejects or model.image_shape is not None, "only a model of pictures can reject")
         _check_classes(len(model.classifier.layers[-1].bias) - model.classifier.rejects, model)
     elif model.classifier:

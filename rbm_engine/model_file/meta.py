@@ -31,6 +31,12 @@ class NetworkMeta(_Record):
     layers: Annotated[list[UnitType], Field(min_length=1)]
 
 
+class RegressorMeta(NetworkMeta):
+    mean: Annotated[float, Field(ge=-1e30, le=1e30)]
+    scale: Annotated[float, Field(gt=0, le=1e30)]
+    signed: bool
+
+
 class BeliefNetMeta(_Record):
     recognition: list[UnitType]
     generative: list[UnitType]
@@ -70,6 +76,8 @@ class Meta(_Record):
 
     rbms: Annotated[list[RBMMeta], Field(min_length=1)]
     network: NetworkMeta | None = None
+    regressor: RegressorMeta | None = None
+    autoencoder: NetworkMeta | None = None
     belief_net: BeliefNetMeta | None = None
     classes: list[int] | list[str]
     image_shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None

@@ -1,4 +1,4 @@
-"""A model as an ONNX graph, which repeats `Model.predict` and `Model.encode` in float32."""
+"""A model as an ONNX graph, which repeats `Model.predict`, `Model.regress` and `Model.encode` in float32."""
 
 import json
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ from rbm_engine.data.inputs import Table
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.model import ROUNDING, Model
 from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, upward_layer
+from rbm_engine.model.outputs import INTERVAL_SPREADS, LARGEST_LOG_SPREAD, NumberOutput
 
 OPSET = 13
 """The earliest with all that is needed, so that old runtimes can load the file."""
@@ -47,8 +48,9 @@ class _Graph:
 
 
 def to_onnx(model: Model) -> bytes:
-    """The input `images` holds cases. The outputs are `features` and, with a classifier, `probabilities`.
+    """The input `images` holds cases. The outputs are `features` and what the model's network gives.
 
+    That is `probabilities`, or `values` and `intervals`, or nothing more from an autoencoder.
     A table's row with a gap, an unknown category or a value that the model refuses gives NaN.
     """
     graph = _Graph()
@@ -57,6 +59,10 @@ def to_onnx(model: Model) -> bytes:
     if model.classifier:
         logits = _logits(graph, model.classifier, visible, len(model.classes))
         outputs["probabilities"] = graph("Softmax", logits), len(model.classes)
+    if model.regressor and isinstance(number := model.regressor.output, NumberOutput):
+        totals = _propagate(graph, model.regressor.layers, visible)
+        outputs["values"] = _numbers(graph, number, totals, [0.0]), 1
+        outputs["intervals"] = _numbers(graph, number, totals, [-INTERVAL_SPREADS, INTERVAL_SPREADS]), 2
     outputs["features"] = _features(graph, model, visible), model.rbms[-1].hidden_units
     for name, (value, width) in outputs.items():
         graph.output(name, graph("Add", value, marks) if marks else value, width)
@@ -131,6 +137,15 @@ def _logits(graph: _Graph, classifier: Classifier, visible: str, classes: int) -
     )
 
 
+def _numbers(graph: _Graph, output: NumberOutput, totals: str, spreads: list[float]) -> str:
+    """A column of `NumberOutput.values` for each of the `spreads`."""
+    means, log_spreads = (graph("Gather", totals, [column], axis=1) for column in (0, 1))
+    log_spreads = graph("Clip", log_spreads, -LARGEST_LOG_SPREAD, LARGEST_LOG_SPREAD)
+    standardised = graph("Add", means, graph("Mul", graph("Exp", log_spreads), spreads))
+    values = graph("Add", graph("Mul", standardised, output.scale), output.mean)
+    return values if output.signed else graph("Relu", values)
+
+
 def _label_logits(graph: _Graph, rbm: RBM, inputs: str) -> str:
     """Each label's negative free energy, less what they all share."""
     rest, label_weights, label_bias = split_labels(rbm)
@@ -145,6 +160,8 @@ def _label_logits(graph: _Graph, rbm: RBM, inputs: str) -> str:
 
 def _features(graph: _Graph, model: Model, activity: str) -> str:
     """Label units take their posterior."""
+    if model.autoencoder:
+        return _propagate(graph, model.autoencoder.layers[: len(model.rbms)], activity)
     *lower, top = model.rbms
     activity = _propagate(graph, map(upward_layer, lower), activity)
     if isinstance(model.classifier, BeliefNet):

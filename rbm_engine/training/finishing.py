@@ -13,7 +13,7 @@ from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
-from rbm_engine.model.evaluation import Evaluation, evaluate
+from rbm_engine.model.evaluation import ClassEvaluation, Evaluation, evaluate
 from rbm_engine.model.familiarity import calibrate
 from rbm_engine.model.sampling import sample
 from rbm_engine.model.scoring import score
@@ -21,10 +21,10 @@ from rbm_engine.training.continuation import REPLAY_SWEEPS
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.loop.progress import Reporter
 from rbm_engine.training.loop.state import Record
-from rbm_engine.training.rbm.monitoring import reconstruction_errors
 from rbm_engine.training.supervised.rejection import with_few_false_rejections
 
 CASES_SAMPLED = 256
+CASES_RECONSTRUCTED = 2048
 HANDFUL = 20
 WORRYING_SHARE = 0.5
 GREEDY_KEPT = {
@@ -47,11 +47,12 @@ def finish(
     if isinstance(model.classifier, BeliefNet):
         model, evaluations = _no_worse_than_greedy(model, evaluations, dataset, reporter)
     metrics: Record = {name: evaluation.scores for name, evaluation in evaluations.items()}
-    if model.classifier is None:
-        for name, split in dataset.splits.items():
-            if len(split):
-                cases = model.complete(spread_cases(split.inputs, CASES_SAMPLED), Randomness(0))
-                metrics[name] = reconstruction_errors(model.rbms[0], cases)
+    if not evaluations:
+        metrics = {
+            name: _reconstruction_errors(model, split.inputs)
+            for name, split in dataset.splits.items()
+            if len(split)
+        }
     for name, scores in metrics.items():
         if not all(map(math.isfinite, scores.values())):
             raise DivergedError(f"The model overflows on the {name} split; check it for extreme values.")
@@ -84,10 +85,19 @@ def _no_worse_than_greedy(
     before = _evaluations(greedy, dataset, reporter)
     metrics = model.metrics | {"greedy": {name: evaluation.scores for name, evaluation in before.items()}}
     old, new = before.get("validation"), evaluations.get("validation")
-    if old and new and (new.error_rate, new.loss) > (old.error_rate, old.loss):
+    if old and new and (new.scores["error_rate"], new.loss) > (old.scores["error_rate"], old.loss):
         warnings = [*metrics.get("warnings", []), GREEDY_KEPT]
         return replace(greedy, metrics=metrics | {"epoch": 0, "warnings": warnings}), before
     return replace(model, metrics=metrics), evaluations
+
+
+def _reconstruction_errors(model: Model, inputs: Floats) -> Record:
+    """The mean errors of `Model.reconstruct`, which goes through the whole stack."""
+    inputs = spread_cases(inputs, CASES_RECONSTRUCTED)
+    return {
+        "reconstruction_l1": float(model.reconstruct(inputs, power=1).error.mean()),
+        "reconstruction_squared": float(model.reconstruct(inputs).error.mean()),
+    }
 
 
 def _log_likelihood(model: Model, inputs: Floats, reporter: Reporter) -> float:
@@ -98,7 +108,7 @@ def _log_likelihood(model: Model, inputs: Floats, reporter: Reporter) -> float:
 
 
 def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str, Evaluation]:
-    if model.classifier is None:
+    if not (model.classifier or model.regressor):
         return {}
     labelled = {name: split.labelled() for name, split in dataset.splits.items()}
     return {name: evaluate(model, split, reporter.pulse) for name, split in labelled.items() if len(split)}
@@ -153,17 +163,17 @@ def _stuck_features(where: str, option: str, units: Units, activity: Floats) -> 
 
 
 def _chance_level(split: str, evaluation: Evaluation, rehearsed: bool) -> Iterator[Record]:
-    """Chance is always answering with the commonest class; to beat it takes two standard errors.
-
-    A model that rehearsed has learnt all its classes, whichever the new cases have, so it guesses among all.
-    """
-    counts = evaluation.confusion_matrix.sum(axis=1)
-    chance = 1 - (1 / len(counts) if rehearsed else counts.max() / evaluation.cases)
-    margin = 0 if rehearsed else 2 * np.sqrt(chance * (1 - chance) / evaluation.cases)
-    if chance and evaluation.error_rate >= chance - margin:
+    """To beat chance takes two standard errors. Corrections are too few to rank, and need only be learnt."""
+    if rehearsed and isinstance(evaluation, ClassEvaluation):
+        name, chance = "error_rate", 1 - 1 / len(evaluation.confusion_matrix)
+        is_chance = evaluation.error_rate >= chance
+    else:
+        name, chance = ("auc", 0.5) if isinstance(evaluation, ClassEvaluation) else ("r_squared", 0)
+        is_chance = evaluation.z_score is not None and evaluation.z_score <= 2
+    if is_chance:
         yield {
             "code": "chance_level",
-            "message": f"The {split} error of {evaluation.error_rate:.1%} on {evaluation.cases:,} cases is "
-            f"not clearly better than chance ({chance:.1%}). Check the labels, add cases or epochs, "
-            "or change the learning rates.",
+            "message": f"The {split} {name} of {evaluation.scores[name]:.2f} on {evaluation.cases:,} cases "
+            f"is not clearly better than chance, which gives {chance:.2f}. Check the labels, add cases or "
+            "epochs, or change the learning rates.",
         }

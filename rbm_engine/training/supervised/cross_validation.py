@@ -8,12 +8,12 @@ import numpy as np
 from rbm_engine.core.arrays import Floats
 from rbm_engine.data.dataset import Split
 from rbm_engine.model.classifiers import Classifier
-from rbm_engine.model.evaluation import Evaluation
+from rbm_engine.model.evaluation import Evaluation, evaluation_of
 from rbm_engine.training.loop.batches import Batches, case_order
 from rbm_engine.training.loop.epochs import Purpose, Stage, Trainer, random_stream
 from rbm_engine.training.loop.state import TrainingState
 from rbm_engine.training.recipe.options import ClassifierOptions
-from rbm_engine.training.supervised.calibration import best_inverse_temperature, held_out_scores
+from rbm_engine.training.supervised.calibration import Calibration, calibrate
 from rbm_engine.training.supervised.methods import method_of
 
 DECAY_FACTORS = (0.25, 1, 4)
@@ -21,7 +21,7 @@ DECAY_FACTORS = (0.25, 1, 4)
 
 class Choice(NamedTuple):
     weight_decay: float
-    inverse_temperature: float
+    calibration: Calibration
     evaluation: Evaluation
     """Of every case, each under the network that did not learn from it."""
 
@@ -31,21 +31,19 @@ def cross_validate(trainer: Trainer, options: ClassifierOptions, start: Classifi
     folds = np.empty(len(cases), np.intp)
     shuffled = case_order(cases.labels, "shuffled", random_stream(trainer.options, Purpose.HOLD_OUT))
     folds[shuffled[np.argsort(cases.labels[shuffled], kind="stable")]] = np.arange(len(cases)) % options.folds
-    labels = np.concatenate([cases.labels[folds == fold] for fold in range(options.folds)])
+    held_out = cases.select(np.argsort(folds, kind="stable"))
     choices = []
     for factor in DECAY_FACTORS:
         tried = options.model_copy(update={"weight_decay": min(factor * options.weight_decay, 1)})
-        predicted = np.concatenate(
+        totals = np.concatenate(
             [
                 _predict(trainer, tried, start, cases.select(folds != fold), cases.inputs[folds == fold])
                 for fold in range(options.folds)
             ]
         )
-        inverse_temperature = best_inverse_temperature(predicted, labels)
-        loss = held_out_scores(predicted, labels, inverse_temperature)["validation_loss"]
-        confusion = np.zeros((predicted.shape[1],) * 2, np.int64)
-        np.add.at(confusion, (labels, predicted.argmax(axis=1)), 1)
-        choices.append(Choice(tried.weight_decay, inverse_temperature, Evaluation(loss, confusion)))
+        calibration = calibrate(start.output, totals, held_out)
+        evaluation = evaluation_of(start.output, calibration.of_totals(totals), held_out)
+        choices.append(Choice(tried.weight_decay, calibration, evaluation))
     return min(choices, key=lambda choice: choice.evaluation.loss)
 
 
@@ -61,4 +59,4 @@ def _predict(
     )
     learner = method_of(options).learner(trainer, stage, options, start)
     trainer.run(stage, learner)
-    return learner.classifier.log_probabilities(inputs)
+    return learner.classifier.totals(inputs)

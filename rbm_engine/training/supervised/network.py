@@ -1,4 +1,4 @@
-"""Training a feed-forward classifier by backpropagation (Rumelhart, Hinton and Williams 1986)."""
+"""Training a feed-forward network by backpropagation (Rumelhart, Hinton and Williams 1986)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,8 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.units import Elementwise, Gaussian, log_softmax
 from rbm_engine.data.dataset import Split
-from rbm_engine.model.classifiers import Layer, Network, cross_entropies, propagate
+from rbm_engine.model.classifiers import Layer, Network, propagate
+from rbm_engine.model.outputs import Output
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.optimisers import Adam, Momentum, Optimiser
 from rbm_engine.training.loop.state import Parameters, Record
@@ -20,9 +21,9 @@ DISTILLED = -2
 """The label of a case whose targets are the probabilities that the network gave it at the start."""
 
 
-def output_layer(options: TrainingOptions, inputs: int, classes: int, randomness: Randomness) -> Layer:
-    weights = randomness.initial_weights(classes, inputs).astype(options.precision)
-    return Layer(weights, np.zeros(classes, options.precision), Gaussian(classes))
+def output_layer(options: TrainingOptions, inputs: int, totals: int, randomness: Randomness) -> Layer:
+    weights = randomness.initial_weights(totals, inputs).astype(options.precision)
+    return Layer(weights, np.zeros(totals, options.precision), Gaussian(totals))
 
 
 def layer_arrays(layers: Sequence[Layer]) -> list[Floats]:
@@ -41,17 +42,24 @@ class NetworkLearner:
         self.parameters = trainer.state.keep(name, initial)
         self.classifier = replace(start, layers=layers_over(self.parameters.arrays, start.layers))
         self._optimiser = _optimiser(trainer, name, options, self.parameters)
-        self._start, self._score = start, RunningScore()
+        self._start, self._score = start, RunningScore(start.output)
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
-        targets = smoothed(batch, len(self._start.layers[-1].bias), self._options.label_smoothing)
-        if (is_old := batch.labels == DISTILLED).any():
-            targets[is_old] = np.exp(log_softmax(propagate(self._start.layers, batch.inputs[is_old])))
-            batch = Split(batch.inputs, targets.argmax(axis=1))
+        layers = self.classifier.layers
+        *activities, totals = forward(layers, batch.inputs)
+        slope = self._start.output.slope(totals, batch)
+        if smoothing := self._options.label_smoothing:
+            slope += smoothing / slope.shape[1]
+            slope[np.arange(len(batch)), batch.labels] -= smoothing
+        if batch.labels.dtype.kind == "i" and (is_old := batch.labels == DISTILLED).any():
+            wanted = np.exp(log_softmax(propagate(self._start.layers, batch.inputs[is_old])))
+            slope[is_old] = wanted - np.exp(log_softmax(totals[is_old]))
+            batch = Split(batch.inputs, batch.labels.copy())
+            batch.labels[is_old] = wanted.argmax(axis=1)
         self._optimiser.begin(rate, self._options.momentum, len(batch))
-        predicted = backpropagate(self._optimiser, self.classifier.layers, batch.inputs, targets)
+        backpropagate(self._optimiser, layers, activities, slope)
         self._optimiser.finish()
-        self._score.add(predicted, batch)
+        self._score.add(totals, batch)
 
     def measure(self) -> Record:
         return self._score.take()
@@ -60,19 +68,19 @@ class NetworkLearner:
 class RunningScore:
     """Loss and error over batches as they were trained on, distortions and all, which costs no extra pass."""
 
-    def __init__(self) -> None:
-        self._loss, self._errors, self._cases = 0.0, 0, 0
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._batches: list[tuple[float, float]] = []
 
-    def add(self, log_probabilities: Floats, batch: Split) -> None:
-        self._loss += float(cross_entropies(log_probabilities, batch.labels).sum())
-        self._errors += int(np.count_nonzero(log_probabilities.argmax(axis=1) != batch.labels))
-        self._cases += len(batch)
+    def add(self, totals: Floats, batch: Split) -> None:
+        losses, errors = self._output.losses(totals, batch), self._output.errors(totals, batch)
+        self._batches.append((float(losses.mean()), float(errors.mean())))
 
     def take(self) -> Record:
         """The score so far; counting then starts again."""
-        record = {"train_loss": self._loss / self._cases, "train_error_rate": self._errors / self._cases}
-        self._loss, self._errors, self._cases = 0.0, 0, 0
-        return record
+        loss, error = np.mean(self._batches, axis=0).tolist()
+        self._batches.clear()
+        return {"train_loss": loss, f"train_{self._output.error_name}": error}
 
 
 def _optimiser(trainer: Trainer, name: str, options: ClassifierOptions, parameters: Parameters) -> Optimiser:
@@ -85,21 +93,19 @@ def _optimiser(trainer: Trainer, name: str, options: ClassifierOptions, paramete
     return Adam(parameters, velocity, squares, updates, options.weight_decay, biases)
 
 
-def smoothed(batch: Split, outputs: int, label_smoothing: float) -> Floats:
-    """Each case's target probabilities."""
-    targets = np.full((len(batch), outputs), label_smoothing / outputs, batch.inputs.dtype)
-    targets[np.arange(len(batch)), batch.labels] += 1 - label_smoothing
-    return targets
-
-
-def backpropagate(optimiser: Optimiser, layers: Sequence[Layer], inputs: Floats, targets: Floats) -> Floats:
-    """Give the optimiser each layer's weight and bias gradients. Returns the batch's log-probabilities."""
+def forward(layers: Sequence[Layer], inputs: Floats) -> list[Floats]:
+    """The inputs, and then each layer's activities."""
     activities = [inputs]
     for layer in layers:
         activities.append(propagate([layer], activities[-1]))
-    log_probabilities = log_softmax(activities.pop())
-    slope = targets - np.exp(log_probabilities)
-    ones = np.ones(len(inputs), slope.dtype)
+    return activities
+
+
+def backpropagate(
+    optimiser: Optimiser, layers: Sequence[Layer], activities: Sequence[Floats], slope: Floats
+) -> None:
+    """Give the optimiser each layer's gradients, from what it was given and the `slope` at the last one."""
+    ones = np.ones(len(slope), slope.dtype)
     for index in reversed(range(len(layers))):
         above, below = slope, activities[index]
         if index:
@@ -107,4 +113,3 @@ def backpropagate(optimiser: Optimiser, layers: Sequence[Layer], inputs: Floats,
             slope = units.backpropagate(below, above @ layers[index].weights)
         optimiser.add_gradient(2 * index, above, below)
         optimiser.add_gradient(2 * index + 1, ones, above)
-    return log_probabilities

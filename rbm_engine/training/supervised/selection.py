@@ -4,21 +4,20 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from rbm_engine.core.arrays import map_chunks
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import DivergedError
 from rbm_engine.model.classifiers import Classifier, Network
+from rbm_engine.model.outputs import CLASS_OUTPUT
 from rbm_engine.training.loop.batches import Batches
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE
 from rbm_engine.training.recipe.options import ClassifierOptions
-from rbm_engine.training.supervised.calibration import (
-    at_inverse_temperature,
-    best_inverse_temperature,
-    held_out_scores,
-)
+from rbm_engine.training.supervised.calibration import Calibration, calibrate
 from rbm_engine.training.supervised.cross_validation import Choice, cross_validate
 from rbm_engine.training.supervised.distortion import distort
 from rbm_engine.training.supervised.methods import method_of
@@ -78,7 +77,7 @@ def train_classifier(
     if best.failure:
         raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
     if choice and best.classifier:
-        calibrated = at_inverse_temperature(best.classifier, choice.inverse_temperature)
+        calibrated = choice.calibration.of_network(best.classifier)
         best = replace(best, classifier=calibrated, cross_validation=choice)
     return best, trials
 
@@ -144,25 +143,30 @@ class _ValidatedLearner:
         if self._options.keep_best:
             self.parameters.vector[:] = self._best
         epoch = self._epochs.best if self._options.keep_best else self._epochs.count
-        score, inverse_temperature = self._validate()
-        classifier = at_inverse_temperature(self._learner.classifier, inverse_temperature)
-        return Trial(self._rate, classifier, epoch, score["validation_loss"], score["validation_error_rate"])
-
-    def _validate(self) -> tuple[Record, float]:
-        """The validation score, and the factor on the logits at which it was reached."""
-        if not self._validation:
-            return dict.fromkeys(["validation_loss", "validation_loss_noise", "validation_error_rate"]), 1.0
-        predict = self._learner.classifier.log_probabilities
-        inputs, labels = self._validation.inputs, self._validation.labels
-        logits = map_chunks(predict, inputs, self._pulse)
-        # Smoothing and decay both teach doubt. Folds, where there are any, have their own temperature.
-        is_regularised = (
-            self._options.label_smoothing or self._options.weight_decay
-        ) and not self._options.folds
-        calibrates = (
-            isinstance(self._learner.classifier, Network)
-            and is_regularised
-            and len(labels) >= FEWEST_TO_DECIDE
+        score, calibration = self._validate()
+        classifier = calibration.of_network(self._learner.classifier)
+        return Trial(
+            self._rate, classifier, epoch, score["validation_loss"], score.get("validation_error_rate")
         )
-        inverse_temperature = best_inverse_temperature(logits, labels) if calibrates else 1.0
-        return held_out_scores(logits, labels, inverse_temperature), inverse_temperature
+
+    def _validate(self) -> tuple[Record, Calibration]:
+        """The validation score, and the calibration with which it was reached."""
+        output, cases = self._learner.classifier.output, self._validation
+        names = ["validation_loss", "validation_loss_noise", f"validation_{output.error_name}"]
+        if not cases:
+            return dict.fromkeys(names), Calibration()
+        totals = map_chunks(self._learner.classifier.totals, cases.inputs, self._pulse)
+        calibration = calibrate(output, totals, cases) if self._calibrates(cases) else Calibration()
+        totals = calibration.of_totals(totals)
+        losses = output.losses(totals, cases).astype(np.float64)
+        scores = losses.mean(), losses.std() / math.sqrt(len(cases)), output.errors(totals, cases).mean()
+        return dict(zip(names, map(float, scores), strict=True)), calibration
+
+    def _calibrates(self, cases: Split) -> bool:
+        """Folds, where there are any, give the calibration. An interval always needs one, but a classifier
+        only if smoothing or decay has taught it doubt."""
+        options, network = self._options, self._learner.classifier
+        if options.folds or not isinstance(network, Network):
+            return False
+        is_regularised = bool(options.label_smoothing or options.weight_decay)
+        return network.output != CLASS_OUTPUT or (is_regularised and len(cases) >= FEWEST_TO_DECIDE)

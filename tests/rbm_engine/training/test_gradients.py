@@ -2,28 +2,33 @@
 
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
-from scipy.special import log_expit, logsumexp, softmax
+from scipy.special import log_expit, log_softmax, logsumexp, softmax
+from scipy.stats import norm
 
 from rbm_engine.core.gibbs import gibbs_chain
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy
+from rbm_engine.core.units import Binary, Gaussian, Softmax, joined
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
+from rbm_engine.model.outputs import ClassOutput, InputOutput, NumberOutput
+from rbm_engine.training.loop.epochs import Trainer
 from rbm_engine.training.loop.optimisers import Adam, Momentum
-from rbm_engine.training.loop.state import Parameters
+from rbm_engine.training.loop.state import Parameters, TrainingState
 from rbm_engine.training.rbm import contrastive_divergence
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.rbm.gradient import DAMPING, Gradient
 from rbm_engine.training.rbm.tempering import Ladder
-from rbm_engine.training.recipe.options import PretrainOptions
+from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions, TrainingOptions
 from rbm_engine.training.run import train
 from rbm_engine.training.supervised.methods.wake_sleep import add_label_gradient
-from rbm_engine.training.supervised.network import backpropagate, layer_arrays, layers_over, smoothed
+from rbm_engine.training.supervised.network import NetworkLearner, layer_arrays, layers_over
 from tests.small_models import layer_states, random_layer, random_rbm
 from tests.toy_data import quick
 
@@ -58,30 +63,55 @@ def states(units, label_units=0):
     )
 
 
+MIXED = joined(Binary(1), Gaussian(2), Softmax(2))
+MIXED_CASES = MIXED.draw(np.zeros((7, 5)), Randomness(0))
+CLASSES, NUMBERS = np.arange(7) % 3, np.linspace(-2, 9, 7)
+
+
+def log_density_of_mixed(totals):
+    binary = log_expit((2 * MIXED_CASES[:, 0] - 1) * totals[:, 0])
+    gaussian = norm.logpdf(MIXED_CASES[:, 1:3], totals[:, 1:3]).sum(axis=1)
+    return binary + gaussian + (MIXED_CASES[:, 3:] * log_softmax(totals[:, 3:], axis=1)).sum(axis=1)
+
+
+OUTPUTS = {
+    "class": (ClassOutput(), 3, CLASSES, lambda totals: log_softmax(totals, axis=1)[np.arange(7), CLASSES]),
+    "number": (
+        NumberOutput(mean=3, scale=4, signed=True),
+        2,
+        NUMBERS,
+        lambda totals: norm.logpdf(NUMBERS, 3 + 4 * totals[:, 0], 4 * np.exp(totals[:, 1])),
+    ),
+    "input": (InputOutput(MIXED), 5, CLASSES, log_density_of_mixed),
+}
+
+
 @pytest.mark.parametrize("unit_type", ["binary", "rectified", "gaussian"])
-@pytest.mark.parametrize("smoothing", [0, 0.2])
-def test_backpropagation_matches_finite_differences(unit_type, smoothing):
+@pytest.mark.parametrize(("kind", "smoothing"), [("class", 0), ("class", 0.2), ("number", 0), ("input", 0)])
+def test_a_networks_step_matches_finite_differences(unit_type, kind, smoothing):
+    output, width, labels, log_density = OUTPUTS[kind]
     layers = [
         random_layer(4, 5, unit_type),
         random_layer(4, 4, unit_type, 1),
-        random_layer(3, 4, "gaussian", 2),
+        random_layer(width, 4, "gaussian", 2),
     ]
-    parameters = packed(layer_arrays(layers))
-    batch = Split(np.random.default_rng(0).random((7, 5)), np.arange(7) % 3)
-    targets = np.eye(3)[batch.labels] * (1 - smoothing) + smoothing / 3
+    parameters, batch = packed([0.3 * array for array in layer_arrays(layers)]), Split(MIXED_CASES, labels)
+    network = Network(layers_over(parameters.arrays, layers), output=output)
+    totals = network.totals(batch.inputs)
+    assert output.losses(totals, batch) == pytest.approx(-log_density(totals))
 
     def objective(vector):
-        network = Network(layers_over(Parameters.over(vector, parameters.arrays).arrays, layers))
-        return (targets * network.log_probabilities(batch.inputs)).sum(axis=1).mean()
+        totals = propagate(
+            layers_over(Parameters.over(vector, parameters.arrays).arrays, layers), batch.inputs
+        )
+        return (1 - smoothing) * log_density(totals).mean() + smoothing * log_softmax(totals, axis=1).mean()
 
-    optimiser = recorder(parameters, len(batch))
-    backpropagate(
-        optimiser,
-        layers_over(parameters.arrays, layers),
-        batch.inputs,
-        smoothed(batch, len(layers[-1].bias), smoothing),
-    )
-    assert optimiser.parameters.vector == pytest.approx(approx_fprime(parameters.vector, objective), abs=1e-5)
+    options = ClassifierOptions(optimiser="momentum", momentum=0, weight_decay=0, label_smoothing=smoothing)
+    trainer = Trainer(TrainingOptions(precision="float64"), TrainingState(""), None)
+    learner = NetworkLearner(trainer, SimpleNamespace(name="network"), options, network)
+    learner.update(batch, 1, 0, Randomness(0))
+    step = learner.parameters.vector - parameters.vector
+    assert step == pytest.approx(approx_fprime(parameters.vector, objective), abs=1e-5)
 
 
 @pytest.mark.parametrize(

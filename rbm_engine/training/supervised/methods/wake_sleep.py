@@ -55,7 +55,7 @@ class WakeSleepLearner:
         keep = trainer.state.scratch(stage.name, precision)
         self._top = ContrastiveDivergence(top, divergence, stage.batches.size, keep, trainer.reporter.pulse)
         self._ones = np.ones(stage.batches.size, precision)
-        self._score = RunningScore()
+        self._score = RunningScore(start.output)
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
         net, options, depth = self.classifier, self._options, len(self.classifier.recognition)
