@@ -31,6 +31,18 @@ def measurements(cases=120):
     return Dataset(measured(data.train), None, measured(data.test), data.classes, real_valued=True)
 
 
+def price_split(cases, seed=0):
+    """A price that rises with the first two of three columns, with noise that grows with the third."""
+    generator = np.random.default_rng(seed)
+    inputs = generator.uniform([1, 0, 0], [5, 100, 1], (cases, 3))
+    noise = generator.normal(0, 10 + 90 * inputs[:, 2])
+    return Split(inputs, 1000 + inputs @ [300, 5, 0] + noise)
+
+
+def prices(cases=300):
+    return Dataset(price_split(cases), None, price_split(1000, seed=1), real_valued=True)
+
+
 def quick(**fields):
     pretrain = {"epochs": 40, "batch_size": 20}
     classifier = {"epochs": 8, "batch_size": 10, "learning_rate": 0.03}

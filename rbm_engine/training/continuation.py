@@ -14,6 +14,7 @@ from rbm_engine.core.units import Gaussian
 from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, Split
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import Classifier, Layer, Network
+from rbm_engine.model.outputs import NumberOutput
 from rbm_engine.model.sampling import sample
 from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.recipe.options import DistortionOptions, TrainingOptions
@@ -55,8 +56,10 @@ class Continuation:
         return tuple(sorted(names)) if has_words else tuple(sorted(map(int, names)))
 
     def classifier(self, classes: Classes) -> Classifier | None:
-        """The parent's classifier with an output for each of `classes`, if it can be trained on."""
+        """The parent's network, with an output for each of any `classes`, if it can be trained on."""
         parent, options, network = self.parent, self.options, self.parent.classifier
+        if not classes:
+            network = parent.autoencoder if options.is_autoencoder else parent.regressor
         if not (options.classifier and isinstance(network, Network)):
             return network if options.classifier else None
         *hidden, output = network.layers
@@ -64,6 +67,8 @@ class Continuation:
         is_on_the_stack = all(np.array_equal(layer.weights, rbm.weights) for layer, rbm in pairs)
         if options.classifier.method == "frozen" and not is_on_the_stack:
             return None
+        if not classes:
+            return network
         # The output for "none" is kept only if it will be taught. A new output takes the appended row.
         rejects = options.can_reject and bool(options.negatives or (options.rehearsal and network.rejects))
         old = {name: row for row, name in enumerate([*map(str, parent.classes), *[None] * network.rejects])}
@@ -78,12 +83,17 @@ class Continuation:
         if not options.rehearsal:
             return visible
         cases = sample(parent, options.rehearsal, REPLAY_SWEEPS, seed=options.seed)
+        randomness = random_stream(options, Purpose.REHEARSAL)
         if options.augment and (shape := visible.image_shape):
             # Samples are tidier than real writing.
-            randomness = random_stream(options, Purpose.REHEARSAL)
             cases[::2] = distort(shape, DistortionOptions(), cases[::2], randomness)
         replayed = Split(parent.limit(parent.to_visible(cases)), np.full(len(cases), UNLABELLED))
-        if options.classifier:
+        if options.classifier and isinstance(
+            number := parent.network and parent.network.output, NumberOutput
+        ):
+            # Drawn labels keep the intervals as wide as they were.
+            replayed = Split(replayed.inputs, number.draw(parent.totals(cases), randomness))
+        elif options.classifier and parent.classifier:
             places = np.array([list(map(str, visible.classes)).index(str(name)) for name in parent.classes])
             replayed = Split(replayed.inputs, places[parent.predict(cases).indices])
         parts = [replayed, *[new] * max(1, round(NEW_SHARE * len(cases) / len(new)))]
@@ -93,7 +103,11 @@ class Continuation:
     def with_distillation_targets(self, examples: Dataset) -> Dataset:
         """For fine-tuning, label DISTILLED the replayed cases, and negatives if the parent rejects any."""
         asked, count, train = self.options.classifier, self.options.rehearsal, examples.train
-        if not (count and asked and asked.method == "fine_tune") or asked.folds or asked.self_training_epochs:
+        if (
+            not (count and examples.classes and asked and asked.method == "fine_tune")
+            or asked.folds
+            or asked.self_training_epochs
+        ):
             return examples
         inputs = train.inputs
         if self.parent.rejects and (shape := examples.image_shape):

@@ -33,7 +33,8 @@ def cost(options: TrainingOptions, dataset: Statistics) -> float:
 
 def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float]:
     """Multiply-adds for each stage, in order."""
-    counts, shapes = count_cases(dataset, options.validation_fraction), _shapes(options, dataset)
+    counts = count_cases(dataset.for_options(options), options.validation_fraction)
+    shapes = _shapes(options, dataset)
     samples = options.rehearsal
     counts = replace(counts, train=counts.train + samples, labelled=counts.labelled + samples)
     pretrain, work = options.pretrain, {}
@@ -75,7 +76,7 @@ def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
     if classifier:
         batch = max(batch, classifier.batch_size)
         stages = len(classifier.rates) + len(SHARES) * bool(classifier.self_training_epochs)
-        copies += (6 + 4 * stages) * (2 if options.has_label_units else 1)
+        copies += (6 + 4 * stages) * (2 if options.has_label_units or options.is_autoencoder else 1)
         records += classifier.epochs * len(classifier.rates) + classifier.self_training_epochs * len(SHARES)
         stored_layers = sizes if method_of(classifier).stores_features else sizes[:-1]
     stored = cases * (

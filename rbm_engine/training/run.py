@@ -59,8 +59,10 @@ def train(
     """
     options = resolve(options or TrainingOptions(), dataset, start_from)
     dataset = as_trained(dataset, options, start_from)
+    if options.is_autoencoder:
+        dataset = replace(dataset.map_splits(_labelled_alike), classes=())
     continuation = Continuation(start_from, options) if start_from else None
-    if continuation and options.classifier:
+    if continuation and options.classifier and dataset.label_kind != "number":
         dataset = dataset.with_classes(continuation.classes(dataset.classes))
     counterexamples = checked_counterexamples(counterexamples, options, dataset)
     has_checkpoints = on_progress or resume is not None
@@ -177,7 +179,7 @@ def _with_classifier(
     }
     if choice := best.cross_validation:
         metrics["cross_validation"] = {"folds": options.folds, "weight_decay": choice.weight_decay}
-    model = replace(model, classifier=classifier, metrics=metrics)
+    model = replace(model.with_network(classifier), metrics=metrics)
     return model, {"validation": choice.evaluation} if choice else {}
 
 
@@ -185,8 +187,15 @@ def _label_units(options: TrainingOptions, dataset: Dataset) -> int:
     return len(dataset.classes) if options.has_label_units else 0
 
 
-def _class_means(data: Dataset) -> Floats:
+def _labelled_alike(split: Split) -> Split:
+    """An autoencoder learns from every case, and never reads the labels."""
+    return Split(split.inputs, np.zeros(len(split)))
+
+
+def _class_means(data: Dataset) -> Floats | None:
     """Each class's mean training case. One with no cases takes the overall mean."""
     inputs, labels = data.train.inputs, data.train.labels
     groups = (inputs[labels == label] for label in range(len(data.classes)))
-    return np.array([known_mean(group if len(group) else inputs) for group in groups])
+    return (
+        np.array([known_mean(group if len(group) else inputs) for group in groups]) if data.classes else None
+    )

@@ -129,7 +129,7 @@ def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions
 
 
 def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Statistics) -> None:
-    if (run.classifier is None) != (first.classifier is None):
+    if (run.classifier is None, run.is_autoencoder) != (first.classifier is None, first.is_autoencoder):
         raise EngineError("Runs with and without a classifier cannot be ranked together; sweep them apart.")
     if run.classifier is None and (
         set(run.unit_types[1:]) != {"binary"} or run.visible_type != first.visible_type
@@ -138,7 +138,7 @@ def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Statis
             "Runs with no classifier are ranked by likelihood, which needs binary hidden units and one "
             "visible_type; change those, or add a classifier."
         )
-    labelled = count_cases(data, run.validation_fraction).labelled_validation
+    labelled = count_cases(data.for_options(run), run.validation_fraction).labelled_validation
     has_cases = labelled if run.classifier else has_validation(data, run.validation_fraction)
     if not (has_cases or (run.classifier and run.classifier.folds)):
         raise EngineError(
@@ -147,7 +147,7 @@ def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Statis
 
 
 def _validation(model: Model, dataset: Dataset, pulse: Callable[[float], None]) -> Record:
-    if model.classifier:
+    if model.network:
         return {f"validation_{name}": value for name, value in model.metrics["validation"].items()}
     if len(model.rbms) == 1 and (known := model.metrics.get("log_z")):
         log_z, reliable = known["log_z"], known["reliable"]
@@ -170,7 +170,8 @@ def _validation(model: Model, dataset: Dataset, pulse: Callable[[float], None]) 
 
 
 def _rank(row: Record) -> tuple[bool, bool, float]:
-    loss = row.get("validation_loss", -row.get("validation_log_likelihood", 0))
+    loss = row.get("validation_loss", row.get("validation_reconstruction_squared"))
+    loss = -row.get("validation_log_likelihood", 0) if loss is None else loss
     return row["failure"] is not None, not row.get("reliable", True), loss
 
 

@@ -64,7 +64,7 @@ def case_order(labels: Integers, order: Order, randomness: Randomness) -> Intege
     if order == "file":
         return np.arange(len(labels))
     shuffled = randomness.generator.permutation(len(labels))
-    if order == "shuffled":
+    if order == "shuffled" or labels.dtype.kind == "f":  # numbers have no classes to balance
         return shuffled
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     _, firsts, counts = np.unique(labels[by_class], return_index=True, return_counts=True)

@@ -11,7 +11,7 @@ from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet
 from rbm_engine.training.recipe.holdout import count_cases, has_validation
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
-from rbm_engine.training.recipe.rules import can_replay
+from rbm_engine.training.recipe.rules import can_replay, is_regression
 from rbm_engine.training.recipe.statistics import Statistics
 
 LARGEST_INPUT = 1e30
@@ -33,7 +33,10 @@ def check_data(dataset: Dataset) -> None:
 
 def _check_values(name: str, split: Split, dataset: Dataset) -> None:
     labels = split.labels
-    if labels.dtype.kind not in "iu" or labels.min() < UNLABELLED or labels.max() >= len(dataset.classes):
+    if dataset.label_kind == "number":
+        if labels.dtype.kind != "f" or (np.abs(labels) > LARGEST_INPUT).any():
+            raise EngineError(f"Each label of the {name} split must be a finite float, or NaN for none.")
+    elif labels.dtype.kind not in "iu" or labels.min() < UNLABELLED or labels.max() >= len(dataset.classes):
         raise EngineError(
             f"Each label of the {name} split must be an index into the {len(dataset.classes)} classes, "
             f"or {UNLABELLED} for none."
@@ -119,7 +122,20 @@ def _check_classifier(
     if not counts.labelled:
         raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
     is_known = parent and set(map(str, data.classes)) < set(map(str, parent.classes))
-    if len(data.classes) < 2 and not (is_known or options.rehearsal):
+    if options.is_autoencoder or is_regression(options, data):
+        if (
+            options.has_label_units
+            or options.negatives
+            or classifier.label_smoothing
+            or classifier.self_training_epochs
+        ):
+            raise UnsupportedError(
+                "wake_sleep, negatives, label_smoothing and self_training_epochs need a label of classes, "
+                "and this network predicts a number or its own input. Leave them out."
+            )
+        if options.is_autoencoder and classifier.folds:
+            raise UnsupportedError("An autoencoder is not cross-validated; set classifier.folds to 0.")
+    elif len(data.classes) < 2 and not (is_known or options.rehearsal):
         raise EngineError('The data has only one class; set "classifier" to null, or add another.')
     if classifier.needs_validation and not counts.labelled_validation:
         raise EngineError(
@@ -147,6 +163,11 @@ def _check_parent(options: TrainingOptions, data: Statistics, model: Model) -> N
         raise EngineError(
             f"start_from has hidden_units {sizes} and unit types {types}, which cannot change. "
             "Leave out hidden_units, visible_type and hidden_type."
+        )
+    if model.classifier and is_regression(options, data):
+        raise UnsupportedError(
+            "start_from predicts classes, but the data's label was read as a quantity. "
+            "Read the data again with label_kind set to class, or train afresh."
         )
     is_belief_net = isinstance(model.classifier, BeliefNet)
     if is_belief_net != options.has_label_units:

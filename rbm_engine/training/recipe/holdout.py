@@ -7,7 +7,7 @@ import numpy as np
 from rbm_engine.core.arrays import Integers
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.data.dataset import Dataset
-from rbm_engine.training.recipe.statistics import Statistics, class_sizes
+from rbm_engine.training.recipe.statistics import Statistics, class_sizes, strata
 
 FEWEST_TO_DECIDE = 100
 """Fewer labelled validation cases than this say too little to choose an epoch or calibrate confidence."""
@@ -44,7 +44,7 @@ def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Datas
     if dataset.validation is not None or not quotas.any():
         return dataset
     shuffled = randomness.generator.permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    by_class = shuffled[np.argsort(strata(labels)[shuffled], kind="stable")]
     held = np.empty(len(labels), bool)
     held[by_class] = np.arange(len(labels)) < (sizes.cumsum() - sizes + quotas).repeat(sizes)
     return replace(dataset, train=dataset.train.select(~held), validation=dataset.train.select(held))

@@ -12,12 +12,12 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 from rbm_engine.core.units import UnitType
 
 Fields: TypeAlias = dict[str, Any]
-Preset: TypeAlias = Literal["default", "accurate", "generative", "density", "course"]
+Preset: TypeAlias = Literal["default", "accurate", "generative", "density", "autoencoder", "course"]
 Order: TypeAlias = Literal["shuffled", "balanced", "file"]
 GradientKind: TypeAlias = Literal["plain", "centred", "whitened"]
 Searched: TypeAlias = Literal["learning_rate", "weight_decay", "hidden_units"]
 Schedule: TypeAlias = Literal["constant", "cosine"]
-MethodName: TypeAlias = Literal["fine_tune", "frozen", "wake_sleep"]
+MethodName: TypeAlias = Literal["fine_tune", "frozen", "wake_sleep", "unrolled"]
 
 Epochs = Annotated[int, Field(ge=0, le=100_000, description="Passes through the training cases")]
 BatchSize = Annotated[int, Field(ge=1, le=100_000, description="Cases in each update")]
@@ -114,12 +114,13 @@ class PretrainOptions(_Options):
 
 
 class ClassifierOptions(_Options):
-    """How labels are learnt."""
+    """How the network on the stack learns: classes, a number or, as an autoencoder, its own input."""
 
     method: MethodName = Field(
         "fine_tune",
-        description="Backpropagate through a copy of the stack (`fine_tune`), fit a softmax to its features "
-        "(`frozen`), or give the top RBM label units and tune the belief net (`wake_sleep`)",
+        description="Backpropagate through a copy of the stack (`fine_tune`), fit an output layer to its "
+        "features (`frozen`), give the top RBM label units and tune the belief net (`wake_sleep`), or "
+        "backpropagate up and down the stack to reconstruct the input (`unrolled`)",
     )
     epochs: Epochs = 50
     batch_size: BatchSize = 128
@@ -183,7 +184,8 @@ class TrainingOptions(_Options):
     preset: Preset = Field(
         "default",
         description="Supplies the other options: `default` is quick, `accurate` trains longer for the lowest "
-        "error, `generative` is a belief net with label units, `density` is the likeliest single RBM, and "
+        "error, `generative` is a belief net with label units, `density` is the likeliest single RBM, "
+        "`autoencoder` learns a short code, and "
         "`course` reproduces Hinton's assignment",
     )
     seed: int = Field(0, ge=0, le=2**53, description="The same seed gives the same model")
@@ -251,6 +253,10 @@ class TrainingOptions(_Options):
     def has_label_units(self) -> bool:
         """Whether the top RBM learns the labels too."""
         return self.classifier is not None and self.classifier.method == "wake_sleep"
+
+    @property
+    def is_autoencoder(self) -> bool:
+        return self.classifier is not None and self.classifier.method == "unrolled"
 
     @property
     def can_augment(self) -> bool:

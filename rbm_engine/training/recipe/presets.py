@@ -36,6 +36,12 @@ PRESETS: dict[Preset, Fields] = {
         },
         "classifier": None,
     },
+    "autoencoder": {
+        "hidden_units": [500, 250, 30],
+        "validation_fraction": 0.05,
+        "pretrain": {"epochs": 30},
+        "classifier": {"method": "unrolled"},
+    },
     "course": {
         "hidden_units": [300],
         "visible_type": "binary",

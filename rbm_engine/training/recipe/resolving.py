@@ -35,9 +35,9 @@ def resolve(options: Options, data: Dataset | Statistics, start_from: Model | No
     preset = TrainingOptions(**proposed)
     for rule in COURSE_RULES if options.preset == "course" else RULES:
         settled, usual = TrainingOptions(**merge(proposed, given)), TrainingOptions(**proposed)
-        proposed = merge(proposed, rule(Draft(settled, usual, preset, data, start_from)))
+        proposed = merge(proposed, rule(Draft(settled, usual, preset, data.for_options(settled), start_from)))
     settled = TrainingOptions(**merge(proposed, given))
-    check_recipe(settled, data, start_from)
+    check_recipe(settled, data.for_options(settled), start_from)
     return type(options).model_validate(options.model_dump() | settled.model_dump())
 
 
@@ -47,7 +47,8 @@ def as_trained(dataset: Dataset, options: TrainingOptions, start_from: Model | N
     That is the one of a model being continued. Binary units, if asked for, take a table in 0..1 as greys.
     """
     if start_from:
-        return start_from.adapt(dataset)
+        are_numbers = start_from.regressor and all(isinstance(name, int) for name in dataset.classes)
+        return start_from.adapt(dataset.with_numbers() if are_numbers else dataset)
     table, asked = dataset.description, merge(PRESETS[options.preset], options.given())
     if asked.get("visible_type") != "binary" or not isinstance(table, Table):
         return dataset

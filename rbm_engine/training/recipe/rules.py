@@ -19,6 +19,7 @@ from rbm_engine.training.recipe.statistics import Statistics
 USUAL_CASES = 6500
 """The presets' epochs and batches are for this many training cases."""
 MOST_UNITS_AN_INPUT = 8
+FEWEST_INPUTS_A_CODE = 4
 MILD_DISTORTION = {name: round(0.3 * amount, 3) for name, amount in DistortionOptions()}
 WORTH_SELF_TRAINING = 0.05
 """The least share of unlabelled cases."""
@@ -34,6 +35,8 @@ FEWEST_WHITENED_UPDATES = 500
 """Whitening slows the main directions, so a briefer run learns more without it."""
 PRIOR_PRECISION = 3
 """Of a Gaussian prior on each weight of a table's classifier. The weight decay is this over the cases."""
+REGRESSION_PRIOR = 500
+"""A regressor's weight decay is this over the cases. It is far larger, since Adam scales it by the rate."""
 CROSS_VALIDATED_CASES = range(20, 3000)
 
 MOST_TEMPERED_UNITS = 750
@@ -71,7 +74,12 @@ class Draft:
 
     @property
     def is_table_network(self) -> bool:
-        return bool(self.table_effort and self.options.classifier and not self.options.has_label_units)
+        classifier = self.options.classifier
+        return bool(self.table_effort and classifier and classifier.method in ("fine_tune", "frozen"))
+
+    @property
+    def is_regression(self) -> bool:
+        return is_regression(self.options, self.data)
 
 
 def suit_data(draft: Draft) -> Fields:
@@ -79,6 +87,8 @@ def suit_data(draft: Draft) -> Fields:
     fields: Fields = {"visible_type": "gaussian"} if data.real_valued else {}
     if "validation" in data.class_sizes:
         fields["validation_fraction"] = 0
+    if draft.is_regression:
+        fields["classifier"] = {"method": "fine_tune"}
     return fields if draft.labelled else fields | {"classifier": None}
 
 
@@ -91,6 +101,8 @@ def keep_shape(draft: Draft) -> Fields:
         "visible_type": unit_type_of(model.rbms[0].visible),
         "hidden_type": [unit_type_of(rbm.hidden) for rbm in model.rbms],
     }
+    if model.autoencoder:
+        return fields | {"classifier": {"method": "unrolled"}}
     is_belief_net = draft.options.classifier and isinstance(model.classifier, BeliefNet)
     return fields | {"classifier": {"method": "wake_sleep"}} if is_belief_net else fields
 
@@ -107,7 +119,7 @@ def replay_if_needed(draft: Draft) -> Fields:
     old, new = set(map(str, model.classes)), set(map(str, draft.data.classes))
     has_all = old <= new if classifier else len(old) <= len(new)
     is_ample = has_all and 2 * draft.data.count("train") >= cases_learnt(model)
-    is_another_task = classifier and len(new) > 1 and not old & new
+    is_another_task = classifier and old and len(new) > 1 and not old & new
     return {} if is_ample or is_another_task else {"rehearsal": REPLAYED_CASES}
 
 
@@ -115,10 +127,20 @@ def size_layers(draft: Draft) -> Fields:
     width = draft.data.width
     if draft.parent:
         return {}
+    sizes = [min(size, max(MOST_UNITS_AN_INPUT * width, 32)) for size in draft.usual.layer_sizes]
+    if draft.options.is_autoencoder:
+        *hidden, code = sizes
+        return {"hidden_units": [*hidden, min(code, max(width // FEWEST_INPUTS_A_CODE, 2))]}
     if draft.table_effort:
         return {"hidden_units": [256 if width <= 128 else 500] * len(draft.options.hidden_types)}
-    most = max(MOST_UNITS_AN_INPUT * width, 32)
-    return {"hidden_units": [min(size, most) for size in draft.usual.layer_sizes]}
+    return {"hidden_units": sizes}
+
+
+def linear_code(draft: Draft) -> Fields:
+    """An autoencoder's code is real numbers, each of which can say far more than a binary unit."""
+    if draft.parent or not draft.options.is_autoencoder:
+        return {}
+    return {"hidden_type": ["binary"] * (len(draft.options.layer_sizes) - 1) + ["gaussian"]}
 
 
 def hold_out_cases(draft: Draft) -> Fields:
@@ -141,6 +163,9 @@ def suit_method(draft: Draft) -> Fields:
         steps = {"optimiser": "momentum", "momentum": 0, "learning_rate": rate, "weight_decay": 2e-4}
         # A generative model spends its weights on whatever it is shown, so the distortions are mild.
         return {"distortion": MILD_DISTORTION, "classifier": plain | length | steps}
+    if options.is_autoencoder:
+        steps = {"epochs": 100, "batch_size": 64, "learning_rate": 0.002, "weight_decay": 0.05}
+        return {"distortion": MILD_DISTORTION, "classifier": steps | {"label_smoothing": 0}}
     if options.classifier and options.classifier.method == "frozen":
         return {"classifier": plain | {"learning_rate": 0.02, "weight_decay": 0.01}}
     return {"classifier": {}} if options.classifier else {}
@@ -188,6 +213,19 @@ def table_epochs(draft: Draft) -> Fields:
     return fields
 
 
+def steady_regression(draft: Draft) -> Fields:
+    """The slopes grow as the predicted spread shrinks, which Adam evens out and momentum would not."""
+    if not draft.is_regression or draft.options.rehearsal:
+        return {}
+    fields: Fields = {"optimiser": "adam", "label_smoothing": 0}
+    if draft.is_table_network:
+        fields |= {
+            "learning_rate": 0.01,
+            "weight_decay": float(f"{min(REGRESSION_PRIOR / draft.labelled, 0.25):.2g}"),
+        }
+    return {"classifier": fields}
+
+
 def suit_optimiser(draft: Draft) -> Fields:
     """A table is mostly small and noisy, and has no distortions to regularise it, so it gets a prior."""
     classifier = draft.options.classifier
@@ -213,7 +251,13 @@ def self_train(draft: Draft) -> Fields:
     """Not with folds, whose calibration it would undo."""
     classifier, counts = draft.options.classifier, draft.counts
     is_worth_it = counts.train - counts.labelled >= WORTH_SELF_TRAINING * counts.train
-    if not classifier or classifier.folds or draft.options.rehearsal or not is_worth_it:
+    if (
+        not classifier
+        or classifier.folds
+        or draft.options.rehearsal
+        or draft.is_regression
+        or not is_worth_it
+    ):
         return {}
     usual = draft.preset.classifier or ClassifierOptions()
     most = _scaled(usual.epochs, usual.batch_size, counts.train)["epochs"]
@@ -224,7 +268,11 @@ def learn_to_reject(draft: Draft) -> Fields:
     options, cases = draft.options, draft.labelled
     shown = cases * options.classifier.epochs if options.classifier else 0
     is_enough = cases >= FEWEST_TO_REJECT and shown >= FEWEST_SHOWN_TO_REJECT
-    if not (is_enough and draft.data.image_shape and options.can_reject) or options.rehearsal:
+    if (
+        not (is_enough and draft.data.image_shape and options.can_reject)
+        or options.rehearsal
+        or draft.is_regression
+    ):
         return {}
     return {"negatives": max(round(NEGATIVES_A_CASE * cases), min(FEWEST_NEGATIVES, cases))}
 
@@ -317,6 +365,7 @@ RULES: list[Rule] = [
     augment_pictures,
     replay_if_needed,
     size_layers,
+    linear_code,
     hold_out_cases,
     # The length of each stage.
     suit_method,
@@ -327,6 +376,7 @@ RULES: list[Rule] = [
     density_batches,
     density_epochs,
     # The classifier.
+    steady_regression,
     suit_optimiser,
     choose_by_validation,
     self_train,
@@ -340,8 +390,14 @@ RULES: list[Rule] = [
 ]
 
 
+def is_regression(options: TrainingOptions, data: Statistics) -> bool:
+    return bool(options.classifier) and data.sample.label_kind == "number" and not options.is_autoencoder
+
+
 def can_replay(options: TrainingOptions, data: Statistics, model: Model) -> bool:
     """The old classifier labels the replayed cases, and only a network can gain classes."""
+    if options.is_autoencoder or is_regression(options, data):
+        return bool(model.autoencoder if options.is_autoencoder else model.regressor)
     is_known = bool(model.classifier) and set(map(str, data.classes)) <= set(map(str, model.classes))
     return not options.classifier or is_known or isinstance(model.classifier, Network)
 

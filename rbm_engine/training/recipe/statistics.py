@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Integers
 from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, pool
 from rbm_engine.data.inputs import Description
+from rbm_engine.training.recipe.options import TrainingOptions
 
 ENTROPY_CASES = 10_000
 
@@ -36,10 +39,16 @@ class Statistics:
         sizes: dict[str, Integers] = {}
         for part in parts:
             for split, counts in part.class_sizes.items():
-                totals = sizes.setdefault(split, np.zeros(len(places) + 1, np.int64))
-                totals[[0, *(places[name] for name in part.classes)]] += counts
+                totals = sizes.setdefault(split, class_sizes(sample.train.labels[:0], len(places)))
+                where = [places.get(name, 1) for name in part.classes] or [1] * (len(counts) - 1)
+                np.add.at(totals, [0, *where], counts)
         weights = [part.count("train") for part in parts]
         return cls(sample, sizes, float(np.average([part.bits_per_case for part in parts], weights=weights)))
+
+    def for_options(self, options: TrainingOptions) -> "Statistics":
+        """An autoencoder's target is the case itself, so to it every case is labelled, and all alike."""
+        sizes = {name: np.array([0, each.sum()]) for name, each in self.class_sizes.items()}
+        return replace(self, class_sizes=sizes) if options.is_autoencoder else self
 
     @property
     def description(self) -> Description:
@@ -66,11 +75,16 @@ class Statistics:
         return sum(int(self.class_sizes[split].sum()) for split in splits or self.class_sizes)
 
 
-def class_sizes(labels: Integers, classes: int = 0) -> Integers:
-    """The unlabelled cases come first, as a class of their own. All number labels count as one class."""
-    if labels.dtype.kind == "f":
-        return np.bincount(~np.isnan(labels), minlength=2)
-    return np.bincount(labels.astype(np.intp) - UNLABELLED, minlength=classes + 1)
+def strata(labels: NDArray[Any]) -> Integers:
+    """Each case's class, from 1, or 0 if it has no label. All number labels count as one class."""
+    return (
+        np.where(np.isnan(labels), 0, 1) if labels.dtype.kind == "f" else labels.astype(np.intp) - UNLABELLED
+    )
+
+
+def class_sizes(labels: NDArray[Any], classes: int = 0) -> Integers:
+    """The number of cases in each of the `strata`."""
+    return np.bincount(strata(labels), minlength=2 if labels.dtype.kind == "f" else classes + 1)
 
 
 def _bits_per_case(dataset: Dataset) -> float:

@@ -66,11 +66,13 @@ def _conformal_spreads(output: NumberOutput, totals: Floats, held_out: Split) ->
     """Spreads at which the intervals hold their share of the held-out labels (Lei et al. 2018).
 
     A network that has learnt its cases' noise varies its spreads too much. The log spreads are therefore
-    shrunk by a factor, which is the one that leaves the intervals narrowest.
+    shrunk by the factor with the best interval score, which charges for width and for misses (Gneiting and
+    Raftery 2007).
     """
-    just_enough = np.log(np.abs(output.residuals(totals, held_out)) / INTERVAL_SPREADS + 1e-12)
+    needed = np.abs(output.residuals(totals, held_out)) / INTERVAL_SPREADS
     shrunk = SPREAD_FACTORS[:, None] * totals[:, 1]
     rank = min(math.ceil(INTERVAL_SHARE * (len(held_out) + 1)), len(held_out))
-    shifts = np.sort(just_enough - shrunk)[:, rank - 1]
-    best = np.exp(shrunk + shifts[:, None]).mean(axis=1).argmin()
+    shifts = np.sort(np.log(needed + 1e-12) - shrunk)[:, rank - 1]
+    spreads = np.exp(shrunk + shifts[:, None])
+    best = (spreads + np.maximum(needed - spreads, 0) / (1 - INTERVAL_SHARE)).mean(axis=1).argmin()
     return Calibration(np.array([1, SPREAD_FACTORS[best]]), np.array([0, shifts[best]]))

@@ -9,9 +9,9 @@ import numpy as np
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.units import Elementwise, Gaussian, log_softmax
-from rbm_engine.data.dataset import Split
+from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import Layer, Network, propagate
-from rbm_engine.model.outputs import Output
+from rbm_engine.model.outputs import CLASS_OUTPUT, NumberOutput, Output
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.optimisers import Adam, Momentum, Optimiser
 from rbm_engine.training.loop.state import Parameters, Record
@@ -21,9 +21,18 @@ DISTILLED = -2
 """The label of a case whose targets are the probabilities that the network gave it at the start."""
 
 
-def output_layer(options: TrainingOptions, inputs: int, totals: int, randomness: Randomness) -> Layer:
-    weights = randomness.initial_weights(totals, inputs).astype(options.precision)
-    return Layer(weights, np.zeros(totals, options.precision), Gaussian(totals))
+def with_output_layer(
+    layers: Sequence[Layer], options: TrainingOptions, data: Dataset, randomness: Randomness
+) -> Network:
+    """A network for the data's labels: any `layers`, and a new last one that takes the top features."""
+    output: Output = CLASS_OUTPUT
+    rejects = options.negatives > 0
+    size = len(data.classes) + rejects
+    if data.label_kind == "number":
+        output, size = NumberOutput.of(data.train.labelled().labels), 2
+    weights = randomness.initial_weights(size, options.layer_sizes[-1]).astype(options.precision)
+    last = Layer(weights, np.zeros(size, options.precision), Gaussian(size))
+    return Network((*layers, last), rejects, output)
 
 
 def layer_arrays(layers: Sequence[Layer]) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""The ways of learning labels. Each file here is one, named as in the options, and defines `METHOD`."""
+"""The ways of training on a stack. Each file here is one, named as in the options, and defines `METHOD`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,6 @@
-"""A softmax on the stack's features, which stay as greedy training left them."""
+"""An output layer on the stack's features, which stay as greedy training left them."""
+
+from dataclasses import replace
 
 from rbm_engine.core.effort import Shapes, epoch_work, pass_work
 from rbm_engine.data.dataset import Dataset
@@ -8,7 +10,7 @@ from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.recipe.holdout import Counts
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.supervised.methods import Method, Start
-from rbm_engine.training.supervised.network import NetworkLearner, output_layer
+from rbm_engine.training.supervised.network import NetworkLearner, with_output_layer
 
 
 def _cost(
@@ -23,10 +25,10 @@ def _cost(
 def _start(
     options: TrainingOptions, model: Model, data: Dataset, earlier: Classifier | None
 ) -> Start[Network]:
-    randomness = random_stream(options, Purpose.WEIGHTS)
-    fresh = output_layer(options, model.rbms[-1].hidden_units, len(model.classes), randomness)
-    output = earlier.layers[-1] if isinstance(earlier, Network) else fresh
-    return Start(Network((output,)), frozen=tuple(upward_layer(rbm) for rbm in model.rbms))
+    network = with_output_layer([], options, data, random_stream(options, Purpose.WEIGHTS))
+    if isinstance(earlier, Network):
+        network = replace(earlier, layers=earlier.layers[-1:])
+    return Start(network, frozen=tuple(upward_layer(rbm) for rbm in model.rbms))
 
 
 METHOD = Method(cost=_cost, start=_start, learner=NetworkLearner, stores_features=True)

@@ -13,7 +13,7 @@ from rbm_engine.training.recipe.options import merge
 from rbm_engine.training.recipe.presets import PRESETS
 from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.recipe.statistics import Statistics
-from tests.toy_data import bars, measurements, quick
+from tests.toy_data import bars, measurements, prices, quick
 
 
 def partly_labelled(dataset, every):
@@ -31,6 +31,8 @@ DATA = {
     "small table": measurements(2000),
     "large table": measurements(12_000),
     "partly labelled table": partly_labelled(measurements(8000), 2),
+    "small regression": prices(200),
+    "large regression": prices(8000),
     "table of bits": Dataset(bars(300).train, classes=bars().classes),
 }
 STATISTICS = {name: Statistics.of(dataset) for name, dataset in DATA.items()}
@@ -49,7 +51,7 @@ CHOICES = {
     "pretrain.learning_rate": [0.01],
     "pretrain.keep_best": [False, True],
     "pretrain.sample_reconstruction": [False],
-    "classifier.method": ["frozen", "wake_sleep"],
+    "classifier.method": ["frozen", "wake_sleep", "unrolled"],
     "classifier.optimiser": ["adam", "momentum"],
     "classifier.learning_rate": [[0.1, 0.2]],
     "classifier.epochs": [2],
