@@ -1,7 +1,6 @@
 """Comparing settings: a run for each combination of them, all ranked on the same validation cases."""
 
 import itertools
-import json
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -77,7 +76,7 @@ def sweep(
     stack's bound on it, with those last whose log Z is unreliable.
     """
     runs = plan(options, grid, dataset, start_from)
-    recipe = f"{recipe_of(options, dataset, start_from)} {json.dumps(grid)}"
+    recipe = recipe_of(options, dataset, start_from) + "".join(run.resolved.model_dump_json() for run in runs)
     # The history has a row for each run that has ended. "best" is a model file, and "run" a checkpoint.
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
     fraction = runs[0].resolved.validation_fraction

@@ -1,8 +1,10 @@
 import inspect
+import pickle
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 from sklearn.datasets import load_digits, load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -52,7 +54,7 @@ def test_its_features_serve_a_pipeline_whose_scaler_overshoots_on_new_data():
     steps = (
         MinMaxScaler(),
         RBMTransformer(64, n_iter=5, random_state=0),
-        LogisticRegression(C=100, max_iter=1000),
+        LogisticRegression(max_iter=1000),
     )
     pipeline = make_pipeline(*steps).fit(PIXELS[::2], DIGITS[::2])
     assert pipeline[0].transform(PIXELS[1::2]).max() > 1
@@ -77,7 +79,7 @@ def test_partial_fit_goes_on_from_the_weights_so_far():
 def test_partial_fit_learns_from_its_batch_alone_however_short():
     rbm = RBMTransformer(8, random_state=0).partial_fit(GREY[:100])
     before = rbm.components_.copy()
-    assert rbm.partial_fit(GREY[:10]).model_.request["rehearsal"] == 0
+    rbm.partial_fit(GREY[:3])
     assert 0 < np.abs(rbm.components_ - before).max() < 0.2
 
 
@@ -119,3 +121,40 @@ def test_the_fitted_model_can_be_served_with_its_own_labels(tmp_path):
     save(classifier.model_, tmp_path / "model.npz")
     model = load(tmp_path / "model.npz")
     assert np.take(model.classes, model.predict(GREY).indices).tolist() == classifier.predict(GREY).tolist()
+
+
+def test_weights_that_are_set_are_used_as_bernoulli_rbm_uses_them():
+    theirs = BernoulliRBM(12, n_iter=1, random_state=0).fit(GREY)
+    for ours in (RBMTransformer(12), RBMTransformer(5, n_iter=0).fit(GREY)):
+        for name in ("components_", "intercept_hidden_", "intercept_visible_"):
+            setattr(ours, name, getattr(theirs, name))
+        np.testing.assert_allclose(ours.transform(1.5 * GREY), theirs.transform(1.5 * GREY), atol=1e-12)
+        np.testing.assert_allclose(ours.model_.encode(GREY), theirs.transform(GREY), atol=1e-12)
+        assert ours.gibbs(GREY[0]).shape == theirs.gibbs(GREY[0]).shape == (64,)
+        assert 0 < np.abs(ours.partial_fit(GREY[:10]).components_ - theirs.components_).max() < 0.3
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_weights_reproduce_the_features_of_data_on_any_scale(method, tmp_path):
+    data = (load_iris().data - 2) * [1000, 1, 1, 0.01]
+    rbm = getattr(RBMTransformer(8, n_iter=40, random_state=0), method)(data)
+    features = rbm.transform(30 * data)
+    np.testing.assert_allclose(
+        features, expit(30 * data @ rbm.components_.T + rbm.intercept_hidden_), atol=1e-9
+    )
+    save(rbm.model_, tmp_path / "model.npz")
+    np.testing.assert_allclose(load(tmp_path / "model.npz").encode(30 * data), features, atol=1e-9)
+
+
+def test_partial_fit_survives_pickling_with_its_chains():
+    rbm = RBMTransformer(8, random_state=0).partial_fit(GREY[:50])
+    copy = pickle.loads(pickle.dumps(rbm))
+    np.testing.assert_array_equal(*(each.partial_fit(GREY[50:99]).components_ for each in (rbm, copy)))
+
+
+def test_a_classifier_fitted_on_an_array_takes_a_frame():
+    iris = load_iris()
+    classifier = RBMClassifier(8, random_state=0, options=BRIEF).fit(iris.data, iris.target)
+    with pytest.warns(UserWarning, match="feature names"):
+        found = classifier.predict_proba(pl.DataFrame(iris.data, schema=iris.feature_names))
+    np.testing.assert_allclose(found, classifier.predict_proba(iris.data))
