@@ -62,6 +62,7 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
     components_: Floats
     intercept_visible_: Floats
     intercept_hidden_: Floats
+    _learner: OnlineLearner | None
     _trained: Model | None = None
     """Everything but the first RBM's parameters, which the attributes above hold."""
 
@@ -199,7 +200,7 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
             pretrain |= {"learning_rate": self.learning_rate, "gradient": "centred"}
         fields = {"hidden_units": [self.n_components], "validation_fraction": 0, "pretrain": pretrain}
         self._recipe = resolve(self._options(dataset, self.random_state_, fields), dataset)
-        self._learner: OnlineLearner | None = None
+        self._learner = None
         if self._recipe.visible_type == "binary":
             return dataset, None
         scaler = StandardScaler().fit(cases)

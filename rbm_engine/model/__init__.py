@@ -33,7 +33,7 @@ from rbm_engine.data.inputs import Description, Pictures, Table, as_rows
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network, propagate
-from rbm_engine.model.familiarity import Familiarity
+from rbm_engine.model.familiarity import Familiarity, contrast, least_contrast
 from rbm_engine.model.gaps import COMPLETION_SWEEPS, COMPLETIONS, Imputations, chain_starts, draw_gaps, impute
 from rbm_engine.model.outputs import InputOutput, NumberOutput
 
@@ -330,7 +330,7 @@ class Model:
     def _predict_chunk(self, cases: Floats) -> Prediction:
         visible = self.to_visible(cases)
         if self.rejects:
-            log_probabilities, unfamiliar = self._classify_or_reject(visible)
+            log_probabilities, unfamiliar = self._classify_or_reject(cases, visible)
         else:
             classify, imputations = self._require_classifier().log_probabilities, self._impute(visible)
             log_probabilities = imputations.average(classify, log_mean_exp)
@@ -338,13 +338,14 @@ class Model:
         probabilities = np.exp(log_probabilities)
         return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
 
-    def _classify_or_reject(self, visible: Floats) -> tuple[Floats, Booleans]:
+    def _classify_or_reject(self, cases: Floats, visible: Floats) -> tuple[Floats, Booleans]:
         logits = propagate(cast(Network, self.classifier).layers, visible)
-        return log_softmax(logits[:, :-1]), logits.argmax(axis=1) == len(self.classes)
+        is_rejected = logits.argmax(axis=1) == len(self.classes)
+        return log_softmax(logits[:, :-1]), is_rejected | self._is_blank(cases)
 
     def _unfamiliar(self, cases: Floats, visible: Floats, drawn: Imputations | None = None) -> Booleans:
         if self.rejects:
-            return self._classify_or_reject(visible)[1]
+            return self._classify_or_reject(cases, visible)[1]
         if self.familiarity:
             found = self.familiarity.unfamiliar((drawn or self._impute(visible)).average(lambda rows: rows))
         else:
@@ -353,7 +354,16 @@ class Model:
             found |= self.description.has_unknown(cases) | np.isnan(visible).all(axis=1)
             if self.standardisation:
                 found |= self.standardisation.is_wild(visible)
-        return found
+            return found
+        return found | self._is_blank(cases)
+
+    def _is_blank(self, pictures: Floats) -> Booleans:
+        return contrast(pictures) < self._least_contrast
+
+    @cached_property
+    def _least_contrast(self) -> float:
+        means = self.mean_visible[None] if self.class_means is None else self.class_means
+        return least_contrast(self.from_visible(means))
 
     def _impute(self, visible: Floats) -> Imputations:
         if isinstance(self.description, Pictures):

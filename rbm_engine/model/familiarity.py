@@ -23,6 +23,7 @@ _CASES_FOR_A_DIRECTION = 4
 _CASES_TO_FIT = 600
 _CASES_FOR_LIMITS = 1000
 _TAIL = 0.005
+_FAINTEST_INK = 0.2
 _ROUNDING = 1e-5
 
 
@@ -43,6 +44,22 @@ class Familiarity:
         scores += np.vecdot(visible, visible)[:, None] * self.length_weights
         failed: Booleans = np.logical_or.reduce(scores > self.limits, axis=1)
         return failed
+
+
+def contrast(pictures: Floats) -> Floats:
+    """Each picture's sum of squared differences from its own mean grey."""
+    differences = pictures - np.add.reduce(pictures, axis=1, keepdims=True) / pictures.shape[1]
+    squares: Floats = np.vecdot(differences, differences)
+    return squares
+
+
+def least_contrast(mean_pictures: Floats) -> float:
+    """Below this a picture is blank or too faint to read, unless one of the classes is as faint.
+
+    Averaging only blurs, so a class's pictures have more contrast than their mean. Every model stores its
+    means, so this needs no calibration.
+    """
+    return _FAINTEST_INK**2 * float(contrast(mean_pictures).min())
 
 
 def calibrate(rbm: RBM, train: Floats, held_out: Floats | None = None, is_table: bool = False) -> Familiarity:

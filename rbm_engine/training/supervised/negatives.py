@@ -16,6 +16,7 @@ from rbm_engine.data.framing import Framing, enlarged, frame
 SIDE = 40
 SOURCES = 4000
 NOISE_SHARE = 0.08
+TRANSPOSED_SHARE = 0.25
 LOOKALIKE = 0.25
 """A negative is dropped if it is nearer to a real case than this share of that class are to theirs."""
 
@@ -28,8 +29,13 @@ def make_negatives(images: Floats, labels: Integers, framing: Framing, count: in
     images, labels = images[chosen].astype(np.float32), labels[chosen]
     noises = round(NOISE_SHARE * count)
     negatives = [_noise(images[rng.integers(len(images), size=noises)], rng)]
+    if images.shape[1] == images.shape[2]:
+        # As a program sends them if it stores pixels column by column.
+        negatives.append(images[: round(TRANSPOSED_SHARE * count)].transpose(0, 2, 1))
     if traced := [mask for mask in _traced(images, rng) if mask.size]:
-        makers = rng.choice(np.array(list(_MAKERS)), count - noises, p=list(_MAKERS.values()))
+        makers = rng.choice(
+            np.array(list(_MAKERS)), count - sum(map(len, negatives)), p=list(_MAKERS.values())
+        )
         masks = [_cropped(make(lambda: traced[rng.integers(len(traced))], rng)) for make in makers]
         negatives.append(frame([mask for mask in masks if mask.size], images.shape[1:], framing))
     return without_lookalikes(np.concatenate(negatives), images, labels)

@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rbm_engine import model_file
+from rbm_engine import Dataset, load, model_file, train
 from rbm_engine.model.familiarity import calibrate
+from rbm_engine.shipped import SHIPPED_MODEL
 from tests import small_models as small
+from tests.toy_data import bars, quick
 
 
 @given(
@@ -34,3 +38,36 @@ def test_real_valued_outliers_are_told_from_fresh_cases(width):
 
 def test_label_units_are_left_out():
     assert calibrate(small.labelled_rbm().rbms[0], small.inputs(30)).directions.shape[1] == small.WIDTH
+
+
+BARS = bars()
+BRIEF = {"pretrain": {"epochs": 1}, "classifier": {"epochs": 1}}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"negatives": 20}, {"visible_type": "gaussian"}, {"classifier": None}, {"preset": "generative"}],
+)
+def test_blank_and_faint_pictures_are_unfamiliar_to_every_model(fields, seed):
+    model = replace(train(BARS, quick(**BRIEF | fields, seed=seed)), familiarity=None)
+    pictures = BARS.test.inputs[BARS.test.inputs.any(axis=1)]
+    assert model.unfamiliar(np.vstack([pictures / 255, np.zeros(16), np.full(16, 0.7)])).all()
+    assert model.unfamiliar(pictures).mean() < 0.5
+
+
+def test_a_stored_network_that_accepts_blanks_flags_them_with_the_same_probabilities():
+    model = load(SHIPPED_MODEL)
+    model.classifier.layers[-1].bias[-1] = -1000
+    pictures = np.vstack([model.class_means, model.class_means / 255, np.zeros(256)])
+    prediction = model.predict(pictures)
+    assert prediction.unfamiliar.tolist() == [False] * 10 + [True] * 11
+    np.testing.assert_allclose(
+        prediction.probabilities, np.exp(load(SHIPPED_MODEL).log_probabilities(pictures))
+    )
+
+
+def test_a_blank_is_familiar_if_it_is_one_of_the_classes():
+    pictures = BARS.train.inputs * (BARS.train.labels > 0)[:, None]
+    model = train(Dataset.from_arrays(pictures.reshape(-1, 4, 4), BARS.train.labels), quick(**BRIEF))
+    assert not model.unfamiliar(np.zeros(16)).any()

@@ -27,8 +27,8 @@ def test_predict_follows_the_classifier_across_blocks():
     )
 
 
-def test_nothing_is_unfamiliar_to_a_model_without_familiarity():
-    assert small.belief_net().predict(np.zeros((2, 6))).unfamiliar.tolist() == [False, False]
+def test_only_blanks_are_unfamiliar_to_a_model_without_familiarity():
+    assert small.belief_net().predict([[0] * 6, [0, 1] * 3]).unfamiliar.tolist() == [True, False]
 
 
 def test_predict_does_not_hold_every_hidden_activity():

@@ -41,6 +41,13 @@ def test_rows_of_digits_noise_and_blanks_are_rejected(model, digits):
         assert model.predict(others).unfamiliar.mean() > 0.95
 
 
+def test_few_transposed_digits_are_sure_and_wrong(model, digits):
+    found = model.predict(digits.test.inputs.reshape(-1, 16, 16).transpose(0, 2, 1))
+    assert (
+        np.mean((found.indices != digits.test.labels) & (found.confidence >= 0.9) & ~found.unfamiliar) < 0.065
+    )
+
+
 def test_the_file_keeps_the_rejection_and_the_framing(model):
     loaded = model_file.loads(model_file.dumps(model))
     assert (loaded.rejects, loaded.framing, loaded.classes) == (True, model.framing, model.classes)
