@@ -89,9 +89,11 @@ class NumberOutput(Output):
         return losses
 
     def slope(self, totals: Floats, cases: Split) -> Floats:
+        """Each case's is weighted by its spread. Otherwise the network would give up on the hard cases, by
+        calling them noisy, and misjudge their means (Seitzer et al. 2022)."""
         spreads = _spreads(totals)
         misses = self.residuals(totals, cases) / spreads
-        return np.stack([misses / spreads, np.square(misses) - 1], axis=1, dtype=totals.dtype)
+        return np.stack([misses, spreads * (np.square(misses) - 1)], axis=1, dtype=totals.dtype)
 
     def errors(self, totals: Floats, cases: Split) -> Floats:
         errors: Floats = np.abs(self.values(totals) - cases.labels)

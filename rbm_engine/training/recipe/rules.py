@@ -37,7 +37,7 @@ PRIOR_PRECISION = 3
 """Of a Gaussian prior on each weight of a table's classifier. The weight decay is this over the cases."""
 REGRESSION_PRIOR = 500
 """A regressor's weight decay is this over the cases. It is far larger, since Adam scales it by the rate."""
-CROSS_VALIDATED_CASES = range(20, 3000)
+CROSS_VALIDATED_CASES, FOLDS = range(20, 3000), 4
 
 MOST_TEMPERED_UNITS = 750
 DENSITY_EPOCHS, FEWEST_DENSITY_UPDATES, MOST_DENSITY_UPDATES = 40, 16_000, 60_000
@@ -80,6 +80,11 @@ class Draft:
     @property
     def is_regression(self) -> bool:
         return is_regression(self.options, self.data)
+
+    def is_small_table(self, labelled: int) -> bool:
+        """Whether to cross-validate. An interval means nothing without that, however few the cases."""
+        fewest = FOLDS if self.is_regression else CROSS_VALIDATED_CASES.start
+        return self.is_table_network and fewest <= labelled < CROSS_VALIDATED_CASES.stop
 
 
 def suit_data(draft: Draft) -> Fields:
@@ -150,7 +155,7 @@ def hold_out_cases(draft: Draft) -> Fields:
     if is_needed or (classifier and classifier.needs_validation):
         return {}
     is_few = draft.data.count("train") * draft.usual.validation_fraction < FEWEST_TO_DECIDE
-    is_small_table = draft.is_table_network and draft.labelled in CROSS_VALIDATED_CASES
+    is_small_table = draft.is_small_table(draft.labelled)
     return {"validation_fraction": 0} if is_small_table or (options.rehearsal and is_few) else {}
 
 
@@ -243,8 +248,8 @@ def choose_by_validation(draft: Draft) -> Fields:
         return {}
     if counts.labelled_validation >= FEWEST_TO_DECIDE:
         return {"classifier": {"keep_best": not classifier.folds}}
-    is_small_table = draft.is_table_network and counts.labelled in CROSS_VALIDATED_CASES
-    return {"classifier": {"folds": 4}} if is_small_table and not classifier.needs_validation else {}
+    is_small_table = draft.is_small_table(counts.labelled)
+    return {"classifier": {"folds": FOLDS}} if is_small_table and not classifier.needs_validation else {}
 
 
 def self_train(draft: Draft) -> Fields:

@@ -99,12 +99,14 @@ def test_a_networks_step_matches_finite_differences(unit_type, kind, smoothing):
     network = Network(layers_over(parameters.arrays, layers), output=output)
     totals = network.totals(batch.inputs)
     assert output.losses(totals, batch) == pytest.approx(-log_density(totals))
+    weights = np.exp(totals[:, 1]) if kind == "number" else 1
 
     def objective(vector):
         totals = propagate(
             layers_over(Parameters.over(vector, parameters.arrays).arrays, layers), batch.inputs
         )
-        return (1 - smoothing) * log_density(totals).mean() + smoothing * log_softmax(totals, axis=1).mean()
+        fit = (weights * log_density(totals)).mean()
+        return (1 - smoothing) * fit + smoothing * log_softmax(totals, axis=1).mean()
 
     options = ClassifierOptions(optimiser="momentum", momentum=0, weight_decay=0, label_smoothing=smoothing)
     trainer = Trainer(TrainingOptions(precision="float64"), TrainingState(""), None)
