@@ -10,11 +10,10 @@ from rbm_engine.core.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pa
 from rbm_engine.training.continuation import REPLAY_SWEEPS
 from rbm_engine.training.rbm.density import search_work
 from rbm_engine.training.rbm.pretraining import rbm_stage
-from rbm_engine.training.recipe.holdout import count_cases
-from rbm_engine.training.recipe.options import TrainingOptions
+from rbm_engine.training.recipe.holdout import Counts, count_cases
+from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.supervised.cross_validation import DECAY_FACTORS
-from rbm_engine.training.supervised.methods import method_of
 from rbm_engine.training.supervised.rejection import added_cases
 from rbm_engine.training.supervised.selection import classifier_stages
 from rbm_engine.training.supervised.self_training import SHARES, rounds
@@ -56,12 +55,26 @@ def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float
         counts = replace(counts, train=counts.train + added, labelled=counts.labelled + added)
         stages = dict.fromkeys(classifier_stages(options.classifier), (options.classifier, counts))
         for name, (classifier, seen) in (stages | rounds(options.classifier, counts)).items():
-            epoch = method_of(classifier).cost(classifier, shapes, classes, seen, predicting)
+            epoch = _supervised_work(classifier, shapes, classes, seen, predicting)
             work[name] = classifier.epochs * epoch * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
     work[FINAL_STAGE] = (
         EPOCH_WORK + predicting * dataset.count() + samples * REPLAY_SWEEPS * 2 * pass_work(shapes[-1:])
     )
     return work
+
+
+def _supervised_work(
+    options: ClassifierOptions, shapes: Shapes, classes: int, counts: Counts, predicting: float
+) -> float:
+    """One epoch and its validation."""
+    cases, size, output = counts.labelled, options.batch_size, (shapes[-1][1], classes)
+    if options.method == "wake_sleep":
+        learning = epoch_work(shapes[:-1], cases, size, 6) + epoch_work(
+            shapes[-1:], cases, size, 5 + options.gibbs_steps
+        )
+        return learning + (cases + counts.labelled_validation) * predicting
+    layers = {"fine_tune": [*shapes, output], "frozen": [output], "unrolled": 2 * shapes}[options.method]
+    return epoch_work(layers, cases, size, 2.7) + counts.labelled_validation * pass_work(layers)
 
 
 def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
@@ -78,7 +91,7 @@ def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
         stages = len(classifier.rates) + len(SHARES) * bool(classifier.self_training_epochs)
         copies += (6 + 4 * stages) * (2 if options.has_label_units or options.is_autoencoder else 1)
         records += classifier.epochs * len(classifier.rates) + classifier.self_training_epochs * len(SHARES)
-        stored_layers = sizes if method_of(classifier).stores_features else sizes[:-1]
+        stored_layers = sizes if classifier.method == "frozen" else sizes[:-1]
     stored = cases * (
         2 * shapes[0][0] + 2 * max(stored_layers, default=0) + classes * options.has_label_units
     )

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from typing import cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,7 +12,7 @@ from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.framing import measure_framing
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.model import Model
-from rbm_engine.model.classifiers import Classifier, Network
+from rbm_engine.model.classifiers import Classifier, Layer, Network
 from rbm_engine.model.evaluation import Evaluation
 from rbm_engine.training.continuation import Continuation
 from rbm_engine.training.costs import stage_work
@@ -29,10 +28,11 @@ from rbm_engine.training.recipe.holdout import hold_out
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.recipe.resolving import as_trained, resolve
 from rbm_engine.training.recipe.statistics import Statistics
-from rbm_engine.training.supervised.methods import Start, method_of
+from rbm_engine.training.supervised.cross_validation import cross_validate
 from rbm_engine.training.supervised.rejection import checked_counterexamples, with_negatives
 from rbm_engine.training.supervised.selection import train_classifier
 from rbm_engine.training.supervised.self_training import self_train
+from rbm_engine.training.supervised.starts import starting_classifier
 
 
 @cache
@@ -101,7 +101,7 @@ def _train(
     if options.classifier:
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible))
         earlier = continuation.classifier(dataset.classes) if continuation else None
-        start = method_of(options.classifier).start(options, model, visible, earlier)
+        start = starting_classifier(options, model, visible, earlier)
         examples = with_negatives(visible, options, model.framing, counterexamples)
         examples = continuation.with_distillation_targets(examples) if continuation else examples
         model, cross_validated = _with_classifier(trainer, options.classifier, model, start, examples)
@@ -112,11 +112,8 @@ def _train(
 
 def _untrained(dataset: Dataset, options: TrainingOptions) -> Model:
     """A model with no RBMs yet, which knows how to scale and frame its inputs."""
-    units, shape, inputs = (
-        dataset.description.units(options.visible_type),
-        dataset.image_shape,
-        dataset.train.inputs,
-    )
+    units = dataset.description.units(options.visible_type)
+    shape, inputs = dataset.image_shape, dataset.train.inputs
     model = Model((), dataset.description)
     if shape and not dataset.real_valued:
         model = replace(model, framing=measure_framing(inputs.reshape(-1, *shape)))
@@ -150,36 +147,31 @@ def _with_rbms(
     rbms, visible, gains = pretrain(trainer, visible, first, upper, _label_units(options, dataset))
     if scaling and gains is not None:
         scaling = replace(scaling, scale=scaling.scale / gains)
-    mean, history = known_mean(visible.train.inputs), trainer.state.history
-    return replace(
-        model,
-        rbms=rbms,
-        standardisation=scaling,
-        input_mean=mean,
-        metrics=model.metrics | metrics,
-        history=history,
-    ), visible
+    model = replace(model, rbms=rbms, standardisation=scaling, input_mean=known_mean(visible.train.inputs))
+    return replace(model, metrics=model.metrics | metrics, history=trainer.state.history), visible
 
 
 def _with_classifier(
-    trainer: Trainer, options: ClassifierOptions, model: Model, start: Start[Classifier], examples: Dataset
+    trainer: Trainer, options: ClassifierOptions, model: Model, start: Classifier, examples: Dataset
 ) -> tuple[Model, dict[str, Evaluation]]:
     """The model with its classifier trained, and any figures from cross-validation."""
-    if start.frozen:
-        examples = examples.map_splits(partial(features, start.frozen, pulse=trainer.reporter.pulse))
-    best, trials = train_classifier(trainer, options, start.classifier, examples)
-    chosen = options.model_copy(update={"learning_rate": best.learning_rate})
-    classifier = self_train(trainer, chosen, cast(Classifier, best.classifier), examples)
-    if isinstance(classifier, Network):
-        classifier = replace(classifier, layers=(*start.frozen, *classifier.layers))
-    metrics = model.metrics | {
-        "learning_rate": best.learning_rate,
-        "epoch": best.epoch,
-        "learning_rate_search": [trial.summary() for trial in trials],
-    }
-    if choice := best.cross_validation:
+    frozen: tuple[Layer, ...] = ()
+    if options.method == "frozen" and isinstance(start, Network):
+        frozen, start = start.layers[:-1], replace(start, layers=start.layers[-1:])
+        examples = examples.map_splits(partial(features, frozen, pulse=trainer.reporter.pulse))
+    choice = None
+    if options.folds and isinstance(start, Network):
+        choice = cross_validate(trainer, options, start, examples.train.labelled())
+        options = options.model_copy(update={"weight_decay": choice.weight_decay})
+    classifier, metrics = train_classifier(trainer, options, start, examples)
+    if choice:
+        classifier = choice.calibration.of_network(classifier)
         metrics["cross_validation"] = {"folds": options.folds, "weight_decay": choice.weight_decay}
-    model = replace(model.with_network(classifier), metrics=metrics)
+    chosen = options.model_copy(update={"learning_rate": metrics["learning_rate"]})
+    classifier = self_train(trainer, chosen, classifier, examples)
+    if isinstance(classifier, Network):
+        classifier = replace(classifier, layers=(*frozen, *classifier.layers))
+    model = replace(model.with_network(classifier), metrics=model.metrics | metrics)
     return model, {"validation": choice.evaluation} if choice else {}
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.data.dataset import Split
-from rbm_engine.model.classifiers import Classifier
+from rbm_engine.model.classifiers import Network
 from rbm_engine.model.evaluation import Evaluation, evaluation_of
 from rbm_engine.training.loop.batches import Batches, case_order
 from rbm_engine.training.loop.epochs import Purpose, Stage, Trainer, random_stream
 from rbm_engine.training.loop.state import TrainingState
 from rbm_engine.training.recipe.options import ClassifierOptions
 from rbm_engine.training.supervised.calibration import Calibration, calibrate
-from rbm_engine.training.supervised.methods import method_of
+from rbm_engine.training.supervised.network import NetworkLearner
 
 DECAY_FACTORS = (0.25, 1, 4)
 
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
     """Of every case, each under the network that did not learn from it."""
 
 
-def cross_validate(trainer: Trainer, options: ClassifierOptions, start: Classifier, cases: Split) -> Choice:
+def cross_validate(trainer: Trainer, options: ClassifierOptions, start: Network, cases: Split) -> Choice:
     """The folds leave nothing in the history or the checkpoint, so a resumed job runs them again."""
     folds = np.empty(len(cases), np.intp)
     shuffled = case_order(cases.labels, "shuffled", random_stream(trainer.options, Purpose.HOLD_OUT))
@@ -48,15 +48,11 @@ def cross_validate(trainer: Trainer, options: ClassifierOptions, start: Classifi
 
 
 def _predict(
-    trainer: Trainer, options: ClassifierOptions, start: Classifier, train: Split, inputs: Floats
+    trainer: Trainer, options: ClassifierOptions, start: Network, train: Split, inputs: Floats
 ) -> Floats:
-    trainer, batches = (
-        replace(trainer, state=TrainingState("")),
-        Batches(train, options.batch_size, options.order),
-    )
-    stage = Stage(
-        "classifier", 0, batches, options.epochs, options.rates[0], options.schedule, is_recorded=False
-    )
-    learner = method_of(options).learner(trainer, stage, options, start)
+    trainer, rate = replace(trainer, state=TrainingState("")), options.rates[0]
+    batches = Batches(train, options.batch_size, options.order)
+    stage = Stage("classifier", 0, batches, options.epochs, rate, options.schedule, is_recorded=False)
+    learner = NetworkLearner(trainer, stage, options, start)
     trainer.run(stage, learner)
     return learner.classifier.totals(inputs)

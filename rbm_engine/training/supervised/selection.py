@@ -18,29 +18,11 @@ from rbm_engine.training.loop.state import Record
 from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE
 from rbm_engine.training.recipe.options import ClassifierOptions
 from rbm_engine.training.supervised.calibration import Calibration, calibrate
-from rbm_engine.training.supervised.cross_validation import Choice, cross_validate
 from rbm_engine.training.supervised.distortion import distort
-from rbm_engine.training.supervised.methods import method_of
+from rbm_engine.training.supervised.network import NetworkLearner
+from rbm_engine.training.supervised.wake_sleep import WakeSleepLearner
 
-
-@dataclass(frozen=True)
-class Trial:
-    """How one learning rate did. If it diverged, it has a `failure` and nothing else."""
-
-    learning_rate: float
-    classifier: Classifier | None = None
-    epoch: int | None = None
-    validation_loss: float | None = None
-    validation_error_rate: float | None = None
-    failure: str | None = None
-    cross_validation: Choice | None = None
-
-    def summary(self) -> Record:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("classifier", "cross_validation")
-        }
+TRIAL_FIELDS = ("learning_rate", "epoch", "validation_loss", "validation_error_rate", "failure")
 
 
 def classifier_stages(options: ClassifierOptions, name: str = "classifier") -> list[str]:
@@ -50,36 +32,36 @@ def classifier_stages(options: ClassifierOptions, name: str = "classifier") -> l
 
 
 def train_classifier(
-    trainer: Trainer,
-    options: ClassifierOptions,
-    start: Classifier,
-    data: Dataset,
-    title: str = "classifier",
-) -> tuple[Trial, list[Trial]]:
-    """Try each learning rate from `start`, on the same batches. Returns the best trial, and all of them."""
+    trainer: Trainer, options: ClassifierOptions, start: Classifier, data: Dataset, title: str = "classifier"
+) -> tuple[Classifier, Record]:
+    """Try each learning rate from `start`, on the same batches. Returns the best, and the metrics of all."""
     train, validation = data.train.labelled(), data.validation and data.validation.labelled()
     batches = Batches(train, options.batch_size, options.order)
     if trainer.options.augment and (shape := data.image_shape):
         batches = replace(batches, distort=partial(distort, shape, trainer.options.distortion))
-    choice = cross_validate(trainer, options, start, train) if options.folds else None
-    if choice:
-        options = options.model_copy(update={"weight_decay": choice.weight_decay})
-    trials = []
+    trials: list[Record] = []
+    trained = []
     for name, rate in zip(classifier_stages(options, title), options.rates, strict=True):
         stage = Stage(name, 0, batches, options.epochs, rate, options.schedule)
         learner = _ValidatedLearner(trainer, stage, options, start, validation)
+        trial: Record = dict.fromkeys(TRIAL_FIELDS) | {"learning_rate": rate}
+        trials.append(trial)
         try:
             trainer.run(stage, learner, learner.is_out_of_patience)
-            trials.append(learner.conclude())
         except DivergedError as error:
-            trials.append(Trial(rate, failure=str(error)))
-    best = min(trials, key=lambda trial: (trial.failure is not None, trial.validation_loss or 0))
-    if best.failure:
-        raise DivergedError(min(trials, key=lambda trial: trial.learning_rate).failure)
-    if choice and best.classifier:
-        calibrated = choice.calibration.of_network(best.classifier)
-        best = replace(best, classifier=calibrated, cross_validation=choice)
-    return best, trials
+            trial["failure"] = str(error)
+        else:
+            classifier, score = learner.conclude()
+            trial |= {name: score[name] for name in TRIAL_FIELDS if name in score}
+            trained.append((classifier, trial))
+    if not trained:
+        raise DivergedError(min(trials, key=lambda trial: trial["learning_rate"])["failure"])
+    classifier, best = min(trained, key=lambda each: each[1]["validation_loss"] or 0)
+    return classifier, {
+        "learning_rate": best["learning_rate"],
+        "epoch": best["epoch"],
+        "learning_rate_search": trials,
+    }
 
 
 @dataclass
@@ -115,9 +97,12 @@ class _ValidatedLearner:
         start: Classifier,
         validation: Split | None,
     ) -> None:
-        self._learner = method_of(options).learner(trainer, stage, options, start)
-        self._options, self._rate, self._pulse = options, stage.rate, trainer.reporter.pulse
-        self._validation = validation
+        self._learner = (
+            NetworkLearner(trainer, stage, options, start)
+            if isinstance(start, Network)
+            else WakeSleepLearner(trainer, stage, options, start)
+        )
+        self._options, self._validation, self._pulse = options, validation, trainer.reporter.pulse
         self._epochs = BestEpoch(allow_for_noise=options.patience is None)
         for score in trainer.state.records(stage.name):
             self._epochs.add(score)
@@ -139,15 +124,12 @@ class _ValidatedLearner:
         patience = self._options.patience
         return patience is not None and self._epochs.count - self._epochs.best >= patience
 
-    def conclude(self) -> Trial:
+    def conclude(self) -> tuple[Classifier, Record]:
         if self._options.keep_best:
             self.parameters.vector[:] = self._best
         epoch = self._epochs.best if self._options.keep_best else self._epochs.count
         score, calibration = self._validate()
-        classifier = calibration.of_network(self._learner.classifier)
-        return Trial(
-            self._rate, classifier, epoch, score["validation_loss"], score.get("validation_error_rate")
-        )
+        return calibration.of_network(self._learner.classifier), score | {"epoch": epoch}
 
     def _validate(self) -> tuple[Record, Calibration]:
         """The validation score, and the calibration with which it was reached."""

@@ -8,7 +8,6 @@ the label of a clean picture then teaches the network about its neighbours.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -44,8 +43,7 @@ def self_train(trainer: Trainer, options: ClassifierOptions, first: Classifier, 
     classifier, counts = first, Counts(len(data.train), len(data.train.labelled()), 0)
     for name, (changed, wanted) in rounds(options, counts).items():
         cases = _self_labelled(classifier, data.train, wanted.labelled, trainer.reporter.pulse)
-        trial, _ = train_classifier(trainer, changed, classifier, replace(data, train=cases), name)
-        classifier = cast(Classifier, trial.classifier)
+        classifier, _ = train_classifier(trainer, changed, classifier, replace(data, train=cases), name)
     if classifier is first or not (validation := data.validation and data.validation.labelled()):
         return classifier
     was_right, is_right = (
@@ -53,9 +51,8 @@ def self_train(trainer: Trainer, options: ClassifierOptions, first: Classifier, 
         for each in (first, classifier)
     )
     # McNemar's test, at one standard error.
-    return (
-        first if was_right.sum() - is_right.sum() > math.sqrt((was_right != is_right).sum()) else classifier
-    )
+    is_worse = was_right.sum() - is_right.sum() > math.sqrt((was_right != is_right).sum())
+    return first if is_worse else classifier
 
 
 def _self_labelled(

@@ -27,8 +27,8 @@ from rbm_engine.training.rbm.gradient import DAMPING, Gradient
 from rbm_engine.training.rbm.tempering import Ladder
 from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions, TrainingOptions
 from rbm_engine.training.run import train
-from rbm_engine.training.supervised.methods.wake_sleep import add_label_gradient
 from rbm_engine.training.supervised.network import NetworkLearner, layer_arrays, layers_over
+from rbm_engine.training.supervised.wake_sleep import add_label_gradient
 from tests.small_models import layer_states, random_layer, random_rbm
 from tests.toy_data import quick
 

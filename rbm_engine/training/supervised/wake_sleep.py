@@ -14,21 +14,17 @@ from typing import cast
 import numpy as np
 
 from rbm_engine.core.arrays import Floats, Integers
-from rbm_engine.core.effort import Shapes, epoch_work
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import label_log_probabilities, mean_hidden_from_visible
 from rbm_engine.core.units import Elementwise, Softmax
-from rbm_engine.data.dataset import Dataset, Split
-from rbm_engine.model import Model
-from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, propagate, sample_through, untied
+from rbm_engine.data.dataset import Split
+from rbm_engine.model.classifiers import BeliefNet, Layer, propagate, sample_through
 from rbm_engine.training.loop.epochs import Stage, Trainer
 from rbm_engine.training.loop.optimisers import Momentum, Optimiser
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.rbm.pretraining import with_label_units
-from rbm_engine.training.recipe.holdout import Counts
-from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions, TrainingOptions
-from rbm_engine.training.supervised.methods import Method, Start
+from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions
 from rbm_engine.training.supervised.network import RunningScore, layer_arrays, layers_over
 
 TOP_ARRAYS = 3
@@ -123,20 +119,3 @@ def add_label_gradient(
             slope = above @ layer.weights
         optimiser.add_gradient(TOP_ARRAYS + 2 * i, above, states[i][rows])
         optimiser.add_gradient(TOP_ARRAYS + 2 * i + 1, ones[: len(rows)], above)
-
-
-def _cost(
-    options: ClassifierOptions, shapes: Shapes, classes: int, counts: Counts, predicting: float
-) -> float:
-    directed = epoch_work(shapes[:-1], counts.labelled, options.batch_size, 6)
-    top = epoch_work(shapes[-1:], counts.labelled, options.batch_size, 5 + options.gibbs_steps)
-    return directed + top + (counts.labelled + counts.labelled_validation) * predicting
-
-
-def _start(
-    options: TrainingOptions, model: Model, data: Dataset, earlier: Classifier | None
-) -> Start[BeliefNet]:
-    return Start(earlier if isinstance(earlier, BeliefNet) else untied(model.rbms))
-
-
-METHOD = Method(cost=_cost, start=_start, learner=WakeSleepLearner)
