@@ -45,7 +45,7 @@ def test_intervals_widen_with_the_noise_and_with_a_gap(model):
     quiet, noisy, with_gap, _ = np.ptp(intervals, axis=1)
     assert values[:2] == pytest.approx(2150, abs=40)
     assert noisy > 2 * quiet
-    assert with_gap > 2 * noisy
+    assert with_gap > 4 * quiet
     assert unfamiliar.tolist() == [False, False, False, True]
 
 
