@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from rbm_engine import model_file
 from rbm_engine.core.effort import pass_work
 from rbm_engine.core.partition import log_partition
-from rbm_engine.core.partition.ais import typical_sweeps
+from rbm_engine.core.partition.ais import budgeted_sweeps
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError, EngineError
 from rbm_engine.model import Model
@@ -110,7 +110,7 @@ def _run(
     swept = {key.removeprefix("pretrain.") for key in settings}
     resolved.pretrain.search = [name for name in resolved.pretrain.search if name not in swept]
     *_, below, top = data.width, *resolved.layer_sizes
-    judging = 0 if resolved.classifier else 2 * typical_sweeps(1) * pass_work([(below, top)])
+    judging = 0 if resolved.classifier else 2 * budgeted_sweeps(1) * pass_work([(below, top)])
     return PlannedRun(settings, resolved, cost(resolved, data) + judging)
 
 

@@ -77,11 +77,12 @@ def annealed_seconds(rbm: RBM, effort: float) -> float:
     """Rough time on one core, from the nanoseconds that one chain's sweep takes."""
     each_sweep = 300 + 2 * (rbm.visible_units + rbm.hidden_units) + 0.022 * rbm.weights.size
     slowdown = 1 if _precision(rbm) is np.float32 else 2
-    return typical_sweeps(effort) * each_sweep * slowdown * 1e-9
+    return budgeted_sweeps(effort) * each_sweep * slowdown * 1e-9
 
 
-def typical_sweeps(effort: float) -> int:
-    return 2 * trial_sweeps(effort, TYPICAL_FINAL_STEPS)
+def budgeted_sweeps(effort: float) -> int:
+    """Of both trials, and of their repeat, since nobody can tell beforehand whether it will be needed."""
+    return 2 * sum(trial_sweeps(times * effort, TYPICAL_FINAL_STEPS) for times in (1, SECOND_TRY_EFFORT))
 
 
 def _precision(rbm: RBM) -> type[np.floating]:

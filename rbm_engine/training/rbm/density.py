@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 
 from rbm_engine.core.effort import epoch_work, pass_work
 from rbm_engine.core.partition import LogZ
-from rbm_engine.core.partition.ais import typical_sweeps
+from rbm_engine.core.partition.ais import budgeted_sweeps
 from rbm_engine.core.rbm import RBM
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError
@@ -157,7 +157,7 @@ def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dic
     def work(epochs: int, effort: float) -> float:
         updates = epochs * math.ceil(cases / pretrain.batch_size)
         learning = epochs * epoch_work(shapes, cases, pretrain.batch_size, pretrain.passes)
-        return learning + following_work(shapes, updates) + 2 * typical_sweeps(effort) * pass_work(shapes)
+        return learning + following_work(shapes, updates) + 2 * budgeted_sweeps(effort) * pass_work(shapes)
 
     trial = work(_trial_epochs(options), TRIAL_EFFORT)
     last = work(pretrain.epochs, 1 + TRIAL_EFFORT)
