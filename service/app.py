@@ -1,117 +1,141 @@
-"""Puts the API together."""
+"""The service as an ASGI app, which any server or test client can run, and any other app can mount."""
 
-import asyncio
-import gc
+import atexit
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from importlib.metadata import version
-from typing import TypedDict
+from typing import Self
 
 import structlog
-from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api import (
-    datasets,
-    generation,
-    health,
-    inference,
-    jobs,
-    models,
-    open_inference,
-    partition,
-    reading,
-    scoring,
-)
-from service.api.http.batching import Batcher
+from service.api import datasets, health, jobs, models, open_inference, operations, partition
 from service.api.http.gate import Gate
-from service.api.http.metrics import Metrics
 from service.api.http.openapi import DESCRIPTION, DocumentedApp
 from service.api.http.problems import answer_errors_with_problems
+from service.api.http.state import State
 from service.api.http.tensors import InferenceRequest
 from service.errors import UnavailableError
+from service.logs import configure_logging
+from service.scratch import remove_dead_scratch_folders
 from service.settings import Settings
-from service.store import Store, open_store
+from service.store import open_store
 from service.store.aliases import DEFAULT_NAME
 from service.web import routes as web
+from service.worker.supervisor import supervised_worker
 
 log = structlog.get_logger()
 
-FEATURES = (
-    inference,
-    reading,
-    jobs,
-    models,
-    datasets,
-    generation,
-    scoring,
-    partition,
-    open_inference,
-    health,
-    web,
-)
+FEATURES = (operations, jobs, models, datasets, partition, open_inference, health, web)
 ROUTES = [route for feature in FEATURES for route in feature.router.routes]
+EXPOSED_HEADERS = ["ETag", "Location", "RBM-Model", "RBM-Notes", "Retry-After", "X-Request-ID"]
 CACHE_CHECK_SECONDS = 0.25
 
 
-class State(TypedDict):
-    store: Store
-    metrics: Metrics
-    batcher: Batcher
-    stopping: threading.Event
+def create_app(settings: Settings | None = None) -> "App":
+    """The whole service, with `settings.workers` processes for its jobs. By default, `Settings()`."""
+    settings = settings or Settings()
+    return App(settings, settings.workers)
 
 
-def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
-    """`stopping` is set as shutdown begins, which ends event streams and readiness."""
-    metrics = Metrics()
+class App:
+    """It starts with its lifespan or, since a mounted app and some test clients have none, on first use.
+
+    It stops with its lifespan, at the end of a `with` block, or when the process exits.
+    """
+
+    def __init__(self, settings: Settings, workers: int) -> None:
+        self.stopping = threading.Event()
+        """Set it as shutdown begins, to end event streams, waiting and readiness."""
+        self._settings, self._workers = settings, workers
+        self._running = ExitStack()
+        self._changing = threading.Lock()
+        self._api: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await Router(lifespan=self._lifespan)(scope, receive, send)
+        else:
+            await (self._api or await run_in_threadpool(self._start))(scope, receive, send)
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the workers, whose unfinished jobs resume at the next start, and let go of the database."""
+        with self._changing:
+            self.stopping.set()
+            self._running.close()
+            self._api = None
+            self.stopping.clear()
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[State]:
-        store = await run_in_threadpool(open_store, settings)
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        await run_in_threadpool(self._start)
+        try:
+            yield
+        finally:
+            await run_in_threadpool(self.close)
+
+    def _start(self) -> ASGIApp:
+        with self._changing, ExitStack() as starting:
+            if self._api is None:
+                state = starting.enter_context(_running(self._settings, self._workers, self.stopping))
+                self._api = _assemble(state)
+                atexit.register(self.close)
+                starting.callback(atexit.unregister, self.close)
+                self._running = starting.pop_all()
+            return self._api
+
+
+@contextmanager
+def _running(settings: Settings, workers: int, stopping: threading.Event) -> Iterator[State]:
+    if not structlog.is_configured():
+        configure_logging(settings, own_process=False)
+    remove_dead_scratch_folders()
+    with open_store(settings) as store, ExitStack() as running:
+        for _ in range(workers):
+            running.enter_context(supervised_worker(settings))
         # With a damaged default model the service still starts, so that the name can be moved.
         with suppress(UnavailableError):
             store.cache.get(DEFAULT_NAME)
-        watcher = asyncio.create_task(_keep_up(store, metrics))
-        # Otherwise each full collection walks every imported object, and stalls requests meanwhile.
-        gc.freeze()
-        yield State(
-            store=store,
-            metrics=metrics,
-            batcher=Batcher(metrics.batches.append),
-            stopping=stopping,
-        )
-        watcher.cancel()
-        store.database.engine.dispose()
+        state = State(store, stopping)
+        keeper = threading.Thread(target=_keep_up, args=[state], daemon=True)
+        keeper.start()
+        yield state
+        keeper.join()
 
-    app = DocumentedApp(
+
+def _assemble(state: State) -> ASGIApp:
+    routed = DocumentedApp(
         title="rbm-service",
         version=version("rbm-service"),
         description=DESCRIPTION,
         routes=ROUTES,
-        servers=[{"url": settings.root_path}] if settings.root_path else None,
-        lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.unrouted_schemas = [InferenceRequest]
-    answer_errors_with_problems(app)
-    gate = Gate(app, ROUTES, settings, metrics)
-    if not settings.cors_origins:
-        return gate
-    exposed = ["ETag", "Location", "RBM-Model", "RBM-Notes", "Retry-After", "X-Request-ID"]
-    return CORSMiddleware(gate, settings.cors_origins, ["*"], allow_headers=["*"], expose_headers=exposed)
+    routed.unrouted_schemas = [InferenceRequest]
+    answer_errors_with_problems(routed)
+    gate = Gate(routed, ROUTES, state)
+    if origins := state.store.settings.cors_origins:
+        return CORSMiddleware(gate, origins, ["*"], allow_headers=["*"], expose_headers=EXPOSED_HEADERS)
+    return gate
 
 
-async def _keep_up(store: Store, metrics: Metrics) -> None:
+def _keep_up(state: State) -> None:
     """Notice what other processes have done to the loaded models, and let them see this one's metrics."""
-    while True:
-        await asyncio.sleep(CACHE_CHECK_SECONDS)
-        metrics.flush()
+    while not state.stopping.wait(CACHE_CHECK_SECONDS):
+        state.metrics.flush()
         try:
-            await run_in_threadpool(store.cache.drop_outdated)
+            state.store.cache.drop_outdated()
         except Exception:
             log.exception("checking the loaded models crashed")

@@ -37,6 +37,10 @@ class BusyError(ServiceError, StoppedError):
     """There is too much work already; the same request can succeed later."""
 
 
+class JobFailedError(ServiceError):
+    """The job that the caller waited for failed, or was cancelled."""
+
+
 class UnavailableError(ServiceError):
     """Something that the service depends on is out of reach."""
 

@@ -18,7 +18,6 @@ class Limits(FileLimits):
     max_job_cost: int = Field(10**14, gt=0, description="Multiply-adds in one job, with its memory priced in")
     max_queued_jobs: int = Field(1_000, gt=0, description="Jobs waiting for a worker")
     max_concurrent_requests: int = Field(1_000, gt=0, description="Requests in progress in one API process")
-    max_pending_bytes: int | None = Field(None, gt=0, description="Total size of their bodies")
 
     def reserve(self, size: float) -> None:
         memory.reserve(size)

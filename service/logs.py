@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import reduce
 from typing import Any
@@ -36,17 +37,26 @@ _ANNOTATORS: list[Processor] = [
 ]
 
 
-def configure_logging(settings: Settings) -> None:
-    """Send this process's logs, and those of its libraries, to standard error."""
+class _StandardError(logging.Handler):
+    """Looks the stream up each time, since a test runner replaces and closes it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            sys.stderr.write(f"{self.format(record)}\n")
+
+
+def configure_logging(settings: Settings, *, own_process: bool = True) -> None:
+    """Send the service's logs to standard error, and in a process of its own those of its libraries too."""
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
-    handler = logging.StreamHandler()
+    handler = _StandardError()
     steps = [ProcessorFormatter.remove_processors_meta, _redactor(_secrets(settings)), renderer]
     handler.setFormatter(ProcessorFormatter(processors=steps, foreign_pre_chain=_ANNOTATORS))
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    if own_process:
+        logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("service").setLevel(settings.log_level.upper())
-    # DBOS adds a handler of its own unless it finds one.
-    logging.getLogger("dbos").handlers = [handler]
-    logging.getLogger("dbos").propagate = False
+    for name in ("service", "dbos"):  # DBOS adds a handler of its own unless it finds one
+        logging.getLogger(name).handlers = [handler]
+        logging.getLogger(name).propagate = False
     structlog.configure(
         processors=[*_ANNOTATORS, ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),

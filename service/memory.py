@@ -25,6 +25,8 @@ PROCESS_BYTES = 400 * MEBIBYTE
 """What a process takes for itself, with every library loaded and an idle file reader."""
 SMALLEST_SHARE = 320 * MEBIBYTE
 """Every preset trains on USPS in this much, so a process is never given less."""
+_LIMIT_FILES = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}
+"""Where a control group keeps its limit, by its controller: none in version 2, and `memory` in version 1."""
 
 
 def share_out(total: int, processes: int) -> tuple[int, int]:
@@ -56,7 +58,7 @@ class Budget:
             yield claim
         finally:
             current_claim.reset(token)
-            claim.resize(0)
+            claim.end()
 
     def try_to_grow(self, claim: "Claim", size: int) -> bool:
         with self._changed:
@@ -113,17 +115,22 @@ class Claim:
 
     def __init__(self, budget: Budget, has_left: Callable[[], bool]) -> None:
         self.budget = budget
-        self.has_left = has_left
+        self.has_left: Callable[[], bool] | None = has_left
         self.held = 0
 
     def check_wanted(self) -> None:
-        if self.has_left():
+        if self.has_left is None or self.has_left():
             raise CallerLeftError
 
     def resize(self, size: int) -> None:
         """For memory that has already been allocated or freed."""
-        if size != self.held:
+        if size != self.held and self.has_left:
             self.budget.move(self, size - self.held)
+
+    def end(self) -> None:
+        """A thread may outlive its request, if that was cancelled. It stops, and can claim no more."""
+        self.resize(0)
+        self.has_left = None
 
 
 current_claim: ContextVar[Claim | None] = ContextVar("claim", default=None)
@@ -163,10 +170,13 @@ def return_freed_memory() -> None:
 def machine_memory(root: Path = Path("/")) -> int:
     """The least of the machine's memory and the limits of this process's control groups."""
     groups = root / "sys/fs/cgroup"
-    files = [groups / "memory/memory.limit_in_bytes", groups / "memory.max"]
+    files = [groups / folder / name for folder, name in _LIMIT_FILES.values()]
     with suppress(OSError):
-        own = Path((root / "proc/self/cgroup").read_text().partition("0::/")[2].strip())
-        files += [groups / group / "memory.max" for group in (own, *own.parents)]
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, own = line.split(":", 2)
+            if controllers in _LIMIT_FILES:
+                folder, name = _LIMIT_FILES[controllers]
+                files += [groups / folder / group / name for group in Path(own.lstrip("/"), name).parents]
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for file in files:
         with suppress(OSError, ValueError):  # no such group, or "max"

@@ -7,12 +7,12 @@ size tell how much memory it will take, so the process is watched, and the calle
 import atexit
 import os
 import pickle
-import select
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing.connection import wait
 from subprocess import PIPE
 from typing import IO, Any, TypeVar
 
@@ -77,7 +77,7 @@ def _turn() -> Iterator[int]:
 def _watch(reader: psutil.Popen, allowed: float, seconds: int) -> None:
     # Time is counted in polls, so that waiting for memory does not count as reading.
     for _ in range(int(seconds / POLL_SECONDS)):
-        if select.select([reader.stdout], [], [], POLL_SECONDS)[0]:
+        if wait([reader.stdout.fileno()], POLL_SECONDS):
             return
         reserve(0)
         if (more := MARGIN * (reader.memory_info().rss - IDLE_BYTES) + IDLE_BYTES - allowed) > 0:

@@ -1,4 +1,4 @@
-"""NumPy arrays as JSON and as .npz."""
+"""NumPy arrays as JSON, .npy and .npz."""
 
 import io
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 MEMORY_PER_JSON_BYTE = 12
 """To parse it into Python objects."""
+JSON_BYTES_PER_NUMBER = 10
 NUMBERS_PER_CHUNK = 50_000
 
 
@@ -51,6 +52,12 @@ def _chunks(array: NDArray[Any]) -> orjson.Fragment:
         text.writelines((b"," if text.tell() else b"[", memoryview(to_json(rows))[1:-1]))
     text.write(b"]")
     return orjson.Fragment(text.getvalue())
+
+
+def to_npy(array: NDArray[Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:

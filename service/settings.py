@@ -1,7 +1,9 @@
 """Every setting. Each is read from an environment variable: `RBM_` and its name in capitals."""
 
 import base64
+import ipaddress
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +13,15 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from service.limits import Limits
 from service.memory import machine_memory
+
+
+@lru_cache(maxsize=64)
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host in ("localhost", "testclient")  # the second is what Starlette's TestClient calls itself
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _split_at_commas(value: object) -> object:
@@ -100,6 +111,13 @@ class Settings(BaseSettings, Limits):
         if secret or others.data.get("webhook_url"):
             _webhook_key(secret)
         return secret
+
+    @field_validator("inference_key")
+    @classmethod
+    def _check_keys_differ(cls, key: SecretStr | None, others: ValidationInfo) -> SecretStr | None:
+        if key and key == others.data.get("api_key"):
+            raise ValueError("is the same as RBM_API_KEY, and would open everything")
+        return key
 
     @property
     def webhook_key(self) -> bytes:

@@ -8,9 +8,11 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.calls import train  # noqa: E402
+from tests.support.embedded import embedded  # noqa: E402
 from tests.support.processes import Service, require, running  # noqa: E402
 
 SHARED_DATA = Path(os.environ.get("RBM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+MIRROR = {"dataset_mirror": str(SHARED_DATA.resolve() / "usps")}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -25,22 +27,36 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
-    """One `rbm serve` with default settings, shared by the tests that need nothing special."""
-    mirror = {"dataset_mirror": SHARED_DATA.resolve() / "usps"}
-    with running(Service(tmp_path_factory.mktemp("service"), **mirror)) as service:
+    """One `rbm serve` with default settings, shared by the tests that need a socket."""
+    with running(Service(tmp_path_factory.mktemp("service"), **MIRROR)) as service:
         yield service
         assert "crashed" not in service.log.read_text()
 
 
 @pytest.fixture(scope="session")
-def api(service):
-    return service.api
+def data_dir(tmp_path_factory):
+    """The data folder behind `api`."""
+    return tmp_path_factory.mktemp("api") / "data"
+
+
+@pytest.fixture(scope="session")
+def api(data_dir):
+    """A client of an app with default settings, which runs in this process."""
+    with embedded(data_dir.parent, **MIRROR) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")
 def small_model(api):
     """The id of a classifier whose one RBM has 16 hidden units."""
     return train(api)["model"]
+
+
+@pytest.fixture
+def embed(tmp_path):
+    """Gives clients of apps of a test's own, which run in this process and share one data folder."""
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(embedded(tmp_path, **settings))
 
 
 @pytest.fixture

@@ -12,8 +12,10 @@ from rbm_engine.data.dataset import UNLABELLED, Dataset
 from rbm_engine.datasets import DatasetFiles, ReadOptions
 from rbm_engine.drawing.grid import labelled_grid
 from service.api.http.offload import offload, saved
-from service.api.http.replies import PNG_REPLY, png_reply
-from service.api.http.routing import CheckedRoute, StoreDependency
+from service.api.http.openapi import PNG_REPLY
+from service.api.http.replies import png_reply
+from service.api.http.routing import CheckedRoute
+from service.api.http.state import StoreDependency
 from service.outlines import read_upload
 from service.reader_process import in_subprocess
 from service.schema import Name, ScaleQuery

@@ -9,7 +9,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from service.api.http.routing import CheckedRoute, StoreDependency
+from service.api.http.routing import CheckedRoute
+from service.api.http.state import StoreDependency, load_model, state_of
 from service.errors import UnavailableError
 from service.store.aliases import DEFAULT_NAME
 from service.store.models import model_key, shipped_id
@@ -45,11 +46,11 @@ async def check_live() -> Live:
 
 @router.get("/health/ready")
 @router.get("/v2/health/ready", tags=["open inference"])
-async def check_ready(request: Request, store: StoreDependency) -> Ready:
+async def check_ready(request: Request) -> Ready:
     """200 while the service can predict and is not shutting down."""
-    if request.state.stopping.is_set():
+    if state_of(request).stopping.is_set():
         raise UnavailableError("The service is shutting down.")
-    loaded = store.cache.recall(DEFAULT_NAME) or await run_in_threadpool(store.cache.get, DEFAULT_NAME)
+    loaded = await load_model(request, DEFAULT_NAME)
     if not loaded.model.classifier:
         raise UnavailableError(
             "`default` names a model that cannot predict. PUT /v1/aliases/default moves it."
@@ -60,7 +61,7 @@ async def check_ready(request: Request, store: StoreDependency) -> Ready:
 @router.get("/health")
 async def check_health(request: Request, store: StoreDependency) -> Health:
     """200 once the service can predict, with the state of all that it depends on."""
-    await check_ready(request, store)
+    await check_ready(request)
     database, workers = await _probe(lambda: len(store.workers.living()))
     storage, _ = await _probe(lambda: store.files.probe(model_key(shipped_id())))
     return Health(
@@ -75,7 +76,7 @@ async def check_health(request: Request, store: StoreDependency) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 def show_metrics(request: Request, store: StoreDependency) -> Response:
     """Latency, batch sizes, queue depth and job outcomes, for Prometheus."""
-    return Response(request.state.metrics.render(store), media_type=CONTENT_TYPE_LATEST)
+    return Response(state_of(request).metrics.render(store), media_type=CONTENT_TYPE_LATEST)
 
 
 async def _probe(ask: Callable[[], Found]) -> tuple[State, Found | None]:

@@ -1,8 +1,7 @@
 """Starting a training job, and following and cancelling any job."""
 
-import asyncio
-import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -13,27 +12,25 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
-from service.api.http.guards import INFERENCE_JOBS, inference_only
-from service.api.http.replies import BINARY, CSV_REPLY, JSONReply, accepted, accepts_csv
-from service.api.http.routing import CheckedRoute, StoreDependency
+from service.api.http.guards import inference_only
+from service.api.http.openapi import ARRAY_REPLY, BINARY, CSV_REPLY, PREFER
+from service.api.http.replies import JSONReply, accepts_csv, result_reply
+from service.api.http.routing import CheckedRoute
+from service.api.http.state import StoreDependency, state_of
+from service.api.http.waiting import accepted, look_up, preferred_wait, wait_as_preferred, watch
 from service.csv_replies import CSV_MEDIA_TYPE
 from service.errors import NotFoundError, UnavailableError
+from service.operations import OPERATIONS
+from service.operations.operation import Takes
+from service.operations.training import TrainingRequest, submit_training
 from service.schema import ScaleQuery
 from service.serialising import unpack_arrays
-from service.store import Store
 from service.store.database import Page, PageQuery
 from service.store.jobs import UNFINISHED, Job, Status, job_file, model_made_by
-from service.tasks import TASKS
-from service.tasks.training import TrainingRequest, submit_training
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=CheckedRoute)
 
 JobId = Annotated[str, Path(alias="id", description="The job's id")]
-
-
-SHORTEST_PAUSE_SECONDS = 0.005
-LONGEST_PAUSE_SECONDS = 0.2
-
 
 EXAMPLES: dict[str, Any] = {
     "defaults": {"summary": "The bundled digits, with every default", "value": {"dataset": "mnist-5k"}},
@@ -50,7 +47,8 @@ EXAMPLES: dict[str, Any] = {
 }
 
 
-Kind = StrEnum("Kind", list(TASKS))  # type: ignore[misc]
+Kind = StrEnum("Kind", ["training", *OPERATIONS])  # type: ignore[misc]
+PER_CASE_KINDS = [name for name, kind in OPERATIONS.items() if kind.takes is not Takes.NOTHING]
 
 
 class JobQuery(PageQuery):
@@ -58,57 +56,66 @@ class JobQuery(PageQuery):
     kind: Kind | None = Field(None, description="Only jobs of this kind")
 
 
-@router.post("", status_code=202, response_model=Job)
-def start_training(
+@router.post(
+    "",
+    status_code=202,
+    response_model=Job,
+    responses={200: {"model": Job, "description": "The job ended while the caller waited"}},
+    openapi_extra={"parameters": [PREFER]},
+)
+async def start_training(
+    request: Request,
     store: StoreDependency,
-    request: Annotated[TrainingRequest, Body(openapi_examples=EXAMPLES)],
+    asked: Annotated[TrainingRequest, Body(openapi_examples=EXAMPLES)],
     idempotency_key: Annotated[
         str | None, Header(pattern=r"^[ -~]{1,255}$", description="A repeat with this key gives the same job")
     ] = None,
 ) -> Response:
     """Queue a job that trains a model."""
-    return accepted(submit_training(store, request, idempotency_key))
+    job = await run_in_threadpool(submit_training, store, asked, idempotency_key)
+    job = await wait_as_preferred(request, job)
+    if job.status in UNFINISHED or not preferred_wait(request):
+        return accepted(job)
+    return JSONReply(await run_in_threadpool(store.results.with_job, job))
 
 
 @router.get("")
 def list_jobs(store: StoreDependency, query: Annotated[JobQuery, Query()]) -> Page[Job]:
     """List jobs, newest first. Large results, and any with a number for each image, are left out."""
-    return store.jobs.page(query, [kind for kind, task in TASKS.items() if task.main_array])
+    return store.jobs.page(query, PER_CASE_KINDS)
 
 
-def look_up(store: Store, job_id: str) -> Job:
-    job = store.jobs.get(job_id)
-    if job.kind == "training" and job.status == "succeeded":
-        # Whoever learns this will use the job's name next, and must get the new model.
-        store.cache.drop_outdated()
-    return job
-
-
-def look_up_for(request: Request, store: StoreDependency, job_id: JobId) -> Job:
+def callers_job(request: Request, store: StoreDependency, job_id: JobId) -> Job:
+    """The inference key reaches only the jobs that it started."""
     job = look_up(store, job_id)
-    if request.scope["inference_only"] and job.kind not in INFERENCE_JOBS:
+    if request.scope["inference_only"] and job.lane != "inference":
         raise inference_only()
     return job
 
 
-@router.get("/{id}", response_model=Job)
-def show_job(request: Request, store: StoreDependency, job_id: JobId) -> Response:
+CallersJob = Annotated[Job, Depends(callers_job)]
+
+
+@router.get("/{id}", response_model=Job, openapi_extra={"parameters": [PREFER]})
+async def show_job(request: Request, store: StoreDependency, job: CallersJob) -> Response:
     """A job's status, progress and result."""
-    return Response(store.jobs.as_json(look_up_for(request, store, job_id)), media_type="application/json")
+    job = await wait_as_preferred(request, job)
+    return JSONReply(await run_in_threadpool(store.results.with_job, job))
 
 
-@router.get("/{id}/result", response_model=dict[str, Any], responses=CSV_REPLY)
-def download_result(request: Request, store: StoreDependency, job_id: JobId) -> Response:
-    """A job's result alone: as JSON, or with `Accept: text/csv` as a table."""
-    if accepts_csv(request):
-        return download_result_as_csv(request, store, job_id)
-    return JSONReply(store.jobs.result(look_up_for(request, store, job_id)))
+@router.get("/{id}/result", response_model=dict[str, Any], responses=ARRAY_REPLY)
+def download_result(request: Request, store: StoreDependency, job: CallersJob) -> Response:
+    """A job's result alone, in any form that the route which queued it can answer in."""
+    main_array = OPERATIONS[job.kind].main_array if job.kind in OPERATIONS else None
+    if accepts_csv(request) and not main_array:
+        return download_result_as_csv(store, job)
+    return result_reply(request, job, main_array)
 
 
 @router.get("/{id}/result.csv", response_class=Response, responses=CSV_REPLY)
-def download_result_as_csv(request: Request, store: StoreDependency, job_id: JobId) -> Response:
+def download_result_as_csv(store: StoreDependency, job: CallersJob) -> Response:
     """A result that has a line for each case, as a table."""
-    return Response(store.jobs.result(look_up_for(request, store, job_id), "csv"), media_type=CSV_MEDIA_TYPE)
+    return Response(store.results.csv(job), media_type=CSV_MEDIA_TYPE)
 
 
 @router.delete("/{id}", status_code=204)
@@ -118,21 +125,32 @@ def delete_job(store: StoreDependency, job_id: JobId) -> None:
 
 
 @router.post("/{id}/cancel")
-def cancel_job(store: StoreDependency, job_id: JobId) -> Job:
+def cancel_job(store: StoreDependency, job: CallersJob) -> Job:
     """Stop a queued or running job. It stores nothing."""
-    return store.jobs.cancel(job_id)
+    return store.jobs.cancel(job.id)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
 async def follow_job(
     request: Request,
     store: StoreDependency,
-    job: Annotated[Job, Depends(look_up_for)],
+    job: CallersJob,
     last_event_id: Annotated[int, Header(ge=0, lt=2**31, description="Resume after this epoch")] = 0,
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent `status` (the job), `progress` and `epoch` events, ending with the final status."""
-    async for event in follow(store, job.id, last_event_id, request.state.stopping.is_set):
-        yield event
+    shown = None
+    with suppress(NotFoundError, UnavailableError):
+        async for latest in watch(state_of(request), job.id):
+            # The epochs are read after the job, so one that is seen to have ended has all of them.
+            for number, record in await run_in_threadpool(store.jobs.epochs, job.id, last_event_id):
+                last_event_id = number
+                yield ServerSentEvent(event="epoch", id=str(number), data=record)
+            if shown is None or latest.status != shown.status:
+                status = await run_in_threadpool(store.results.with_job, latest)
+                yield ServerSentEvent(event="status", raw_data=status.decode())
+            elif latest.progress != shown.progress:
+                yield ServerSentEvent(event="progress", data=latest.progress)
+            shown = latest
 
 
 @router.get(
@@ -156,37 +174,3 @@ def draw_live_weights(
     else:
         return Response(status_code=204)
     return Response(picture, headers={"Cache-Control": "no-store"}, media_type="image/png")
-
-
-async def follow(
-    store: Store, job_id: str, last_epoch: int, is_stopping: Callable[[], bool]
-) -> AsyncIterator[ServerSentEvent]:
-    """Each epoch once, and each change of progress or status. The final status is the last event."""
-    shown: Job | None = None
-    while not is_stopping():
-        try:
-            job, epochs = await run_in_threadpool(_news, store, job_id, last_epoch)
-            is_new_status = shown is None or job.status != shown.status
-            status = await run_in_threadpool(store.jobs.as_json, job) if is_new_status else None
-        except (NotFoundError, UnavailableError):
-            return
-        for last_epoch, record in epochs:
-            yield ServerSentEvent(event="epoch", id=str(last_epoch), data=record)
-        if status:
-            yield ServerSentEvent(event="status", raw_data=status.decode())
-        elif shown and job.progress != shown.progress:
-            yield ServerSentEvent(event="progress", data=job.progress)
-        if job.status not in UNFINISHED:
-            return
-        if shown is None or job.progress != shown.progress:
-            ends_at = time.monotonic() + (job.progress.eta_seconds or 0)
-        shown = job
-        # Look most often around the time that the job should end.
-        await asyncio.sleep(
-            min(SHORTEST_PAUSE_SECONDS + abs(ends_at - time.monotonic()) / 4, LONGEST_PAUSE_SECONDS)
-        )
-
-
-def _news(store: Store, job_id: str, last_epoch: int) -> tuple[Job, list[tuple[int, dict[str, Any]]]]:
-    # In this order, a job that is seen to be finished has all its epochs.
-    return look_up(store, job_id), store.jobs.epochs(job_id, after=last_epoch)

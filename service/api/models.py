@@ -13,13 +13,14 @@ from rbm_engine.drawing.mosaic import weight_mosaic
 from rbm_engine.files.npy import check_npz
 from rbm_engine.weights.arrays import WeightOptions
 from rbm_engine.weights.reader import read_weights_as_model
-from service.api.http.replies import BINARY, PNG_REPLY, png_reply
-from service.api.http.routing import CheckedRoute, ModelReference, StoreDependency, validated
+from service.api.http.bodies import read_as_file
+from service.api.http.openapi import BINARY, PNG_REPLY, Replies
+from service.api.http.replies import png_reply
+from service.api.http.routing import CheckedRoute, ModelReference, validated
+from service.api.http.state import StoreDependency
 from service.limits import Limits
 from service.memory import reserve
-from service.reader_process import in_subprocess
 from service.schema import Name, ScaleQuery, Schema
-from service.scratch import scratch_folder
 from service.store.aliases import Alias
 from service.store.database import Page
 from service.store.models import ModelQuery, Notes, StoredModel
@@ -45,7 +46,7 @@ class AliasTarget(Schema):
 router = APIRouter(prefix="/v1", tags=["models"], route_class=CheckedRoute)
 
 AliasName = Annotated[Name, Path(description="The name", examples=["production"])]
-FILE_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": BINARY}}}
+FILE_REPLY: Replies = {200: {"content": {"application/octet-stream": BINARY}}}
 
 
 class WeightsQuery(ScaleQuery):
@@ -84,11 +85,8 @@ def import_model(
 def _from_weights(data: bytes, upload: ModelUpload, limits: Limits) -> bytes:
     options = WeightOptions(**upload.model_dump(include=set(WeightOptions.model_fields)))
     shape = validated(ReadOptions, {"image_shape": upload.image_shape}).height_and_width
-    with scratch_folder() as folder:
-        (path := folder / "weights").write_bytes(data)
-        return model_file.dumps(
-            in_subprocess(partial(read_weights_as_model, path, options, shape, limits), limits)
-        )
+    read = partial(read_weights_as_model, options=options, image_shape=shape, limits=limits)
+    return model_file.dumps(read_as_file(data, read, limits))
 
 
 @router.get("/models/{model}")

@@ -1,23 +1,23 @@
 """The Open Inference Protocol (V2). A name's one version is the id of the model that it points at."""
 
-import math
-from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.data.inputs import Table
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files.json_body import check_batch
 from rbm_engine.model import Model
-from service.api.http.batching import Call
-from service.api.http.bodies import Body, headers_of, parse_json
-from service.api.http.cases import Content, model_of, shared_options
-from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER
-from service.api.http.replies import JSONReply, checked_json
-from service.api.http.routing import DirectRoute, validated
+from service.api.http import shortcuts
+from service.api.http.bodies import Body, headers_of, receive_body
+from service.api.http.cases import as_batch, read_options
+from service.api.http.offload import offload
+from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER, Replies
+from service.api.http.replies import JSONReply, checked_json, cost_with_reply
+from service.api.http.routing import DirectRoute
+from service.api.http.state import load_model, store_of
 from service.api.http.tensors import (
+    BYTES_PER_TEXT,
     InferenceRequest,
     InferenceResponse,
     ModelMetadata,
@@ -26,102 +26,107 @@ from service.api.http.tensors import (
     ServerMetadata,
     TensorMetadata,
     datatype_of,
-    read_columns,
-    read_tensor,
+    read_inputs,
+    read_request,
     top_classes,
     write_tensor,
 )
+from service.api.http.waiting import work_slot
 from service.errors import NotFoundError
-from service.inputs import ImageOptions, as_rows
-from service.limits import Limits
 from service.memory import reserve
+from service.operations.cases import Cases
+from service.operations.inference import classify
+from service.operations.operation import Arrays, Fields, OnCases, RowByRow, Work
 from service.store.cache import LoadedModel
-from service.tasks.inference import Arrays, classify
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")
-BYTES_PER_TEXT = 200
 
 
 def outputs_of(model: Model) -> tuple[str, ...]:
     return (*CLASSIFIER_OUTPUTS, "features") if model.classifier else ("features",)
 
 
-class InferOptions(ImageOptions):
-    outputs: list[str]
+class Infer(RowByRow, OnCases):
+    """The protocol has no jobs, so even a long request is answered in place."""
 
+    kind = "infer"
 
-class Infer(Call[InferOptions]):
-    def __init__(self, request: Request, loaded: LoadedModel, body: Body, limits: Limits) -> None:
-        super().__init__(request, loaded, body, limits)
-        header = headers_of(request).get(JSON_LENGTH_HEADER.lower().encode(), b"%d" % len(body.data))
-        if not (header.isdigit() and len(header) < 20 and int(header) <= len(body.data)):
-            raise InvalidInputError(
-                f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body."
-            )
-        self.text_size = int(header)
-        self._head = body.data[: self.text_size]
+    outputs: tuple[str, ...]
 
-    def plan(self) -> tuple[Hashable, float]:
-        return (None, math.inf) if self._table_by_columns() else super().plan()
+    def reply_width(self, model: Model) -> int:
+        widths = {"probabilities": len(model.classes), "features": model.rbms[-1].hidden_units}
+        return sum(widths.get(name, 1) for name in self.outputs)
 
-    def read(self, body: Body) -> tuple[Content, InferOptions]:
-        if table := self._table_by_columns():
-            asked, array = read_columns(self._head, table, self.limits)
-        else:
-            check_batch(self._head, self.model.width, self.limits)
-            asked = validated(InferenceRequest, parse_json(self._head, self.limits, "data"))
-            array = read_tensor(asked.inputs, memoryview(body.data)[self.text_size :])
-        self._asked = asked
-        named: dict[str, OutputParameters | None] = {
-            each.name: each.parameters for each in asked.outputs or ()
-        }
-        self._outputs = named or dict.fromkeys(outputs_of(self.model))
-        options = shared_options(
-            InferOptions, {"pixel_range": asked.pixel_range, "outputs": list(self._outputs)}
-        )
-        return as_rows(array, "images", self.model.width, self.model.image_shape, self.limits), options
-
-    def reply_width(self) -> int:
-        widths = {"probabilities": len(self.model.classes), "features": self.model.rbms[-1].hidden_units}
-        return sum(widths.get(name, 1) for name in self.options.outputs)
-
-    def compute(self, cases: Floats) -> Arrays:
-        arrays = {} if self.options.outputs == ["features"] else classify(self.loaded, cases)
-        if "features" in self.options.outputs:
-            arrays["features"] = self.model.encode(cases)
+    def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
+        arrays = {} if self.outputs == ("features",) else classify(loaded, inputs)
+        if "features" in self.outputs:
+            arrays["features"] = loaded.model.encode(inputs)
         return arrays
 
-    def write(self, arrays: Arrays) -> Response:
-        all_binary = bool((self._asked.parameters or {}).get("binary_data_output"))
-        tensors, binaries = [], []
-        for name, asked in self._outputs.items():
-            array = arrays[name]
-            if asked and asked.classification:
-                array = self._ranked(name, array, asked.classification)
-            as_binary = all_binary if asked is None or asked.binary_data is None else asked.binary_data
-            tensor, binary = write_tensor(name, array, as_binary)
-            tensors.append(tensor)
-            binaries.append(binary)
-        fields = {"model_name": self.request.path_params["model"], "model_version": self.loaded.id}
-        identity = {} if self._asked.id is None else {"id": self._asked.id}
-        numbers = sum(tensor["data"].size for tensor in tensors if "data" in tensor)
-        head = checked_json({**fields, **identity, "outputs": tensors}, numbers, self.limits)
-        if not any(binaries):
-            return JSONReply(head)
-        reserve(len(head) + sum(map(len, binaries)))
-        headers = {JSON_LENGTH_HEADER: str(len(head))}
-        return Response(b"".join([head, *binaries]), headers=headers, media_type="application/octet-stream")
 
-    def _table_by_columns(self) -> Table | None:
-        table = self.model.description
-        return table if isinstance(table, Table) and self._head.count(b'"datatype"') > 1 else None
+def _json_length(request: Request, body: Body) -> int:
+    header = headers_of(request).get(JSON_LENGTH_HEADER.lower().encode(), b"%d" % len(body.data))
+    if not (header.isdigit() and len(header) < 20 and int(header) <= len(body.data)):
+        raise InvalidInputError(f"{JSON_LENGTH_HEADER} must be the length of the JSON that starts the body.")
+    return int(header)
 
-    def _ranked(self, name: str, scores: Floats, count: int) -> Floats:
-        if scores.ndim == 1:
-            raise InvalidInputError(f"{name} has one value a case; ask `classification` of probabilities.")
-        reserve(12 * scores.size + BYTES_PER_TEXT * scores[:, :count].size)
-        return top_classes(scores, count, self.model.classes if name == "probabilities" else ())
+
+def _read(request: Request, loaded: LoadedModel, body: Body) -> tuple[InferenceRequest, Infer, Work]:
+    store, model, length = store_of(request), loaded.model, _json_length(request, body)
+    asked = read_request(body.data[:length], model.description, store.settings)
+    array = read_inputs(asked, memoryview(body.data)[length:], model.description)
+    outputs = list(dict.fromkeys(output.name for output in asked.outputs or ())) or outputs_of(model)
+    scale = {name: asked.parameter(name) for name in OnCases.model_fields}
+    operation = read_options(Infer, {"outputs": outputs, **scale})
+    cases = Cases(as_batch(array, "images", operation, model, store.settings))
+    return asked, operation, Work(store, loaded, cases)
+
+
+async def _answer_with_others(request: Request, loaded: LoadedModel, body: Body) -> Response | None:
+    asked, operation, work = _read(request, loaded, body)
+    fields = await shortcuts.compute_with_others(request, operation, work, as_json=True)
+    return _write(request, asked, operation, fields, work) if fields else None
+
+
+def _answer_alone(request: Request, loaded: LoadedModel, body: Body) -> Response:
+    asked, operation, work = _read(request, loaded, body)
+    cost = cost_with_reply(operation, work, as_json=False)
+    work.store.settings.check("max_job_cost", cost, "The request's cost in multiply-adds")
+    with work_slot():
+        return _write(request, asked, operation, operation.run(work), work)
+
+
+def _write(
+    request: Request, asked: InferenceRequest, operation: Infer, fields: Fields, work: Work
+) -> Response:
+    all_binary = bool((asked.parameters or {}).get("binary_data_output"))
+    wishes: dict[str, OutputParameters | None] = {each.name: each.parameters for each in asked.outputs or ()}
+    tensors, binaries = [], []
+    for name in operation.outputs:
+        array, wish = fields[name], wishes.get(name)
+        if wish and wish.classification:
+            array = _ranked(name, array, wish.classification, work.model)
+        as_binary = all_binary if wish is None or wish.binary_data is None else wish.binary_data
+        tensor, binary = write_tensor(name, array, as_binary)
+        tensors.append(tensor)
+        binaries.append(binary)
+    about = {"model_name": request.path_params["model"], "model_version": work.loaded.id}
+    identity = {} if asked.id is None else {"id": asked.id}
+    numbers = sum(tensor["data"].size for tensor in tensors if "data" in tensor)
+    head = checked_json({**about, **identity, "outputs": tensors}, numbers, work.store.settings)
+    if not any(binaries):
+        return JSONReply(head)
+    reserve(len(head) + sum(map(len, binaries)))
+    headers = {JSON_LENGTH_HEADER: str(len(head))}
+    return Response(b"".join([head, *binaries]), headers=headers, media_type="application/octet-stream")
+
+
+def _ranked(name: str, scores: Floats, count: int, model: Model) -> Floats:
+    if scores.ndim == 1:
+        raise InvalidInputError(f"{name} has one value a case; ask `classification` of probabilities.")
+    reserve(12 * scores.size + BYTES_PER_TEXT * scores[:, :count].size)
+    return top_classes(scores, count, model.classes if name == "probabilities" else ())
 
 
 router = APIRouter(prefix="/v2", tags=["open inference"], route_class=DirectRoute)
@@ -136,7 +141,7 @@ _BODY = {
         "content": {"application/json": {"schema": _REQUEST, "example": _EXAMPLE}},
     }
 }
-_BINARY_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
+_BINARY_REPLY: Replies = {200: {"content": {"application/octet-stream": {}}}}
 
 
 @router.post(
@@ -153,7 +158,14 @@ _BINARY_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"application
 )
 async def infer(request: Request) -> Response:
     """Classify or encode the tensor `images`, sent as JSON or in the binary extension's form."""
-    return await Infer.answer(request, await _version_of(request))
+    loaded = await _version_of(request)
+    body = await receive_body(request, store_of(request).settings)
+    # A table's columns are matched to the model's cell by cell, which is too slow for the event loop.
+    if loaded.model.image_shape and shortcuts.is_small(body, _json_length(request, body)):
+        reply = await shortcuts.on_the_loop(_answer_with_others, request, loaded, body)
+        if reply:
+            return reply
+    return await offload(partial(_answer_alone, request, loaded, body))
 
 
 @router.get("")
@@ -199,8 +211,8 @@ async def check_model_ready(request: Request) -> ModelReady:
 
 
 async def _version_of(request: Request) -> LoadedModel:
-    loaded = await model_of(request)
+    loaded = await load_model(request, request.path_params["model"])
     version = request.path_params.get("version")
-    if version and (await model_of(request, "version")).id != loaded.id:
+    if version and (await load_model(request, version)).id != loaded.id:
         raise NotFoundError(f"This name's only version is {loaded.id}.")
     return loaded

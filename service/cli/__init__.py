@@ -7,8 +7,9 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from service.cli import arguments, datasets, inference, jobs, models, processes, tables, training
-from service.cli.client import CommandError, ExitCode
+from service.cli.connection import CommandError, ExitCode, explain
 from service.cli.output import printable, tell
+from service.client import ClientError
 
 EPILOGUE = "Client commands call the service at RBM_URL (http://127.0.0.1:8000), with RBM_API_KEY if set."
 
@@ -57,6 +58,10 @@ def main() -> None:
     except CommandError as error:
         tell(f"rbm: {error}")
         sys.exit(error.exit_code)
+    except ClientError as error:
+        message, exit_code = explain(error)
+        tell(f"rbm: {message}")
+        sys.exit(exit_code)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
         sys.exit(ExitCode.CLOSED_PIPE)

@@ -10,8 +10,23 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter, validators
 
-from service.cli.client import Client, RefusedError, UsageError
-from service.cli.output import Record, print_json, print_table
+from service.cli.connection import (
+    UsageError,
+    connect,
+)
+from service.cli.output import print_json, print_table
+from service.client import Client, ClientError, Record
+
+
+def _check_pixel_range(_: object, text: str | None) -> None:
+    if text is not None:
+        from rbm_engine.data.pixel_ranges import parse_pixel_range  # pydantic is slow to import
+
+        try:
+            parse_pixel_range(text)
+        except ValueError:
+            raise UsageError("--pixel-range takes two numbers, for paper and ink, such as 0,255.") from None
+
 
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, for programs.", show_default=False)]
 Limit = Annotated[
@@ -22,7 +37,11 @@ ModelOption = Annotated[str, Parameter(alias="-m", help="A model's id or name.")
 Name = Annotated[str | None, Parameter(help="A name to give it, or to move to it.")]
 PixelRange = Annotated[
     str | None,
-    Parameter(help="An array's values for paper and ink, such as 0,255.", allow_leading_hyphen=True),
+    Parameter(
+        help="An array's values for paper and ink, such as 0,255.",
+        allow_leading_hyphen=True,
+        validator=_check_pixel_range,
+    ),
 ]
 Switch = Annotated[bool, Parameter(show_default=False)]
 
@@ -46,9 +65,9 @@ def noting_mistyped_files(*arguments: str) -> Iterator[None]:
     """A file that does not exist is taken for a name, so the service's refusal tells only half."""
     try:
         yield
-    except RefusedError as error:
+    except ClientError as error:
         if error.problem.get("reference") in arguments:
-            raise RefusedError(f"{error} No file has that name either.", error.problem) from None
+            raise error.reworded(f"{error} No file has that name either.") from None
         raise
 
 
@@ -60,7 +79,7 @@ def options(topic: Topic = "train", /, *, as_json: AsJson = False) -> None:
     topic
         Options of training, of reading a data set, or of reading a weight file.
     """
-    known = known_options(Client(), topic)
+    known = known_options(connect(), topic)
     if as_json:
         print_json(known)
     else:

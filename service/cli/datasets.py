@@ -7,8 +7,12 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from service.cli.arguments import AsJson, Limit, Name, split_pairs
-from service.cli.client import Client, RefusedError, UsageError, given, route
-from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table, tell
+from service.cli.connection import (
+    UsageError,
+    connect,
+)
+from service.cli.output import local_time, print_json, print_outcome, print_record, print_table, tell
+from service.client import Client, ClientError, Record, given, route
 
 app = App(name="datasets", help="List, show, upload and delete data sets.")
 
@@ -37,7 +41,7 @@ NO_EXTRAS = UploadExtras()
 @app.command(name="list")
 def list_datasets(*, limit: Limit = None, as_json: AsJson = False) -> None:
     """List data sets, newest first."""
-    found = Client().items("datasets", limit)
+    found = connect().items("datasets", limit)
     if as_json:
         print_json(found)
     else:
@@ -48,7 +52,7 @@ def list_datasets(*, limit: Limit = None, as_json: AsJson = False) -> None:
 @app.command
 def show(dataset: DatasetArgument, /, *, as_json: AsJson = False) -> None:
     """Show a data set's size and classes, and how its file was read."""
-    print_record(Client().call("GET", route("datasets", dataset)), as_json)
+    print_record(connect().call("GET", route("datasets", dataset)), as_json)
 
 
 @app.command
@@ -62,14 +66,14 @@ def upload(
     file
         A table, a file of arrays, or a zip of pictures.
     """
-    dataset = upload_file(Client(), file, extras, name)
+    dataset = upload_file(connect(), file, extras, name)
     print_outcome(dataset, describe_upload(file, dataset), as_json)
 
 
 @app.command
 def delete(dataset: DatasetArgument, /, *, as_json: AsJson = False) -> None:
     """Delete an uploaded data set."""
-    Client().send("DELETE", route("datasets", dataset))
+    connect().send("DELETE", route("datasets", dataset))
     print_outcome({"deleted": dataset}, f"Deleted {dataset}.", as_json)
 
 
@@ -78,10 +82,10 @@ def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | No
         raise UsageError(f"{file} is a folder. Zip it, and give the zip.")
     fields = dict(split_pairs(extras.read or ())) | given(name=name)
     try:
-        dataset = client.upload("/v1/datasets", {"file": file} | extras.files(), fields)
-    except RefusedError as error:
+        dataset = client.upload("/v1/datasets", {"file": file, **extras.files()}, fields)
+    except ClientError as error:
         hint = " Reading options go in --read KEY=VALUE." if error.status == 422 else ""
-        raise RefusedError(f"{file}: {error}{hint}", error.problem) from None
+        raise error.reworded(f"{file}: {error}{hint}") from None
     for note in (_how_it_was_read(dataset["reading"]), *dataset["reading"]["notes"]):
         tell(f"{file}: {note}")
     if gaps := dataset.get("gaps"):

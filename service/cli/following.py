@@ -1,16 +1,16 @@
-"""Following a job, through restarts of the service: its progress, and then its result in words."""
+"""Following a job: its progress, and then its result in words."""
 
 import json
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from service.cli.client import Client, CommandError, InterruptedCommandError, UnavailableError, route
+from service.cli.connection import (
+    InterruptedCommandError,
+)
 from service.cli.output import (
-    Record,
     print_json,
     print_line,
     print_record,
@@ -18,17 +18,9 @@ from service.cli.output import (
     printable,
     tell,
 )
+from service.client import UNFINISHED, Client, ClientError, Record, is_job, result_of
 
-PATIENCE_SECONDS = 120
-RECONNECT_SECONDS = 0.5
 SPLITS = ("train", "validation", "test")
-UNFINISHED = ("queued", "running")
-NO_EPOCHS = 2**31 - 1
-"""The bar needs only progress, so it asks for the epochs after the last that there could be."""
-
-
-def is_job(answer: Record) -> bool:
-    return "progress" in answer
 
 
 def run_to_end(client: Client, ask: Callable[[], Record]) -> Record:
@@ -55,43 +47,19 @@ def follow(client: Client, job: Record) -> Record:
         return job
     tell(f"Following {job['id']}.")
     with _progress_display() as show:
-        for kind, data in _unbroken_events(client, job["id"]):
-            job = data if kind == "status" else job | {"progress": job["progress"] | data}
-            show(job["progress"])
-            if job["status"] not in UNFINISHED:
-                break
-    return job
-
-
-def result_of(job: Record) -> Record:
-    if job["status"] == "cancelled":
-        raise CommandError(f"{job['id']} was cancelled.")
-    if job["status"] == "failed":
-        raise CommandError(f"{job['id']} failed: {job['error']}")
-    result: Record = job["result"]
-    return result
-
-
-def _unbroken_events(client: Client, job_id: str) -> Iterator[tuple[str, Record]]:
-    """The job's events without end: when one stream stops, another is opened."""
-    give_up_at = None
-    while True:
         try:
-            for event in client.events(job_id, NO_EPOCHS):
-                give_up_at = None
-                yield event
-        except UnavailableError as error:
-            give_up_at = give_up_at or time.monotonic() + PATIENCE_SECONDS
-            if time.monotonic() >= give_up_at:
-                raise UnavailableError(f"{error} Then `rbm jobs follow {job_id}` carries on.") from None
-            yield "progress", {"stage": "waiting for the service", "eta_seconds": None}
-        time.sleep(RECONNECT_SECONDS)
+            for latest in client.follow(job):
+                job = latest
+                show(job["progress"])
+        except ClientError as error:
+            raise error.reworded(f"{error} `rbm jobs follow {job['id']}` carries on later.") from None
+    return job
 
 
 def _cancel(client: Client, job_id: str) -> str:
     try:
-        client.call("POST", route("jobs", job_id, "cancel"))
-    except CommandError as error:
+        client.cancel(job_id)
+    except ClientError as error:
         return f"Could not cancel {job_id}. {error}"
     return f"Cancelled {job_id}."
 

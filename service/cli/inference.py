@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from cyclopts import Parameter
 
 from service.cli.arguments import AsJson, ModelOption, PixelRange, Switch
-from service.cli.client import Client, CommandError, RefusedError, UsageError, given, route
-from service.cli.files import as_body, is_table, sent_as, wrong_model
-from service.cli.output import Record, print_json, print_line, tell
+from service.cli.connection import (
+    CommandError,
+    UsageError,
+    connect,
+)
+from service.cli.following import run_for_result
+from service.cli.output import print_json, print_line, tell
 from service.cli.tables import Read, ask_about_file, print_reply
+from service.client import Client, ClientError, Record, given, is_request_body, route
 
 Files = Annotated[
     list[Path],
@@ -21,7 +27,14 @@ Files = Annotated[
 
 BATCH_PICTURES = 64
 BATCH_BYTES = 16 * 2**20
-INPUT_AT_FAULT = (400, 413, 415, 422)
+INPUT_FAULTS = (
+    "malformed-request",
+    "over-limit",
+    "unsupported-media",
+    "invalid-input",
+    "no-digit",
+    "job-failed",
+)
 
 
 class Answer(NamedTuple):
@@ -108,37 +121,23 @@ def _ask(
     model: str, action: str, files: list[Path], query: Record, read: list[str] | None
 ) -> Iterator[Answer | Failure] | Record:
     """An outcome for each image, or the one reply for a table."""
-    client = Client()
+    client = connect()
     # By id, so that one model answers for every file even if its name is moved meanwhile.
     found = client.call("GET", route("models", model))
-    path = route("models", found["id"], action)
-    if action != "read" and not found["image_shape"] and (read or any(map(is_table, files))):
+    is_for_table = action != "read" and not found["image_shape"]
+    if is_for_table and (read or not all(map(_holds_arrays, files))):
         if len(files) > 1:
             raise UsageError("A table's model takes one table at a time.")
-        return ask_about_file(client, found, action, files[0], read, **query)
-    # A blank image tries the model and the options, whose faults would otherwise be blamed on every file.
-    nothing = 0 if found["image_shape"] else None
-    paper = _paper(query["pixel_range"]) if "pixel_range" in query else nothing
-    blank = {"pictures": [""]} if action == "read" else {"images": [paper] * found["width"]}
-    client.call("POST", path, blank | query)
-    outcomes = Sender(client, path, query).send(files)
-    return (_explained(outcome, model) for outcome in outcomes) if found["image_shape"] else outcomes
+        return ask_about_file(client, found["id"], action, files[0], read, **query)
+    return Sender(client, found["id"], action, query).send(files)
 
 
-def _explained(outcome: Answer | Failure, model: str) -> Answer | Failure:
-    if isinstance(outcome, Failure) and (cause := wrong_model(outcome.file, model)):
-        return Failure(outcome.file, cause)
-    return outcome
-
-
-def _paper(pixel_range: str) -> float:
-    from rbm_engine.data.pixel_ranges import parse_pixel_range  # pydantic is slow to import
-
-    try:
-        paper, _ = parse_pixel_range(pixel_range)
-    except ValueError:
-        raise UsageError("--pixel-range takes two numbers, for paper and ink, such as 0,255.") from None
-    return paper
+def _holds_arrays(file: Path) -> bool:
+    """Whether it is .npy or JSON, but not JSON records. A pipe cannot be read twice, and is not looked at."""
+    if not file.is_file():
+        return not file.exists()
+    with file.open("rb") as opened:
+        return is_request_body(opened.read(100))
 
 
 def _report(
@@ -199,20 +198,16 @@ def _encoding(reply: Record, row: int) -> Record:
     return {"features": reply["features"][row]}
 
 
-class _Picture(NamedTuple):
-    file: Path
-    content: bytes
-
-
 @dataclass(frozen=True)
 class Sender:
     client: Client
-    path: str
+    model: str
+    action: str
     query: Record
 
     def send(self, files: Iterable[Path]) -> Iterator[Answer | Failure]:
         """The outcome for each image, in the files' order."""
-        batch: list[_Picture] = []
+        batch: list[tuple[Path, bytes]] = []
         for file in files:
             try:
                 content = file.read_bytes()
@@ -220,48 +215,40 @@ class Sender:
                 yield from self._flush(batch)
                 yield Failure(file, f"{error.strerror}.")
                 continue
-            if (body := as_body(content)) is not None:
+            if is_request_body(content) or content.startswith(b"PK"):  # it may hold any number of images
                 yield from self._flush(batch)
-                yield from self._send_alone(file, body)
+                yield from self._send([(file, content)])
                 continue
-            batch.append(_Picture(file, content))
-            if len(batch) == BATCH_PICTURES or sum(len(picture.content) for picture in batch) >= BATCH_BYTES:
+            batch.append((file, content))
+            if len(batch) == BATCH_PICTURES or sum(len(content) for _, content in batch) >= BATCH_BYTES:
                 yield from self._flush(batch)
         yield from self._flush(batch)
 
-    def _flush(self, batch: list[_Picture]) -> Iterator[Answer | Failure]:
+    def _flush(self, batch: list[tuple[Path, bytes]]) -> Iterator[Answer | Failure]:
         if batch:
-            yield from self._send_pictures(batch)
+            yield from self._send(batch)
             batch.clear()
 
-    def _send_pictures(self, batch: Sequence[_Picture]) -> Iterator[Answer | Failure]:
-        """A refusal names its bad pictures, so the rest go again without them."""
-        reply = self._post(files=[("file", ("picture", picture.content)) for picture in batch])
-        if isinstance(reply, dict):
-            yield from (Answer(picture.file, None, reply, row) for row, picture in enumerate(batch))
-        elif bad := {fault["index"]: fault["detail"] for fault in reply.problem.get("pictures", [])}:
-            answers = self._send_pictures([each for index, each in enumerate(batch) if index not in bad])
-            for index, picture in enumerate(batch):
-                yield Failure(picture.file, bad[index]) if index in bad else next(answers)
-        elif len(batch) == 1:
-            yield Failure(batch[0].file, str(reply))
-        else:  # the batch is over one of the service's limits
-            yield from self._send_pictures(batch[: len(batch) // 2])
-            yield from self._send_pictures(batch[len(batch) // 2 :])
-
-    def _send_alone(self, file: Path, body: bytes) -> Iterator[Answer | Failure]:
-        reply = self._post(**sent_as(body))
-        if isinstance(reply, RefusedError):
-            yield Failure(file, str(reply))
+    def _send(self, batch: Sequence[tuple[Path, bytes]]) -> Iterator[Answer | Failure]:
+        """Halving a refused batch finds its bad files."""
+        files, contents = zip(*batch, strict=True)
+        cases = list(contents) if len(batch) > 1 else contents[0]
+        try:
+            reply = run_for_result(
+                self.client, partial(self.client.start, self.action, cases, self.model, self.query)
+            )
+        except ClientError as error:
+            # A fault of the options or of the model is no file's.
+            if error.code not in INPUT_FAULTS or "options" in error.problem:
+                raise
+            if len(batch) == 1:
+                yield Failure(files[0], str(error).removeprefix("The picture: "))
+            else:
+                yield from self._send(batch[: len(batch) // 2])
+                yield from self._send(batch[len(batch) // 2 :])
             return
         count = len(reply.get("labels") or reply.get("readings") or reply["features"])
-        yield from (Answer(file, row if count > 1 else None, reply, row) for row in range(count))
-
-    def _post(self, **request: Any) -> Record | RefusedError:
-        """The reply, or what is wrong with the input. Any other failure ends the command."""
-        try:
-            return self.client.call("POST", self.path, params=self.query, **request)
-        except RefusedError as error:
-            if error.status not in INPUT_AT_FAULT:
-                raise
-            return error
+        if count == len(files):
+            yield from (Answer(file, None, reply, row) for row, file in enumerate(files))
+        else:
+            yield from (Answer(files[0], row, reply, row) for row in range(count))

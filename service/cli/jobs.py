@@ -6,15 +6,18 @@ from cyclopts import App, Parameter
 
 from service.cli import following
 from service.cli.arguments import AsJson, Limit
-from service.cli.client import Client, InterruptedCommandError, route
+from service.cli.connection import (
+    InterruptedCommandError,
+    connect,
+)
 from service.cli.output import (
-    Record,
     local_time,
     print_json,
     print_outcome,
     print_record,
     print_table,
 )
+from service.client import Record, route
 
 app = App(name="jobs", help="List, show, follow, cancel and delete jobs.")
 
@@ -35,7 +38,7 @@ def list_jobs(
     kind
         Only jobs of this kind, such as training or log_z.
     """
-    found = Client().items("jobs", limit, status=status, kind=kind)
+    found = connect().items("jobs", limit, status=status, kind=kind)
     if as_json:
         print_json(found)
     else:
@@ -45,13 +48,13 @@ def list_jobs(
 @app.command
 def show(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Show a job's status, request and result."""
-    print_record(Client().call("GET", route("jobs", job)), as_json)
+    print_record(connect().call("GET", route("jobs", job)), as_json)
 
 
 @app.command
 def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Show a job's progress, and then its result. Ctrl-C leaves it running."""
-    client = Client()
+    client = connect()
     try:
         following.print_ended_job(following.follow(client, client.call("GET", route("jobs", job))), as_json)
     except KeyboardInterrupt:
@@ -61,13 +64,13 @@ def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
 @app.command
 def cancel(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Stop a queued or running job."""
-    print_outcome(Client().call("POST", route("jobs", job, "cancel")), f"Cancelled {job}.", as_json)
+    print_outcome(connect().call("POST", route("jobs", job, "cancel")), f"Cancelled {job}.", as_json)
 
 
 @app.command
 def delete(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Delete an ended job. A model that it trained stays."""
-    Client().send("DELETE", route("jobs", job))
+    connect().send("DELETE", route("jobs", job))
     print_outcome({"deleted": job}, f"Deleted {job}.", as_json)
 
 

@@ -16,9 +16,13 @@ from service.cli.arguments import (
     noting_mistyped_files,
     split_pairs,
 )
-from service.cli.client import Client, UsageError, given, route
+from service.cli.connection import (
+    UsageError,
+    connect,
+)
 from service.cli.following import format_metric, print_log_z, run_for_result
-from service.cli.output import Record, local_time, print_json, print_outcome, print_record, print_table
+from service.cli.output import local_time, print_json, print_outcome, print_record, print_table
+from service.client import Record, given, route
 
 app = App(name="models", help="List, show, export, import, name and delete models.")
 
@@ -45,8 +49,7 @@ def weights(
     scale
         Screen pixels for each pixel of an image.
     """
-    query = given(layer=layer, scale=scale)
-    _save(Client().send("GET", route("models", model, "weights.png"), params=query), output, as_json)
+    _save(connect().weights_png(model, layer=layer, scale=scale), output, as_json)
 
 
 def log_z(
@@ -77,7 +80,7 @@ def log_z(
     read
         KEY=VALUE, to settle what a file leaves open; `rbm options log-z` lists them.
     """
-    client, asked = Client(), given(method=method, effort=effort, seed=seed)
+    client, asked = connect(), given(method=method, effort=effort, seed=seed)
     if names_a_file(source):
         if layer is not None:
             raise UsageError("--layer goes with a stored model. `rbm models import` stores a model file.")
@@ -96,7 +99,7 @@ def log_z(
 @app.command(name="list")
 def list_models(*, tag: Tags = None, limit: Limit = None, as_json: AsJson = False) -> None:
     """List models, newest first, with their error rates."""
-    found = Client().items("models", limit, tag=tag)
+    found = connect().items("models", limit, tag=tag)
     if as_json:
         print_json(found)
     else:
@@ -108,7 +111,7 @@ def list_models(*, tag: Tags = None, limit: Limit = None, as_json: AsJson = Fals
 @app.command
 def show(model: ModelArgument, /, *, as_json: AsJson = False) -> None:
     """Show a model's shape, request and errors."""
-    print_record(Client().call("GET", route("models", model)), as_json)
+    print_record(connect().call("GET", route("models", model)), as_json)
 
 
 @app.command
@@ -126,7 +129,7 @@ def export(
     output
         The file to write; by default, the model's id and .npz. One that ends in .onnx gets an ONNX graph.
     """
-    client = Client()
+    client = connect()
     model_id = client.call("GET", route("models", model))["id"]
     output = output or Path(f"{model_id}.npz")
     name = "model.onnx" if output.suffix.lower() == ".onnx" else "model.npz"
@@ -146,7 +149,7 @@ def import_model(
     read
         KEY=VALUE, for weights: image_shape, and those that `rbm options log-z` lists for reading.
     """
-    model = Client().upload("/v1/models", {"file": file}, dict(split_pairs(read or ())) | given(name=name))
+    model = connect().upload("/v1/models", {"file": file}, dict(split_pairs(read or ())) | given(name=name))
     print_outcome(model, f"Stored {file} as {model['id']}.", as_json)
 
 
@@ -161,21 +164,21 @@ def annotate(
     description
         What the model is for.
     """
-    changed = Client().call("PATCH", route("models", model), given(description=description, tags=tag))
+    changed = connect().call("PATCH", route("models", model), given(description=description, tags=tag))
     print_outcome(changed, f"Annotated {changed['id']}.", as_json)
 
 
 @app.command
 def alias(name: AliasArgument, model: ModelArgument, /, *, as_json: AsJson = False) -> None:
     """Point a name at a model."""
-    moved = Client().call("PUT", route("aliases", name), {"model": model})
+    moved = connect().call("PUT", route("aliases", name), {"model": model})
     print_outcome(moved, f"{name} is now {moved['model']}.", as_json)
 
 
 @app.command
 def moves(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
     """List the models that a name has stood for, newest first."""
-    found = Client().call("GET", route("aliases", name))
+    found = connect().call("GET", route("aliases", name))
     if as_json:
         print_json(found)
     else:
@@ -186,21 +189,21 @@ def moves(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
 @app.command
 def rollback(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
     """Undo a name's last move."""
-    moved = Client().call("POST", route("aliases", name, "rollback"))
+    moved = connect().call("POST", route("aliases", name, "rollback"))
     print_outcome(moved, f"{name} is now {moved['model']}.", as_json)
 
 
 @app.command
 def unalias(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
     """Remove a name. Its model stays."""
-    Client().send("DELETE", route("aliases", name))
+    connect().send("DELETE", route("aliases", name))
     print_outcome({"deleted": name}, f"Removed the name {name}.", as_json)
 
 
 @app.command
 def delete(model: ModelArgument, /, *, as_json: AsJson = False) -> None:
     """Delete a model, and the name used here."""
-    Client().send("DELETE", route("models", model))
+    connect().send("DELETE", route("models", model))
     print_outcome({"deleted": model}, f"Deleted {model}.", as_json)
 
 

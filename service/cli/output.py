@@ -4,9 +4,8 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypeAlias
 
-Record: TypeAlias = dict[str, Any]
+from service.client import Record
 
 
 def printable(value: object) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from service import ONE_BLAS_THREAD
+
 
 def serve(
     *,
@@ -96,10 +98,7 @@ def _configured(**options: object) -> Iterator[None]:
     os.environ.update(
         {f"RBM_{name.upper()}": str(value) for name, value in options.items() if value is not None}
     )
-    # Cores are shared out among requests and jobs. BLAS's own threads ignore a container's CPU quota,
-    # and spin while they wait. It reads these as NumPy is first imported.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    os.environ.update(ONE_BLAS_THREAD | dict(os.environ))
     from pydantic import ValidationError
 
     from service.errors import ServiceError

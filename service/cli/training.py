@@ -20,10 +20,15 @@ from service.cli.arguments import (
     set_option,
     split_pairs,
 )
-from service.cli.client import Client, CommandError, RefusedError, UsageError, given, route
+from service.cli.connection import (
+    CommandError,
+    UsageError,
+    connect,
+)
 from service.cli.datasets import NO_EXTRAS, UploadExtras, describe_upload, upload_file
 from service.cli.following import print_ended_job, run_to_end
-from service.cli.output import Record, print_outcome, tell
+from service.cli.output import print_outcome, tell
+from service.client import Client, ClientError, Record, given, route
 
 
 def train(
@@ -58,7 +63,7 @@ def train(
     detach
         Print the job's id and leave it running.
     """
-    client = Client()
+    client = connect()
     body = (_read_request(request) if request else {}) | given(preset=preset, name=name)
     known = known_options(client, "train") if changes or sweep else {}
     for key, text in split_pairs(changes or ()):
@@ -109,9 +114,9 @@ def _uploaded(client: Client, data: Sequence[str], extras: UploadExtras) -> Iter
             ids[file] = dataset["id"]
             tell(describe_upload(Path(file), dataset))
         yield [ids.get(item, item) for item in data]
-    except (RefusedError, OSError):
+    except (ClientError, OSError):
         for dataset_id in ids.values():
-            with suppress(CommandError):
+            with suppress(ClientError):
                 client.send("DELETE", route("datasets", dataset_id))
                 tell(f"Removed {dataset_id} again.")
         raise

@@ -9,36 +9,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
-from service.csv_replies import to_csv
 from service.errors import ServiceError, StorageUnavailableError, UnavailableError
-from service.memory import reserve
-from service.serialising import pack_arrays, to_json, unpack_arrays
+from service.serialising import unpack_arrays
 from service.store import Store
-from service.store.jobs import UNFINISHED, Work, job_file
+from service.store.jobs import UNFINISHED, JobSpec, job_file
+from service.store.results import Result
 from service.store.tables import job_epochs, job_inputs, jobs
-
-
-class Reporter:
-    """Takes a task's progress. This one is for work done in a request, and drops it."""
-
-    def report(self, stage: str, fraction: float) -> None:
-        """Note the progress. Raises if the work should stop."""
-
 
 MAX_TRIES = 3
 REPORT_SECONDS = 0.2
 STORAGE_RETRY_SECONDS = 0.5
-LARGEST_RESULT_IN_ROW = 64 * 1024
 
 
 class JobLostError(Exception):
     """The job was cancelled, or is now another worker's."""
 
 
-class Attempt(Reporter):
+class Attempt:
     def __init__(self, store: Store, job_id: str, worker_id: str) -> None:
         self.job_id = job_id
         self.on_success: Callable[[sa.Connection], None] | None = None
@@ -66,7 +55,7 @@ class Attempt(Reporter):
             )
             return connection.execute(claim).rowcount > 0
 
-    def work(self) -> Work:
+    def spec(self) -> JobSpec:
         with self._store.database.transaction() as connection:
             query = (
                 job_inputs.select().where(job_inputs.c.job_id == self.job_id).order_by(job_inputs.c.position)
@@ -76,7 +65,7 @@ class Attempt(Reporter):
         if job is None:
             raise JobLostError
         arrays = self._store.files.read(job_file(self.job_id, "arrays")) if job.has_arrays else None
-        return Work(
+        return JobSpec(
             job.kind,
             job.request,
             model_id=next((row.model_id for row in inputs if row.model_id), None),
@@ -88,6 +77,7 @@ class Attempt(Reporter):
         self._unsent_epochs.append({"job_id": self.job_id, "number": number, "record": record})
 
     def report(self, stage: str, fraction: float, *, at_once: bool = False) -> None:
+        """Note the progress. Raises if the job should stop."""
         now = time.monotonic()
         self._first_report = self._first_report or (now, fraction)
         if now - self._sent_at < REPORT_SECONDS and not at_once:
@@ -123,16 +113,11 @@ class Attempt(Reporter):
                     raise ServiceError(str(error)) from error
                 time.sleep(STORAGE_RETRY_SECONDS)
 
-    def store_result(self, result: dict[str, Any], with_csv: bool) -> dict[str, Any]:
-        """Put a large result in a file, perhaps as CSV too. Returns the columns for `succeed` to set."""
-        # The text is made, and then copied into the file.
-        reserve(30 * sum(value.size for value in result.values() if isinstance(value, np.ndarray)))
-        text = to_json(result)
-        if len(text) <= LARGEST_RESULT_IN_ROW:
-            return {"result": result}
-        forms = {"json": text} | ({"csv": to_csv(result)} if with_csv else {})
-        arrays = {form: np.frombuffer(data, np.uint8) for form, data in forms.items()}
-        self.save(job_file(self.job_id, "result"), pack_arrays(arrays))
+    def store_result(self, result: Result) -> dict[str, Any]:
+        """Returns the columns for `succeed` to set."""
+        if (file := result.as_file(self._store.settings)) is None:
+            return {"result": result.fields}
+        self.save(job_file(self.job_id, "result"), file)
         return {"has_result_file": True}
 
     def succeed(self, columns: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Jobs: what was asked, how far it has got, and how it ended."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Collection
@@ -8,19 +9,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
-import orjson
 import pydantic_core
 import sqlalchemy as sa
 import structlog
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from rbm_engine.core.arrays import Floats
-from service.csv_replies import to_csv
 from service.errors import BusyError, ConflictError, NotFoundError, not_found
-from service.memory import reserve
 from service.schema import is_reference, new_id
-from service.serialising import MEMORY_PER_JSON_BYTE, pack_arrays, unpack_arrays
+from service.serialising import pack_arrays
 from service.settings import Settings
 from service.store.database import Database, Page, PageQuery, fetch_page
 from service.store.files import FileStore
@@ -51,6 +49,7 @@ class Job(BaseModel):
         description="For training, `{model, metrics, seconds}`; else what a 200 would have held"
     )
     error: str | None = Field(description="Why the job failed")
+    lane: SkipJsonSchema[Lane] = Field(exclude=True)
     has_result_file: SkipJsonSchema[bool] = Field(exclude=True)
 
 
@@ -58,29 +57,20 @@ FilePurpose: TypeAlias = Literal["arrays", "checkpoint", "weights", "result"]
 
 MULTIPLY_ADDS_PER_SECOND = 3e10
 SHORT_LANE_SECONDS = 60
+INFERENCE_KEY_SHARE = 10
+"""The inference key has this many times less of the queue, and of the cost of a job, than the owner."""
+INFERENCE_KEY_KEPT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Work:
-    """Models and data sets are pinned by id, since a name may move while the job waits."""
+class JobSpec:
+    """What a job is to do. It has the ids of its model and data, since a name may move while it waits."""
 
     kind: str
     request: dict[str, Any]
     model_id: str | None = None
     dataset_ids: tuple[str, ...] = ()
-    arrays: dict[str, Floats] = field(default_factory=dict)
-    as_array: bool = False
-    """Whether the caller is waiting for the main array alone."""
-
-    @property
-    def model(self) -> str:
-        assert self.model_id is not None, "this kind of work always has a model"
-        return self.model_id
-
-    def lane(self, cost: float) -> Lane:
-        """Each worker runs one job from each lane, so short work never waits for long."""
-        is_short = self.kind != "training" and cost < SHORT_LANE_SECONDS * MULTIPLY_ADDS_PER_SECOND
-        return "short" if is_short else "long"
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
 def model_made_by(job_id: str) -> str:
@@ -116,15 +106,21 @@ class JobStore:
         self._settings = settings
         self._queue = queue
 
-    def submit(self, work: Work, cost: float, idempotency: Idempotency | None = None) -> Job:
+    def submit(
+        self,
+        spec: JobSpec,
+        cost: float,
+        idempotency: Idempotency | None = None,
+        for_inference_key: bool = False,
+    ) -> Job:
         """Record and queue a job in one transaction. `cost` is in multiply-adds."""
-        self._settings.check("max_job_cost", cost, "The job's cost in multiply-adds")
-        self._check_room()
-        job_id, lane = new_id("job"), work.lane(cost)
-        files = {job_file(job_id, "arrays"): pack_arrays(work.arrays)} if work.arrays else {}
+        job_id = new_id("job")
+        lane: Lane = "inference" if for_inference_key else _owners_lane(spec, cost)
+        self._check_room(lane, cost)
+        files = {job_file(job_id, "arrays"): pack_arrays(spec.arrays)} if spec.arrays else {}
         try:
             with self._files.adding(files) as connection:
-                job = _insert(connection, job_id, work, lane, idempotency)
+                job = _insert(connection, job_id, spec, lane, idempotency)
                 self._queue.put_job(connection, job_id, lane)
         except sa.exc.IntegrityError as error:
             if idempotency and (twin := self.find_repeat(idempotency)):
@@ -132,7 +128,7 @@ class JobStore:
             raise ConflictError(
                 "The job's model or data set has just been deleted. Choose another."
             ) from error
-        log.info("job queued", job_id=job_id, kind=work.kind)
+        log.info("job queued", job_id=job_id, kind=spec.kind)
         return job
 
     def find_repeat(self, idempotency: Idempotency) -> Job | None:
@@ -165,24 +161,6 @@ class JobStore:
         query = sa.select(number, job_epochs.c.record).where(job_epochs.c.job_id == job_id, number > after)
         with self._database.transaction() as connection:
             return [(row.number, row.record) for row in connection.execute(query.order_by(number))]
-
-    def as_json(self, job: Job) -> bytes:
-        """The job with its result. One that is in a file is passed on without being parsed."""
-        if not job.has_result_file:
-            return job.model_dump_json().encode()
-        return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(self.result(job))})
-
-    def result(self, job: Job, form: Literal["json", "csv"] = "json") -> bytes:
-        if job.status != "succeeded":
-            raise ConflictError(f"The job has no result, since its status is {job.status}.")
-        if not job.has_result_file:
-            return orjson.dumps(job.result) if form == "json" else to_csv(job.result or {})
-        data = self._files.read(job_file(job.id, "result"))
-        reserve(2 * len(data))
-        if form in (forms := unpack_arrays(data)):
-            return forms[form].tobytes()
-        reserve(MEMORY_PER_JSON_BYTE * len(data))
-        return to_csv(orjson.loads(forms["json"].tobytes()))
 
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""
@@ -238,11 +216,18 @@ class JobStore:
                     tally.on_conflict_do_update(index_elements=["kind", "status"], set_=one_more)
                 )
 
-    def delete_older_than(self, seconds: float) -> None:
+    def delete_expired(self) -> None:
+        """Keep to RBM_KEEP_JOBS_DAYS. The inference key keeps as many as it may queue, for an hour."""
+        ended = sa.select(jobs.c.id).where(jobs.c.finished_at.is_not(None))
+        keys_own = ended.filter_by(lane="inference")
+        queries = [
+            keys_own.where(jobs.c.finished_at < time.time() - INFERENCE_KEY_KEPT_SECONDS),
+            keys_own.order_by(jobs.c.finished_at.desc()).offset(self._room("inference")),
+        ]
+        if (days := self._settings.keep_jobs_days) is not None:
+            queries.append(ended.where(jobs.c.finished_at < time.time() - days * 86400))
         with self._database.transaction() as connection:
-            old = connection.scalars(
-                sa.select(jobs.c.id).where(jobs.c.finished_at < time.time() - seconds)
-            ).all()
+            old = {job_id for query in queries for job_id in connection.scalars(query)}
         for job_id in old:
             with suppress(NotFoundError):  # another worker was first
                 self.delete(job_id)
@@ -269,37 +254,51 @@ class JobStore:
                 counts[row["kind"], row["status"]] += row["total"]
         return counts
 
-    def _check_room(self) -> None:
+    def _room(self, lane: Lane) -> int:
+        return math.ceil(self._settings.max_queued_jobs / (INFERENCE_KEY_SHARE if lane == "inference" else 1))
+
+    def _check_room(self, lane: Lane, cost: float) -> None:
+        """The two keys' jobs are counted apart, so that neither can fill the other's queue."""
+        if lane == "inference":
+            what = f"The job's cost in multiply-adds, which counts {INFERENCE_KEY_SHARE} times for this key,"
+            self._settings.check("max_job_cost", INFERENCE_KEY_SHARE * cost, what)
+        self._settings.check("max_job_cost", cost, "The job's cost in multiply-adds")
+        is_alike = (jobs.c.lane == "inference") == (lane == "inference")
         with self._database.transaction() as connection:
-            queued = connection.execute(
-                sa.select(sa.func.count()).where(jobs.c.status == "queued")
-            ).scalar_one()
-        if queued >= self._settings.max_queued_jobs:
+            query = sa.select(sa.func.count()).where(jobs.c.status == "queued", is_alike)
+            queued = connection.execute(query).scalar_one()
+        if queued >= self._room(lane):
             raise BusyError(f"{queued:,} jobs are waiting, the limit (RBM_MAX_QUEUED_JOBS). Try again later.")
 
 
+def _owners_lane(spec: JobSpec, cost: float) -> Lane:
+    """Each worker runs one job from each lane, so short work never waits for long."""
+    is_short = spec.kind != "training" and cost < SHORT_LANE_SECONDS * MULTIPLY_ADDS_PER_SECOND
+    return "short" if is_short else "long"
+
+
 def _insert(
-    connection: sa.Connection, job_id: str, work: Work, lane: Lane, idempotency: Idempotency | None
+    connection: sa.Connection, job_id: str, spec: JobSpec, lane: Lane, idempotency: Idempotency | None
 ) -> Job:
     key, fingerprint = idempotency or (None, None)
     insertion = jobs.insert().values(
         id=job_id,
-        kind=work.kind,
+        kind=spec.kind,
         status="queued",
-        request=work.request,
+        request=spec.request,
         progress={"stage": "queued", "fraction": 0.0},
         created_at=time.time(),
         idempotency_key=key,
         fingerprint=fingerprint,
         tries=0,
         lane=lane,
-        has_arrays=bool(work.arrays),
+        has_arrays=bool(spec.arrays),
     )
     row = connection.execute(insertion.returning(jobs)).one()
-    for dataset_id in work.dataset_ids:
+    for dataset_id in spec.dataset_ids:
         connection.execute(job_inputs.insert().values(job_id=job_id, dataset_id=dataset_id))
-    if work.model_id:
-        connection.execute(job_inputs.insert().values(job_id=job_id, model_id=work.model_id))
+    if spec.model_id:
+        connection.execute(job_inputs.insert().values(job_id=job_id, model_id=spec.model_id))
     return _job(row)
 
 

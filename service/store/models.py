@@ -39,7 +39,6 @@ class Notes(Schema):
 
 class ModelQuery(PageQuery):
     tag: list[Tag] = Field([], max_length=32, description="Only models with this tag; may be repeated")
-    tags: list[Tag] = Field([], max_length=32, description="The same as `tag`")
     description: Description | None = Field(None, description="Only those whose description has this text")
 
 
@@ -122,7 +121,7 @@ class ModelStore:
 
     def page(self, query: ModelQuery) -> Page[StoredModel]:
         selection = models.select()
-        for tag in {*query.tag, *query.tags}:
+        for tag in set(query.tag):
             selection = selection.where(models.c.id.in_(sa.select(model_tags.c.model_id).filter_by(tag=tag)))
         if query.description:
             selection = selection.where(models.c.description.icontains(query.description, autoescape=True))

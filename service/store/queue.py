@@ -13,14 +13,15 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from service.store.database import Database
 
-Lane: TypeAlias = Literal["long", "short"]
+Lane: TypeAlias = Literal["long", "short", "inference"]
+"""The inference key's jobs have a lane to themselves."""
 
 APPLICATION = "rbm-service"
 # DBOS gives a job only to a worker of the version that queued it, so this must never change.
 APPLICATION_VERSION = "1"
 # Work of under a second never becomes a short job, but a training job can be over in a moment.
-POLLING_SECONDS = {"long": 0.05, "short": 0.25, "webhooks": 0.5}
-CONCURRENCY = {"long": 1, "short": 1, "webhooks": 8}
+POLLING_SECONDS = {"long": 0.05, "short": 0.25, "inference": 0.25, "webhooks": 0.5}
+CONCURRENCY = {"long": 1, "short": 1, "inference": 1, "webhooks": 8}
 LIVE = ["DELAYED", "ENQUEUED", "PENDING"]
 ENDED = ["SUCCESS", "ERROR", "CANCELLED"]
 DELETED_AT_ONCE = 1000

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 FOLDER = Path(__file__).parent
@@ -35,6 +35,13 @@ router.mount("/static", _Assets(directory=FOLDER / "static"), "page_assets")
 @router.get("/")
 async def page() -> Response:
     return FileResponse(FOLDER / "index.html", headers=_HEADERS | {"Content-Security-Policy": PAGE_POLICY})
+
+
+@router.get("/openapi.json")
+def openapi(request: Request) -> Response:
+    """Only a request shows the prefix under which another app has mounted this one."""
+    prefix = request.scope["prefix"]
+    return JSONResponse(request.app.openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))
 
 
 @router.get("/docs")

@@ -8,15 +8,19 @@ import structlog
 
 from rbm_engine.errors import EngineError
 from service.errors import BusyError, DatabaseUnavailableError, ServiceError, StorageUnavailableError
+from service.operations import OPERATIONS
+from service.operations.cases import Cases
+from service.operations.operation import Work
+from service.operations.partition import log_z_of_matrix
+from service.operations.training import run_training
 from service.store import Store
 from service.store.attempt import Attempt, JobLostError
-from service.store.jobs import all_files
-from service.tasks import TASKS
-from service.tasks.tables import ROW_DETAILS
+from service.store.jobs import JobSpec, all_files
+from service.store.results import Result
 
 log = structlog.get_logger()
 
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 
 RETRY_SECONDS = 1
 
@@ -48,15 +52,14 @@ def _run(store: Store, attempt: Attempt) -> None:
 
 
 def _run_when_possible(store: Store, attempt: Attempt) -> dict[str, Any]:
-    """Tasks read their inputs and reserve their memory first, and a finished result is kept."""
+    """Jobs read their inputs and reserve their memory first, and a finished result is kept."""
     result = None
     while True:
         try:
             with store.budget.claim():
-                work = attempt.work()
-                result = result or TASKS[work.kind].run(work, store, attempt)
-                return attempt.store_result(result, with_csv=ROW_DETAILS in work.arrays)
-        except BusyError:  # the worker's other job holds it
+                result = result or _compute(attempt.spec(), store, attempt)
+                return attempt.store_result(result)
+        except BusyError:  # the worker's other jobs hold it
             lacking = "memory"
         except (DatabaseUnavailableError, StorageUnavailableError):  # or an outage would fail the whole queue
             lacking = "storage"
@@ -64,7 +67,19 @@ def _run_when_possible(store: Store, attempt: Attempt) -> dict[str, Any]:
         time.sleep(RETRY_SECONDS)
 
 
-def retry_through_outage(act: Callable[[], Result]) -> Result:
+def _compute(spec: JobSpec, store: Store, attempt: Attempt) -> Result:
+    if spec.kind == "training":
+        return Result(run_training(spec, store, attempt))
+    if spec.model_id is None:
+        return Result(log_z_of_matrix(spec, store.settings, attempt.report))
+    operation = OPERATIONS[spec.kind].model_validate(spec.request)
+    cases = Cases.from_arrays(spec.arrays, store.settings)
+    fields = operation.run(work := Work(store, store.cache.get(spec.model_id), cases, attempt.report))
+    main_array = fields[operation.main_array] if operation.main_array else None
+    return Result(operation.with_cells(fields, work), main_array, is_table=bool(cases.details))
+
+
+def retry_through_outage(act: Callable[[], Outcome]) -> Outcome:
     """Wait out a database outage: until it ends, there is no recording a failure either."""
     while True:
         try:

@@ -1,11 +1,12 @@
 """The worker process: `rbm worker`, or one that `rbm serve` supervises."""
 
 import os
-import select
+import pickle
 import signal
 import sys
 import threading
 from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import NoReturn
 
 import structlog
@@ -76,8 +77,7 @@ def tidy(store: Store) -> None:
     store.queue.delete_ended()
     store.jobs.requeue_dropped()  # only now, since a failed workflow's id cannot be queued again
     store.workers.forget_the_dead()
-    if (days := store.settings.keep_jobs_days) is not None:
-        store.jobs.delete_older_than(days * 86400)
+    store.jobs.delete_expired()
     store.files.sweep()
 
 
@@ -93,18 +93,18 @@ def _keep_tidying(store: Store, stopping: threading.Event) -> None:
 
 
 def _work_for_supervisor(worker_id: str) -> NoReturn:
-    stopping = threading.Event()
+    settings, stopping = pickle.load(sys.stdin.buffer), threading.Event()
 
     def watch_supervisor() -> None:
         input_closed = False
         with suppress(BrokenPipeError):
             while not input_closed:
                 os.write(sys.stdout.fileno(), b".")
-                input_closed = bool(select.select([sys.stdin], [], [], PULSE_SECONDS)[0])
+                input_closed = bool(wait([sys.stdin.fileno()], PULSE_SECONDS))
         stopping.set()
 
     threading.Thread(target=watch_supervisor, daemon=True).start()
-    work(Settings(), worker_id, stopping)
+    work(settings, worker_id, stopping)
 
 
 if __name__ == "__main__":

@@ -4,16 +4,17 @@ import asyncio
 import re
 import zlib
 from collections.abc import Awaitable
+from concurrent.futures import Future
 from functools import partial
 
 from starlette.exceptions import HTTPException
-from starlette.types import Message, Receive, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from service.api.http.offload import offload
 from service.api.http.protocol import send_at_once
-from service.errors import BusyError, UnsupportedMediaError
+from service.errors import UnsupportedMediaError
 from service.memory import Claim, memory_in_use, reserve
-from service.settings import Settings
+from service.store import Store
 
 UNCOUNTED_BYTES = 64 * 1024
 """A body or a reply this small is left to the limit on requests in progress."""
@@ -22,35 +23,36 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _SCHEME_AND_HOST = re.compile(rb"^https?://[^/]*")
 
 
-class Intake:
-    """What the exchanges of one process share."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.limits = settings
-        self.root_path = settings.root_path.encode()
-        self.pending_bytes = 0
-
-    def check(self, body_size: int, arriving: int) -> None:
-        self.limits.check("max_body_bytes", body_size, "The body's size in bytes")
-        # A body that is within its own limit always fits when it is alone.
-        if (limit := self.limits.max_pending_bytes) and self.pending_bytes + arriving > max(limit, body_size):
-            raise BusyError(
-                "Too many large requests are in progress (RBM_MAX_PENDING_BYTES). Try again shortly."
-            )
-
-
 class Exchange:
-    __slots__ = ("_claim", "_id", "_intake", "_receive", "_received", "_send", "status")
+    __slots__ = (
+        "_id",
+        "_is_received",
+        "_limits",
+        "_loop",
+        "_receive",
+        "_received",
+        "_root",
+        "_send",
+        "_watcher",
+        "claim",
+        "status",
+    )
 
-    def __init__(self, receive: Receive, send: Send, intake: Intake, claim: Claim, identifier: bytes) -> None:
-        self._receive, self._send = receive, send
-        self._intake, self._claim, self._id = intake, claim, identifier
+    def __init__(
+        self, scope: Scope, receive: Receive, send: Send, store: Store, identifier: bytes, root: str
+    ) -> None:
+        self._receive, self._send, self._limits = receive, send, store.settings
+        self._id, self._root = identifier, root
+        self._is_received = scope["method"] in ("GET", "HEAD")
+        self._loop = asyncio.get_running_loop()
+        self._watcher: Future[None] | None = None
         self._received = self.status = 0
+        self.claim = Claim(store.budget, self._has_left)
 
     def expect(self, headers: dict[bytes, bytes]) -> None:
         """Refuse a body by what its headers declare, before any of it is read."""
         if (declared := int(headers.get(b"content-length", 0))) > UNCOUNTED_BYTES:
-            self._intake.check(declared, arriving=declared)
+            self._check_size(declared)
         if b"content-encoding" in headers:
             coding = headers[b"content-encoding"].lower()
             if coding in (b"gzip", b"x-gzip", b"deflate"):
@@ -61,17 +63,17 @@ class Exchange:
     async def receive(self) -> Message:
         message = await self._receive()
         if size := len(message.get("body", b"")):
-            self._intake.check(self._received + size, arriving=size)
             self._received += size
-            self._intake.pending_bytes += size
-            if self._received > UNCOUNTED_BYTES and not self._claim.budget.try_to_grow(self._claim, size):
+            self._check_size(self._received)
+            if self._received > UNCOUNTED_BYTES and not self.claim.budget.try_to_grow(self.claim, size):
                 await offload(partial(reserve, size))
+        self._is_received = not message.get("more_body")
         return message
 
     def claim_reply(self, size: int) -> None:
         """A reply made on the event loop has claimed nothing, and many unread ones would add up."""
-        more = self._received + size - self._claim.held
-        if size > UNCOUNTED_BYTES and more > 0 and not self._claim.budget.try_to_grow(self._claim, more):
+        more = self._received + size - self.claim.held
+        if size > UNCOUNTED_BYTES and more > 0 and not self.claim.budget.try_to_grow(self.claim, more):
             raise memory_in_use()
 
     def send(self, message: Message) -> Awaitable[None]:
@@ -91,12 +93,26 @@ class Exchange:
         return bool(self.status)
 
     def close(self) -> None:
-        self._intake.pending_bytes -= self._received
-        self._claim.resize(0)
+        self.claim.end()
+        if self._watcher:
+            self._watcher.cancel()
+
+    def _check_size(self, size: int) -> None:
+        self._limits.check("max_body_bytes", size, "The body's size in bytes")
+
+    def _has_left(self) -> bool:
+        """Any thread may ask. Watching begins with the first call, which spares small requests."""
+        if self._watcher is None and self._is_received:
+            self._watcher = asyncio.run_coroutine_threadsafe(self._await_disconnect(), self._loop)
+        return self._watcher is not None and self._watcher.done()
+
+    async def _await_disconnect(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
 
     async def _send_and_drain(self, message: Message) -> None:
         """The server takes a message only once the last has left, so an unread reply keeps its claim."""
-        self._claim.resize(self._received + len(message["body"]))
+        self.claim.resize(self._received + len(message["body"]))
         await self._send({**message, "more_body": True})
         await self._send({**message, "body": b""})
 
@@ -105,7 +121,7 @@ class Exchange:
         name, value = header
         if name != b"location":
             return header
-        return name, self._intake.root_path + b"/" + _SCHEME_AND_HOST.sub(b"", value).lstrip(b"/\\")
+        return name, self._root.encode() + b"/" + _SCHEME_AND_HOST.sub(b"", value).lstrip(b"/\\")
 
 
 class _Unpacking:
@@ -124,7 +140,7 @@ class _Unpacking:
             message = await self._receive()
             if message["type"] != "http.request":
                 return message
-            self._packed, self._more_to_come = message["body"], message["more_body"]
+            self._packed, self._more_to_come = message.get("body", b""), message.get("more_body", False)
         if self._stream.eof and self._packed:  # gzip files may be joined end to end
             self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
         try:

@@ -13,16 +13,15 @@ from starlette.responses import RedirectResponse
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.http.exchange import Exchange, Intake
+from service.api.http.exchange import Exchange
 from service.api.http.guards import Guard, is_public
-from service.api.http.metrics import Metrics
 from service.api.http.problems import ANSWERABLE, BUG, drop_frames, problem, problem_for
 from service.api.http.replies import JSONReply
 from service.api.http.routing import DirectRoute
+from service.api.http.state import State
 from service.errors import BusyError, CallerLeftError
 from service.logs import request_id
-from service.memory import Claim, current_claim
-from service.settings import Settings
+from service.memory import current_claim
 
 log = structlog.get_logger()
 
@@ -31,17 +30,16 @@ _CALLER_LEFT = 499
 
 
 class Gate:
-    def __init__(
-        self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings, metrics: Metrics
-    ) -> None:
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], state: State) -> None:
+        settings = state.store.settings
+        self._state = state
         self._app = app
         self._direct_routes = [route for route in routes if type(route) is DirectRoute]
         self._find = lru_cache(maxsize=256)(self._match)
         self._guard = Guard(settings)
-        self._intake = Intake(settings)
         self._root = settings.root_path
         self._free_slots = settings.max_concurrent_requests
-        self._latencies = metrics.latencies
+        self._latencies = state.metrics.latencies
         self._logs_everything = settings.log_level == "debug"
         self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
 
@@ -49,14 +47,22 @@ class Gate:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, state = time.perf_counter(), scope["state"]
+        started, root = time.perf_counter(), scope.get("root_path") or self._root
+        if root:
+            # Some proxies take the prefix off and some leave it on, as does an app that mounts this one.
+            path = (
+                scope["path"].removeprefix(root)
+                if f"{scope['path']}/".startswith(f"{root}/")
+                else scope["path"]
+            )
+            scope = {**scope, "path": path, "root_path": "", "route": None}
+        scope["service"], scope["prefix"] = self._state, root
         headers = scope["headers_by_name"] = dict(scope["headers"])
         given = headers.get(b"x-request-id")
         identifier = given if given and _CALLERS_ID.fullmatch(given) else next(self._ids)
-        claim = Claim(state["store"].budget, state["has_left"])
+        exchange = Exchange(scope, receive, send, self._state.store, identifier, root)
         request_id.set(identifier)
-        current_claim.set(claim)
-        exchange = Exchange(receive, send, self._intake, claim, identifier)
+        token = current_claim.set(exchange.claim)
         self._free_slots -= 1
         try:
             try:
@@ -79,6 +85,7 @@ class Gate:
         finally:
             self._free_slots += 1
             exchange.close()
+            current_claim.reset(token)  # an in-process caller shares this context
         status, seconds = exchange.status or _CALLER_LEFT, time.perf_counter() - started
         self._latencies[getattr(scope.get("route"), "name", "unrouted"), status].append(seconds)
         # A log line costs as much as a prediction, so plain successes are only counted.
@@ -89,13 +96,9 @@ class Gate:
     def _admit(self, scope: Scope, headers: dict[bytes, bytes], exchange: Exchange) -> ASGIApp | None:
         """What answers the request, or None if a direct route does."""
         method, path = scope["method"], scope["path"]
-        if self._root:
-            if path == self._root:
-                return RedirectResponse("/")
-            # Some proxies take the prefix off, and some leave it on.
-            if path.startswith(f"{self._root}/"):
-                path = scope["path"] = path.removeprefix(self._root)
-        scope["inference_only"] = self._guard.check(method, path, headers)
+        if not path:
+            return RedirectResponse("/")
+        scope["inference_only"] = self._guard.check(scope, headers)
         if self._free_slots < 0 and not is_public(path):
             raise BusyError(
                 "Too many requests are in progress (RBM_MAX_CONCURRENT_REQUESTS). Try again shortly."

@@ -6,17 +6,18 @@ import secrets
 from functools import lru_cache
 
 from pydantic import SecretStr
+from starlette.types import Scope
 
 from service.errors import ForbiddenError, UnauthorizedError
-from service.settings import Settings
+from service.operations import OPERATIONS
+from service.settings import Settings, is_loopback
 
 PUBLIC_PATHS = ("/", "/docs", "/openapi.json", "/health")
 PUBLIC_FOLDERS = ("/static/", "/health/", "/v2/health/")
 
-INFERENCE_JOBS = ("predict", "encode", "reconstruct", "sample", "inpaint", "score")
-"""The kinds of job that the inference key can start, and so may follow."""
+_OPEN_OPERATIONS = "|".join(kind.path() for kind in OPERATIONS.values() if not kind.needs_api_key)
 _INFERENCE_ROUTES = re.compile(
-    r"POST /v1/models/[^/]+/(predict|read|encode|decode|reconstruct|sample|inpaint|score)"
+    rf"POST /v1/(models/[^/]+/({_OPEN_OPERATIONS})|jobs/[^/]+/cancel)"
     r"|(GET|HEAD) /v1/(models/[^/]+(/samples\.png)?|jobs/[^/]+(/events|/result(\.csv)?)?)"
     r"|(GET|HEAD) /v2(/models/.+)?|POST /v2/models/.+/infer"
 )
@@ -36,20 +37,27 @@ def inference_only() -> ForbiddenError:
 
 
 class Guard:
-    """With keys, admits whoever holds one; with none, programs and the service's own page."""
+    """With keys, admits whoever holds one; with none, this machine's programs and the service's own page."""
 
     def __init__(self, settings: Settings) -> None:
         self._api_key, self._inference_key = _bytes(settings.api_key), _bytes(settings.inference_key)
         self._own_hosts = frozenset(host.lower() for host in settings.allowed_hosts)
         self._hosts = self._own_hosts | {"localhost", settings.host.lower()}
+        self._serves_any_machine = settings.allow_unauthenticated
         self._origins = frozenset(origin.encode() for origin in settings.cors_origins)
         self._is_known = lru_cache(maxsize=64)(self._is_known_host)
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> bool:
+    def check(self, scope: Scope, headers: dict[bytes, bytes]) -> bool:
         """Refuse a caller who is not allowed. Says whether the caller holds only the inference key."""
+        method, path, client = scope["method"], scope["path"], scope.get("client")
         if self._api_key or self._inference_key:
             return not is_public(path) and self._check_key(method, path, headers.get(b"authorization", b""))
-        if not self._is_known(headers.get(b"host", b"localhost")):
+        if client and not (self._serves_any_machine or is_loopback(client[0])):
+            raise ForbiddenError(
+                "With no key, only this machine may call. Set RBM_API_KEY, or set "
+                "RBM_ALLOW_UNAUTHENTICATED=true if the network is yours alone."
+            )
+        if not self._is_known(headers.get(b"host", b"localhost"), (scope.get("server") or [""])[0]):
             raise ForbiddenError(
                 "This Host name is not allowed. Add it to RBM_ALLOWED_HOSTS, or set RBM_API_KEY."
             )
@@ -84,12 +92,15 @@ class Guard:
                 "proxy for this service, its name to RBM_ALLOWED_HOSTS."
             )
 
-    def _is_known_host(self, header: bytes) -> bool:
-        """A stranger can point a name of theirs at this machine (DNS rebinding), but not an address."""
+    def _is_known_host(self, header: bytes, server: str) -> bool:
+        """A stranger can point a name of theirs at this machine (DNS rebinding), but not an address.
+
+        A server on a socket gives its address, and an in-process client whatever name its URL has.
+        """
         try:
             ipaddress.ip_address(host := _host_name(header))
         except ValueError:
-            return host in self._hosts or "*" in self._hosts
+            return host in self._hosts or host == server or "*" in self._hosts
         return True
 
 

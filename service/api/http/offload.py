@@ -26,6 +26,7 @@ async def offload(work: Callable[[], Result]) -> Result:
         reserve(0)  # the caller may have left while this waited for a thread
         return work()
 
+    reserve(0)  # which begins to watch for that
     return await asyncio.get_running_loop().run_in_executor(_threads, copy_context().run, run)
 
 

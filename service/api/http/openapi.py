@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from fastapi import FastAPI
 from pydantic import BaseModel
@@ -12,7 +12,9 @@ from rbm_engine.tables.dialect import TableOptions
 from service.api.http.bodies import NPY_MEDIA_TYPE
 from service.api.http.guards import is_inference, is_public
 from service.api.http.problems import PROBLEM_MEDIA_TYPE, Error, Problem
-from service.api.http.replies import BINARY, CSV_REPLY
+from service.csv_replies import CSV_MEDIA_TYPE
+from service.operations.operation import Operation, Takes
+from service.store.jobs import Job
 
 DESCRIPTION = """\
 Train restricted Boltzmann machines and deep belief nets in the background, and use them to classify, encode,
@@ -24,6 +26,32 @@ numbers, or 16 rows of 16, with 0 for paper and 1 for ink. Weight matrices are h
 
 BYTES_MEDIA_TYPE = "application/octet-stream"
 """The one binary type that generators of clients know. A body's format is told from its content anyway."""
+
+Replies: TypeAlias = dict[int | str, dict[str, Any]]
+
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+CSV_REPLY: Replies = {200: {"content": {CSV_MEDIA_TYPE: {"schema": {"type": "string"}}}}}
+ARRAY_REPLY: Replies = {200: {"content": {NPY_MEDIA_TYPE: BINARY, **CSV_REPLY[200]["content"]}}}
+JOB_REPLY: Replies = {
+    202: {"model": Job, "description": "The work is long, so it runs as a job whose `result` is this reply"}
+}
+PNG_REPLY: Replies = {
+    200: {"content": {"image/png": BINARY}},
+    304: {"description": "The picture still has the ETag sent in `If-None-Match`"},
+}
+MODEL_PARAMETER = {
+    "name": "model",
+    "in": "path",
+    "required": True,
+    "description": "A model's id or name",
+    "schema": {"type": "string", "examples": ["default"]},
+}
+PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "`wait=SECONDS` waits up to that long for the job to end, and then answers 200",
+    "schema": {"type": "string"},
+}
 
 
 class DocumentedApp(FastAPI):
@@ -69,47 +97,73 @@ def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> 
                 operation["security"].append({"inferenceKey": []})
 
 
-_SEVEN = (
-    "................",
-    "..############..",
-    "..############..",
-    "...........###..",
-    "..........###...",
-    "..........###...",
-    ".........###....",
-    "........###.....",
-    "........###.....",
-    ".......###......",
-    "......###.......",
-    "......###.......",
-    ".....###........",
-    ".....###........",
-    "....###.........",
-    "....###.........",
-)
-EXAMPLE_IMAGE = [int(mark == "#") for row in _SEVEN for mark in row]
+EXAMPLE_IMAGE = [int(column in (7, 8)) for _ in range(16) for column in range(16)]  # the digit 1
 _EXAMPLE_PICTURE = (  # the number 74
     "iVBORw0KGgoAAAANSUhEUgAAADAAAAAgAQAAAAB8r8axAAAAVElEQVR42n2PsQ2AMAwELyF7MApsxopsAT00RA5Pk6CgAJV10v3b"
     "dgLA8z0wunNSIWkxU2OumRJ4mJ8tEZCGrc1p3CEAR+jvDSZVZnq7LFbkfn64AB+LH6Kb9eYnAAAAAElFTkSuQmCC"
 )
 _BASE64 = {"type": "array", "minItems": 1, "items": {"type": "string"}, "description": "Base64 or data URLs"}
-NPY_REPLY: dict[int | str, dict[str, Any]] = {
-    200: {"content": {NPY_MEDIA_TYPE: BINARY, **CSV_REPLY[200]["content"]}}
-}
-MODEL_PARAMETER = {
-    "name": "model",
-    "in": "path",
-    "required": True,
-    "description": "A model's id or name",
-    "schema": {"type": "string", "examples": ["default"]},
+_CELL = {"type": ["number", "string", "null"]}
+_ROWS = {
+    "type": "array",
+    "items": {"type": "object", "additionalProperties": _CELL},
+    "description": "In place of images: a table's cells by name",
 }
 
 
-def array_schema(description: str, cell: dict[str, Any] | None = None) -> dict[str, Any]:
-    number = cell or {"type": "number"}
-    row = {"type": "array", "items": number}
-    entry = {"anyOf": [number, {"type": "array", "items": {"anyOf": [number, row]}}]}
+def _nested(cell: dict[str, Any], description: str) -> dict[str, Any]:
+    row = {"type": "array", "items": cell}
+    entry = {"anyOf": [cell, {"type": "array", "items": {"anyOf": [cell, row]}}]}
     return {"type": "array", "minItems": 1, "items": entry, "description": description}
+
+
+_IMAGES = _nested(
+    _CELL,
+    "One image or a list of them; each is flat or in rows, with 0 for paper and 1 for ink. "
+    "A table's cells may be text, or null for a gap",
+)
+_CASES = {"images": _IMAGES, "rows": _ROWS, "pictures": _BASE64}
+_ANY_FILE = "A .npy array, a table, a picture of one digit, or a zip of them"
+_BODIES: dict[Takes, tuple[dict[str, Any], dict[str, Any], str | None]] = {
+    Takes.NOTHING: ({}, {}, None),
+    Takes.CASES: (_CASES, {"images": [EXAMPLE_IMAGE]}, _ANY_FILE),
+    Takes.CASES_OR_NOTHING: (_CASES, {}, _ANY_FILE),
+    Takes.CASES_WITH_GAPS: (
+        {"images": _IMAGES, "rows": _ROWS},
+        {"images": [EXAMPLE_IMAGE[:128] + [None] * 128]},
+        "A .npy array or a table",
+    ),
+    Takes.FEATURES: (
+        {"features": _nested({"type": "number"}, "As encode gives them")},
+        {"features": [[0, 1] * 250]},
+        "A .npy array",
+    ),
+    Takes.PICTURES: ({"pictures": _BASE64}, {"pictures": [_EXAMPLE_PICTURE]}, "A picture, or a zip of them"),
+}
+"""The fields of JSON besides the options, an example of them, and what a file may be."""
+
+
+def request_of(kind: type[Operation]) -> dict[str, Any]:
+    fields, example, file = _BODIES[kind.takes]
+    options = kind.model_fields
+    required = [name for name, option in options.items() if option.is_required()]
+    example = example | {name: option.examples[0] for name, option in options.items() if option.examples}
+    content = {"application/json": {"schema": object_schema(kind, required, **fields), "example": example}}
+    if file:
+        whole = BINARY["schema"] | {"description": file}
+        parts = {"file": {"type": "array", "items": whole}}
+        parts |= _options(TableOptions if "rows" in fields else kind)
+        content[BYTES_MEDIA_TYPE] = {"schema": whole}
+        content["multipart/form-data"] = {
+            "schema": {"type": "object", "properties": parts, "required": ["file"]}
+        }
+    is_needed = bool(required) or kind.takes not in (Takes.NOTHING, Takes.CASES_OR_NOTHING)
+    parameters = [MODEL_PARAMETER, *(in_query(kind) if file else ()), PREFER]
+    return {"parameters": parameters, "requestBody": {"required": is_needed, "content": content}}
+
+
+def replies_of(kind: type[Operation]) -> Replies:
+    return JOB_REPLY | (ARRAY_REPLY if kind.main_array else {})
 
 
 def _options(options: type[BaseModel]) -> dict[str, Any]:
@@ -123,62 +177,9 @@ def _options(options: type[BaseModel]) -> dict[str, Any]:
     return schemas
 
 
-def object_schema(options: type[BaseModel], required: str, **fields: Any) -> dict[str, Any]:
-    return options.model_json_schema() | {"properties": fields | _options(options), "required": [required]}
+def object_schema(options: type[BaseModel], required: list[str], **fields: Any) -> dict[str, Any]:
+    return options.model_json_schema() | {"properties": fields | _options(options), "required": required}
 
 
 def in_query(options: type[BaseModel]) -> list[dict[str, Any]]:
     return [{"name": name, "in": "query", "schema": schema} for name, schema in _options(options).items()]
-
-
-def takes_array(
-    options: type[BaseModel],
-    name: str,
-    schema: dict[str, Any],
-    example: object,
-    whole_file: str = "A .npy array",
-    **other_bodies: Any,
-) -> dict[str, Any]:
-    as_json = {"schema": object_schema(options, name, **{name: schema}), "example": {name: example}}
-    as_file = {"schema": BINARY["schema"] | {"description": whole_file}}
-    content = {"application/json": as_json, BYTES_MEDIA_TYPE: as_file, **other_bodies}
-    body = {"required": True, "content": content}
-    return {"parameters": [MODEL_PARAMETER, *in_query(options)], "requestBody": body}
-
-
-def takes_images(options: type[BaseModel], *, gaps: bool = False) -> dict[str, Any]:
-    """Images or a table's rows. With `gaps`, unknown pixels are null, which a picture's file cannot say."""
-    cell = {"type": ["number", "string", "null"]}
-    images = array_schema(
-        "One image or a list of them; each is flat or in rows, with 0 for paper and 1 for ink. "
-        "A table's cells may be text, or null for a gap",
-        cell,
-    )
-    form = _form("Pictures of one digit each, zips of them, or one table", TableOptions)
-    whole_file = "A .npy array or a table" + ", a picture, or a zip of pictures" * (not gaps)
-    example = EXAMPLE_IMAGE[:128] + [None] * 128 if gaps else EXAMPLE_IMAGE
-    described = takes_array(options, "images", images, [example], whole_file, **form)
-    schema = described["requestBody"]["content"]["application/json"]["schema"]
-    row = {"type": "object", "additionalProperties": cell}
-    schema["properties"]["rows"] = {
-        "type": "array",
-        "items": row,
-        "description": "In place of images: a table's cells by name",
-    }
-    del schema["required"]
-    if not gaps:
-        schema["properties"]["pictures"] = _BASE64
-    return described
-
-
-def _form(description: str, options: type[BaseModel]) -> dict[str, Any]:
-    files = {"type": "array", "items": BINARY["schema"], "description": description}
-    fields = {"file": files} | _options(options)
-    return {"multipart/form-data": {"schema": {"type": "object", "properties": fields, "required": ["file"]}}}
-
-
-def takes_pictures(options: type[BaseModel]) -> dict[str, Any]:
-    form = _form("Pictures, or zips of them", options)
-    return takes_array(
-        options, "pictures", _BASE64, [_EXAMPLE_PICTURE], "A picture, or a zip of them", **form
-    )

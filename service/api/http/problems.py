@@ -43,6 +43,7 @@ FAULTS: dict[type[Exception], Fault] = {
     NoDigitError: Fault(422, "no-digit"),
     UnsupportedError: Fault(422, "unsupported"),
     ModelFileError: Fault(422, "bad-model-file"),
+    errors.JobFailedError: Fault(422, "job-failed"),
     errors.BusyError: Fault(429, "busy"),
     errors.UnavailableError: Fault(503, "unavailable"),
 }

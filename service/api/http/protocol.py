@@ -1,7 +1,8 @@
 """uvicorn's HTTP protocol, made safe to leave unattended, with a shortcut for small replies.
 
 It drops stalled clients, and keeps the body of a request that offers an upgrade, as Java's client and
-`curl --http2` do. A request's state gains `has_left`, and `requests`: the tasks of all those in progress.
+`curl --http2` do. A request's state gains `requests`, the tasks of all those in progress. The app runs
+without any of this.
 """
 
 import asyncio
@@ -20,7 +21,7 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.app_state = self.app_state | {"has_left": transport.is_closing, "requests": self.tasks}
+        self.app_state = self.app_state | {"requests": self.tasks}
         self._received = self._head_size = 0
         self._watch(self.client_timeout_seconds, None, 0)
 
@@ -41,9 +42,6 @@ class Protocol(HttpToolsProtocol):
         self._head_size = self._head_size + len(data) if is_in_head else 0
         if self._head_size > LARGEST_HEAD_BYTES:
             self.send_400_response("The request's headers are too long.")
-        # Only a connection that is being read shows that its caller has left.
-        if self.flow.read_paused and not self.cycle.more_body and not self.pipeline:
-            self.flow.resume_reading()
 
     def _should_upgrade(self) -> bool:
         """True keeps uvicorn from starting a request whose body the parser has skipped."""

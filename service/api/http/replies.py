@@ -1,13 +1,9 @@
-"""Replies that hold arrays or pictures, or the job that will make them."""
+"""Replies that hold arrays or pictures, in the form that the caller prefers."""
 
 import hashlib
-import io
 import json
 import re
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,29 +11,20 @@ import numpy as np
 from fastapi import Request, Response
 
 from service.api.http.bodies import NPY_MEDIA_TYPE, headers_of
-from service.api.http.routing import store_of
+from service.api.http.state import store_of
 from service.csv_replies import CSV_MEDIA_TYPE, to_csv
-from service.errors import BusyError
 from service.limits import Limits
 from service.memory import reserve
-from service.serialising import NUMBERS_PER_CHUNK, to_json, to_json_in_chunks
-from service.store.attempt import Reporter
-from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, Work
-from service.tasks import TASKS
+from service.operations.operation import Operation, Work
+from service.serialising import JSON_BYTES_PER_NUMBER, NUMBERS_PER_CHUNK, to_json, to_json_in_chunks, to_npy
+from service.store.jobs import Job
 
 JSON_MEDIA_TYPE = "application/json"
 DRAWING_BYTES = 48 * 2**20
-JSON_BYTES_PER_NUMBER = 10
+JSON_NUMBER_COST = 1500
+"""Writing one number takes as long as this many multiply-adds."""
 MEMORY_PER_JSON_NUMBER = 30
 """The text is made once and copied once."""
-BINARY = {"schema": {"type": "string", "format": "binary"}}
-CSV_REPLY: dict[int | str, dict[str, Any]] = {
-    200: {"content": {CSV_MEDIA_TYPE: {"schema": {"type": "string"}}}}
-}
-PNG_REPLY: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"image/png": BINARY}},
-    304: {"description": "The picture still has the ETag sent in `If-None-Match`"},
-}
 
 
 class JSONReply(Response):
@@ -80,7 +67,7 @@ def _preferred(accept: bytes) -> str:
     return max(ranks, key=ranks.__getitem__, default=JSON_MEDIA_TYPE)
 
 
-def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
+def write_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
     """`fields` as JSON or CSV, or only the `main_array` if the caller asks for .npy."""
     numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
     if main_array is None or wants_json(request):
@@ -88,23 +75,47 @@ def array_reply(request: Request, fields: Mapping[str, Any], main_array: str | N
         return JSONReply(checked_json(fields, numbers, store_of(request).settings))
     if accepts_csv(request):
         reserve(MEMORY_PER_JSON_NUMBER * numbers)
-        # What a table has no room for goes in headers.
-        notes = [note[:300] for note in fields.get("notes", [])[:6]]
-        headers = {"RBM-Model": fields["model"]} | ({"RBM-Notes": json.dumps(notes)} if notes else {})
-        return Response(to_csv(fields), headers=headers, media_type=CSV_MEDIA_TYPE)
-    array = fields[main_array]
-    reserve(array.nbytes)
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    return Response(buffer.getvalue(), headers={"RBM-Model": fields["model"]}, media_type=NPY_MEDIA_TYPE)
+        return Response(to_csv(fields), headers=_headers(fields), media_type=CSV_MEDIA_TYPE)
+    reserve(fields[main_array].nbytes)
+    return Response(to_npy(fields[main_array]), headers=_headers(fields), media_type=NPY_MEDIA_TYPE)
+
+
+def result_reply(request: Request, job: Job, main_array: str | None) -> Response:
+    """A job's result, as `write_reply` would have given it."""
+    results = store_of(request).results
+    if main_array is None or wants_json(request):
+        return JSONReply(results.json(job))
+    headers = _headers(results.heading(job))
+    if accepts_csv(request):
+        return Response(results.csv(job), headers=headers, media_type=CSV_MEDIA_TYPE)
+    return Response(results.npy(job, main_array), headers=headers, media_type=NPY_MEDIA_TYPE)
+
+
+def _headers(fields: Mapping[str, Any]) -> dict[str, str]:
+    """What a table or an array has no room for."""
+    notes = [note[:300] for note in fields.get("notes", [])[:6]]
+    return {"RBM-Model": fields["model"]} | ({"RBM-Notes": json.dumps(notes)} if notes else {})
+
+
+def cost_with_reply(operation: Operation, work: Work, as_json: bool) -> float:
+    """The operation's cost and that of writing its reply, which is refused now if it would be too large."""
+    cost, numbers, limits = operation.cost(work), operation.reply_size(work), work.store.settings
+    limits.check("max_array_values", numbers, "The count of numbers in the reply")
+    if as_json:
+        _check_json_size(numbers, limits)
+    return cost + as_json * JSON_NUMBER_COST * numbers
+
+
+def _check_json_size(numbers: int, limits: Limits) -> None:
+    what = f"The size in bytes of the reply as JSON (and not {NPY_MEDIA_TYPE} or binary tensors)"
+    limits.check("max_json_bytes", JSON_BYTES_PER_NUMBER * numbers, what)
 
 
 def checked_json(content: object, numbers: int, limits: Limits) -> bytes:
     """A reply whose arrays hold this many `numbers`, within the limit on JSON and the memory budget."""
     if numbers <= NUMBERS_PER_CHUNK:
         return to_json(content)
-    what = f"The size in bytes of the reply as JSON (and not {NPY_MEDIA_TYPE} or binary tensors)"
-    limits.check("max_json_bytes", JSON_BYTES_PER_NUMBER * numbers, what)
+    _check_json_size(numbers, limits)
     reserve(MEMORY_PER_JSON_NUMBER * numbers)
     return to_json_in_chunks(content)
 
@@ -119,43 +130,3 @@ def png_reply(request: Request, subject: str, draw: Callable[[], bytes]) -> Resp
         return Response(status_code=304, headers=headers)
     reserve(DRAWING_BYTES)
     return Response(draw(), headers=headers, media_type="image/png")
-
-
-JOB_REPLY: dict[int | str, dict[str, Any]] = {
-    202: {"model": Job, "description": "The work is long, so it runs as a job whose `result` is this reply"}
-}
-
-# Starlette has 40 threads, and health checks and lists must still find one.
-_slots = threading.Semaphore(32)
-
-
-class WhileWanted(Reporter):
-    """Stops work done in a request once its caller has left."""
-
-    def report(self, stage: str, fraction: float) -> None:
-        reserve(0)
-
-
-def answer_or_queue(request: Request, work: Work, cost: float) -> Response:
-    """`cost` is in multiply-adds; about a second's worth is done on the calling thread."""
-    store = store_of(request)
-    if cost < MULTIPLY_ADDS_PER_SECOND:
-        with work_slot():
-            task, work = TASKS[work.kind], replace(work, as_array=wants_array(request))
-            return array_reply(request, task.run(work, store, WhileWanted()), task.main_array)
-    reserve(sum(array.nbytes for array in work.arrays.values()))  # to write them to a file
-    return accepted(store.jobs.submit(work, cost))
-
-
-@contextmanager
-def work_slot() -> Iterator[None]:
-    if not _slots.acquire(blocking=False):
-        raise BusyError("Too many long requests are in progress. Try again shortly.")
-    try:
-        yield
-    finally:
-        _slots.release()
-
-
-def accepted(job: Job) -> Response:
-    return Response(job.model_dump_json(), 202, {"Location": f"/v1/jobs/{job.id}"}, "application/json")

@@ -1,10 +1,10 @@
-"""How a request reaches its route, and how a route reaches the store and checks its options."""
+"""How a request reaches its route, and how a route checks its options."""
 
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Path, Request, Response, params
+from fastapi import Path, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MutableHeaders
@@ -13,28 +13,19 @@ from rbm_engine.errors import InvalidInputError
 from service.api.http.bodies import parse_json, receive_bytes
 from service.api.http.offload import offload
 from service.api.http.problems import describe_validation_errors
-from service.store import Store
+from service.api.http.state import store_of
+from service.errors import with_members
 
 Options = TypeVar("Options", bound=BaseModel)
-
-
-def store_of(request: Request) -> Store:
-    store: Store = request.scope["state"]["store"]
-    return store
-
-
-async def _provide_store(request: Request) -> Store:
-    return store_of(request)
-
-
-StoreDependency = Annotated[Store, Depends(_provide_store)]
 
 
 def validated(schema: type[Options], fields: dict[str, Any]) -> Options:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
-        raise InvalidInputError(describe_validation_errors(error.errors())) from error
+        refusal = InvalidInputError(describe_validation_errors(error.errors()))
+        names = dict.fromkeys(str(fault["loc"][0])[:64] for fault in error.errors()[:20] if fault["loc"])
+        raise with_members(refusal, options=list(names)) from error
 
 
 class _CheckedJsonRequest(Request):

@@ -2,23 +2,26 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from rbm_engine.core.arrays import Floats
-from rbm_engine.data.inputs import Table
+from rbm_engine.core.arrays import as_floats
+from rbm_engine.data.inputs import Description, Table
 from rbm_engine.datasets.rows import rows_from_json
-from rbm_engine.errors import InvalidInputError
-from rbm_engine.files.json_body import read_cells, refuse_repeats
+from rbm_engine.errors import EngineError, InvalidInputError
+from rbm_engine.files.json_body import check_batch, read_cells, refuse_repeats
+from service.api.http.bodies import parse_cells, parse_json
 from service.api.http.routing import validated
 from service.limits import Limits
 from service.memory import reserve
-from service.serialising import MEMORY_PER_JSON_BYTE
+
+BYTES_PER_TEXT = 200
 
 OutputName: TypeAlias = Literal["labels", "confidence", "probabilities", "unfamiliar", "features"]
 
@@ -28,7 +31,7 @@ class InputTensor(BaseModel):
     shape: list[Annotated[int, Field(ge=1, lt=2**31)]] = Field(max_length=8)
     datatype: str
     data: Annotated[Any, WithJsonSchema({"type": "array", "items": {}})] = None
-    """Already an array: no Python object is made for each number."""
+    """An array already, if it is all numbers."""
     parameters: dict[str, Any] | None = None
 
 
@@ -48,9 +51,8 @@ class InferenceRequest(BaseModel):
     inputs: list[InputTensor] = Field(min_length=1, description="One or, for a table, one for each column")
     outputs: list[RequestedOutput] | None = Field(None, max_length=5)
 
-    @property
-    def pixel_range(self) -> Any:
-        return ((self.parameters or {}) | (self.inputs[0].parameters or {})).get("pixel_range")
+    def parameter(self, name: str) -> Any:
+        return ((self.parameters or {}) | (self.inputs[0].parameters or {})).get(name)
 
 
 class TensorMetadata(BaseModel):
@@ -103,42 +105,80 @@ def datatype_of(dtype: np.dtype[Any]) -> str:
     return _DATATYPES.get(dtype, "BYTES")
 
 
-def read_tensor(tensors: list[InputTensor], binary: memoryview) -> NDArray[Any]:
-    if len(tensors) > 1:
+def read_request(head: bytes, description: Description, limits: Limits) -> InferenceRequest:
+    """Numbers are read straight into arrays. Booleans, text and a table's gaps take a Python object each."""
+    check_batch(head, description.width, limits)
+    try:
+        fields = parse_json(head, limits, "data")
+    except EngineError:
+        if not (isinstance(description, Table) or b'"BOOL"' in head):
+            raise
+        fields = parse_cells(partial(read_cells, head, limits), head, limits)
+    return validated(InferenceRequest, fields)
+
+
+def read_inputs(request: InferenceRequest, binary: memoryview, description: Description) -> NDArray[Any]:
+    """One tensor holds every case. A table may instead have one for each column, as a data frame does."""
+    if len(request.inputs) > 1 and not isinstance(description, Table):
         raise InvalidInputError("This model takes at most 1 input, which holds every image.")
-    (tensor,) = tensors
-    if tensor.datatype not in DTYPES:
-        raise InvalidInputError(f"The datatype {tensor.datatype[:20]!r} is not numeric; use FP32.")
-    dtype, count = DTYPES[tensor.datatype], math.prod(tensor.shape)
-    values: NDArray[Any]
-    if (size := (tensor.parameters or {}).get("binary_data_size")) is not None:
-        if not size == len(binary) == count * dtype.itemsize:
-            raise InvalidInputError(
-                f"The shape and datatype call for {count * dtype.itemsize} bytes, but {len(binary)} follow "
-                "the JSON. Check binary_data_size and Inference-Header-Content-Length."
-            )
-        values = np.frombuffer(binary, dtype)
-    else:
-        values = np.empty(0) if tensor.data is None else tensor.data
-        if values.size != count:
-            raise InvalidInputError(
-                f"The shape {tensor.shape} calls for {count} numbers, but data has {values.size}."
-            )
-    return values.reshape(tensor.shape)
-
-
-def read_columns(head: bytes, table: Table, limits: Limits) -> tuple[InferenceRequest, Floats]:
-    """A request with an input for each of a table's columns, as MLServer sends a data frame."""
-    limits.check("max_json_bytes", len(head), "The JSON's size in bytes")
-    reserve(MEMORY_PER_JSON_BYTE * len(head))
-    request = validated(InferenceRequest, read_cells(head, limits))
     refuse_repeats([tensor.name for tensor in request.inputs], "input")
-    columns = {tensor.name: tensor.data for tensor in request.inputs}
-    if set(map(type, columns.values())) != {list} or len(set(map(len, columns.values()))) > 1:
-        raise InvalidInputError("Give each column's data as JSON: a flat list, with a cell for each row.")
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    table = replace(table, pixel_range=None) if request.pixel_range else table
-    return request, rows_from_json(rows, table, "inputs").cases
+    tensors = dict(_tensors(request.inputs, binary))
+    if isinstance(description, Table) and (len(tensors) > 1 or description.names == list(tensors)):
+        if len({column.size for column in tensors.values()}) > 1:
+            raise InvalidInputError("The inputs differ in length. Give each column a cell for each row.")
+        cells = zip(*(column.ravel().tolist() for column in tensors.values()), strict=True)
+        table = replace(description, pixel_range=None) if request.parameter("pixel_range") else description
+        return rows_from_json([dict(zip(tensors, row, strict=True)) for row in cells], table, "inputs").cases
+    if (datatype := request.inputs[0].datatype) not in DTYPES:
+        raise InvalidInputError(f"The datatype {datatype[:20]!r} is not numeric; use FP32.")
+    (values,) = tensors.values()
+    return as_floats(values, "data") if values.dtype == object else values
+
+
+def _tensors(inputs: list[InputTensor], binary: memoryview) -> Iterator[tuple[str, NDArray[Any]]]:
+    """The binary data of those that have any follows the JSON, in their order."""
+    sizes = [(tensor.parameters or {}).get("binary_data_size") for tensor in inputs]
+    declared = [size for size in sizes if size is not None]
+    if declared and (
+        any(type(size) is not int or size < 0 for size in declared) or sum(declared) != len(binary)
+    ):
+        raise InvalidInputError(
+            f"binary_data_size declares {' + '.join(str(size)[:20] for size in declared[:20])} bytes, but "
+            f"{len(binary)} follow the JSON. Check that and Inference-Header-Content-Length."
+        )
+    for tensor, size in zip(inputs, sizes, strict=True):
+        if size is not None:
+            values, binary = _from_binary(tensor, binary[:size]), binary[size:]
+        elif isinstance(tensor.data, np.ndarray):
+            values = tensor.data
+        else:
+            values = np.array(tensor.data or [], object)
+        if values.size != (count := math.prod(tensor.shape)):
+            raise InvalidInputError(
+                f"The shape {tensor.shape} calls for {count} values, but data has {values.size}."
+            )
+        yield tensor.name, values.reshape(tensor.shape)
+
+
+def _from_binary(tensor: InputTensor, data: memoryview) -> NDArray[Any]:
+    if (dtype := DTYPES.get(tensor.datatype)) is None:
+        return np.array(list(_texts(data)), object)
+    if len(data) != (size := math.prod(tensor.shape) * dtype.itemsize):
+        raise InvalidInputError(
+            f"The shape and datatype call for {size} bytes, but binary_data_size is {len(data)}."
+        )
+    return np.frombuffer(data, dtype)
+
+
+def _texts(data: memoryview) -> Iterator[str]:
+    """In a BYTES tensor, each element comes after its length in four bytes."""
+    while data:
+        end = 4 + int.from_bytes(data[:4], "little")
+        if end > len(data):
+            raise InvalidInputError("A BYTES tensor is cut short. Put each element's length before it.")
+        reserve(BYTES_PER_TEXT + end)
+        yield str(data[4:end], errors="replace")
+        data = data[end:]
 
 
 def write_tensor(

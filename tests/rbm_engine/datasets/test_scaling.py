@@ -6,8 +6,7 @@ from pydantic import ValidationError
 
 from rbm_engine.datasets import ReadOptions
 from rbm_engine.errors import InvalidInputError
-from service.inputs import as_inputs
-from service.limits import Limits
+from service.operations.arrays import on_model_scale
 
 
 @pytest.mark.parametrize("save", ["table", "npy"])
@@ -108,8 +107,8 @@ def test_training_and_prediction_allow_the_same_overshoot(read, saved, sample):
         description=None, width=256, image_shape=(16, 16), real_valued=False, dtype=np.dtype(float)
     )
     near, far = sample.pixels / 255 * 1.0009, sample.pixels / 255 * 1.002
-    assert np.array_equal(as_inputs(near, model, None, Limits()), read(saved.npy(near))[0].train.inputs)
+    assert np.array_equal(on_model_scale(near, model, None), read(saved.npy(near))[0].train.inputs)
     with pytest.raises(InvalidInputError, match="outside"):
-        as_inputs(far, model, None, Limits())
+        on_model_scale(far, model, None)
     with pytest.raises(InvalidInputError, match="outside"):
         read(saved.npy(far), pixel_range="0,1")

@@ -15,7 +15,7 @@ from tests.support.calls import ENDLESS, digits, finish, npy, npz, ok, refused, 
 IMAGES, LABELS = digits(60)
 
 
-def test_an_upload_is_described_previewed_listed_and_deleted(service, api):
+def test_an_upload_is_described_previewed_listed_and_deleted(data_dir, api):
     files = {
         "file": npy(IMAGES[:40]),
         "labels": npy(LABELS[:40]),
@@ -31,7 +31,7 @@ def test_an_upload_is_described_previewed_listed_and_deleted(service, api):
     assert Image.open(io.BytesIO(api.get("/v1/datasets/mine/preview.png").content)).format == "PNG"
     ok(api.delete("/v1/datasets/mine"), 204)
     refused(api.get(f"/v1/datasets/{dataset['id']}"), 404)
-    assert not (service.data_dir / "datasets" / f"{dataset['id']}.npz").exists()
+    assert not (data_dir / "datasets" / f"{dataset['id']}.npz").exists()
 
 
 def test_a_name_moves_to_the_newer_upload(api):
@@ -76,10 +76,10 @@ def test_a_built_in_is_as_listed(name):
     assert DatasetSummary.of(BUILT_INS[name].make(None), None) == listed
 
 
-def test_a_job_is_queued_and_a_preview_drawn_without_the_data(service, api):
+def test_a_job_is_queued_and_a_preview_drawn_without_the_data(data_dir, api):
     images, labels = digits(300)
     dataset = upload(api, npz(x=images, y=labels))["id"]
-    file, outline = (service.data_dir / "datasets" / f"{dataset}{end}.npz" for end in ("", ".outline"))
+    file, outline = (data_dir / "datasets" / f"{dataset}{end}.npz" for end in ("", ".outline"))
     outline.unlink()  # as the first release left it
     preview = api.get(f"/v1/datasets/{dataset}/preview.png").content
     file.unlink()
@@ -94,9 +94,9 @@ def test_a_job_is_queued_and_a_preview_drawn_without_the_data(service, api):
     assert not outline.exists()
 
 
-def test_an_uploads_missing_outline_is_made_in_another_process(service, api, monkeypatch):
+def test_an_uploads_missing_outline_is_made_in_another_process(data_dir, api, monkeypatch):
     dataset = upload(api, npz(x=IMAGES, y=LABELS))["id"]
-    (service.data_dir / "datasets" / f"{dataset}.outline.npz").unlink()
+    (data_dir / "datasets" / f"{dataset}.outline.npz").unlink()
     monkeypatch.delattr(DatasetStore, "load")
-    with Store(Settings(data_dir=service.data_dir)) as store:
+    with Store(Settings(data_dir=data_dir)) as store:
         assert store.datasets.outline(dataset).sample.classes == tuple(range(10))

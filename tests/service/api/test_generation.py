@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from service.api.http.replies import work_slot
+from service.api.http.waiting import work_slot
 from service.errors import BusyError
 from tests.support.calls import NPY, answer, digits, npy, ok, refused
 

@@ -55,7 +55,8 @@ def test_metrics_add_up_across_api_processes_and_none_outlives_its_parent(launch
     eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in family))
 
 
-def test_log_lines_are_json_with_request_and_job_ids(service, api):
+def test_log_lines_are_json_with_request_and_job_ids(service):
+    api = service.api
     reply = api.post("/v1/jobs", json=QUICK, headers={"X-Request-ID": "from-the-caller"})
     assert reply.headers["x-request-id"] == "from-the-caller"
     assert (

@@ -133,7 +133,7 @@ def test_callers_who_share_a_batch_each_get_their_own_answer(api):
         (b'{"images": ["\\ud800"]}', ["surrogate", "column"]),
         (b'{"images": [123456789012345678901234567890]}', ["64 bits"]),
         (b'{"\xff": 1}', ["not valid JSON"]),
-        (b"", ["not valid JSON"]),
+        (b"", ["images"]),
         (npy(np.full((2, 256), np.nan)), ["images[0][0]", "nan"]),
         (npy(np.float32(0)), ["256"]),
         (npy(np.array([{}]), allow_pickle=True), ["Pickle"]),

@@ -36,7 +36,7 @@ def test_events_give_each_epoch_once_and_end_with_the_final_status(api):
     ]
 
 
-def test_a_running_job_has_an_eta_and_can_be_cancelled(service, api):
+def test_a_running_job_has_an_eta_and_can_be_cancelled(data_dir, api):
     running, waiting = start(api, ENDLESS | {"name": "never"}), start(api, QUICK)
     assert wait_for(api, running, lambda job: job["progress"]["eta_seconds"])["status"] == "running"
     assert ok(api.get(f"/v1/jobs/{waiting}"))["status"] == "queued"
@@ -47,7 +47,7 @@ def test_a_running_job_has_an_eta_and_can_be_cancelled(service, api):
     assert finish(api, waiting)["started_at"] is None
     refused(api.get("/v1/models/never"), 404)
     refused(api.post(f"/v1/jobs/{done}/cancel"), 409, "succeeded")
-    eventually(lambda: not list(service.data_dir.glob(f"jobs/{job_id}*")))
+    eventually(lambda: not list(data_dir.glob(f"jobs/{job_id}*")))
 
 
 def test_a_long_job_does_not_starve_a_short_one(api):
@@ -100,13 +100,13 @@ def test_an_ended_job_is_deleted_and_its_model_stays(api):
     assert api.get(f"/v1/models/{model}/model.npz").is_success
 
 
-def test_a_bulky_result_stays_out_of_the_database(service, api, small_model):
+def test_a_bulky_result_stays_out_of_the_database(data_dir, api, small_model):
     asked = {"count": 500, "steps": 5000}
     job_id = ok(api.post(f"/v1/models/{small_model}/sample", json=asked), 202)["id"]
     result = result_of(api, job_id)
     assert np.shape(result["images"]) == (500, 256)
     assert list(events(api, job_id))[-1][2]["result"] == result
-    with closing(sqlite3.connect(service.data_dir / "rbm.sqlite")) as database:
+    with closing(sqlite3.connect(data_dir / "rbm.sqlite")) as database:
         assert database.execute("SELECT result FROM jobs WHERE id = ?", [job_id]).fetchone() == (None,)
     ok(api.delete(f"/v1/jobs/{job_id}"), 204)
-    assert not list(service.data_dir.glob(f"jobs/{job_id}*"))
+    assert not list(data_dir.glob(f"jobs/{job_id}*"))

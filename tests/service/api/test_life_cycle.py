@@ -101,7 +101,7 @@ def test_models_are_found_by_description_and_tags(api):
 
     trained = train(api, description="Reads 100% of forms", tags=["forms", "v=1"])["model"]
     other = imported(api, description="Reads 100 forms", tags=["forms"])
-    assert found("tag=forms") == found("tags=forms") == found("description=READS 100") == [other, trained]
+    assert found("tag=forms") == found("description=READS 100") == [other, trained]
     assert found("tag=forms&tag=v%3D1") == found("description=100%25") == [trained]
     changed = ok(api.patch(f"/v1/models/{trained}", json={"tags": ["old", "old"]}))
     assert (changed["description"], changed["tags"]) == ("Reads 100% of forms", ["old"])

@@ -41,11 +41,11 @@ def test_onnx_runtime_gives_the_services_answers(api, small_model):
         np.testing.assert_allclose(session.run([output], {"images": images})[0], served, atol=1e-5)
 
 
-def test_a_bad_model_file_is_named_and_not_stored(service, api, exported):
+def test_a_bad_model_file_is_named_and_not_stored(data_dir, api, exported):
     with np.load(io.BytesIO(exported)) as archive:
         arrays = dict(archive)
     newer = json.dumps(json.loads(arrays["meta"].item()) | {"format_version": 99})
-    before = set((service.data_dir / "models").iterdir())
+    before = set((data_dir / "models").iterdir())
     for content, phrase in [
         (exported[:5000], "truncated"),
         (npz(**arrays | {"meta": newer}), "newer"),
@@ -54,7 +54,7 @@ def test_a_bad_model_file_is_named_and_not_stored(service, api, exported):
         (b"", "model"),
     ]:
         refused(api.post("/v1/models", files={"file": ("m.npz", content)}), 422, phrase)
-    assert set((service.data_dir / "models").iterdir()) == before
+    assert set((data_dir / "models").iterdir()) == before
 
 
 def test_an_alias_promotes_and_rolls_back_at_once(api, small_model):
@@ -68,7 +68,7 @@ def test_an_alias_promotes_and_rolls_back_at_once(api, small_model):
     refused(api.put(f"/v1/aliases/{small_model}", json={"model": "default"}), 422, "id")
 
 
-def test_deleting_a_model_in_use_is_refused(service, api, exported):
+def test_deleting_a_model_in_use_is_refused(data_dir, api, exported):
     model = add(api, exported, name="doomed")
     assert answering(api, model) == model
     refused(api.delete(f"/v1/models/{model}"), 409, "doomed")
@@ -80,7 +80,7 @@ def test_deleting_a_model_in_use_is_refused(service, api, exported):
     ok(api.post(f"/v1/jobs/{job_id}/cancel"))
     ok(api.delete("/v1/models/doomed"), 204)
     assert answering(api, model) is answering(api, "doomed") is None
-    assert not (service.data_dir / "models" / f"{model}.npz").exists()
+    assert not (data_dir / "models" / f"{model}.npz").exists()
 
 
 @pytest.mark.parametrize("picture", ["weights.png", "curves.png", "samples.png"])

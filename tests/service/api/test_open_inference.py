@@ -60,7 +60,8 @@ def test_with_no_outputs_named_all_come_as_the_metadata_says(triton):
     assert result.as_numpy("labels").tolist() == LABELS[:2].tolist()
 
 
-def test_named_classes_come_as_bytes(triton, api):
+def test_named_classes_come_as_bytes(triton, service):
+    api = service.api
     dataset = upload(api, npz(x=IMAGES, y=np.where(LABELS % 2, "odd", "évén")))["id"]
     model = train(api, dataset=dataset)["model"]
     expected = ok(api.post(f"/v1/models/{model}/predict", json={"images": IMAGES.tolist()}))["labels"]
@@ -86,7 +87,7 @@ def test_errors_reach_the_client_as_messages(triton, model, inputs, phrase):
 def test_lengths_that_disagree_are_refused(api):
     infer, image = "/v2/models/default/infer", {"name": "images", "shape": [1, 256], "datatype": "FP32"}
     for reply, phrase in [
-        (api.post(infer, json={"inputs": [image | {"data": [0]}]}), "256 numbers"),
+        (api.post(infer, json={"inputs": [image | {"data": [0]}]}), "256 values"),
         (
             api.post(infer, json={"inputs": [image | {"parameters": {"binary_data_size": 1024}}]}),
             "1024 bytes",
@@ -149,5 +150,33 @@ def test_a_tables_model_takes_a_data_frame_as_mlserver_sends_one(api):
     expected = ok(api.post(f"/v1/models/{model}/predict", json={"rows": rows}))["confidence"]
     reply = ok(infer(bark=["rough", "smooth"], spare=[True, False], height=[22, None]))
     assert reply["outputs"][0]["data"] == pytest.approx(expected, abs=1e-5)
-    assert "each row" in ok(infer(bark=["rough"], height=[22, 41]), 400)["error"]
-    assert "height" in ok(infer(bark=["rough"], spare=[True]), 400)["error"]
+    assert "2 values" in ok(infer(bark=["rough"], height=[22, 41]), 400)["error"]
+    assert "height" in ok(infer(bark=["rough"] * 2, spare=[True] * 2), 400)["error"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_tritons_client_sends_a_table_by_columns(triton, service, binary):
+    lines = [f"{20 + n % 9}.5,rough,0,oak\n{40 + n % 7}.5,smooth,1,elm\n" for n in range(30)]
+    dataset = upload(service.api, ("height,bark,wet,kind\n" + "".join(lines)).encode(), label_column="kind")
+    model = train(service.api, dataset=dataset["id"])["model"]
+    columns = {
+        "wet": np.array([False, True]),
+        "bark": np.array([b"rough", b"smooth"], object),
+        "height": np.array([22, np.nan if binary else 41]),
+    }
+    inputs = [
+        InferInput(name, [2], np_to_triton_dtype(cells.dtype)).set_data_from_numpy(cells, binary)
+        for name, cells in columns.items()
+    ]
+    rows = [
+        {"height": 22, "bark": "rough", "wet": 0},
+        {"height": None if binary else 41, "bark": "smooth", "wet": 1},
+    ]
+    expected = ok(service.api.post(f"/v1/models/{model}/predict", json={"rows": rows}))["probabilities"]
+    np.testing.assert_allclose(triton.infer(model, inputs).as_numpy("probabilities"), expected, atol=1e-5)
+
+
+def test_booleans_are_pixels_too(api):
+    sent = {"name": "x", "shape": [2, 256], "datatype": "BOOL", "data": (IMAGES[:2] > 0.5).ravel().tolist()}
+    reply = ok(api.post("/v2/models/default/infer", json={"inputs": [sent], "outputs": [{"name": "labels"}]}))
+    assert reply["outputs"][0]["data"] == LABELS[:2].tolist()

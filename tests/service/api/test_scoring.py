@@ -34,9 +34,9 @@ def test_evaluate_agrees_with_training_predict_and_score(api, small_model):
     model = f"/v1/models/{small_model}"
     found = ok(api.post(f"{model}/evaluate", json={"dataset": "mnist-5k"}))
     assert (found["split"], found["count"]) == ("test", 1000)
-    assert {name: found[name] for name in ("loss", "error_rate")} == pytest.approx(
-        ok(api.get(model))["metrics"]["test"]
-    )
+    assert {
+        name: found[name] for name in ("loss", "error_rate", "balanced_error_rate", "auc")
+    } == pytest.approx(ok(api.get(model))["metrics"]["test"])
     confusion = np.zeros((10, 10), int)
     np.add.at(
         confusion, (LABELS, ok(api.post(f"{model}/predict", json={"images": IMAGES.tolist()}))["labels"]), 1
@@ -77,14 +77,14 @@ def test_a_missing_split_or_another_width_is_refused(api):
     narrow = upload(api, npz(x=IMAGES[:50, :64], y=LABELS[:50]))["id"]
     refused(api.post(evaluate, json={"dataset": narrow}), 422, "64", "256")
     words = upload(api, npz(x=IMAGES[:50], y=np.array(["cat", "dog"] * 25)))["id"]
-    refused(api.post(evaluate, json={"dataset": words}), 422, "lacks")
+    refused(api.post(evaluate, json={"dataset": words}), 422, "cat")
 
 
-def test_a_reliable_log_z_replaces_a_doubtful_one(service, api):
+def test_a_reliable_log_z_replaces_a_doubtful_one(data_dir, api):
     model = train(api, seed=5)["model"]
     path = f"/v1/models/{model}/log-z"
     exact = ok(api.post(path))
-    with closing(sqlite3.connect(service.data_dir / "rbm.sqlite")) as database, database:
+    with closing(sqlite3.connect(data_dir / "rbm.sqlite")) as database, database:
         doubtful = json.dumps(exact | {"log_z": 0, "reliable": False})
         database.execute("UPDATE models SET log_z = ? WHERE id = ?", (doubtful, model))
     assert ok(api.post(path))["log_z"] == 0

@@ -122,8 +122,8 @@ def test_one_class_is_refused(api):
     refused(api.post("/v1/jobs", json={"dataset": dataset}), 422, "one class")
 
 
-def test_a_diverging_job_says_so_and_leaves_no_model(service, api):
-    before = set((service.data_dir / "models").iterdir())
+def test_a_diverging_job_says_so_and_leaves_no_model(data_dir, api):
+    before = set((data_dir / "models").iterdir())
     wild = {
         "visible_type": "gaussian",
         "hidden_type": "gaussian",
@@ -132,7 +132,7 @@ def test_a_diverging_job_says_so_and_leaves_no_model(service, api):
     job = finish(api, start(api, QUICK | wild | {"name": "diverged"}))
     assert (job["status"], job["result"]) == ("failed", None)
     assert "learning_rate" in job["error"]
-    assert set((service.data_dir / "models").iterdir()) == before
+    assert set((data_dir / "models").iterdir()) == before
     refused(api.get("/v1/models/diverged"), 404)
 
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from service.cli import main
-from tests.support.calls import ENDLESS, QUICK
+from tests.support.calls import ENDLESS, QUICK, train
 from tests.support.processes import RBM, environment
 
 
@@ -21,6 +21,17 @@ class Ran(NamedTuple):
     def json(self):
         assert self.code == 0, self.err
         return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def api(service):
+    """These tests reach the service over its socket."""
+    return service.api
+
+
+@pytest.fixture(scope="session")
+def small_model(api):
+    return train(api)["model"]
 
 
 @pytest.fixture

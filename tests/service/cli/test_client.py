@@ -3,7 +3,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from service.cli import client
+from service import client
 from tests.support.processes import free_port
 
 

@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
+from service import client
 from service.cli import following
-from service.cli.client import Client, InterruptedCommandError, UnavailableError
+from service.cli.connection import InterruptedCommandError, connect
+from service.client import ClientError
 from tests.support.calls import ENDLESS, QUICK, start, under_way
 from tests.support.processes import free_port
 
@@ -21,7 +23,7 @@ def read_until(stream, phrase):
 def test_a_jobs_text_may_hold_unicodes_own_line_breaks(rbm, api):
     description = "a\u2028b\x85c"
     job_id = start(api, QUICK | {"description": description})
-    *_, (_, job) = Client().events(job_id, 0)
+    *_, (_, job) = connect().events(job_id, 0)
     assert job["request"]["description"] == description
 
 
@@ -42,7 +44,7 @@ def test_ctrl_c_before_the_job_has_an_id_cancels_it_too(api):
         return api.post("/v1/jobs", json=ENDLESS).json()
 
     with pytest.raises(InterruptedCommandError):
-        following.run_to_end(Client(), submit)
+        following.run_to_end(connect(), submit)
     assert api.get("/v1/jobs").json()["items"][0]["status"] == "cancelled"
 
 
@@ -91,6 +93,8 @@ def test_progress_survives_a_restart(spawn, launch):
 
 def test_patience_runs_out(monkeypatch):
     monkeypatch.setenv("RBM_URL", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setattr(following, "PATIENCE_SECONDS", 0)
-    with pytest.raises(UnavailableError, match="rbm jobs follow job_1"):
-        following.follow(Client(), {"id": "job_1", "status": "running"})
+    monkeypatch.setattr(client, "PATIENCE_SECONDS", 0)
+    with pytest.raises(ClientError, match="rbm jobs follow job_1"):
+        following.follow(
+            connect(), {"id": "job_1", "status": "running", "progress": {"stage": "", "fraction": 0}}
+        )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from service.cli.client import Client
+from service.client import Client
 from tests.support.calls import digits
 
 
@@ -49,7 +49,7 @@ def test_pictures_go_in_batches(rbm, monkeypatch):
 
     monkeypatch.setattr(Client, "call", counted)
     assert len(rbm("predict", *["seven.png"] * 70).out.splitlines()) == 70
-    assert sizes == [0, 0, 64, 6]
+    assert sizes == [0, 64, 6]
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_a_table_for_a_model_of_pictures_is_named_as_the_cause(rbm, command):
         workbook.writestr("xl/workbook.xml", "<workbook/>")
     for file in ("rows.csv", "rows.txt", "rows.json", "rows.xlsx"):
         code, _, err = rbm(command, file)
-        assert (code, "This is a table, and the model `default` takes pictures" in err) == (1, True), err
+        assert (code, "This is a table, and the model takes pictures" in err) == (1, True), err
 
 
 def test_weights_are_imported_and_their_reading_is_told(rbm):

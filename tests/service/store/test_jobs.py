@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from service.store import jobs
 from service.store.attempt import MAX_TRIES, Attempt
-from service.store.jobs import Work
+from service.store.jobs import JobSpec
 from service.worker.execution import execute
 from service.worker.process import tidy
 from tests.support.calls import QUICK, finish, ok, result_of, start
@@ -18,7 +19,9 @@ def workflows(store):
 
 
 def test_a_cancelled_job_leaves_the_queue_at_once_and_then_no_trace(store):
-    cancelled, kept = (store.jobs.submit(Work("score", {}, arrays={"images": [0.0]}), 0).id for _ in range(2))
+    cancelled, kept = (
+        store.jobs.submit(JobSpec("score", {}, arrays={"images": [0.0]}), 0).id for _ in range(2)
+    )
     store.jobs.cancel(cancelled)
     assert store.queue.live_jobs() == {kept}
     assert [path.name for path in store.settings.data_dir.glob("jobs/*")] == [f"{kept}.arrays.npz"]
@@ -26,6 +29,7 @@ def test_a_cancelled_job_leaves_the_queue_at_once_and_then_no_trace(store):
     assert (workflows(store), store.queue.live_jobs()) == (1, {kept})
 
 
+@pytest.mark.slow
 def test_a_job_whose_workflow_has_ended_without_it_still_runs(store, launch):
     api = launch(workers=0).api
     job_id = start(api, QUICK)
@@ -34,7 +38,7 @@ def test_a_job_whose_workflow_has_ended_without_it_still_runs(store, launch):
 
 
 def test_only_tries_without_progress_count(store):
-    attempt = Attempt(store, store.jobs.submit(Work("training", {}), 0).id, "worker")
+    attempt = Attempt(store, store.jobs.submit(JobSpec("training", {}), 0).id, "worker")
     for _ in range(2 * MAX_TRIES):
         assert attempt.claim()
         attempt.note_checkpoint()
@@ -43,19 +47,38 @@ def test_only_tries_without_progress_count(store):
 
 
 def test_old_jobs_go_but_stay_counted(store):
-    ended, waiting = (store.jobs.submit(Work("training", {}), 0).id for _ in range(2))
+    ended, waiting = (store.jobs.submit(JobSpec("training", {}), 0).id for _ in range(2))
     store.jobs.cancel(ended)
     counts = store.jobs.counts()
-    store.jobs.delete_older_than(3600)
+    store.settings.keep_jobs_days = 1
+    store.jobs.delete_expired()
     assert store.jobs.get(ended)
-    store.jobs.delete_older_than(0)
+    store.settings.keep_jobs_days = 0
+    store.jobs.delete_expired()
     with store.database.transaction() as connection:
         assert connection.scalars(sa.text("SELECT id FROM jobs")).all() == [waiting]
     assert store.jobs.counts() == counts == {("training", "cancelled"): 1, ("training", "queued"): 1}
 
 
+def test_the_inference_keys_jobs_are_kept_briefly_and_few(store, monkeypatch):
+    def ended(**options):
+        return store.jobs.cancel(store.jobs.submit(JobSpec("sample", {}), 0, **options).id).id
+
+    def kept():
+        store.jobs.delete_expired()
+        with store.database.transaction() as connection:
+            return connection.scalars(sa.text("SELECT id FROM jobs ORDER BY position")).all()
+
+    store.settings.max_queued_jobs = 20
+    owners, keys = ended(), [ended(for_inference_key=True) for _ in range(3)]
+    assert kept() == [owners, *keys[1:]]
+    monkeypatch.setattr(jobs, "INFERENCE_KEY_KEPT_SECONDS", 0)
+    assert kept() == [owners]
+
+
+@pytest.mark.slow
 def test_a_job_whose_arrays_are_lost_names_the_file(store, launch):
-    job_id = store.jobs.submit(Work("log_z", {}, arrays={"weights": [[0.0]]}), 0).id
+    job_id = store.jobs.submit(JobSpec("log_z", {}, arrays={"weights": [[0.0]]}), 0).id
     (store.settings.data_dir / "jobs" / f"{job_id}.arrays.npz").unlink()
     api = launch().api
     assert f"{job_id}.arrays.npz is missing" in finish(api, job_id)["error"]
@@ -64,7 +87,7 @@ def test_a_job_whose_arrays_are_lost_names_the_file(store, launch):
 
 def test_a_job_waits_for_storage_to_come_back(store):
     asked = {"method": "exact", "seed": 0, "effort": 1, "label_units": 0}
-    job_id = store.jobs.submit(Work("log_z", asked, arrays={"weights": np.zeros((2, 3))}), 0).id
+    job_id = store.jobs.submit(JobSpec("log_z", asked, arrays={"weights": np.zeros((2, 3))}), 0).id
     folder = store.settings.data_dir / "jobs"
     away = folder.rename(folder.with_name("away"))
     folder.symlink_to(folder)  # a loop, which is an error and not a missing file

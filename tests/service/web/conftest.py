@@ -28,6 +28,17 @@ PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
+@pytest.fixture(scope="session")
+def api(service):
+    """These tests reach the service over its socket."""
+    return service.api
+
+
+@pytest.fixture(scope="session")
+def small_model(api):
+    return train(api)["model"]
+
+
 # Not for the session: Playwright's event loop would be in the way of later tests.
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request):

@@ -143,10 +143,10 @@ def test_signals_stop_everything_and_a_restart_finds_it_all_again(launch):
     assert "Traceback" not in service.log.read_text()
 
 
-def test_a_job_whose_checkpoint_is_unusable_starts_again(service, api):
+def test_a_job_whose_checkpoint_is_unusable_starts_again(data_dir, api):
     blocker, job_id = start(api, ENDLESS), start(api, QUICK)
-    (service.data_dir / "jobs").mkdir(exist_ok=True)
-    (service.data_dir / "jobs" / f"{job_id}.checkpoint.npz").write_bytes(b"damaged")
+    (data_dir / "jobs").mkdir(exist_ok=True)
+    (data_dir / "jobs" / f"{job_id}.checkpoint.npz").write_bytes(b"damaged")
     ok(api.post(f"/v1/jobs/{blocker}/cancel"))
     assert weights_of(api, result_of(api, job_id)["model"]) == weights_of(api, train(api)["model"])
 

@@ -1,6 +1,8 @@
+import asyncio
 import gzip
 import json
 import zlib
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 from service.api.http.exchange import Exchange
 from service.errors import BusyError
-from service.memory import Budget, Claim
+from service.memory import Budget
 from tests.support.calls import digits, npy, npz, ok, refused
 
 PREDICT = "/v1/models/default/predict"
@@ -45,11 +47,15 @@ def test_bad_compression_is_named(api, path):
 
 
 def test_a_reply_made_on_the_event_loop_needs_room_unless_it_is_small():
-    claim = Claim(Budget(10**6), lambda: False)
-    exchange = Exchange(None, None, None, claim, b"id")
-    exchange.claim_reply(500_000)
-    assert claim.held == 500_000
-    another = Exchange(None, None, None, Claim(claim.budget, lambda: False), b"id")
-    another.claim_reply(1000)
+    async def exchange():
+        return Exchange({"method": "POST"}, None, None, store, b"id", "")
+
+    store = SimpleNamespace(budget=Budget(10**6), settings=None)
+    first, second = asyncio.run(exchange()), asyncio.run(exchange())
+    first.claim_reply(500_000)
+    assert store.budget.held == 500_000
+    second.claim_reply(1000)
     with pytest.raises(BusyError):
-        another.claim_reply(500_000)
+        second.claim_reply(500_000)
+    first.close()
+    assert store.budget.held == 0

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from collections import deque
 from types import SimpleNamespace
 
@@ -8,8 +9,9 @@ from fastapi import FastAPI
 from prometheus_client import Histogram
 
 from service.api.http.gate import Gate
-from service.api.http.metrics import LATENCY_BUCKETS, Metrics, _observe_all
+from service.api.http.metrics import LATENCY_BUCKETS, _observe_all
 from service.api.http.problems import answer_errors_with_problems
+from service.api.http.state import State
 from service.memory import Budget
 from service.settings import Settings
 from tests.support.calls import refused
@@ -23,9 +25,7 @@ def test_a_bug_gives_a_problem_document_that_points_to_the_log_and_tells_nothing
     async def bug():
         raise PermissionError("a private path")
 
-    async def serve(scope, receive, send):
-        state = {"store": SimpleNamespace(budget=Budget(1)), "has_left": lambda: False}
-        await Gate(app, [], Settings(), Metrics())(scope | {"state": state}, receive, send)
+    serve = Gate(app, [], State(SimpleNamespace(budget=Budget(1), settings=Settings()), threading.Event()))
 
     async def ask():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(serve)) as client:

@@ -20,7 +20,6 @@ MEMORY_CAP_KIB = 1024 * 1024
 def tight(tmp_path_factory):
     limits = {
         "max_body_bytes": 100_000,
-        "max_pending_bytes": 150_000,
         "max_json_bytes": 50_000,
         "max_json_values": 20,
     }
@@ -57,8 +56,8 @@ def test_each_limit_names_its_setting(tight):
     api = tight.api
     refused(api.post(PREDICT, content=npy(np.zeros((4, 256))), headers=NPY), 413, "RBM_MAX_BATCH_IMAGES")
     refused(api.post(PREDICT, files=[("file", b"x")] * 3), 413, "RBM_MAX_BATCH_PICTURES")
-    refused(api.post(PREDICT, content=b"not even parsed" + b",0" * 1024), 413, "RBM_MAX_BATCH_IMAGES")
-    refused(api.post(PREDICT, content=b" " * 60_000), 413, "RBM_MAX_JSON_BYTES")
+    refused(api.post(PREDICT, content=b"{not even parsed" + b",0" * 1024), 413, "RBM_MAX_BATCH_IMAGES")
+    refused(api.post(PREDICT, content=b"{" + b" " * 60_000), 413, "RBM_MAX_JSON_BYTES")
     refused(api.post("/v1/jobs", json={"dataset": ["usps"] * 21}), 413, "RBM_MAX_JSON_VALUES")
     refused(
         api.post("/v1/models/default/encode", json={"images": [[0] * 256] * 3}), 413, "RBM_MAX_ARRAY_VALUES"
@@ -74,21 +73,18 @@ def test_a_full_queue_says_when_to_come_back(tight):
     start(tight.api, QUICK)
 
 
-@pytest.mark.parametrize(
-    ("size", "setting"), [(1, "RBM_MAX_CONCURRENT_REQUESTS"), (70_000, "RBM_MAX_PENDING_BYTES")]
-)
-def test_overload_is_refused_until_it_passes(tight, size, setting):
+def test_overload_is_refused_until_it_passes(tight):
     def predict():
         return tight.api.post(PREDICT, content=b'{"images": %a}' % ([0] * 256) + b" " * 20_000)
 
     def stall_another_and_predict():
-        stalled.enter_context(stalled_upload(tight, size + 1, size))
+        stalled.enter_context(stalled_upload(tight, 2, 1))
         return (reply := predict()).is_error and reply
 
     with ExitStack() as stalled:
         reply = eventually(stall_another_and_predict, seconds=5)
         ok(tight.api.get("/health/ready"))
-        refused(reply, 429, setting)
+        refused(reply, 429, "RBM_MAX_CONCURRENT_REQUESTS")
         assert reply.headers["retry-after"]
     eventually(lambda: predict().is_success)
     assert "crashed" not in tight.log.read_text()
@@ -117,6 +113,7 @@ def png_that_declares_gigapixels():
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(60_001))) + chunk(b"IEND", b"")
 
 
+@pytest.mark.slow
 def test_bombs_are_refused_under_default_limits_and_a_memory_cap(launch):
     capped = ("sh", "-c", f"ulimit -d {MEMORY_CAP_KIB} && exec '{RBM}' serve")
     api, huge = launch(command=capped, workers=0).api, npy_that_declares_terabytes()

@@ -1,64 +1,49 @@
-"""Arrays of any reasonable shape and scale → rows that a model takes."""
+"""Arrays of any reasonable shape and scale, as rows that a model takes."""
 
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from rbm_engine.core.arrays import Floats, extremes
 from rbm_engine.data.inputs import Table
-from rbm_engine.data.pixel_ranges import PixelRange, within
+from rbm_engine.data.pixel_ranges import within
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.model import ROUNDING, Model
-from service.limits import Limits
 from service.memory import reserve
-from service.schema import Schema
 
 
-class ImageOptions(Schema):
-    pixel_range: PixelRange | None = Field(
-        None, description="The values of paper and of ink, if not 0 and 1; `0,255` in a query"
-    )
-
-
-def as_rows(
-    array: NDArray[Any], name: str, width: int, image_shape: tuple[int, int] | None, limits: Limits
-) -> NDArray[Any]:
+def as_rows(array: NDArray[Any], name: str, width: int, image_shape: tuple[int, int] | None) -> NDArray[Any]:
     """One case or a batch, flat or in rows, with or without an axis for a single channel."""
     if array.size == 0:
         raise InvalidInputError(f"{name} is empty; send one or more lists of {width} numbers.")
-    if array.shape[1:] != (width,):
-        forms = [(width,)] if image_shape is None else [(width,), image_shape]
-        forms = [_without_ones(form) for form in forms]
-        if _without_ones(array.shape) not in forms and _without_ones(array.shape[1:]) not in forms:
-            raise _wrong_shape(array.shape, name, width, image_shape)
-        reserve(0 if array.flags.c_contiguous else array.nbytes)
-        array = array.reshape(-1, width)
-    limits.check("max_batch_images", len(array), f"The number of {name}")
-    return array
+    if array.shape[1:] == (width,):
+        return array
+    forms = [_without_ones(form) for form in ((width,), image_shape) if form]
+    if _without_ones(array.shape) not in forms and _without_ones(array.shape[1:]) not in forms:
+        place, found = (f"{name}[0]", array.shape[1:]) if array.ndim > 1 else (name, array.shape or (1,))
+        in_rows = f", or {image_shape[0]} rows of {image_shape[1]}" if image_shape else ""
+        raise InvalidInputError(
+            f"{place} has {' × '.join(map(str, found))} numbers; expected {width}{in_rows}."
+        )
+    reserve(0 if array.flags.c_contiguous else array.nbytes)
+    return array.reshape(-1, width)
 
 
-def as_inputs(
-    array: NDArray[Any],
-    model: Model,
-    pixel_range: tuple[float, float] | None,
-    limits: Limits,
-    *,
-    gaps: bool = False,
+def on_model_scale(
+    rows: NDArray[Any], model: Model, pixel_range: tuple[float, float] | None, *, gaps: bool = False
 ) -> Floats:
-    """Images on the model's own scale. With `gaps`, NaN stands for an unknown pixel."""
-    rows = as_rows(array, "images", model.width, model.image_shape, limits)
+    """Checked and rescaled. NaN is a gap in a table's row and, with `gaps`, an unknown pixel."""
     if isinstance(table := model.description, Table):
         # Only columns that lie in 0..1 can be pixels that were given no shape.
         codings = {column.values if column.kind == "binary" else None for column in table.columns}
-        if codings != {()} and not (pixel_range and codings <= {(), (0, 1)}):
+        if not (pixel_range and codings <= {(), (0, 1)}):
             return _on_own_scale(rows, table, pixel_range)
         gaps = True
     least, most = _finite_extremes(rows, gaps)
     # A copy in the model's own precision, and the doubles that scaling or a table's coding goes through.
-    is_plain = pixel_range is None and model.image_shape and not model.real_valued
+    is_plain = pixel_range is None and not model.real_valued
     reserve(rows.size * (model.dtype.itemsize * (rows.dtype != model.dtype) if is_plain else 24))
     if model.real_valued:
         return _on_own_scale(rows, None, pixel_range)
@@ -70,11 +55,8 @@ def as_inputs(
             f"The pixels run from {least:g} to {most:g}, outside the range {paper:g} to {ink:g}. "
             "Declare their scale with pixel_range, as [paper, ink]: say [0, 255], [-1, 1] or [255, 0]."
         )
-    if (paper, ink) != (0, 1):
-        rows = np.subtract(rows, paper, dtype=np.float64) / (ink - paper)
-    if least < min(paper, ink) or most > max(paper, ink):
-        rows = rows.clip(0, 1)
-    return rows.astype(model.dtype, copy=False)
+    scaled: Floats = np.subtract(rows, paper, dtype=np.float64) / (ink - paper)
+    return scaled.clip(0, 1, out=scaled).astype(model.dtype, copy=False)
 
 
 def _on_own_scale(rows: NDArray[Any], table: Table | None, pixel_range: tuple[float, float] | None) -> Floats:
@@ -102,11 +84,3 @@ def _finite_extremes(rows: NDArray[Any], gaps: bool) -> tuple[float, float]:
 
 def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(length for length in shape if length != 1)
-
-
-def _wrong_shape(
-    shape: tuple[int, ...], name: str, width: int, image_shape: tuple[int, int] | None
-) -> InvalidInputError:
-    place, found = (f"{name}[0]", shape[1:]) if len(shape) > 1 else (name, shape or (1,))
-    in_rows = f", or {image_shape[0]} rows of {image_shape[1]}" if image_shape else ""
-    return InvalidInputError(f"{place} has {' × '.join(map(str, found))} numbers; expected {width}{in_rows}.")

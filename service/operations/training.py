@@ -28,8 +28,8 @@ from service.schema import Name
 from service.serialising import pack_arrays
 from service.store import Store
 from service.store.aliases import check_name
-from service.store.attempt import Attempt, Reporter
-from service.store.jobs import FilePurpose, Idempotency, Job, Work, job_file, model_made_by
+from service.store.attempt import Attempt
+from service.store.jobs import FilePurpose, Idempotency, Job, JobSpec, job_file, model_made_by
 from service.store.models import ModelSummary, Notes, model_key
 
 log = structlog.get_logger()
@@ -79,8 +79,8 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
         if request.sweep
         else first.model_dump(mode="json")
     )
-    work = Work("training", fields | {"name": request.name}, model_id, dataset_ids)
-    return store.jobs.submit(work, job_cost, idempotency)
+    spec = JobSpec("training", fields | {"name": request.name}, model_id, dataset_ids)
+    return store.jobs.submit(spec, job_cost, idempotency)
 
 
 def _planned(
@@ -115,12 +115,11 @@ def _choose_datasets(store: Store, asked: str | list[str]) -> tuple[str, ...]:
     return tuple(chosen)
 
 
-def run_training(work: Work, store: Store, attempt: Reporter) -> dict[str, Any]:
-    assert isinstance(attempt, Attempt), "training is always a job"
+def run_training(spec: JobSpec, store: Store, attempt: Attempt) -> dict[str, Any]:
     started = time.monotonic()
-    request = _pinned(TrainingRequest.model_validate(work.request), work.dataset_ids, work.model_id)
-    dataset = pool([store.datasets.load(dataset_id) for dataset_id in work.dataset_ids])
-    start_from = store.models.load(work.model_id) if work.model_id else None
+    request = _pinned(TrainingRequest.model_validate(spec.request), spec.dataset_ids, spec.model_id)
+    dataset = pool([store.datasets.load(dataset_id) for dataset_id in spec.dataset_ids])
+    start_from = store.models.load(spec.model_id) if spec.model_id else None
     *_, memory = _planned(request, Statistics.of(dataset), start_from)
     reserve(memory)
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)

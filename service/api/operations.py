@@ -1,0 +1,121 @@
+"""The one path of every operation's route: read the cases, find the cost, then do the work or queue it."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from rbm_engine.drawing.grid import image_grid
+from rbm_engine.errors import LimitError
+from service.api.http import shortcuts
+from service.api.http.bodies import Body, receive_body
+from service.api.http.cases import read_cases, read_numbers
+from service.api.http.openapi import PNG_REPLY, replies_of, request_of
+from service.api.http.replies import cost_with_reply, png_reply, wants_array, wants_json, write_reply
+from service.api.http.routing import DirectRoute, ModelReference
+from service.api.http.state import StoreDependency, load_model, state_of, store_of
+from service.api.http.waiting import answer_or_accept, is_long, submit, work_slot
+from service.operations import OPERATIONS
+from service.operations.cases import NO_VALUES, Cases
+from service.operations.generation import Sample, SampleOptions
+from service.operations.operation import Fields, Operation, RowByRow, Work
+from service.schema import ScaleQuery, Seed
+from service.store.cache import LoadedModel
+from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, JobSpec
+
+LONGEST_PICTURE_SECONDS = 10
+
+router = APIRouter(prefix="/v1/models/{model}", tags=["using a model"])
+
+
+def _add_route(kind: type[Operation]) -> None:
+    row_by_row = kind if issubclass(kind, RowByRow) else None
+
+    async def answer(request: Request) -> Response:
+        loaded = await load_model(request, request.scope["path_params"]["model"])
+        body = await receive_body(request, store_of(request).settings)
+        if row_by_row and shortcuts.is_small(body, 0 if body.is_array else len(body.data)):
+            reply = await shortcuts.on_the_loop(_answer_with_others, request, row_by_row, loaded, body)
+            if reply:
+                return reply
+        return await answer_or_accept(request, partial(_begin, request, kind, loaded, body), kind.main_array)
+
+    router.add_api_route(
+        f"/{kind.path()}",
+        answer,
+        methods=["POST"],
+        name=kind.kind,
+        description=kind.__doc__,
+        response_model=kind.reply,
+        responses=replies_of(kind),
+        openapi_extra=request_of(kind),
+        route_class_override=DirectRoute,
+    )
+
+
+for each in OPERATIONS.values():
+    _add_route(each)
+
+
+def _begin(request: Request, kind: type[Operation], loaded: LoadedModel, body: Body) -> Response | Job:
+    store = store_of(request)
+    asked, cases = read_cases(body, kind, loaded.model, store.settings)
+    operation = asked.resolved(work := Work(store, loaded, cases))
+    if is_long(cost := cost_with_reply(operation, work, as_json=not wants_array(request))):
+        operation.check(work)
+        spec = JobSpec(kind.kind, operation.model_dump(), loaded.id, operation.dataset_ids, cases.to_arrays())
+        return submit(request, spec, cost)
+    with work_slot():
+        fields = operation.run(work)
+    if isinstance(operation, RowByRow):
+        state_of(request).metrics.batches.append(len(cases))
+    return _reply(request, operation, fields, work)
+
+
+async def _answer_with_others(
+    request: Request, kind: type[RowByRow], loaded: LoadedModel, body: Body
+) -> Response | None:
+    if wants_json(request) and (reply := await shortcuts.answer_lone_image(request, kind, loaded, body)):
+        return reply
+    if not (body.is_array or body.is_json):
+        return None
+    store = store_of(request)
+    operation, cases = read_numbers(body, kind, loaded.model, store.settings)
+    work = Work(store, loaded, cases)
+    fields = await shortcuts.compute_with_others(request, operation, work, as_json=not wants_array(request))
+    return _reply(request, operation, fields, work) if fields else None
+
+
+def _reply(request: Request, operation: Operation, fields: Fields, work: Work) -> Response:
+    if not wants_array(request):
+        fields = operation.with_cells(fields, work)
+    return write_reply(request, fields, operation.main_array)
+
+
+class SamplesQuery(SampleOptions, ScaleQuery):
+    count: int = Field(60, ge=1, description="How many images")
+    seed: Seed = 0
+
+
+@router.get("/samples.png", response_class=Response, responses=PNG_REPLY)
+def draw_samples(
+    request: Request,
+    store: StoreDependency,
+    reference: ModelReference,
+    query: Annotated[SamplesQuery, Query()],
+) -> Response:
+    """A grid of new images."""
+    sample = Sample(**query.model_dump(exclude={"scale"}))
+    work = Work(store, store.cache.get(reference), Cases(NO_VALUES))
+    if sample.cost(work) > LONGEST_PICTURE_SECONDS * MULTIPLY_ADDS_PER_SECOND:
+        raise LimitError(
+            f"The picture would take over the limit of {LONGEST_PICTURE_SECONDS} s. "
+            "Lower count or steps, or use POST …/sample, which runs as a job."
+        )
+
+    @work_slot()
+    def draw() -> bytes:
+        return image_grid(sample.run(work)["images"], work.model.image_shape, query.scale)
+
+    return png_reply(request, work.loaded.id, draw)

@@ -1,0 +1,132 @@
+"""Predict, encode, decode and reconstruct."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+from pydantic import Field
+
+from rbm_engine.core.arrays import Floats
+from rbm_engine.core.randomness import Randomness
+from rbm_engine.core.rbm import RBM
+from rbm_engine.errors import EngineError
+from rbm_engine.model import Model
+from service.errors import with_members
+from service.memory import borrowed, reserve
+from service.operations.arrays import as_rows
+from service.operations.operation import Arrays, Fields, OnCases, RowByRow, Takes, Work
+from service.schema import CaseReply, Images, Rows, Schema, Seed
+from service.store.cache import LoadedModel
+
+
+class AtLayer(Schema):
+    layer: int | None = Field(None, ge=1, description="Which RBM of the stack, from 1; by default the top")
+
+    def top(self, model: Model) -> RBM:
+        try:
+            return model.stack(self.layer)[-1]
+        except EngineError as error:
+            raise with_members(error, options=["layer"]) from None
+
+
+class Predictions(Images):
+    classes: list[int] | list[str] = Field(description="What each column of `probabilities` stands for")
+    labels: list[int] | list[str]
+    confidence: list[float] = Field(description="The probability of each label")
+    probabilities: Rows
+    unfamiliar: list[bool] = Field(description="True for an image unlike the training data: doubt its label")
+
+
+class Predict(RowByRow, OnCases):
+    """Classify images or a table's rows. As .npy, the reply is the probabilities."""
+
+    kind = "predict"
+    reply = Predictions
+    main_array = "probabilities"
+
+    return_images: bool = Field(False, description="Add the images as the model saw them")
+
+    def reply_width(self, model: Model) -> int:
+        return len(model.classes) + 3 + self.return_images * model.width
+
+    def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
+        arrays = classify(loaded, inputs)
+        return arrays | {"images": inputs} if self.return_images else arrays
+
+    def finish(self, loaded: LoadedModel, arrays: Arrays) -> Fields:
+        return {"model": loaded.id, "classes": loaded.model.classes, **arrays}
+
+    def with_cells(self, fields: Fields, work: Work) -> Fields:
+        return work.cases.with_cells(fields, work.model.description, keep_unknown=True)
+
+
+def classify(loaded: LoadedModel, inputs: Floats) -> Arrays:
+    indices, confidence, probabilities, unfamiliar = loaded.model.predict(inputs)
+    return {
+        "labels": loaded.labels[indices],
+        "confidence": confidence,
+        "probabilities": probabilities,
+        "unfamiliar": unfamiliar,
+    }
+
+
+class Features(CaseReply):
+    features: Rows
+
+
+class Encode(RowByRow, OnCases, AtLayer):
+    """The hidden activities of the RBM stack."""
+
+    kind = "encode"
+    reply = Features
+    main_array = "features"
+
+    sample: bool = Field(False, description="Give sampled states, not probabilities")
+    seed: Seed | None = None
+
+    def reply_width(self, model: Model) -> int:
+        return self.top(model).hidden_units
+
+    def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
+        return {"features": loaded.model.encode(inputs, self.layer)}
+
+    def finish(self, loaded: LoadedModel, arrays: Arrays) -> Fields:
+        features = arrays["features"]
+        # Sampled here, so that a seed gives the same states whatever else was in the batch.
+        if self.sample:
+            reserve(features.nbytes)
+            features = self.top(loaded.model).hidden.sample(features, Randomness(self.seed))
+        return {"model": loaded.id, "features": features}
+
+
+class Decode(RowByRow, AtLayer):
+    """The images that hidden activities stand for."""
+
+    kind = "decode"
+    takes = Takes.FEATURES
+    reply = Images
+    main_array = "images"
+
+    def as_rows(self, array: NDArray[Any], model: Model) -> NDArray[Any]:
+        return as_rows(array, "features", self.top(model).hidden_units, None)
+
+    def inputs(self, work: Work) -> Floats:
+        return work.cases.values
+
+    def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
+        return {"images": loaded.model.decode(inputs, self.layer)}
+
+
+class Reconstructions(Images):
+    error: list[float] = Field(description="Mean squared difference per pixel, or per standardised column")
+
+
+class Reconstruct(RowByRow, OnCases, AtLayer):
+    """Images encoded and decoded again, on the model's own scale."""
+
+    kind = "reconstruct"
+    reply = Reconstructions
+    main_array = "images"
+
+    def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
+        with borrowed(12 * inputs.size):  # for the differences
+            return loaded.model.reconstruct(inputs, self.layer)._asdict()

@@ -1,0 +1,175 @@
+"""Score and evaluate. The first likelihood that a model gives also works out its log Z."""
+
+from functools import partial
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from rbm_engine.core.arrays import Floats, chunks
+from rbm_engine.core.partition import choose_method
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.errors import InvalidInputError, UnsupportedError
+from rbm_engine.model import Model, inpainting, scoring
+from rbm_engine.model.evaluation import ClassEvaluation, Coverage, error_against_coverage, evaluate
+from service.memory import reserve
+from service.operations.operation import Fields, OnCases, Operation, Work
+from service.operations.partition import LogZReply, ModelLogZ
+from service.schema import CaseReply, Reply, Schema
+
+VALUE_COST = 500
+"""In multiply-adds: loading one value of a data set, and matching it to the model's columns."""
+
+
+class Likelihood(Schema):
+    stack: bool = Field(True, description="Also a stack's bound, which takes about ten times as long")
+
+    def likelihood_cost(self, work: Work, cases: int, incomplete: int) -> float:
+        """With each log Z that is not known yet."""
+        model = work.model
+        cost = ModelLogZ().cost(work) + inpainting.cost(model, incomplete)
+        if self._wants_bound(model):
+            cost += ModelLogZ(layer=len(model.rbms)).cost(work) + scoring.stack_bound_cost(model, cases)
+        return cost
+
+    def likelihoods(self, work: Work, inputs: Floats) -> Fields:
+        model, log_z = work.model, ModelLogZ().run(work)
+        # Likelihoods are worked out in double precision.
+        reserve(2 * work.loaded.memory_for(len(inputs), 3 * len(inputs)) + 8 * model.rbms[0].weights.size)
+        reserve(inpainting.memory_bytes(model, inpainting.count_incomplete(inputs), scoring.KEPT_SWEEPS))
+        parts = (inputs[rows] for rows in chunks(len(inputs), partial(work.report, "scoring")))
+        energies, likelihoods = np.hstack([scoring.score(model, part, log_z["log_z"]) for part in parts])
+        fields = {"free_energy": energies, "log_likelihood": likelihoods, "log_z": log_z}
+        if not self._wants_bound(model):
+            return fields
+        top_log_z = ModelLogZ(layer=len(model.rbms)).run(work)
+        bounds = scoring.stack_bound(model, inputs, top_log_z["log_z"], partial(work.report, "bounding"))
+        return fields | {"stack_bound": bounds, "top_log_z": top_log_z}
+
+    def _wants_bound(self, model: Model) -> bool:
+        return self.stack and len(model.rbms) > 1 and _has_likelihood(model, len(model.rbms))
+
+
+def _has_likelihood(model: Model, layer: int = 1) -> bool:
+    try:
+        for rbm in model.stack(layer):
+            rbm.hidden.log_sum(rbm.hidden_bias[None])
+        choose_method(model.rbms[layer - 1])
+    except UnsupportedError:
+        return False
+    return True
+
+
+class Scores(CaseReply):
+    free_energy: list[float]
+    log_likelihood: list[float] = Field(description="In nats, under the first RBM")
+    unfamiliar: list[bool] = Field(description="True for a case unlike the training data")
+    log_z: LogZReply = Field(description="The value that the likelihoods rest on")
+    stack_bound: list[float] | None = Field(
+        None, description="A Monte Carlo lower bound on the log-likelihood under a whole stack of RBMs"
+    )
+    top_log_z: LogZReply | None = Field(None, description="The top RBM's, which the bounds rest on")
+
+
+class Score(OnCases, Likelihood):
+    """Free energy and log-likelihood. A model's first score may be a job, which works out its log Z."""
+
+    kind = "score"
+    reply = Scores
+    main_array = "log_likelihood"
+
+    def reply_width(self, model: Model) -> int:
+        return 4
+
+    def cost(self, work: Work) -> float:
+        incomplete = inpainting.count_incomplete(work.cases.values)
+        return work.cases.cost(work.model) + self.likelihood_cost(work, len(work.cases), incomplete)
+
+    def run(self, work: Work) -> Fields:
+        inputs = self.inputs(work)
+        fields = self.likelihoods(work, inputs)
+        parts = (inputs[rows] for rows in chunks(len(inputs), partial(work.report, "checking")))
+        unfamiliar = np.concatenate([work.model.unfamiliar(part) for part in parts])
+        return {"model": work.loaded.id, **fields, "unfamiliar": unfamiliar}
+
+
+class Evaluation(Reply):
+    dataset: str
+    split: str
+    count: int = Field(description="Cases in the split")
+    classes: list[int] | list[str]
+    loss: float | None = Field(None, description="Mean cross-entropy; null with no classifier or no labels")
+    error_rate: float | None = None
+    balanced_error_rate: float | None = None
+    auc: float | None = None
+    confusion_matrix: list[list[int]] | None = Field(None, description="A row for each true class")
+    class_error_rates: list[float | None] | None = None
+    coverage: list[Coverage] | None = Field(None, description="Error against coverage, for each threshold")
+    log_likelihood: float | None = Field(None, description="Mean, in nats; null if the first RBM has none")
+    log_z: LogZReply | None = None
+    stack_bound: float | None = Field(None, description="A lower bound on that mean under the whole stack")
+    top_log_z: LogZReply | None = None
+
+
+class Evaluate(Operation, Likelihood):
+    """Loss, error rate, confusion matrix and mean log-likelihood on one split of a data set."""
+
+    kind = "evaluate"
+    reply = Evaluation
+    needs_api_key = True
+
+    dataset: str = Field(description="A data set's id or name", examples=["mnist-5k"])
+    split: Literal["train", "validation", "test"] | None = Field(
+        None, description="By default, the last of these that the data set has"
+    )
+    log_likelihood: bool = Field(True, description="Also the mean log-likelihood, which needs log Z")
+
+    @property
+    def dataset_ids(self) -> tuple[str, ...]:
+        return (self.dataset,)
+
+    def resolved(self, work: Work) -> Self:
+        dataset = work.store.datasets.describe(self.dataset)
+        splits = [split for split, count in dataset.counts if count]
+        if (split := self.split or splits[-1]) not in splits:
+            raise InvalidInputError(f"The data set has no {split} split; choose {' or '.join(splits)}.")
+        likelihood = self.log_likelihood and _has_likelihood(work.model)
+        return self.model_copy(update={"dataset": dataset.id, "split": split, "log_likelihood": likelihood})
+
+    def cost(self, work: Work) -> float:
+        model, dataset = work.model, work.store.datasets.describe(self.dataset)
+        count: int = getattr(dataset.counts, str(self.split))
+        incomplete = min(count, sum(dataset.gaps.values()))
+        loading: float = VALUE_COST * dataset.width * sum(size for _, size in dataset.counts)
+        cost = loading + 2 * (count * model.cost + inpainting.cost(model, incomplete))
+        return cost + (self.likelihood_cost(work, count, incomplete) if self.log_likelihood else 0)
+
+    def check(self, work: Work) -> None:
+        _adapted(work.store.datasets.outline(self.dataset).sample, work.model)
+
+    def run(self, work: Work) -> Fields:
+        model, dataset_id = work.model, work.store.datasets.describe(self.dataset).id
+        split = _adapted(work.store.datasets.load(dataset_id), model).splits[str(self.split)]
+        reserve(work.loaded.memory_for(len(split), len(split) * len(model.classes)) + split.inputs.nbytes)
+        fields = self.likelihoods(work, split.inputs) if self.log_likelihood else {}
+        means = {name: fields[name].mean() for name in ("log_likelihood", "stack_bound") if name in fields}
+        about = {"model": work.loaded.id, "dataset": dataset_id, "split": self.split, "count": len(split)}
+        return Evaluation(**about | fields | means | _errors(work, split), classes=model.classes).model_dump()
+
+
+def _adapted(dataset: Dataset, model: Model) -> Dataset:
+    dataset = model.adapt(dataset)
+    return dataset.with_classes(model.classes) if model.classifier else dataset
+
+
+def _errors(work: Work, split: Split) -> Fields:
+    if work.model.classifier is None or not len(split.labelled()):
+        return {}
+    found = evaluate(work.model, split, partial(work.report, "classifying"))
+    assert isinstance(found, ClassEvaluation)
+    return {
+        **found.scores,
+        "confusion_matrix": found.confusion_matrix.tolist(),
+        "class_error_rates": found.class_error_rates,
+        "coverage": error_against_coverage(work.model, split),
+    }
