@@ -12,6 +12,8 @@ ALL = (
     "features",
     "accuracy",
     "tables",
+    "regression",
+    "autoencoder",
     "likelihood",
     "log_z",
     "generative",

@@ -5,7 +5,13 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -219,8 +225,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
             self.model_ = Model((rbm,), dataset.description, standardisation=scaling)
 
 
-class RBMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """A stack of RBMs and a classifier. The preset and the data decide whatever is None.
+class _Predictor(_Estimator):
+    """A stack of RBMs and a network on it. The preset and the data decide whatever is None.
 
     NaN is a gap, and a data frame may have columns of text. With an `image_shape`, rows are pictures in 0..1,
     which training distorts. `options` holds further training options, such as `{"augment": False}`.
@@ -246,26 +252,41 @@ class RBMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = self.image_shape is None
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
-        inputs, y = self._inputs(X, ensure_min_samples=2), column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        dataset = Dataset.from_arrays(inputs, labels, image_shape=self.image_shape)
-        names = map(int if self.classes_.dtype.kind in "biuf" else str, self.classes_)
-        dataset = replace(dataset, classes=cast(Classes, tuple(names)))
+    def _train(self, dataset: Dataset) -> Self:
         sizes = {} if self.hidden_units is None else {"hidden_units": self.hidden_units}
         self.model_ = train(
             dataset, self._options(dataset, self.random_state, {"preset": self.preset} | sizes)
         )
         return self
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def _cases(self, X: Any) -> Floats:
         check_is_fitted(self)
         inputs, description = self._inputs(X, reset=False), self.model_.description
         # Columns that had no names are matched by position.
         cases = description.cases(inputs if hasattr(self, "feature_names_in_") else np.asarray(inputs))
-        return self.model_.log_probabilities(_within_range(cases, description))
+        return _within_range(cases, description)
+
+    def _inputs(self, X: Any, **checks: Any) -> Any:
+        if hasattr(X, "columns"):
+            return validate_data(self, X, skip_check_array=True, **checks)
+        return super()._inputs(X, ensure_all_finite="allow-nan", **checks)
+
+
+class RBMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
+    __doc__ = _Predictor.__doc__
+
+    def fit(self, X: Any, y: Any) -> Self:
+        inputs, y = self._inputs(X, ensure_min_samples=2), column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        dataset = Dataset.from_arrays(inputs, labels, image_shape=self.image_shape, label_kind="class")
+        names = map(int if self.classes_.dtype.kind in "biuf" else str, self.classes_)
+        return self._train(replace(dataset, classes=cast(Classes, tuple(names))))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        cases = self._cases(X)
+        return self.model_.log_probabilities(cases)
 
     def predict_proba(self, X: Any) -> Floats:
         return np.exp(self.predict_log_proba(X))
@@ -274,10 +295,23 @@ class RBMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _inputs(self, X: Any, **checks: Any) -> Any:
-        if hasattr(X, "columns"):
-            return validate_data(self, X, skip_check_array=True, **checks)
-        return super()._inputs(X, ensure_all_finite="allow-nan", **checks)
+
+class RBMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
+    """Predicts a number, and takes the same parameters and inputs as `RBMClassifier`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        inputs, y = self._inputs(X, ensure_min_samples=2), column_or_1d(y, dtype=np.float64, warn=True)
+        assert_all_finite(y, input_name="y")
+        return self._train(Dataset.from_arrays(inputs, y, image_shape=self.image_shape, label_kind="number"))
+
+    def predict(self, X: Any) -> Floats:
+        cases = self._cases(X)
+        return self.model_.regress(cases).values
+
+    def predict_interval(self, X: Any) -> Floats:
+        """For each case, the two ends of a range that should hold the truth nine times in ten."""
+        cases = self._cases(X)
+        return self.model_.regress(cases).intervals
 
 
 def _within_range(cases: Floats, description: Description) -> Floats:

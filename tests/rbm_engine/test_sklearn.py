@@ -14,14 +14,17 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rbm_engine import load, save
-from rbm_engine.sklearn import RBMClassifier, RBMTransformer
+from rbm_engine.sklearn import RBMClassifier, RBMRegressor, RBMTransformer
 
 PIXELS, DIGITS = load_digits(return_X_y=True)
 GREY = PIXELS / 16
 BRIEF = {"pretrain": {"epochs": 2}, "classifier": {"epochs": 30}}
+BRIEFER = {"pretrain": {"epochs": 1}, "classifier": {"epochs": 15, "folds": 0}}
 
 
-@parametrize_with_checks([RBMTransformer(16, n_iter=2), RBMClassifier(32, options=BRIEF)])
+@parametrize_with_checks(
+    [RBMTransformer(16, n_iter=2), RBMClassifier(32, options=BRIEF), RBMRegressor(16, options=BRIEFER)]
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -113,6 +116,14 @@ def test_a_data_frame_may_have_text_and_gaps():
     classifier = RBMClassifier(16, random_state=0).fit(frame, [colour == "red" for colour in colours])
     assert classifier.feature_names_in_.tolist() == classifier.model_.description.names == ["colour", "size"]
     assert classifier.predict(frame[:3]).tolist() == [True, False, False]
+
+
+def test_a_regressor_takes_even_a_few_whole_numbers_for_a_quantity():
+    sizes = np.random.default_rng(0).uniform(0, 5, (200, 1))
+    options = {"pretrain": {"epochs": 1}, "classifier": {"epochs": 40, "folds": 2}}
+    regressor = RBMRegressor(16, random_state=0, options=options).fit(sizes, sizes.ravel().round())
+    assert regressor.predict([[1.5], [3.5]]) == pytest.approx([1.5, 3.5], abs=0.2)
+    assert regressor.predict_interval([[2.5]]).ravel() == pytest.approx([2.05, 2.95], abs=0.25)
 
 
 def test_the_fitted_model_can_be_served_with_its_own_labels(tmp_path):

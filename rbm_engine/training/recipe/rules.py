@@ -35,8 +35,8 @@ FEWEST_WHITENED_UPDATES = 500
 """Whitening slows the main directions, so a briefer run learns more without it."""
 PRIOR_PRECISION = 3
 """Of a Gaussian prior on each weight of a table's classifier. The weight decay is this over the cases."""
-REGRESSION_PRIOR = 500
-"""A regressor's weight decay is this over the cases. It is far larger, since Adam scales it by the rate."""
+ADAM_PRIOR = 500
+"""The same for a regressor or an autoencoder. It is far larger, since Adam's steps are of a fixed size."""
 CROSS_VALIDATED_CASES, FOLDS = range(20, 3000), 4
 
 MOST_TEMPERED_UNITS = 750
@@ -134,8 +134,8 @@ def size_layers(draft: Draft) -> Fields:
         return {}
     sizes = [min(size, max(MOST_UNITS_AN_INPUT * width, 32)) for size in draft.usual.layer_sizes]
     if draft.options.is_autoencoder:
-        *hidden, code = sizes
-        return {"hidden_units": [*hidden, min(code, max(width // FEWEST_INPUTS_A_CODE, 2))]}
+        hidden = sizes[:-1] if draft.data.image_shape else [128 if width <= 128 else 500]
+        return {"hidden_units": [*hidden, min(sizes[-1], max(width // FEWEST_INPUTS_A_CODE, 2))]}
     if draft.table_effort:
         return {"hidden_units": [256 if width <= 128 else 500] * len(draft.options.hidden_types)}
     return {"hidden_units": sizes}
@@ -169,7 +169,8 @@ def suit_method(draft: Draft) -> Fields:
         # A generative model spends its weights on whatever it is shown, so the distortions are mild.
         return {"distortion": MILD_DISTORTION, "classifier": plain | length | steps}
     if options.is_autoencoder:
-        steps = {"epochs": 100, "batch_size": 64, "learning_rate": 0.002, "weight_decay": 0.05}
+        decay = 0.05 if draft.data.image_shape else _decay(ADAM_PRIOR, draft.labelled, most=1)
+        steps = {"epochs": 100, "batch_size": 64, "learning_rate": 0.002, "weight_decay": decay}
         return {"distortion": MILD_DISTORTION, "classifier": steps | {"label_smoothing": 0}}
     if options.classifier and options.classifier.method == "frozen":
         return {"classifier": plain | {"learning_rate": 0.02, "weight_decay": 0.01}}
@@ -224,10 +225,8 @@ def steady_regression(draft: Draft) -> Fields:
         return {}
     fields: Fields = {"optimiser": "adam", "label_smoothing": 0}
     if draft.is_table_network:
-        fields |= {
-            "learning_rate": 0.01,
-            "weight_decay": float(f"{min(REGRESSION_PRIOR / draft.labelled, 0.25):.2g}"),
-        }
+        # The folds may choose four times this decay.
+        fields |= {"learning_rate": 0.01, "weight_decay": _decay(ADAM_PRIOR, draft.labelled, most=0.25)}
     return {"classifier": fields}
 
 
@@ -236,7 +235,7 @@ def suit_optimiser(draft: Draft) -> Fields:
     classifier = draft.options.classifier
     if not classifier or classifier.optimiser == "adam" or draft.options.has_label_units:
         return {}
-    prior = float(f"{min(PRIOR_PRECISION / max(draft.labelled, 1), 0.1):.2g}")
+    prior = _decay(PRIOR_PRECISION, draft.labelled, most=0.1)
     rate, decay = (0.03, prior) if draft.is_table_network else (0.05, 1e-4)
     return {"classifier": {"learning_rate": rate, "weight_decay": decay}}
 
@@ -411,6 +410,10 @@ def cases_learnt(model: Model) -> int:
     """An imported model does not say, and is taken to have learnt from a usual number."""
     count = model.metrics.get("cases_learnt")
     return count if isinstance(count, int) else 5000
+
+
+def _decay(prior: float, cases: int, most: float) -> float:
+    return float(f"{min(prior / max(cases, 1), most):.2g}")
 
 
 def _scaled(epochs: int, batch_size: int, cases: int) -> Fields:
