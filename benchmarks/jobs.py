@@ -17,6 +17,7 @@ from benchmarks.harness import PREDICT, Server, completed, print_table, seconds,
 from benchmarks.load import load
 from benchmarks.log_z import stable_enumeration
 from rbm_engine.core.arrays import Floats
+from rbm_engine.sklearn import RBMTransformer
 
 EPOCHS = 30
 """As in the scikit-learn pipeline that the presets are compared with."""
@@ -54,6 +55,25 @@ def training_rows(api: httpx.Client, inputs: Floats) -> Iterator[list[str]]:
 def _fit(peer: Any, inputs: Floats, threads: int) -> None:
     with threadpool_limits(threads):
         peer.fit(inputs.astype(np.float32))
+
+
+def partial_fit_rows(inputs: Floats) -> Iterator[list[str]]:
+    def microseconds(kind: Any, hidden: int, batch: int) -> float:
+        rbm = kind(hidden, learning_rate=0.05, batch_size=batch, random_state=0)
+        batches = np.split(inputs[: 200 * batch].astype(np.float32), 200)
+        rbm.partial_fit(batches[0])
+        started = time.process_time()
+        for cases in batches:
+            rbm.partial_fit(cases)
+        return 1e6 * (time.process_time() - started) / len(batches)
+
+    for shape in ((16, 10), (100, 10), (256, 32)):
+        with threadpool_limits(1):
+            times = [
+                [microseconds(kind, *shape) for kind in (RBMTransformer, BernoulliRBM)] for _ in range(5)
+            ]
+        ours, theirs = np.median(times, axis=0)
+        yield [f"{shape[0]}, {shape[1]}", f"{ours:.0f}", f"{theirs:.0f}", f"**{theirs / ours:.2f}×**"]
 
 
 def time_to_error_rows(api: httpx.Client) -> Iterator[list[str]]:
@@ -121,6 +141,8 @@ def main() -> None:
         train(api, QUICK_REQUEST | {"dataset": "usps"})
         header = [f"{EPOCHS} epochs: hidden units, batch", "Job, s", "BernoulliRBM, float32, s", "Ratio"]
         print_table(header, training_rows(api, inputs))
+        header = ["`partial_fit`: hidden units, batch", "Ours, µs", "BernoulliRBM, µs", "Ratio"]
+        print_table(header, partial_fit_rows(inputs))
         print_table(["To 5.9% on USPS", "Test error", "Seconds"], time_to_error_rows(api))
         print_table(["Exact log Z", "HTTP, s", "Stable enumeration, s", "Ratio"], log_z_rows(api))
         rows = list(responsiveness_rows(server, inputs))

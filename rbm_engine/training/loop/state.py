@@ -26,6 +26,8 @@ Keep: TypeAlias = Callable[[str, Floats], Floats]
 """From a name and a first value, an array to update in place, which checkpoints hold."""
 
 CASES_IN_CHECKSUM = 256
+CHECKPOINT_FORMAT = 2
+"""Raise this when the same options come to train differently, so that no job is half of each."""
 
 
 def recipe_of(
@@ -41,7 +43,8 @@ def recipe_of(
     for split in filter(None, (dataset.train, dataset.validation)):
         for values in (split.labels, split.inputs[:: math.ceil(len(split) / CASES_IN_CHECKSUM)]):
             checksum = zlib.crc32(values.astype(np.float64).tobytes(), checksum)
-    return f"{options.model_dump_json()} {dataset.train.inputs.shape} {dataset.classes} {checksum}"
+    data = f"{dataset.train.inputs.shape} {dataset.classes} {checksum}"
+    return f"{CHECKPOINT_FORMAT} {options.model_dump_json()} {data}"
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class TrainingState:
             raise CheckpointError("The checkpoint is damaged; train again without it.") from error
         if state.recipe != recipe:
             raise CheckpointError(
-                "The checkpoint was made with other options or data, or from another model. "
-                "Train again without it."
+                "The checkpoint was made with other options or data, from another model, or by another "
+                "release. Train again without it."
             )
         return state

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rbm_engine import Dataset, load, model_file, train
 from rbm_engine.model.familiarity import calibrate
 from rbm_engine.shipped import SHIPPED_MODEL
+from service.store.built_in.usps import fetch_usps
 from tests import small_models as small
 from tests.toy_data import bars, quick
 
@@ -71,3 +72,11 @@ def test_a_blank_is_familiar_if_it_is_one_of_the_classes():
     pictures = BARS.train.inputs * (BARS.train.labels > 0)[:, None]
     model = train(Dataset.from_arrays(pictures.reshape(-1, 4, 4), BARS.train.labels), quick(**BRIEF))
     assert not model.unfamiliar(np.zeros(16)).any()
+
+
+@pytest.mark.slow
+def test_the_shipped_model_is_seldom_sure_and_wrong_about_transposed_digits(shared_data):
+    model, digits = load(SHIPPED_MODEL), fetch_usps(str(shared_data / "usps")).test
+    found = model.predict(digits.inputs.reshape(-1, 16, 16).transpose(0, 2, 1))
+    assert np.mean((found.indices != digits.labels) & (found.confidence >= 0.9) & ~found.unfamiliar) < 0.06
+    assert model.unfamiliar(digits.inputs).mean() < 0.0135

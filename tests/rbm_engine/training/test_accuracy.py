@@ -13,6 +13,7 @@ def _data_folder(shared_data, monkeypatch):
     monkeypatch.setattr(accuracy, "DATA", shared_data)
 
 
+@pytest.mark.slow
 def test_a_quick_request_beats_the_scikit_learn_pipelines_error():
     assert accuracy.ours(accuracy.usps(), accuracy.QUICK_REQUEST, seed=0) <= 0.059
 

@@ -8,6 +8,7 @@ from rbm_engine.shipped import SHIPPED_MODEL
 from rbm_engine.training.recipe.resolving import resolve
 from service.store.built_in import BUILT_INS
 from service.store.built_in.drawn import drawn_digits
+from tests.toy_data import bars, quick
 
 SHIPPED = load(SHIPPED_MODEL)
 
@@ -29,6 +30,7 @@ def error(model, split):
     return np.mean(model.predict(split.inputs).indices != split.labels)
 
 
+@pytest.mark.slow
 def test_corrections_are_learnt_and_the_rest_is_kept(corrections, mnist):
     model = train(corrections, start_from=SHIPPED)
     change = model.metrics["change"]
@@ -43,6 +45,7 @@ def test_corrections_are_learnt_and_the_rest_is_kept(corrections, mnist):
 
 
 @pytest.mark.parametrize("method", ["fine_tune", "frozen", "wake_sleep"])
+@pytest.mark.slow
 def test_cases_of_one_class_do_not_erase_the_others(mnist, method):
     classifier = {"method": method, "epochs": 5}
     old = train(mnist, TrainingOptions(hidden_units=[100], pretrain={"epochs": 8}, classifier=classifier))
@@ -74,12 +77,14 @@ def codes(model):
 
 
 @pytest.mark.parametrize("count", [1, 25])
+@pytest.mark.slow
 def test_corrections_of_one_digit_raise_no_alarm(mnist, count):
     sevens = mnist.train.inputs[mnist.train.labels == 7][:count].reshape(-1, 16, 16)
     options = TrainingOptions(rehearsal=1000)
     assert codes(train(Dataset.from_arrays(sevens, [7] * count), options, start_from=SHIPPED)) == []
 
 
+@pytest.mark.slow
 def test_corrections_that_were_not_learnt_still_do(mnist):
     sevens = mnist.train.inputs[mnist.train.labels == 7][:5].reshape(-1, 16, 16)
     idle = TrainingOptions(rehearsal=100, classifier={"epochs": 0})
@@ -92,10 +97,8 @@ def crosses(count, seed):
     return (1.6 - np.abs(np.abs(columns - shifts) - slopes * np.abs(rows))).clip(0, 1)
 
 
-@pytest.mark.parametrize(
-    ("new", "seven"),
-    [("X", "7"), *(pytest.param(*case, marks=pytest.mark.slow) for case in [(-1, 7), ("X", None)])],
-)
+@pytest.mark.parametrize(("new", "seven"), [("X", "7"), (-1, 7), ("X", None)])
+@pytest.mark.slow
 def test_a_new_class_joins_the_old_ones(mnist, new, seven):
     sevens = mnist.train.inputs[mnist.train.labels == 7][: 5 if seven else 0].reshape(-1, 16, 16)
     data = Dataset.from_arrays(np.vstack([crosses(10, 0), sevens]), [new] * 10 + [seven] * len(sevens))
@@ -110,6 +113,7 @@ def test_a_new_class_joins_the_old_ones(mnist, new, seven):
     assert (model.metrics["change"]["error_rate_after"], codes(model)) == (0, [])
 
 
+@pytest.mark.slow
 def test_classes_are_never_dropped_in_silence():
     data = Dataset.from_arrays(np.vstack([crosses(4, 0), 1 - crosses(4, 1)]), list("aaaabbbb"))
     brief = {"pretrain": {"epochs": 0}, "classifier": {"epochs": 1}}
@@ -117,3 +121,11 @@ def test_classes_are_never_dropped_in_silence():
     assert (other.classes, "classes_dropped" in codes(other)) == (("a", "b"), True)
     both = train(data, TrainingOptions(rehearsal=100, **brief), start_from=SHIPPED)
     assert (len(both.classes), "classes_dropped" in codes(both)) == (12, False)
+
+
+def test_a_model_that_gained_a_word_is_still_evaluated_on_numbers():
+    numbered, brief = replace(bars(), classes=(0, 1, 2)), {"pretrain": {"epochs": 1}, "rehearsal": 100}
+    cross = Dataset.from_arrays([np.eye(4)] * 3, ["X"] * 3)
+    model = train(cross, TrainingOptions(**brief), start_from=train(numbered, quick()))
+    assert model.classes == ("0", "1", "2", "X")
+    assert evaluate(model, numbered).error_rate == error(model, numbered.test) < 0.2

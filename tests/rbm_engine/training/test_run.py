@@ -78,6 +78,20 @@ def test_a_checkpoint_does_not_resume_on_other_values_of_the_same_shape(name):
             train(replace(dataset, **{name: other}), options, resume=checkpoints[0])
 
 
+def test_a_checkpoint_of_a_release_that_trained_differently_is_refused(monkeypatch):
+    checkpoints, options = [], quick(pretrain={"epochs": 1}, classifier=None)
+    train(BARS, options, on_progress=lambda p: p.checkpoint and checkpoints.append(p.checkpoint()))
+    monkeypatch.setattr("rbm_engine.training.loop.state.CHECKPOINT_FORMAT", 0)
+    with pytest.raises(CheckpointError):
+        train(BARS, options, resume=checkpoints[0])
+
+
+def test_a_fold_that_diverges_names_the_rate():
+    options = quick(pretrain={"epochs": 0}, classifier={"learning_rate": 1e5, "folds": 2})
+    with pytest.raises(DivergedError, match=r"epoch 1 .* Lower classifier\.learning_rate"):
+        train(measurements(), options)
+
+
 def test_the_seed_decides_the_model():
     first, again, other = (train(BARS, quick(seed=seed)).rbms[0].weights for seed in (1, 1, 2))
     assert (first == again).all()
@@ -219,6 +233,7 @@ def test_initial_momentum_lasts_for_the_initial_epochs():
 
 
 @pytest.mark.parametrize("classifier", [{"epochs": 60}, WAKE_SLEEP | {"epochs": 200}])
+@pytest.mark.slow
 def test_unlabelled_cases_train_the_rbms_and_a_few_labels_the_classifier(classifier):
     labels = np.where(np.arange(120) % 10, UNLABELLED, BARS.train.labels)
     model = train(replace(BARS, train=Split(BARS.train.inputs, labels)), quick(classifier=classifier))

@@ -30,6 +30,7 @@ def fruit(cases, seed=0):
 
 
 @pytest.mark.parametrize("way", ["fresh", "continued", "held out"])
+@pytest.mark.slow
 def test_a_noisy_table_gets_nearly_the_best_error_and_honest_confidence(way):
     (inputs, labels, _), (test, test_labels, truth) = noisy(500, 0), noisy(4000, 1)
     data = Dataset.from_arrays(inputs, labels)
@@ -59,6 +60,7 @@ def test_one_outlying_cell_does_not_ruin_a_model(outlier):
 
 
 @pytest.mark.parametrize("preset", ["default", "generative"])
+@pytest.mark.slow
 def test_samples_have_the_datas_spread_and_follow_their_label(preset):
     model = train(Dataset.from_arrays(IRIS, SPECIES), TrainingOptions(preset=preset))
     assert (model.predict(IRIS).indices != SPECIES).mean() < 0.06
@@ -73,6 +75,7 @@ def fruit_model():
     return model_file.loads(model_file.dumps(train(Dataset.from_arrays(*fruit(400)))))
 
 
+@pytest.mark.slow
 def test_gaps_of_every_kind_are_learnt_around_and_filled(fruit_model):
     rows = [
         {"colour": None, "shade": "dark red", "size": 62, "weight": None},
@@ -143,12 +146,14 @@ def test_long_tails_are_familiar():
 
 
 @pytest.mark.parametrize("shape", [(8, 300), (60, 1000)])
+@pytest.mark.slow
 def test_a_table_of_more_columns_than_rows_does_not_diverge(shape):
     inputs = np.random.default_rng(0).lognormal(size=shape)
     model = train(Dataset.from_arrays(inputs), TrainingOptions(pretrain={"epochs": 100}))
     assert np.abs(model.rbms[0].weights).max() < 3
 
 
+@pytest.mark.slow
 def test_a_few_rows_of_two_columns_are_enough_to_learn_one_from_the_other():
     rows = [
         {"colour": colour, "mass": mass + n % 7}

@@ -36,6 +36,7 @@ def test_a_narrow_mode_that_cooling_does_not_lead_to():
     assert_reliable_and_right(RBM.from_weights(weights, np.zeros(60), np.full(12, hidden_bias)))
 
 
+@pytest.mark.slow
 def test_lesser_modes_next_to_the_best_are_kept():
     """Each hidden unit stores one pattern, so a search by single flips leads all of them to the heaviest."""
     rng = np.random.default_rng(0)
@@ -44,6 +45,7 @@ def test_lesser_modes_next_to_the_best_are_kept():
     assert_reliable_and_right(RBM.from_weights(weights, np.zeros(60), hidden_bias))
 
 
+@pytest.mark.slow
 def test_more_hidden_modes_than_a_start_can_hold_are_doubted():
     """Twenty separate blocks, each with a wide mode and a narrow one of the same mass: 2²⁰ modes in all."""
     block = RBM.from_weights(np.full((3, 20), 4.0), np.zeros(20), np.full(3, 20 * (np.log(2) - 12) / 3))
@@ -55,6 +57,7 @@ def test_more_hidden_modes_than_a_start_can_hold_are_doubted():
 
 @settings(max_examples=12)
 @given(scale=st.sampled_from([0, 1e-30, 3, 400, 1e30, 1e300]), seed=st.integers(0, 1000))
+@pytest.mark.slow
 def test_any_scale_gives_finite_numbers_and_no_false_confidence(random_rbm, scale, seed):
     rbm = random_rbm(5, 8, scale, seed)
     found = log_partition(rbm, method="ais", effort=0.01, seed=seed)

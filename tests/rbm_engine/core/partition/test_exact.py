@@ -33,6 +33,7 @@ def assert_matches_enumeration(rbm):
     scales=st.lists(st.lists(st.sampled_from(SCALES), min_size=1, max_size=3), min_size=3, max_size=3),
     seed=st.integers(0, 2**32),
 )
+@pytest.mark.slow
 def test_any_mix_of_scales_matches_enumeration(hidden, visible, scales, seed):
     rng = np.random.default_rng(seed)
     shapes = (hidden, visible), visible, hidden

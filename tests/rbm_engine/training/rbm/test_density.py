@@ -43,6 +43,7 @@ def test_an_error_in_log_z_is_not_carried_along():
     assert follow(rbm, exact - 30, rbm, chains, 60, randomness, lambda: None) == pytest.approx(exact, abs=1.1)
 
 
+@pytest.mark.slow
 def test_it_recovers_a_teacher_and_reports_true_likelihoods():
     teacher = random_rbm(4, 10, spread=1.5)
     states, probabilities, _ = enumerate_rbm(teacher)
@@ -78,6 +79,7 @@ def test_chains_that_stop_mixing_are_reported():
     assert "chains_not_mixing" in {warning["code"] for warning in model.metrics["warnings"]}
 
 
+@pytest.mark.slow
 def test_a_table_with_every_kind_of_column_and_gaps_gets_a_density():
     generator = np.random.default_rng(0)
     groups = generator.integers(3, size=400)

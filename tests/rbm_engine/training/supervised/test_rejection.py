@@ -22,6 +22,7 @@ def model(digits):
     return train(digits, TrainingOptions(**QUICK))
 
 
+@pytest.mark.slow
 def test_real_digits_are_accepted_and_the_reply_keeps_its_shape(model, digits):
     prediction = model.predict(digits.test.inputs)
     assert model.rejects
@@ -53,6 +54,7 @@ def test_the_file_keeps_the_rejection_and_the_framing(model):
     assert (loaded.rejects, loaded.framing, loaded.classes) == (True, model.framing, model.classes)
 
 
+@pytest.mark.slow
 def test_counterexamples_are_learnt(digits):
     sevens = digits.train.inputs[digits.train.labels == 7]
     others = Dataset.from_arrays(
