@@ -22,16 +22,10 @@ from rbm_engine.shipped import SHIPPED_MODEL
 from rbm_engine.training.recipe.options import DistortionOptions
 from rbm_engine.training.supervised.distortion import distort
 from rbm_engine.training.supervised.negatives import make_negatives
-from scripts.shipped_model.__main__ import (
-    MNIST_TRAINED_ON,
-    SHAPE,
-    fetch_usps,
-    framed,
-    joined,
-    read_mnist,
-    sources,
-)
+from scripts.shipped_model.__main__ import MNIST_TRAINED_ON, framed, joined, read_mnist, sources
 from service.settings import Settings
+from service.store.built_in.drawn import SHAPE
+from service.store.built_in.usps import fetch_usps
 
 CASES_A_SOURCE = 24_000
 NEGATIVES = 10_000
