@@ -14,11 +14,11 @@ CSV_MEDIA_TYPE = "text/csv"
 # Where the list separator is another, a spreadsheet starts a new cell after a semicolon or a tab.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=\s*[-=+@－＝＋＠])")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
-_COLUMNS = {"labels": "label"} | {
+_COLUMNS = {"labels": "label", "values": "value", "low": "low", "high": "high"} | {
     name: name
     for name in ("confidence", "error", "free_energy", "log_likelihood", "stack_bound", "unfamiliar")
 }
-_BY_CASE = ("ids", "rows", "images", "probabilities", "features", *_COLUMNS)
+_BY_CASE = ("ids", "rows", "images", "probabilities", "features", "intervals", *_COLUMNS)
 _LINES = 500
 
 
@@ -54,6 +54,8 @@ def _columns(reply: dict[str, Any]) -> Iterator[tuple[str, Iterable[Any]]]:
         yield from ((name, [row[name] for row in reply["rows"]]) for name in reply["rows"][0])
     elif "images" in reply:
         yield from _numbered("", reply["images"])
+    if "intervals" in reply:
+        reply["low"], reply["high"] = map(list, zip(*reply["intervals"], strict=True))
     yield from (
         (name, reply[field]) for field, name in _COLUMNS.items() if isinstance(reply.get(field), list)
     )

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field
 
-from rbm_engine.data.dataset import UNLABELLED, Dataset
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.datasets import DatasetFiles, Reading, ReadOptions, dataset_file, read_dataset
 from rbm_engine.files.limits import Limits
-from rbm_engine.training.recipe.statistics import Statistics
-from service.schema import Columns, Gaps, ImageShape, table_columns
+from rbm_engine.training.recipe.statistics import Statistics, strata
+from service.schema import Columns, Gaps, ImageShape, Labelled, table_columns
 from service.serialising import pack_arrays, unpack_arrays
 
 PREVIEW_CLASSES = 40
@@ -27,13 +27,12 @@ class Counts(BaseModel):
     test: int = 0
 
 
-class DatasetSummary(BaseModel):
+class DatasetSummary(Labelled):
     counts: Counts
-    classes: list[int] | list[str]
     width: int = Field(description="Numbers in one case")
     image_shape: ImageShape | None
     columns: Columns = None
-    gaps: Gaps = {}
+    gaps: Gaps = Field(default_factory=dict)
     reading: Reading | None = Field(None, description="How an uploaded file was read")
     credit: str | None = Field(None, description="Who made a built-in data set")
 
@@ -42,6 +41,7 @@ class DatasetSummary(BaseModel):
         return cls(
             counts=Counts(**{name: len(split) for name, split in dataset.splits.items()}),
             classes=dataset.classes,
+            label_kind=dataset.label_kind,
             width=dataset.width,
             image_shape=dataset.image_shape,
             columns=table_columns(dataset.description),
@@ -51,8 +51,8 @@ class DatasetSummary(BaseModel):
 
 
 def dump_outline(dataset: Dataset) -> bytes:
-    outline, labels = Statistics.of(dataset), dataset.train.labels
-    shown = [*np.unique(labels[labels != UNLABELLED])[:PREVIEW_CLASSES], UNLABELLED]
+    outline, labels = Statistics.of(dataset), strata(dataset.train.labels)
+    shown = [*np.unique(labels[labels > 0])[:PREVIEW_CLASSES], 0]
     each = np.clip(PREVIEW_VALUES // (dataset.width * len(shown)), 1, PREVIEW_CASES_PER_CLASS)
     cases = np.concatenate([np.flatnonzero(labels == label)[:each] for label in shown])
     sample = dataset_file.dumps(replace(outline.sample, train=dataset.train.select(cases)))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from rbm_engine.data.columns import Cell, Column
+from rbm_engine.data.dataset import LabelKind
 from rbm_engine.data.inputs import Description, Table
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
@@ -17,6 +18,14 @@ Gaps = Annotated[dict[str, int], Field(description="The empty cells in each colu
 
 def table_columns(description: Description) -> list[Column] | None:
     return list(description.columns) if isinstance(description, Table) else None
+
+
+class Labelled(BaseModel):
+    classes: list[int] | list[str]
+    label_kind: LabelKind | None = Field(
+        default_factory=lambda fields: "class" if fields.get("classes") else None,
+        description="Whether the label is a `class` or a `number`; null if there is none",
+    )
 
 
 class Schema(BaseModel):

@@ -51,6 +51,8 @@ _PANELS = (
     _Panel("Free-energy gap (validation − train)", "free_energy_gap"),
     _Panel("Loss", "validation_loss", "train_loss", logarithmic=True),
     _Panel("Error rate", "validation_error_rate", "train_error_rate", logarithmic=True),
+    _Panel("Mean absolute error", "validation_mean_absolute_error", "train_mean_absolute_error"),
+    _Panel("Autoencoder's error", "validation_reconstruction_squared", "train_reconstruction_squared"),
     _Panel("Update / weight (near 0.001, then fading)", "update_ratio", logarithmic=True),
 )
 

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from rbm_engine.data.dataset import UNLABELLED, Dataset
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.datasets import DatasetFiles, ReadOptions
 from rbm_engine.drawing.grid import labelled_grid
+from rbm_engine.training.recipe.statistics import strata
 from service.api.http.offload import offload, saved
 from service.api.http.openapi import PNG_REPLY
 from service.api.http.replies import png_reply
@@ -93,9 +94,9 @@ def preview_dataset(
 
 
 def _draw(sample: Dataset, scale: int) -> bytes:
-    names, train = {**dict(enumerate(sample.classes)), UNLABELLED: "no label"}, sample.train
+    names, groups = ["no label", *(sample.classes or ["labelled"])], strata(sample.train.labels)
     rows = {
-        str(names[label]): np.nan_to_num(train.inputs[train.labels == label])
-        for label in dict.fromkeys(train.labels)
+        str(names[group]): np.nan_to_num(sample.train.inputs[groups == group])
+        for group in dict.fromkeys(groups)
     }
     return labelled_grid(rows, sample.image_shape, scale)

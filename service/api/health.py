@@ -51,7 +51,7 @@ async def check_ready(request: Request) -> Ready:
     if state_of(request).stopping.is_set():
         raise UnavailableError("The service is shutting down.")
     loaded = await load_model(request, DEFAULT_NAME)
-    if not loaded.model.classifier:
+    if not (loaded.model.classifier or loaded.model.regressor):
         raise UnavailableError(
             "`default` names a model that cannot predict. PUT /v1/aliases/default moves it."
         )

@@ -106,10 +106,10 @@ async def show_job(request: Request, store: StoreDependency, job: CallersJob) ->
 @router.get("/{id}/result", response_model=dict[str, Any], responses=ARRAY_REPLY)
 def download_result(request: Request, store: StoreDependency, job: CallersJob) -> Response:
     """A job's result alone, in any form that the route which queued it can answer in."""
-    main_array = OPERATIONS[job.kind].main_array if job.kind in OPERATIONS else None
-    if accepts_csv(request) and not main_array:
+    main_arrays = OPERATIONS[job.kind].main_arrays if job.kind in OPERATIONS else ()
+    if accepts_csv(request) and not main_arrays:
         return download_result_as_csv(store, job)
-    return result_reply(request, job, main_array)
+    return result_reply(request, job, main_arrays)
 
 
 @router.get("/{id}/result.csv", response_class=Response, responses=CSV_REPLY)

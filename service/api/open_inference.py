@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.errors import InvalidInputError
+from rbm_engine.errors import InvalidInputError, UnsupportedError
 from rbm_engine.model import Model
 from service.api.http import shortcuts
 from service.api.http.bodies import Body, headers_of, receive_body
@@ -35,16 +35,18 @@ from service.api.http.waiting import work_slot
 from service.errors import NotFoundError
 from service.memory import reserve
 from service.operations.cases import Cases
-from service.operations.inference import classify
+from service.operations.inference import predict
 from service.operations.operation import Arrays, Fields, OnCases, RowByRow, Work
 from service.store.cache import LoadedModel
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")
+REGRESSOR_OUTPUTS = ("values", "intervals", "unfamiliar")
 
 
 def outputs_of(model: Model) -> tuple[str, ...]:
-    return (*CLASSIFIER_OUTPUTS, "features") if model.classifier else ("features",)
+    predicted = CLASSIFIER_OUTPUTS if model.classifier else REGRESSOR_OUTPUTS if model.regressor else ()
+    return (*predicted, "features")
 
 
 class Infer(RowByRow, OnCases):
@@ -55,11 +57,15 @@ class Infer(RowByRow, OnCases):
     outputs: tuple[str, ...]
 
     def reply_width(self, model: Model) -> int:
-        widths = {"probabilities": len(model.classes), "features": model.rbms[-1].hidden_units}
+        widths = {
+            "probabilities": len(model.classes),
+            "intervals": 2,
+            "features": model.rbms[-1].hidden_units,
+        }
         return sum(widths.get(name, 1) for name in self.outputs)
 
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
-        arrays = {} if self.outputs == ("features",) else classify(loaded, inputs)
+        arrays = {} if self.outputs == ("features",) else predict(loaded, inputs)
         if "features" in self.outputs:
             arrays["features"] = loaded.model.encode(inputs)
         return arrays
@@ -77,6 +83,8 @@ def _read(request: Request, loaded: LoadedModel, body: Body) -> tuple[InferenceR
     asked = read_request(body.data[:length], model.description, store.settings)
     array = read_inputs(asked, memoryview(body.data)[length:], model.description)
     outputs = list(dict.fromkeys(output.name for output in asked.outputs or ())) or outputs_of(model)
+    if lacking := [name for name in outputs if name not in outputs_of(model)]:
+        raise UnsupportedError(f"This model has no {lacking[0]}; ask for {', '.join(outputs_of(model))}.")
     scale = {name: asked.parameter(name) for name in OnCases.model_fields}
     operation = read_options(Infer, {"outputs": outputs, **scale})
     cases = Cases(as_batch(array, "images", operation, model, store.settings))
@@ -157,7 +165,7 @@ _BINARY_REPLY: Replies = {200: {"content": {"application/octet-stream": {}}}}
     openapi_extra=_NAMED | _BODY,
 )
 async def infer(request: Request) -> Response:
-    """Classify or encode the tensor `images`, sent as JSON or in the binary extension's form."""
+    """Predict from or encode the tensor `images`, sent as JSON or in the binary extension's form."""
     loaded = await _version_of(request)
     body = await receive_body(request, store_of(request).settings)
     # A table's columns are matched to the model's cell by cell, which is too slow for the event loop.
@@ -187,6 +195,8 @@ async def describe_model(request: Request) -> ModelMetadata:
         "labels": (datatype_of(loaded.labels.dtype), [-1]),
         "confidence": (real, [-1]),
         "probabilities": (real, [-1, len(model.classes)]),
+        "values": ("FP64", [-1]),
+        "intervals": ("FP64", [-1, 2]),
         "unfamiliar": ("BOOL", [-1]),
         "features": (real, [-1, model.rbms[-1].hidden_units]),
     }

@@ -39,7 +39,7 @@ def _add_route(kind: type[Operation]) -> None:
             reply = await shortcuts.on_the_loop(_answer_with_others, request, row_by_row, loaded, body)
             if reply:
                 return reply
-        return await answer_or_accept(request, partial(_begin, request, kind, loaded, body), kind.main_array)
+        return await answer_or_accept(request, partial(_begin, request, kind, loaded, body), kind.main_arrays)
 
     router.add_api_route(
         f"/{kind.path()}",
@@ -90,7 +90,7 @@ async def _answer_with_others(
 def _reply(request: Request, operation: Operation, fields: Fields, work: Work) -> Response:
     if not wants_array(request):
         fields = operation.with_cells(fields, work)
-    return write_reply(request, fields, operation.main_array)
+    return write_reply(request, fields, operation.main_arrays)
 
 
 class SamplesQuery(SampleOptions, ScaleQuery):

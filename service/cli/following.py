@@ -150,7 +150,7 @@ def print_log_z(result: Record) -> None:
 
 
 def format_metric(name: str, value: float) -> str:
-    return f"{value:.2%}" if name == "error_rate" else f"{value:.6f}"
+    return f"{value:.2%}" if name.endswith(("error_rate", "coverage")) else f"{value:.6f}"
 
 
 def _print_result(job: Record, result: Record) -> None:
@@ -179,9 +179,9 @@ def _print_training(result: Record, name: str | None) -> None:
     named = f", named {name}," if name else ""
     print_line(f"Trained {result['model']}{named} in {result['seconds']:.1f} s.")
     splits = {split: metrics for split in SPLITS if (metrics := result["metrics"].get(split))}
-    columns = list(next(iter(splits.values()), ()))
+    columns = list(dict.fromkeys(name for metrics in splits.values() for name in metrics))
     rows = [
-        [split, *(format_metric(column, metrics[column]) for column in columns)]
+        [split, *(format_metric(name, metrics[name]) if name in metrics else "" for name in columns)]
         for split, metrics in splits.items()
     ]
     print_table([["SPLIT", *map(str.upper, columns)], *rows])

@@ -60,10 +60,11 @@ def predict(
     read: Read = None,
     as_json: AsJson = False,
 ) -> None:
-    """Classify images: a line for each, with its file, label and confidence.
+    """Predict labels: a line for each image, with its file, label and confidence.
 
-    A line ends in "unfamiliar" if the image is unlike the training data. A bad file does not stop the rest.
-    A table's model takes one table, and answers in CSV.
+    A label that is a number comes with the two ends of its 90% interval. A line ends in "unfamiliar" if the
+    image is unlike the training data. A bad file does not stop the rest. A table's model takes one table,
+    and answers in CSV.
     """
     outcomes = _ask(model, "predict", files, given(pixel_range=pixel_range), read)
     _report(outcomes, _prediction, _prediction_cells, as_json)
@@ -170,6 +171,9 @@ def _report(
 
 
 def _prediction(reply: Record, row: int) -> Record:
+    if "values" in reply:
+        value, interval = reply["values"][row], reply["intervals"][row]
+        return {"value": value, "interval": interval, "unfamiliar": reply["unfamiliar"][row]}
     return {
         "label": reply["labels"][row],
         "confidence": reply["confidence"][row],
@@ -180,6 +184,8 @@ def _prediction(reply: Record, row: int) -> Record:
 
 def _prediction_cells(record: Record) -> list[object]:
     doubt = ["unfamiliar"] if record["unfamiliar"] else []
+    if "value" in record:
+        return [*(f"{number:.7g}" for number in (record["value"], *record["interval"])), *doubt]
     return [record["label"], f"{record['confidence']:.3f}", *doubt]
 
 
@@ -247,7 +253,7 @@ class Sender:
                 yield from self._send(batch[: len(batch) // 2])
                 yield from self._send(batch[len(batch) // 2 :])
             return
-        count = len(reply.get("labels") or reply.get("readings") or reply["features"])
+        count = len(reply.get("unfamiliar") or reply.get("readings") or reply["features"])
         if count == len(files):
             yield from (Answer(file, None, reply, row) for row, file in enumerate(files))
         else:

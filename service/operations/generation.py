@@ -26,7 +26,7 @@ class Sample(OnCases, SampleOptions):
     kind = "sample"
     takes = Takes.CASES_OR_NOTHING
     reply = Images
-    main_array = "images"
+    main_arrays = ("images",)
 
     def cost(self, work: Work) -> float:
         chains, model = self._chains(work), work.model
@@ -66,7 +66,7 @@ class Inpaint(OnCases):
     kind = "inpaint"
     takes = Takes.CASES_WITH_GAPS
     reply = Images
-    main_array = "images"
+    main_arrays = ("images",)
 
     def cost(self, work: Work) -> float:
         model, given = work.model, work.cases.values

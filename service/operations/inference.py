@@ -3,7 +3,7 @@
 from typing import Any
 
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, RootModel
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
@@ -36,30 +36,44 @@ class Predictions(Images):
     unfamiliar: list[bool] = Field(description="True for an image unlike the training data: doubt its label")
 
 
+class Values(Images):
+    values: list[float] = Field(description="The expected value of the label")
+    intervals: Rows = Field(description="The two ends of a range that should hold the label 90% of the time")
+    unfamiliar: list[bool] = Field(description="True for a case unlike the training data: doubt its value")
+
+
+class PredictionsOrValues(RootModel[Predictions | Values]):
+    """`Values` if the model's label is a number."""
+
+
 class Predict(RowByRow, OnCases):
-    """Classify images or a table's rows. As .npy, the reply is the probabilities."""
+    """The label of each image or row: a class, or a number. As .npy, the probabilities or the values."""
 
     kind = "predict"
-    reply = Predictions
-    main_array = "probabilities"
+    reply = PredictionsOrValues
+    main_arrays = ("probabilities", "values")
 
     return_images: bool = Field(False, description="Add the images as the model saw them")
 
     def reply_width(self, model: Model) -> int:
-        return len(model.classes) + 3 + self.return_images * model.width
+        return max(len(model.classes), 1) + 3 + self.return_images * model.width
 
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
-        arrays = classify(loaded, inputs)
+        arrays = predict(loaded, inputs)
         return arrays | {"images": inputs} if self.return_images else arrays
 
     def finish(self, loaded: LoadedModel, arrays: Arrays) -> Fields:
+        if loaded.model.regressor:
+            return {"model": loaded.id, **arrays}
         return {"model": loaded.id, "classes": loaded.model.classes, **arrays}
 
     def with_cells(self, fields: Fields, work: Work) -> Fields:
         return work.cases.with_cells(fields, work.model.description, keep_unknown=True)
 
 
-def classify(loaded: LoadedModel, inputs: Floats) -> Arrays:
+def predict(loaded: LoadedModel, inputs: Floats) -> Arrays:
+    if loaded.model.regressor:
+        return loaded.model.regress(inputs)._asdict()
     indices, confidence, probabilities, unfamiliar = loaded.model.predict(inputs)
     return {
         "labels": loaded.labels[indices],
@@ -74,11 +88,11 @@ class Features(CaseReply):
 
 
 class Encode(RowByRow, OnCases, AtLayer):
-    """The hidden activities of the RBM stack."""
+    """The hidden activities of the RBM stack, or an autoencoder's code."""
 
     kind = "encode"
     reply = Features
-    main_array = "features"
+    main_arrays = ("features",)
 
     sample: bool = Field(False, description="Give sampled states, not probabilities")
     seed: Seed | None = None
@@ -104,7 +118,7 @@ class Decode(RowByRow, AtLayer):
     kind = "decode"
     takes = Takes.FEATURES
     reply = Images
-    main_array = "images"
+    main_arrays = ("images",)
 
     def as_rows(self, array: NDArray[Any], model: Model) -> NDArray[Any]:
         return as_rows(array, "features", self.top(model).hidden_units, None)
@@ -125,7 +139,7 @@ class Reconstruct(RowByRow, OnCases, AtLayer):
 
     kind = "reconstruct"
     reply = Reconstructions
-    main_array = "images"
+    main_arrays = ("images",)
 
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
         with borrowed(12 * inputs.size):  # for the differences

@@ -65,8 +65,8 @@ class Operation(Schema):
     """The name of its jobs and, with dashes, of its route."""
     takes: ClassVar[Takes] = Takes.NOTHING
     reply: ClassVar[type[BaseModel]]
-    main_array: ClassVar[str | None] = None
-    """The field that a .npy reply holds."""
+    main_arrays: ClassVar[tuple[str, ...]] = ()
+    """A .npy reply holds the first of these fields that there is."""
     needs_api_key: ClassVar[bool] = False
     """Whether it is closed to the inference key."""
 

@@ -6,12 +6,18 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from rbm_engine.core.arrays import Floats, chunks
+from rbm_engine.core.arrays import Floats, chunks, map_chunks
 from rbm_engine.core.partition import choose_method
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError, UnsupportedError
 from rbm_engine.model import Model, inpainting, scoring
-from rbm_engine.model.evaluation import ClassEvaluation, Coverage, error_against_coverage, evaluate
+from rbm_engine.model.evaluation import (
+    ClassEvaluation,
+    Coverage,
+    error_against_coverage,
+    evaluate,
+    with_labels_of,
+)
 from service.memory import reserve
 from service.operations.operation import Fields, OnCases, Operation, Work
 from service.operations.partition import LogZReply, ModelLogZ
@@ -76,7 +82,7 @@ class Score(OnCases, Likelihood):
 
     kind = "score"
     reply = Scores
-    main_array = "log_likelihood"
+    main_arrays = ("log_likelihood",)
 
     def reply_width(self, model: Model) -> int:
         return 4
@@ -98,10 +104,17 @@ class Evaluation(Reply):
     split: str
     count: int = Field(description="Cases in the split")
     classes: list[int] | list[str]
-    loss: float | None = Field(None, description="Mean cross-entropy; null with no classifier or no labels")
+    loss: float | None = Field(None, description="Mean −log p(label); null if there is no label to predict")
     error_rate: float | None = None
-    balanced_error_rate: float | None = None
-    auc: float | None = None
+    balanced_error_rate: float | None = Field(None, description="The mean of `class_error_rates`")
+    auc: float | None = Field(None, description="Area under the ROC curve of each class, averaged")
+    mean_absolute_error: float | None = Field(None, description="For a label that is a number")
+    root_mean_squared_error: float | None = None
+    r_squared: float | None = Field(None, description="The share of the label's variance that is explained")
+    interval_coverage: float | None = Field(None, description="The share of labels inside their intervals")
+    reconstruction_squared: float | None = Field(
+        None, description="The mean `error` of `reconstruct`, for a model that predicts no label"
+    )
     confusion_matrix: list[list[int]] | None = Field(None, description="A row for each true class")
     class_error_rates: list[float | None] | None = None
     coverage: list[Coverage] | None = Field(None, description="Error against coverage, for each threshold")
@@ -112,7 +125,7 @@ class Evaluation(Reply):
 
 
 class Evaluate(Operation, Likelihood):
-    """Loss, error rate, confusion matrix and mean log-likelihood on one split of a data set."""
+    """The model's errors and mean log-likelihood on one split of a data set."""
 
     kind = "evaluate"
     reply = Evaluation
@@ -158,18 +171,21 @@ class Evaluate(Operation, Likelihood):
 
 
 def _adapted(dataset: Dataset, model: Model) -> Dataset:
-    dataset = model.adapt(dataset)
-    return dataset.with_classes(model.classes) if model.classifier else dataset
+    return with_labels_of(model, model.adapt(dataset))
 
 
 def _errors(work: Work, split: Split) -> Fields:
-    if work.model.classifier is None or not len(split.labelled()):
+    model, report = work.model, partial(work.report, "predicting")
+    if not (model.classifier or model.regressor):
+        errors = map_chunks(lambda cases: model.reconstruct(cases).error, split.inputs, report)
+        return {"reconstruction_squared": errors.mean()}
+    if not len(split.labelled()):
         return {}
-    found = evaluate(work.model, split, partial(work.report, "classifying"))
-    assert isinstance(found, ClassEvaluation)
+    if not isinstance(found := evaluate(model, split, report), ClassEvaluation):
+        return found.scores
     return {
         **found.scores,
         "confusion_matrix": found.confusion_matrix.tolist(),
         "class_error_rates": found.class_error_rates,
-        "coverage": error_against_coverage(work.model, split),
+        "coverage": error_against_coverage(model, split),
     }

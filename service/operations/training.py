@@ -69,7 +69,7 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     start_from = store.cache.get(model_id).model if model_id else None
     request = _pinned(request, dataset_ids, model_id)
     first, job_cost, memory = _planned(request, outline, start_from)
-    check_name(request.name, can_predict=first.classifier is not None)
+    check_name(request.name, can_predict=bool(first.classifier) and not first.is_autoencoder)
     # Workers started beside this process have the same share of memory as it has.
     if store.settings.workers and job_cost <= store.settings.max_job_cost:
         store.budget.check(memory)

@@ -19,7 +19,16 @@ from rbm_engine.model import Model
 from rbm_engine.shipped import SHIPPED_MODEL
 from service.errors import ConflictError, DamagedFileError, not_found
 from service.memory import reserve
-from service.schema import ID_PATTERN, Columns, ImageShape, Schema, is_reference, new_id, table_columns
+from service.schema import (
+    ID_PATTERN,
+    Columns,
+    ImageShape,
+    Labelled,
+    Schema,
+    is_reference,
+    new_id,
+    table_columns,
+)
 from service.store.aliases import AliasStore, Cause, check_name, check_removable
 from service.store.built_in import BUILT_INS
 from service.store.database import Database, Page, PageQuery, fetch_page
@@ -42,18 +51,15 @@ class ModelQuery(PageQuery):
     description: Description | None = Field(None, description="Only those whose description has this text")
 
 
-class ModelSummary(BaseModel):
+class ModelSummary(Labelled):
     width: int = Field(description="Numbers in one input")
     image_shape: ImageShape | None
     columns: Columns = None
     hidden_units: list[int]
-    classes: list[int] | list[str]
     datasets: list[str] | None = Field(None, description="The ids of the data that it learnt from, if known")
     parent: str | None = Field(None, description="The id of the model that it started from, if known")
     request: dict[str, Any] = Field(description="The training request, with every default filled in")
-    metrics: dict[str, Any] = Field(
-        description="`loss` and `error_rate` on each split, any `gaps` and warnings"
-    )
+    metrics: dict[str, Any] = Field(description="The errors on each split, any `gaps` and warnings")
 
     @classmethod
     def of(cls, model: Model) -> "ModelSummary":
@@ -65,6 +71,7 @@ class ModelSummary(BaseModel):
             columns=table_columns(model.description),
             hidden_units=[rbm.hidden_units for rbm in model.rbms],
             classes=model.classes,
+            label_kind="number" if model.regressor else "class" if model.classifier else None,
             datasets=datasets if all(map(_is_id, datasets)) else None,
             parent=parent if _is_id(parent) else None,
             request=model.request,
@@ -143,7 +150,7 @@ class ModelStore:
     def add(self, data: bytes, name: str | None, notes: Notes) -> str:
         """Check and store a model file, and return its id."""
         summary, model_id = ModelSummary.of(_unpack(data)), new_id("model")
-        check_name(name, can_predict=bool(summary.classes))
+        check_name(name, can_predict=bool(summary.label_kind))
         with self._files.adding({model_key(model_id): data}) as connection:
             self.record(connection, model_id, summary, notes, name, "import")
         return model_id

@@ -14,6 +14,7 @@ from service.memory import borrowed, reserve
 from service.serialising import (
     JSON_BYTES_PER_NUMBER,
     MEMORY_PER_JSON_BYTE,
+    first_of,
     pack_arrays,
     to_json,
     to_npy,
@@ -67,8 +68,8 @@ class ResultStore:
     def csv(self, job: Job) -> bytes:
         return self._form(job, "csv", to_csv)
 
-    def npy(self, job: Job, main_array: str) -> bytes:
-        return self._form(job, "npy", lambda fields: to_npy(_numbers(fields.get(main_array))))
+    def npy(self, job: Job, main_arrays: tuple[str, ...]) -> bytes:
+        return self._form(job, "npy", lambda fields: to_npy(_numbers(first_of(fields, main_arrays))))
 
     def heading(self, job: Job) -> Mapping[str, Any]:
         """At least the fields that go in the headers of a table or an array."""

@@ -163,7 +163,7 @@ def request_of(kind: type[Operation]) -> dict[str, Any]:
 
 
 def replies_of(kind: type[Operation]) -> Replies:
-    return JOB_REPLY | (ARRAY_REPLY if kind.main_array else {})
+    return JOB_REPLY | (ARRAY_REPLY if kind.main_arrays else {})
 
 
 def _options(options: type[BaseModel]) -> dict[str, Any]:

@@ -16,7 +16,14 @@ from service.csv_replies import CSV_MEDIA_TYPE, to_csv
 from service.limits import Limits
 from service.memory import reserve
 from service.operations.operation import Operation, Work
-from service.serialising import JSON_BYTES_PER_NUMBER, NUMBERS_PER_CHUNK, to_json, to_json_in_chunks, to_npy
+from service.serialising import (
+    JSON_BYTES_PER_NUMBER,
+    NUMBERS_PER_CHUNK,
+    first_of,
+    to_json,
+    to_json_in_chunks,
+    to_npy,
+)
 from service.store.jobs import Job
 
 JSON_MEDIA_TYPE = "application/json"
@@ -67,28 +74,28 @@ def _preferred(accept: bytes) -> str:
     return max(ranks, key=ranks.__getitem__, default=JSON_MEDIA_TYPE)
 
 
-def write_reply(request: Request, fields: Mapping[str, Any], main_array: str | None) -> Response:
-    """`fields` as JSON or CSV, or only the `main_array` if the caller asks for .npy."""
+def write_reply(request: Request, fields: Mapping[str, Any], main_arrays: tuple[str, ...]) -> Response:
+    """`fields` as JSON or CSV, or only its main array if the caller asks for .npy."""
     numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
-    if main_array is None or wants_json(request):
+    if not main_arrays or wants_json(request):
         numbers += len(fields["rows"]) * len(fields["rows"][0]) if "rows" in fields else 0
         return JSONReply(checked_json(fields, numbers, store_of(request).settings))
     if accepts_csv(request):
         reserve(MEMORY_PER_JSON_NUMBER * numbers)
         return Response(to_csv(fields), headers=_headers(fields), media_type=CSV_MEDIA_TYPE)
-    reserve(fields[main_array].nbytes)
-    return Response(to_npy(fields[main_array]), headers=_headers(fields), media_type=NPY_MEDIA_TYPE)
+    reserve((array := first_of(fields, main_arrays)).nbytes)
+    return Response(to_npy(array), headers=_headers(fields), media_type=NPY_MEDIA_TYPE)
 
 
-def result_reply(request: Request, job: Job, main_array: str | None) -> Response:
+def result_reply(request: Request, job: Job, main_arrays: tuple[str, ...]) -> Response:
     """A job's result, as `write_reply` would have given it."""
     results = store_of(request).results
-    if main_array is None or wants_json(request):
+    if not main_arrays or wants_json(request):
         return JSONReply(results.json(job))
     headers = _headers(results.heading(job))
     if accepts_csv(request):
         return Response(results.csv(job), headers=headers, media_type=CSV_MEDIA_TYPE)
-    return Response(results.npy(job, main_array), headers=headers, media_type=NPY_MEDIA_TYPE)
+    return Response(results.npy(job, main_arrays), headers=headers, media_type=NPY_MEDIA_TYPE)
 
 
 def _headers(fields: Mapping[str, Any]) -> dict[str, str]:

@@ -23,7 +23,9 @@ from service.memory import reserve
 
 BYTES_PER_TEXT = 200
 
-OutputName: TypeAlias = Literal["labels", "confidence", "probabilities", "unfamiliar", "features"]
+OutputName: TypeAlias = Literal[
+    "labels", "confidence", "probabilities", "values", "intervals", "unfamiliar", "features"
+]
 
 
 class InputTensor(BaseModel):

@@ -55,7 +55,7 @@ def submit(request: Request, spec: JobSpec, cost: float) -> Job:
 
 
 async def answer_or_accept(
-    request: Request, begin: Callable[[], Response | Job], main_array: str | None
+    request: Request, begin: Callable[[], Response | Job], main_arrays: tuple[str, ...]
 ) -> Response:
     """`begin` runs on a thread. If the job that it queues ends in time, the reply is that job's result."""
     outcome = await offload(begin)
@@ -72,7 +72,7 @@ async def answer_or_accept(
         return accepted(job)
     if job.status != "succeeded":
         raise with_members(JobFailedError(job.error or "The job was cancelled."), job=job.id)
-    return await offload(lambda: result_reply(request, job, main_array))
+    return await offload(lambda: result_reply(request, job, main_arrays))
 
 
 def accepted(job: Job) -> Response:

@@ -124,7 +124,7 @@ def test_an_option_of_null_changes_nothing(api, table_model, cell):
 
 
 def test_work_stops_when_its_caller_leaves(api, monkeypatch):
-    began, chunks, classify = threading.Event(), [], inference.classify
+    began, chunks, classify = threading.Event(), [], inference.predict
 
     def slowly(loaded, inputs):
         began.set()
@@ -148,7 +148,7 @@ def test_work_stops_when_its_caller_leaves(api, monkeypatch):
         }
         await api.app(scope, receive, pytest.fail)
 
-    monkeypatch.setattr(inference, "classify", slowly)
+    monkeypatch.setattr(inference, "predict", slowly)
     asyncio.run(ask_and_leave())
     assert 1 <= len(chunks) < 40
 
