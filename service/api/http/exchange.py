@@ -11,7 +11,6 @@ from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope, Send
 
 from service.api.http.offload import offload
-from service.api.http.protocol import send_at_once
 from service.errors import UnsupportedMediaError
 from service.memory import Claim, memory_in_use, reserve
 from service.store import Store
@@ -85,10 +84,11 @@ class Exchange:
             return self._send_and_drain(message)
         return self._send(message)
 
-    def send_json(self, body: bytes) -> bool:
-        """Whether this quicker way was open."""
+    def send_json(self, scope: Scope, body: bytes) -> bool:
+        """Whether this quicker way, which only our own protocol offers, was open."""
         headers = b"content-type: application/json\r\nx-request-id: %b\r\n" % self._id
-        if len(body) <= UNCOUNTED_BYTES and send_at_once(self._send, headers, body):
+        send_at_once = scope.get("state", {}).get("send_at_once")
+        if send_at_once and len(body) <= UNCOUNTED_BYTES and send_at_once(self._send, headers, body):
             self.status = 200
         return bool(self.status)
 

@@ -73,7 +73,7 @@ class Gate:
             except ANSWERABLE as error:
                 app = problem_for(scope, error)
                 drop_frames(error)
-            if not (type(app) is JSONReply and exchange.send_json(app.body)):
+            if not (type(app) is JSONReply and exchange.send_json(scope, app.body)):
                 await app(scope, exchange.receive, exchange.send)
         except (ClientDisconnect, CallerLeftError) as error:
             drop_frames(error)

@@ -1,8 +1,8 @@
 """uvicorn's HTTP protocol, made safe to leave unattended, with a shortcut for small replies.
 
 It drops stalled clients, and keeps the body of a request that offers an upgrade, as Java's client and
-`curl --http2` do. A request's state gains `requests`, the tasks of all those in progress. The app runs
-without any of this.
+`curl --http2` do. A request's state gains `send_at_once`, and `requests`: the tasks of all those in
+progress. The app also runs without any of this.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.app_state = self.app_state | {"requests": self.tasks}
+        self.app_state = self.app_state | {"requests": self.tasks, "send_at_once": send_at_once}
         self._received = self._head_size = 0
         self._watch(self.client_timeout_seconds, None, 0)
 
