@@ -1,4 +1,4 @@
-# Any base works that has Python 3.11 or later, with its venv module, as `python3`.
+# Any base works that has Python 3.11 to 3.14, with its venv module, as `python3`.
 ARG BASE=python:3.12-slim
 
 # hadolint ignore=DL3006
@@ -15,9 +15,8 @@ RUN /opt/rbm/bin/pip install --no-cache-dir --no-deps . && /opt/rbm/bin/pip chec
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-log-init rbm && install -d -o rbm -g rbm /data
 COPY --from=build /opt/rbm /opt/rbm
-# By default Numba and Matplotlib keep their caches where this user cannot write.
+# By default Numba keeps its cache where this user cannot write.
 ENV PATH=/opt/rbm/bin:$PATH \
-    MPLCONFIGDIR=/tmp/matplotlib \
     NUMBA_CACHE_DIR=/tmp/numba \
     PYTHONUNBUFFERED=1 \
     RBM_DATA_DIR=/data \

@@ -1,15 +1,14 @@
 """Training curves: a chart for each quantity that a model's history records."""
 
-import io
 import math
-import threading
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from rbm_engine.drawing.canvas import caption, check_size
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from rbm_engine.core.arrays import Floats
+from rbm_engine.drawing.canvas import caption, check_size, png
 
 History: TypeAlias = list[dict[str, Any]]
 Points: TypeAlias = list[tuple[float, float]]
@@ -17,12 +16,12 @@ Points: TypeAlias = list[tuple[float, float]]
 WIDTH, HEIGHT = 380, 250
 """Of one chart, in pixels."""
 
-_DPI = 100
 _COLUMNS = 3
-_PLOT_AREA = (0.15, 0.17, 0.81, 0.69)  # left, bottom, width and height, as parts of a chart
+_LEFT, _TOP, _RIGHT, _BOTTOM = 58, 36, WIDTH - 16, HEIGHT - 40
+_OVERSAMPLING = 3
+"""Pillow does not smooth lines, so a chart is drawn larger and then reduced."""
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
 _LARGEST_VALUE = 1e30
-_MATPLOTLIB = threading.Lock()  # its figures share fonts and caches
 
 
 class _Panel(NamedTuple):
@@ -44,11 +43,20 @@ class _Chart(NamedTuple):
     logarithmic: bool = False
 
 
+class _Axis(NamedTuple):
+    ticks: Floats
+    start: int
+    end: int
+
+    def place(self, values: Floats) -> Floats:
+        return np.interp(values, self.ticks[[0, -1]], (self.start, self.end))
+
+
 _PANELS = (
     _Panel("Log-likelihood", "validation_log_likelihood", "train_log_likelihood"),
     _Panel("Reconstruction error (squared, per unit)", "reconstruction_squared"),
     _Panel("Pseudo-log-likelihood", "pseudo_likelihood"),
-    _Panel("Free-energy gap (validation − train)", "free_energy_gap"),
+    _Panel("Free-energy gap (validation - train)", "free_energy_gap"),
     _Panel("Loss", "validation_loss", "train_loss", logarithmic=True),
     _Panel("Error rate", "validation_error_rate", "train_error_rate", logarithmic=True),
     _Panel("Mean absolute error", "validation_mean_absolute_error", "train_mean_absolute_error"),
@@ -59,51 +67,57 @@ _PANELS = (
 
 def training_curves(history: History, scale: int = 1) -> bytes:
     """Quantities that were not recorded get no chart."""
-    from matplotlib.figure import Figure
-
     charts = [chart for panel in _PANELS if (chart := _chart(panel, history)).lines]
     charts = charts or [_Chart("No training history", [])]
     rows = math.ceil(len(charts) / _COLUMNS)
     columns = math.ceil(len(charts) / rows)
     check_size(columns * WIDTH, rows * HEIGHT, scale)
-    left, bottom, width, height = _PLOT_AREA
-    buffer = io.BytesIO()
-    with _MATPLOTLIB:
-        figure = Figure((columns * WIDTH / _DPI, rows * HEIGHT / _DPI), _DPI * scale, facecolor="white")
-        for index, chart in enumerate(charts):
-            row, column = divmod(index, columns)
-            corner = (column + left) / columns, (rows - 1 - row + bottom) / rows
-            _draw(chart, figure.add_axes((*corner, width / columns, height / rows)))
-        figure.savefig(buffer, format="png", dpi="figure", metadata={"Software": None})
-    return buffer.getvalue()
+    picture = Image.new("RGB", (columns * WIDTH * scale, rows * HEIGHT * scale), "white")
+    for index, chart in enumerate(charts):
+        row, column = divmod(index, columns)
+        drawn = _draw(chart, _OVERSAMPLING * scale).reduce(_OVERSAMPLING)
+        picture.paste(drawn, (column * drawn.width, row * drawn.height))
+    return png(picture)
 
 
-def _draw(chart: _Chart, axes: "Axes") -> None:
-    from matplotlib.ticker import LogLocator, MaxNLocator
+def _draw(chart: _Chart, zoom: int) -> Image.Image:
+    picture = Image.new("RGB", (WIDTH * zoom, HEIGHT * zoom), "white")
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11 * zoom)
 
-    axes.set_title(chart.title, loc="left", fontsize=9, y=1, pad=8)
+    def write(x: float, y: float, text: str, anchor: str, colour: str = "#333333") -> None:
+        pen.text((x * zoom, y * zoom), text, colour, font, anchor)
+
+    write(_LEFT, _TOP - 14, chart.title, "ls")
     if not (lines := chart.lines[: len(_COLOURS)]):
-        axes.set_axis_off()
-        return
-    for line in lines:
-        colour = _COLOURS[line.colour % len(_COLOURS)]
-        axes.plot(*zip(*line.points, strict=True), color=colour, marker="o", markersize=3, markevery=[-1])
-    values = [value for line in lines for _, value in line.points]
-    if chart.logarithmic and 1 / _LARGEST_VALUE < min(values) < max(values) / 10:
-        axes.set_yscale("log")
-        if max(values) < 300 * min(values):
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.minorticks_off()
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=(1, 2, 5, 10)))
-    axes.yaxis.set_major_formatter(lambda value, _: f"{value:.5g}")
-    axes.set_xlabel("epoch", fontsize=8)
-    axes.tick_params(labelsize=8, length=0)
-    axes.grid(axis="y", color="#e4e7eb")
-    axes.spines[["left", "right", "top"]].set_visible(False)
-    names = [caption(line.name) for line in lines]
-    legend = axes.legend(axes.lines, names, loc="best", fontsize=7, edgecolor="none")
-    for text in legend.get_texts():
-        text.set_parse_math(False)  # a stage's name comes from the model's file
+        return picture
+    epochs, values = np.array([point for line in lines for point in line.points], float).T
+    is_logarithmic = chart.logarithmic and 1 / _LARGEST_VALUE < values.min() < values.max() / 10
+    across, up = _Axis(_ticks(epochs, 1), _LEFT, _RIGHT), _Axis(_ticks(values), _BOTTOM, _TOP)
+    if is_logarithmic:
+        up = _Axis(_ticks(np.log10(values), 1), _BOTTOM, _TOP)
+    for tick, y in zip(up.ticks, up.place(up.ticks), strict=True):
+        pen.line((_LEFT * zoom, y * zoom, _RIGHT * zoom, y * zoom), "#e4e7eb", zoom)
+        write(_LEFT - 6, y, f"{10**tick if is_logarithmic else tick:.5g}", "rm")
+    for tick, x in zip(across.ticks, across.place(across.ticks), strict=True):
+        write(x, _BOTTOM + 6, f"{tick:.5g}", "mt")
+    write((_LEFT + _RIGHT) / 2, _BOTTOM + 21, "epoch", "mt")
+    for place, line in enumerate(lines):
+        colour, (xs, ys) = _COLOURS[line.colour % len(_COLOURS)], np.array(line.points, float).T
+        path = zoom * np.column_stack([across.place(xs), up.place(np.log10(ys) if is_logarithmic else ys)])
+        pen.line(path.ravel().tolist(), colour, round(1.5 * zoom))
+        pen.circle(path[-1].tolist(), 2.5 * zoom, colour)
+        write(_RIGHT, _TOP + 4 + 13 * place, caption(line.name), "rt", colour)
+    return picture
+
+
+def _ticks(values: Floats, least_step: float = 1 / _LARGEST_VALUE) -> Floats:
+    """A few round numbers, evenly spaced, that span the values."""
+    low, high = values.min(), values.max()
+    rough = max((high - low) / 5, abs(high) / 1000, least_step)
+    decade = 10.0 ** math.floor(math.log10(rough))
+    step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= rough)
+    first = math.floor(low / step)
+    return step * np.arange(first, max(math.ceil(high / step), first + 1) + 1)
 
 
 def _chart(panel: _Panel, history: History) -> _Chart:

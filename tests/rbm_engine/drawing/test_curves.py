@@ -1,8 +1,4 @@
 import io
-import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -53,19 +49,3 @@ def test_the_size_is_bounded():
 )
 def test_a_stages_name_stays_text(stage):
     assert draw(stage=stage, update_ratio=[1, 2]) != draw(stage="", update_ratio=[1, 2])
-
-
-def test_threads_draw_the_same_picture():
-    with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(lambda _: draw(train_loss=[3, 2, 1]).tobytes(), range(8)))) == 1
-
-
-def test_matplotlib_is_imported_late_and_needs_no_home(tmp_path):
-    script = """
-import sys
-from rbm_engine.drawing.curves import training_curves
-assert "matplotlib" not in sys.modules
-assert training_curves([]).startswith(b"\\x89PNG")
-assert "matplotlib.pyplot" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], env={"HOME": os.devnull, "TMPDIR": tmp_path}, check=True)
