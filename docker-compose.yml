@@ -27,6 +27,7 @@ services:
     environment:
       <<: *shared-settings
       RBM_WORKERS: ${RBM_POSTGRES_PASSWORD:+0}
+      RBM_MAX_MEMORY_BYTES: ${RBM_POSTGRES_PASSWORD:+4294967296} # beside workers, the host is not all its own
       RBM_API_KEY: ${RBM_API_KEY:-}
       # Only this machine and this network's containers can reach it. Set a key before publishing it further.
       RBM_ALLOW_UNAUTHENTICATED: "true"
@@ -38,6 +39,7 @@ services:
     <<: *rbm
     profiles: [cluster]
     command: [worker]
+    mem_limit: ${RBM_WORKER_MEMORY:-4g} # or each worker would count on all the host's memory
     environment: *shared-settings
     healthcheck: { disable: true } # it serves no HTTP; the API's /health counts the living workers
     depends_on:

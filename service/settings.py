@@ -47,9 +47,9 @@ def _ignore_service_link(port: object) -> object:
 def _webhook_key(secret: SecretStr | None) -> bytes:
     text = secret.get_secret_value().removeprefix("whsec_") if secret else ""
     with suppress(ValueError):
-        if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
+        if len(key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True)) >= 24:
             return key
-    raise ValueError("must be whsec_ and a key in base64: whsec_$(openssl rand -base64 32)")
+    raise ValueError("must be whsec_ and 24 bytes or more in base64: whsec_$(openssl rand -base64 32)")
 
 
 DatabaseUrl = Annotated[

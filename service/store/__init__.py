@@ -52,6 +52,7 @@ def open_store(settings: Settings) -> Store:
             store.queue.migrate()
             store.datasets.list_built_ins()
             store.models.install_shipped_model()
+            store.database.keep_reserve()
             return store
         except UnavailableError:
             if time.monotonic() > deadline:

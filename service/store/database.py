@@ -1,9 +1,11 @@
 """Connecting, migrating and paging. All that differs between SQLite and PostgreSQL is here."""
 
+import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -26,6 +28,8 @@ log = structlog.get_logger()
 MIGRATION_LOCK = 0x52424D  # "RBM"
 UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
 READ_ONLY_TRANSACTION = "25006"
+RESERVE_BYTES = 2**20
+"""Deleting a row writes to SQLite's log, so this much of the disk is held back for the day that it fills."""
 POSTGRES_ARGUMENTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000}
 
 
@@ -40,6 +44,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
+        self._reserve = Path(f"{self.url.database}-reserve") if self._is_sqlite else None
         self.engine = sa.create_engine(
             self.url,
             connect_args={"timeout": 20} if self._is_sqlite else POSTGRES_ARGUMENTS,
@@ -86,6 +91,15 @@ class Database:
                 state = "database is out of reach. See the service's log"
             raise DatabaseUnavailableError(f"The {state}, then try again.") from error
 
+    def keep_reserve(self) -> None:
+        if self._reserve and not (self._reserve.exists() or is_full(self._reserve.parent)):
+            with suppress(OSError):
+                self._reserve.write_bytes(os.urandom(RESERVE_BYTES))  # zeros might be compressed away
+
+    def make_room(self) -> None:
+        if self._reserve and is_full(self._reserve.parent):
+            self._reserve.unlink(missing_ok=True)
+
     def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
@@ -125,6 +139,10 @@ class Database:
             return MigrationContext.configure(connection).get_current_revision()
 
 
+def is_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < 2 * RESERVE_BYTES
+
+
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         try:
@@ -143,6 +161,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA fullfsync=ON")  # on macOS
     connection.execute("PRAGMA foreign_keys=ON")
 
 

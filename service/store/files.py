@@ -5,8 +5,11 @@ it is listed in `loose_files`, so that what a crash leaves behind is found and c
 database has never heard of may belong to another one, and is left alone.
 """
 
+import errno
+import fcntl
 import io
 import os
+import sys
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -24,7 +27,7 @@ from obstore.store import LocalStore, ObjectStore, from_url
 from service.errors import DamagedFileError, StorageUnavailableError, UnavailableError
 from service.memory import borrowed
 from service.settings import Settings
-from service.store.database import Database
+from service.store.database import Database, is_full
 from service.store.tables import loose_files
 
 log = structlog.get_logger()
@@ -96,9 +99,11 @@ class FileStore:
         return data
 
     def probe(self, key: str) -> None:
-        """Raise, within seconds, unless this file can be reached."""
+        """Raise, within seconds, unless this file can be reached and there is room for more."""
         with _explained(f"reach {key}"):
             self._prober.head(key)
+            if self._folder and is_full(self._folder):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     @contextmanager
     def adding(self, files: Mapping[str, bytes | Path]) -> Iterator[sa.Connection]:
@@ -122,6 +127,7 @@ class FileStore:
     @contextmanager
     def removing(self, keys: Collection[str]) -> Iterator[sa.Connection]:
         """Open the transaction that deletes a row, and then delete its files."""
+        self._database.make_room()
         with self._database.transaction() as connection:
             yield connection
             self.release(connection, keys)
@@ -180,7 +186,10 @@ def _connect(url: str, stall_seconds: int, retries: int) -> ObjectStore:
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        if sys.platform == "darwin":  # where fsync stops at the drive's cache
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
 

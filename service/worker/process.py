@@ -79,6 +79,7 @@ def tidy(store: Store) -> None:
     store.workers.forget_the_dead()
     store.jobs.delete_expired()
     store.files.sweep()
+    store.database.keep_reserve()
 
 
 def _keep_tidying(store: Store, stopping: threading.Event) -> None:

@@ -22,7 +22,8 @@ def small_disk(tmp_path):
 def test_a_full_disk_gives_clear_errors_and_passes(small_disk, launch):
     service = launch(data_dir=small_disk, TMPDIR=small_disk)
     api, filler = service.api, small_disk / "filler"
-    exported = api.get(f"/v1/models/{train(api)['model']}/model.npz").content
+    spare = train(api)["model"]
+    exported = api.get(f"/v1/models/{spare}/model.npz").content
     # The first large upload fixes the temporary folder; a full one would be passed over.
     refused(api.post("/v1/models", files={"file": bytes(2**21)}), 422)
     job_id = start(api, QUICK | {"pretrain": {"epochs": 300}})
@@ -42,6 +43,11 @@ def test_a_full_disk_gives_clear_errors_and_passes(small_disk, launch):
     ok(api.post("/v1/models/default/predict", json={"images": [0] * 256}))
     eventually(lambda: "write models/model_" + job_id.removeprefix("job_") in service.log.read_text())
     assert set(small_disk.glob("models/*")) == models
+    assert (ok(api.get("/health"))["status"], ok(api.get("/health"))["storage"]) == (
+        "degraded",
+        "unavailable",
+    )
+    ok(api.delete(f"/v1/models/{spare}"), 204)
     filler.unlink()
     assert api.get(f"/v1/models/{result_of(api, job_id)['model']}/weights.png").is_success
     train(api)

@@ -1,7 +1,8 @@
 """Each `<version>.zip` is a data folder as that release left it. Never change one; add one for each format.
 
-A folder has a model of each kind of classifier, an uploaded data set, a job that was stopped after a
-checkpoint and one still queued. `expected.json` holds what that release answered.
+A folder has a model of each kind of classifier, uploaded data, a job that was stopped after a checkpoint
+and others still queued. A small model stands in for the shipped one.
+`expected.json` holds what that release answered.
 """
 
 import json
@@ -59,16 +60,18 @@ def test_a_backup_before_upgrading_changes_nothing_and_keeps_the_old_schema(rele
     assert revision(backup) == revision(released)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_restored", [False, True], ids=["in place", "from a backup"])
-def test_a_released_data_folder_opens_whole(released, is_restored, tmp_path, launch):
+def test_a_released_data_folder_opens_whole(released, is_restored, tmp_path, embed):
     if is_restored:
         copy_store(in_folder(released), in_folder(tmp_path / "backup"))
         shutil.rmtree(released)
         copy_store(in_folder(tmp_path / "backup"), in_folder(released))
     expected = json.loads((tmp_path / "expected.json").read_text())
     for file in tmp_path.glob("data/models/*.npz"):
-        assert np.isfinite(model_file.load(file).encode(np.zeros((1, 256)))).all()
-    api = launch().api
+        model = model_file.load(file)
+        assert np.isfinite(model.encode(np.zeros((1, model.width)))).all()
+    api = embed()
     for call in expected["calls"]:
         assert_still_holds(ok(api.request(call["method"], call["path"], json=call["body"])), call["reply"])
     digits = ok(api.get("/v1/datasets/digits"))["id"]
@@ -77,4 +80,7 @@ def test_a_released_data_folder_opens_whole(released, is_restored, tmp_path, lau
         result = result_of(api, job_id)
         assert result["metrics"]["train"]["error_rate"] < 0.5
         assert ok(api.get(f"/v1/models/{result['model']}"))["datasets"] == [digits]
+    for job_id, (field, length) in expected.get("result_lengths", {}).items():
+        assert len(result_of(api, job_id)[field]) == length
+        assert api.get(f"/v1/jobs/{job_id}/result.csv").text.count("\n") == length + 1
     train(api, dataset="digits", start_from="default")

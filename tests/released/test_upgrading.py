@@ -70,8 +70,9 @@ def test_default_stays_once_the_user_has_moved_it(upgrade, move):
         assert store.models.resolve("default") == chosen.model != store.models.resolve("shipped")
 
 
-def test_its_queued_jobs_run(data_dir, launch):
-    api = launch().api
+@pytest.mark.slow
+def test_its_queued_jobs_run(data_dir, embed):
+    api = embed()
     cancelled, of_model, of_matrix = (job["id"] for job in ok(api.get("/v1/jobs"))["items"])
     assert result_of(api, of_matrix)["log_z"] == pytest.approx(91 * np.log(2))
     assert np.isfinite(result_of(api, of_model)["log_z"])

@@ -117,3 +117,15 @@ def test_the_default_follows_the_containers_limit(tmp_path, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert machine_memory(tmp_path) == 1000
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("4:memory:/a/b", "memory/a/memory.limit_in_bytes"), ("0::/a/b", "a/b/memory.max")],
+    ids=["version 1", "version 2"],
+)
+def test_a_limit_on_a_nested_control_group_is_found(tmp_path, line, file):
+    for name, text in (("proc/self/cgroup", f"5:cpu:/x\n{line}\n"), (f"sys/fs/cgroup/{file}", "12345\n")):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    assert memory.machine_memory(tmp_path) == 12345

@@ -1,8 +1,12 @@
+import resource
+import socket
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
 from service.settings import Settings
+from tests.support.calls import upload
 from tests.support.processes import RBM, environment
 
 
@@ -52,3 +56,14 @@ def test_the_port_that_kubernetes_sets_is_ignored(monkeypatch):
 
 def test_a_webhook_is_never_sent_unsigned(tmp_path):
     assert "RBM_WEBHOOK_SECRET" in refusal(tmp_path, webhook_url="http://127.0.0.1/hook")
+
+
+@pytest.mark.slow
+def test_uploads_work_with_over_a_thousand_connections_open(launch):
+    command = ("sh", "-c", f"ulimit -Sn 1024 && exec '{RBM}' serve")
+    service = launch(command=command, workers=0, client_timeout_seconds=300)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    with ExitStack() as idle:
+        for _ in range(1100):
+            idle.enter_context(socket.create_connection(("127.0.0.1", service.settings["port"])))
+        assert upload(service.api, b"x,y,label\n" + b"1,2.5,a\n3,1.5,b\n" * 10)["counts"]["train"] == 20

@@ -131,14 +131,16 @@ def pgbouncer(database):
 
 @contextmanager
 def mock_server(answer):
-    """The URL of an HTTP server whose replies are `answer(request, body)`: a status and a body."""
+    """The URL of a server whose replies are `answer(request, body)`: a status, a body and any headers."""
 
     class Handler(BaseHTTPRequestHandler):
         def reply(self):
-            status, body = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+            status, body, *headers = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
             with suppress(ConnectionError):
                 self.send_response(status)
                 self.send_header("Content-Length", str(len(body)))
+                for header in headers:
+                    self.send_header(*header)
                 self.send_header("ETag", '"0"')
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else body)
