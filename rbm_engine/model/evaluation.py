@@ -11,7 +11,7 @@ from rbm_engine.core.units import log_softmax
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import EngineError
 from rbm_engine.model import Model
-from rbm_engine.model.outputs import NumberOutput, Output
+from rbm_engine.model.outputs import CLASS_OUTPUT, NumberOutput, Output
 
 THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 
@@ -28,53 +28,28 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class ClassEvaluation:
+class Evaluation:
     cases: int
-    loss: float
-    """Mean cross-entropy, in nats."""
-    error_rate: float
-    balanced_error_rate: float
-    """The mean of `class_error_rates`, so that a rare class counts as much as a common one."""
-    auc: float | None
-    """The chance that a case of a class is given more of its probability than a case of another class is,
-    averaged over the classes. None if all the cases are of one class."""
-    class_error_rates: list[float | None]
-    """The error rate on each true class; None for a class with no cases."""
-    confusion_matrix: Integers
-    """Counts of cases: true class × predicted class."""
+    scores: dict[str, float]
+    """The mean `loss` in nats, and the figures that docs/outputs.md defines for a class or for a number."""
     z_score: float | None
-    """How many standard errors the ranking of the cases is better than a random one."""
+    """How many standard errors the answers are better than chance. None if the labels are all the same."""
+    confusion_matrix: Integers
+    """Counts of cases: true class × predicted class. It is empty for a number."""
 
     @property
-    def scores(self) -> dict[str, float]:
-        return _known(self, "loss", "error_rate", "balanced_error_rate", "auc")
-
-
-@dataclass(frozen=True)
-class NumberEvaluation:
-    cases: int
-    loss: float
-    """The mean of −log p(label), for the density on the label's own scale."""
-    mean_absolute_error: float
-    root_mean_squared_error: float
-    r_squared: float | None
-    """The share of the labels' variance that is explained. None if they are all the same."""
-    interval_coverage: float
-    """The share of the labels that lie inside their intervals."""
+    def loss(self) -> float:
+        return self.scores["loss"]
 
     @property
-    def z_score(self) -> float | None:
-        """The correlation of a random guess with the labels has a standard error of 1 / √cases."""
-        return None if self.r_squared is None else math.sqrt(max(self.r_squared, 0) * self.cases)
+    def error_rate(self) -> float:
+        return self.scores["error_rate"]
 
     @property
-    def scores(self) -> dict[str, float]:
-        return _known(
-            self, "loss", "mean_absolute_error", "root_mean_squared_error", "r_squared", "interval_coverage"
-        )
-
-
-Evaluation = ClassEvaluation | NumberEvaluation
+    def class_error_rates(self) -> list[float | None]:
+        """The error rate on each true class; None for a class with no cases."""
+        counts = zip(self.confusion_matrix.sum(axis=1), self.confusion_matrix.diagonal(), strict=True)
+        return [float((cases - right) / cases) if cases else None for cases, right in counts]
 
 
 def evaluate(
@@ -95,13 +70,11 @@ def evaluate(
     if not len(split := split.labelled()):
         raise EngineError("The split has no labelled cases; evaluate on one that has.")
     totals = map_chunks(model.totals, split.inputs, on_chunk)
-    if model.regressor:
-        return evaluation_of(model.regressor.output, totals, split)
-    if split.labels.dtype.kind == "f" or split.labels.max() >= len(model.classes):
+    if model.classes and (split.labels.dtype.kind == "f" or split.labels.max() >= len(model.classes)):
         raise EngineError(
             f"The data has more classes than the model's {len(model.classes)}; use the same labels."
         )
-    return _class_evaluation(totals, split.labels)
+    return evaluation_of(model.regressor.output if model.regressor else CLASS_OUTPUT, totals, split)
 
 
 def with_labels_of(model: Model, dataset: Dataset) -> Dataset:
@@ -113,18 +86,22 @@ def with_labels_of(model: Model, dataset: Dataset) -> Dataset:
 
 def evaluation_of(output: Output, totals: Floats, cases: Split) -> Evaluation:
     """From what a network's last layer gave for labelled cases."""
+    errors = output.errors(totals, cases)
+    scores = {
+        "loss": float(output.losses(totals, cases).mean(dtype=np.float64)),
+        output.error_name: float(errors.mean()),
+    }
     if not isinstance(output, NumberOutput):
-        return _class_evaluation(log_softmax(totals), cases.labels)
-    labels, errors = cases.labels, output.errors(totals, cases)
-    squared, (low, high) = float(np.square(errors).mean()), output.intervals(totals).T
-    return NumberEvaluation(
-        cases=len(cases),
-        loss=float(output.losses(totals, cases).mean()),
-        mean_absolute_error=float(errors.mean()),
-        root_mean_squared_error=math.sqrt(squared),
-        r_squared=1 - squared / float(labels.var()) if np.ptp(labels) else None,
-        interval_coverage=float(((low <= labels) & (labels <= high)).mean()),
-    )
+        return _of_classes(scores, log_softmax(totals), cases.labels)
+    labels, squared, z_score = cases.labels, float(np.square(errors).mean()), None
+    low, high = output.intervals(totals).T
+    scores["root_mean_squared_error"] = math.sqrt(squared)
+    scores["interval_coverage"] = float(((low <= labels) & (labels <= high)).mean())
+    if np.ptp(labels):
+        scores["r_squared"] = 1 - squared / float(labels.var())
+        # The correlation of a random guess with the labels has a standard error of 1 / √cases.
+        z_score = math.sqrt(max(scores["r_squared"], 0) * len(cases))
+    return Evaluation(len(cases), scores, z_score, np.zeros((0, 0), np.int64))
 
 
 def error_against_coverage(model: Model, split: Split) -> list[Coverage]:
@@ -140,30 +117,20 @@ def error_against_coverage(model: Model, split: Split) -> list[Coverage]:
     return curve
 
 
-def _class_evaluation(log_probabilities: Floats, labels: Integers) -> ClassEvaluation:
-    cases, classes = log_probabilities.shape
+def _of_classes(scores: dict[str, float], log_probabilities: Floats, labels: Integers) -> Evaluation:
+    (cases, classes), z_score = log_probabilities.shape, None
     confusion = np.zeros((classes, classes), np.int64)
     np.add.at(confusion, (labels, log_probabilities.argmax(axis=1)), 1)
-    sizes = confusion.sum(axis=1)
-    wrong = sizes - confusion.diagonal()
-    present = np.flatnonzero(sizes)
-    auc = z_score = None
+    present, sizes = np.unique(labels, return_counts=True)
+    scores["balanced_error_rate"] = float((1 - confusion[present, present] / sizes).mean())
     if len(present) > 1:
         aucs = np.array([_auc(log_probabilities[:, label], labels == label) for label in present])
-        # These are Mann and Whitney's (1947) precisions by chance. One class's AUC follows from the others'.
-        precisions = 12 * sizes[present] * (cases - sizes[present]) / (cases + 1)
+        scores["auc"] = float(aucs.mean())
+        # By chance, an AUC has this precision (Mann and Whitney 1947), and the last follows from the rest.
+        precisions = 12 * sizes * (cases - sizes) / (cases + 1)
         noise = math.sqrt(precisions.sum() * len(present) / (len(present) - 1))
-        auc, z_score = float(aucs.mean()), float(precisions @ (aucs - 0.5)) / noise
-    return ClassEvaluation(
-        cases=cases,
-        loss=-float(log_probabilities[np.arange(cases), labels].mean(dtype=np.float64)),
-        error_rate=int(wrong.sum()) / cases,
-        balanced_error_rate=float((wrong[present] / sizes[present]).mean()),
-        auc=auc,
-        class_error_rates=[float(w / size) if size else None for w, size in zip(wrong, sizes, strict=True)],
-        confusion_matrix=confusion,
-        z_score=z_score,
-    )
+        z_score = float(precisions @ (aucs - 0.5)) / noise
+    return Evaluation(cases, scores, z_score, confusion)
 
 
 def _auc(scores: Floats, is_member: Booleans) -> float:
@@ -171,7 +138,3 @@ def _auc(scores: Floats, is_member: Booleans) -> float:
     members, others = scores[is_member], np.sort(scores[~is_member])
     beaten = others.searchsorted(members, "left") + others.searchsorted(members, "right")
     return float(beaten.mean()) / (2 * len(others))
-
-
-def _known(evaluation: Evaluation, *names: str) -> dict[str, float]:
-    return {name: value for name in names if (value := getattr(evaluation, name)) is not None}

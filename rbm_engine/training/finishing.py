@@ -13,7 +13,7 @@ from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
-from rbm_engine.model.evaluation import ClassEvaluation, Evaluation, evaluate
+from rbm_engine.model.evaluation import Evaluation, evaluate
 from rbm_engine.model.familiarity import calibrate
 from rbm_engine.model.sampling import sample
 from rbm_engine.model.scoring import score
@@ -85,7 +85,7 @@ def _no_worse_than_greedy(
     before = _evaluations(greedy, dataset, reporter)
     metrics = model.metrics | {"greedy": {name: evaluation.scores for name, evaluation in before.items()}}
     old, new = before.get("validation"), evaluations.get("validation")
-    if old and new and (new.scores["error_rate"], new.loss) > (old.scores["error_rate"], old.loss):
+    if old and new and (new.error_rate, new.loss) > (old.error_rate, old.loss):
         warnings = [*metrics.get("warnings", []), GREEDY_KEPT]
         return replace(greedy, metrics=metrics | {"epoch": 0, "warnings": warnings}), before
     return replace(model, metrics=metrics), evaluations
@@ -123,9 +123,9 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
     for layer, rbm in enumerate(model.rbms, 1):
         warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
     # A table's network is under a prior that is meant to switch spare units off.
-    if isinstance(model.classifier, Network) and model.image_shape:
+    if isinstance(model.network, Network) and model.image_shape:
         activity = model.complete(inputs, Randomness(0))
-        for number, hidden in enumerate(model.classifier.layers[:-1], 1):
+        for number, hidden in enumerate(model.network.layers[:-1], 1):
             activity = propagate([hidden], activity)
             if not any(np.array_equal(hidden.weights, rbm.weights) for rbm in model.rbms):
                 warnings += _stuck_features(
@@ -164,11 +164,12 @@ def _stuck_features(where: str, option: str, units: Units, activity: Floats) -> 
 
 def _chance_level(split: str, evaluation: Evaluation, rehearsed: bool) -> Iterator[Record]:
     """To beat chance takes two standard errors. Corrections are too few to rank, and need only be learnt."""
-    if rehearsed and isinstance(evaluation, ClassEvaluation):
-        name, chance = "error_rate", 1 - 1 / len(evaluation.confusion_matrix)
+    classes = len(evaluation.confusion_matrix)
+    if rehearsed and classes:
+        name, chance = "error_rate", 1 - 1 / classes
         is_chance = evaluation.error_rate >= chance
     else:
-        name, chance = ("auc", 0.5) if isinstance(evaluation, ClassEvaluation) else ("r_squared", 0)
+        name, chance = ("auc", 0.5) if classes else ("r_squared", 0)
         is_chance = evaluation.z_score is not None and evaluation.z_score <= 2
     if is_chance:
         yield {

@@ -12,7 +12,6 @@ from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError, UnsupportedError
 from rbm_engine.model import Model, inpainting, scoring
 from rbm_engine.model.evaluation import (
-    ClassEvaluation,
     Coverage,
     error_against_coverage,
     evaluate,
@@ -181,7 +180,8 @@ def _errors(work: Work, split: Split) -> Fields:
         return {"reconstruction_squared": errors.mean()}
     if not len(split.labelled()):
         return {}
-    if not isinstance(found := evaluate(model, split, report), ClassEvaluation):
+    found = evaluate(model, split, report)
+    if model.regressor:
         return found.scores
     return {
         **found.scores,

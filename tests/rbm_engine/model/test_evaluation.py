@@ -65,8 +65,10 @@ def test_auc_and_balanced_error_match_scikit_learns(classes):
     labels = generator.geometric(0.7, 300).clip(max=classes) - 1
     totals = (generator.normal(size=(300, classes)) + np.eye(classes)[labels]).round()  # with many ties
     found = evaluation_of(CLASS_OUTPUT, totals, Split(totals, labels))
-    assert found.auc == pytest.approx(roc_auc_score(np.eye(classes)[labels], log_softmax(totals)))
-    assert found.balanced_error_rate == pytest.approx(1 - balanced_accuracy_score(labels, totals.argmax(1)))
+    assert found.scores["auc"] == pytest.approx(roc_auc_score(np.eye(classes)[labels], log_softmax(totals)))
+    assert found.scores["balanced_error_rate"] == pytest.approx(
+        1 - balanced_accuracy_score(labels, totals.argmax(1))
+    )
 
 
 @pytest.mark.parametrize("sizes", [[50, 50], [97, 3], [60, 39, 1], [20] * 5])
@@ -80,7 +82,7 @@ def test_random_guesses_are_about_one_standard_error_from_chance(sizes):
 
 def test_cases_of_one_class_have_no_auc():
     found = evaluation_of(CLASS_OUTPUT, np.eye(2), Split(np.eye(2), np.array([1, 1])))
-    assert (found.scores.keys(), found.balanced_error_rate) == (
+    assert (found.scores.keys(), found.scores["balanced_error_rate"]) == (
         {"loss", "error_rate", "balanced_error_rate"},
         0.5,
     )
