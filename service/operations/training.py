@@ -120,7 +120,10 @@ def run_training(spec: JobSpec, store: Store, attempt: Attempt) -> dict[str, Any
     request = _pinned(TrainingRequest.model_validate(spec.request), spec.dataset_ids, spec.model_id)
     dataset = pool([store.datasets.load(dataset_id) for dataset_id in spec.dataset_ids])
     start_from = store.models.load(spec.model_id) if spec.model_id else None
-    *_, memory = _planned(request, Statistics.of(dataset), start_from)
+    resolved, _, memory = _planned(request, Statistics.of(dataset), start_from)
+    # A job from an earlier release lacks the options that came later, and must show what it runs with.
+    if not request.sweep and (fields := resolved.model_dump(mode="json")) != spec.request:
+        attempt.record_request(fields)
     reserve(memory)
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
     live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)

@@ -73,6 +73,12 @@ class Attempt:
             arrays=unpack_arrays(arrays) if arrays else {},
         )
 
+    def record_request(self, request: dict[str, Any]) -> None:
+        with self._store.database.transaction() as connection:
+            connection.execute(
+                jobs.update().where(jobs.c.id == self.job_id, self._is_mine).values(request=request)
+            )
+
     def add_epoch(self, number: int, record: dict[str, Any]) -> None:
         self._unsent_epochs.append({"job_id": self.job_id, "number": number, "record": record})
 

@@ -49,7 +49,7 @@ class _Options(BaseModel):
         """Refuse an option that is in the wrong group, and say where it belongs."""
         for name in fields if isinstance(fields, dict) else ():
             if name not in cls.model_fields and (places := _places(str(name).rpartition(".")[2])):
-                advice = PydanticCustomError("extra_forbidden", f"This option belongs {' or '.join(places)}")
+                advice = PydanticCustomError("misplaced_option", f"This option belongs {' or '.join(places)}")
                 details = InitErrorDetails(type=advice, loc=(name,), input=fields[name])
                 raise ValidationError.from_exception_data(cls.__name__, [details])
         return fields

@@ -110,3 +110,7 @@ def test_a_bulky_result_stays_out_of_the_database(data_dir, api, small_model):
         assert database.execute("SELECT result FROM jobs WHERE id = ?", [job_id]).fetchone() == (None,)
     ok(api.delete(f"/v1/jobs/{job_id}"), 204)
     assert not list(data_dir.glob(f"jobs/{job_id}*"))
+
+
+def test_a_misplaced_option_is_told_where_it_belongs(api):
+    refused(api.post("/v1/jobs", json={"dataset": "mnist-5k", "epochs": 3}), 422, "pretrain.epochs")

@@ -151,6 +151,19 @@ def test_a_job_whose_checkpoint_is_unusable_starts_again(data_dir, api):
     assert weights_of(api, result_of(api, job_id)["model"]) == weights_of(api, train(api)["model"])
 
 
+def test_a_job_that_lacks_newer_options_records_what_it_ran(data_dir, api):
+    blocker, job_id = start(api, ENDLESS), start(api, QUICK)
+    whole = ok(api.get(f"/v1/jobs/{job_id}"))["request"]
+    with closing(sqlite3.connect(data_dir / "rbm.sqlite")) as database, database:
+        database.execute(
+            "UPDATE jobs SET request = json_remove(request, '$.negatives') WHERE id = ?", [job_id]
+        )
+    assert "negatives" not in ok(api.get(f"/v1/jobs/{job_id}"))["request"]
+    ok(api.post(f"/v1/jobs/{blocker}/cancel"))
+    result_of(api, job_id)
+    assert ok(api.get(f"/v1/jobs/{job_id}"))["request"] == whole
+
+
 @pytest.mark.slow
 def test_the_service_replaces_its_own_frozen_worker(launch, unbroken):
     service = launch(**ALERT)
