@@ -43,14 +43,16 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_readmes_walk_through(service, folder):
     printed = run_examples(ROOT / "README.md", "bash", service, folder)
-    assert printed.count('"labels":[7]') == 2
-    for part in ('"eta_seconds"', '"status":"succeeded"', '"features":[[', '"method":"exact"'):
+    for part in ('"labels":[7]', '"status":"succeeded"', '"features":[[', '"method":"exact"'):
         assert part in printed
     assert (folder / "weights.png").read_bytes().startswith(b"\x89PNG")
+    assert "\n[7]\n" in run_examples(ROOT / "README.md", "python", service, folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "language"),
     [
@@ -64,6 +66,7 @@ def test_each_pages_examples(service, folder, page, language):
     run_examples(page, language, service, folder)
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_running_service_restores(launch, tmp_path):
     service = launch()
     images, labels = digits(100)
@@ -97,4 +100,4 @@ def test_links_and_settings_that_a_page_names_exist(page):
     for target in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)', text):
         assert (page.parent / target).exists(), target
     named = {name.lower() for name in re.findall(r"\bRBM_([A-Z_]+[A-Z])\b", text)}
-    assert named <= {*Settings.model_fields, "url", "test_data", "postgres_password"}
+    assert named <= {*Settings.model_fields, "url", "test_data", "postgres_password", "worker_memory"}

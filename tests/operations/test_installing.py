@@ -1,5 +1,6 @@
 """The package, installed as users install it, does the main job from outside the checkout."""
 
+import re
 import subprocess
 import sys
 import sysconfig
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.calls import ok, train
-from tests.support.processes import require
+from tests.support.processes import environment, require
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -43,6 +44,12 @@ def test_an_installed_copy_trains_and_serves(launch, tmp_path, source):
         [python, "-P", "-c", "import service; print(service.__file__)"], text=True
     )
     assert Path(where).is_relative_to(packages)
+
+    shown = re.findall(
+        r"^```py\n(.*?)^```", (CHECKOUT / "docs/client.md").read_text(), re.DOTALL | re.MULTILINE
+    )
+    (tmp_path / "test_six_calls.py").write_text(shown[0])
+    subprocess.run([python, "-P", "-m", "pytest", "-q"], cwd=tmp_path, env=environment(), check=True)
 
     api = launch(command=[home / "bin" / "rbm", "serve"]).api
     for model in ("default", train(api)["model"]):
