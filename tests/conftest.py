@@ -66,6 +66,14 @@ def launch(tmp_path):
         yield lambda kind=Service, **settings: stack.enter_context(running(kind(tmp_path, **settings)))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Starting a process of the service takes over a second, so a test that needs its own is slow."""
+    for item in items:
+        if {"launch", "spawn"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_make_parametrize_id(val, argname):
     """A file's bytes make a poor name, and may hold a time that differs between parallel test processes."""
     return argname if isinstance(val, bytes) else None

@@ -30,8 +30,8 @@ def test_every_route_is_described_and_typed(operations):
                 assert content["schema"], (path, status)
 
 
-def test_every_json_example_works(launch, operations):
-    api, tried = launch(workers=0).api, 0
+def test_every_json_example_works(embed, operations):
+    api, tried = embed(workers=0), 0
     for method, path, operation in operations:
         for example in examples_of(operation):
             reply = api.request(

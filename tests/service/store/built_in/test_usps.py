@@ -74,7 +74,7 @@ def test_each_failure_names_its_cause_and_the_remedy(tmp_path):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_without_it_no_job_is_queued(launch):
-    api = launch(workers=0).api
+def test_without_it_no_job_is_queued(embed):
+    api = embed(workers=0)
     refused(api.post("/v1/jobs", json={"dataset": "usps"}), 503, "zip.train.gz", "RBM_DATASET_MIRROR")
     assert ok(api.get("/v1/jobs"))["items"] == []
