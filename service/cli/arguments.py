@@ -10,10 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter, validators
 
-from service.cli.connection import (
-    UsageError,
-    connect,
-)
+from service.cli.connection import UsageError, connect
 from service.cli.output import print_json, print_table
 from service.client import Client, ClientError, Record
 

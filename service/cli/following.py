@@ -7,17 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from service.cli.connection import (
-    InterruptedCommandError,
-)
-from service.cli.output import (
-    print_json,
-    print_line,
-    print_record,
-    print_table,
-    printable,
-    tell,
-)
+from service.cli.connection import InterruptedCommandError
+from service.cli.output import print_json, print_line, print_record, print_table, printable, tell
 from service.client import UNFINISHED, Client, ClientError, Record, is_job, result_of
 
 SPLITS = ("train", "validation", "test")

@@ -9,11 +9,7 @@ from typing import Annotated, NamedTuple
 from cyclopts import Parameter
 
 from service.cli.arguments import AsJson, ModelOption, PixelRange, Switch
-from service.cli.connection import (
-    CommandError,
-    UsageError,
-    connect,
-)
+from service.cli.connection import CommandError, UsageError, connect
 from service.cli.following import run_for_result
 from service.cli.output import print_json, print_line, tell
 from service.cli.tables import Read, ask_about_file, print_reply

@@ -6,17 +6,8 @@ from cyclopts import App, Parameter
 
 from service.cli import following
 from service.cli.arguments import AsJson, Limit
-from service.cli.connection import (
-    InterruptedCommandError,
-    connect,
-)
-from service.cli.output import (
-    local_time,
-    print_json,
-    print_outcome,
-    print_record,
-    print_table,
-)
+from service.cli.connection import InterruptedCommandError, connect
+from service.cli.output import local_time, print_json, print_outcome, print_record, print_table
 from service.client import Record, route
 
 app = App(name="jobs", help="List, show, follow, cancel and delete jobs.")

@@ -16,10 +16,7 @@ from service.cli.arguments import (
     noting_mistyped_files,
     split_pairs,
 )
-from service.cli.connection import (
-    UsageError,
-    connect,
-)
+from service.cli.connection import UsageError, connect
 from service.cli.following import format_metric, print_log_z, run_for_result
 from service.cli.output import local_time, print_json, print_outcome, print_record, print_table
 from service.client import Record, given, route

@@ -5,15 +5,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from service import ONE_BLAS_THREAD
+
+DataDir = Annotated[
+    Path | None, Parameter(help="Folder of the embedded database and files; ./data by default.")
+]
 
 
 def serve(
     *,
     host: str | None = None,
     port: int | None = None,
-    data_dir: Path | None = None,
+    data_dir: DataDir = None,
     workers: int | None = None,
     api_processes: int | None = None,
 ) -> None:
@@ -25,8 +32,6 @@ def serve(
         Address to listen on; 127.0.0.1 by default. Any other needs RBM_API_KEY.
     port
         Port to listen on; 8000 by default.
-    data_dir
-        Folder of the embedded database and files; ./data by default.
     workers
         Worker processes; 1 by default, and 0 for the API alone.
     api_processes
@@ -39,14 +44,8 @@ def serve(
         server.serve(Settings())
 
 
-def worker(*, data_dir: Path | None = None) -> None:
-    """Start a worker alone, for an API that has the same database and storage.
-
-    Parameters
-    ----------
-    data_dir
-        Folder of the embedded database and files; ./data by default.
-    """
+def worker(*, data_dir: DataDir = None) -> None:
+    """Start a worker alone, for an API that has the same database and storage."""
     # With no other process beside it, it has all of RBM_MAX_MEMORY_BYTES.
     with _configured(data_dir=data_dir, api_processes=1, workers=0):
         from service.schema import new_id
@@ -56,15 +55,10 @@ def worker(*, data_dir: Path | None = None) -> None:
         work(Settings(), new_id("worker"), threading.Event())
 
 
-def backup(folder: Path, /, *, data_dir: Path | None = None) -> None:
-    """Copy the service's models, data sets and jobs into a new data folder. It can keep running.
+def backup(folder: Path, /, *, data_dir: DataDir = None) -> None:
+    """Copy the service's models, data sets and jobs into FOLDER, a new data folder. It can keep running.
 
-    Parameters
-    ----------
-    folder
-        Where the copy goes.
-    data_dir
-        The service's data folder; ./data by default. RBM_DATABASE_URL and RBM_STORAGE_URL apply too.
+    RBM_DATABASE_URL and RBM_STORAGE_URL apply, as they do to the service.
     """
     with _configured(data_dir=data_dir):
         from service.settings import Settings
@@ -74,15 +68,10 @@ def backup(folder: Path, /, *, data_dir: Path | None = None) -> None:
     print(f"Backed up to {folder}.")
 
 
-def restore(folder: Path, /, *, data_dir: Path | None = None) -> None:
-    """Copy a backup into an empty data folder or database, before the service's first start there.
+def restore(folder: Path, /, *, data_dir: DataDir = None) -> None:
+    """Copy the backup in FOLDER into an empty data folder or database, before the service starts there.
 
-    Parameters
-    ----------
-    folder
-        The backup, or any other data folder.
-    data_dir
-        The service's data folder; ./data by default. RBM_DATABASE_URL and RBM_STORAGE_URL apply too.
+    RBM_DATABASE_URL and RBM_STORAGE_URL apply, as they do to the service.
     """
     with _configured(data_dir=data_dir):
         from service.settings import Settings

@@ -20,11 +20,7 @@ from service.cli.arguments import (
     set_option,
     split_pairs,
 )
-from service.cli.connection import (
-    CommandError,
-    UsageError,
-    connect,
-)
+from service.cli.connection import CommandError, UsageError, connect
 from service.cli.datasets import NO_EXTRAS, UploadExtras, describe_upload, upload_file
 from service.cli.following import print_ended_job, run_to_end
 from service.cli.output import print_outcome, tell
