@@ -5,7 +5,6 @@ from .core.rbm import RBM as RBM
 from .core.rbm import free_energy as free_energy
 from .core.rbm import mean_hidden_from_visible as mean_hidden_from_visible
 from .core.rbm import mean_visible_from_hidden as mean_visible_from_hidden
-from .data.columns import Column as Column
 from .data.dataset import UNLABELLED as UNLABELLED
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Split as Split
@@ -34,6 +33,7 @@ from .model_file import save as save
 from .model_file.onnx_graph import to_onnx as to_onnx
 from .reading import read_number as read_number
 from .reading import read_picture as read_picture
+from .tables.columns import Column as Column
 from .training.recipe.options import TrainingOptions as TrainingOptions
 from .training.run import train as train
 from .training.sweep import sweep as sweep

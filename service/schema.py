@@ -6,9 +6,10 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from rbm_engine.data.columns import Cell, Column
 from rbm_engine.data.dataset import LabelKind
 from rbm_engine.data.inputs import Description, Table
+from rbm_engine.tables.cells import Cell
+from rbm_engine.tables.columns import Column
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same result")]
 ImageShape = Annotated[list[int], Field(min_length=2, max_length=2, description="Rows and columns")]

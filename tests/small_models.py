@@ -8,12 +8,12 @@ from scipy.special import logsumexp
 
 from rbm_engine.core.rbm import RBM
 from rbm_engine.core.units import Softmax, joined, units_of
-from rbm_engine.data.columns import Column
 from rbm_engine.data.inputs import Table, describe
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet, Layer, Network
 from rbm_engine.model.familiarity import calibrate
+from rbm_engine.tables.columns import Column
 
 WIDTH = 6
 CLASSES = ("a", "b", "c")

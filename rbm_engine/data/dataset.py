@@ -1,15 +1,14 @@
 """Cases and their labels, in up to three splits."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats
-from rbm_engine.data.columns import Column, columns_of, is_missing
 from rbm_engine.data.inputs import (
     Description,
     Pictures,
@@ -20,6 +19,9 @@ from rbm_engine.data.inputs import (
 )
 from rbm_engine.data.picture_shape import picture_shape
 from rbm_engine.errors import EngineError
+from rbm_engine.tables.cells import is_gap
+from rbm_engine.tables.inference import describe_unusable, infer_schema, unusable_columns
+from rbm_engine.tables.sources.frames import plain_cell, sheet_of
 
 UNLABELLED = -1
 
@@ -102,6 +104,8 @@ class Dataset:
         `label_kind` says whether numeric labels are classes or a quantity; by default their values decide.
         """
         description = _describe_arrays(inputs, image_shape)
+        if isinstance(description, Table) and isinstance(name := getattr(labels, "name", None), str):
+            description = replace(description, label=name or None)
         parts = [(description.cases(x), y) for x, y in [(inputs, labels), *([test] if test else [])]]
         given = [[None] * len(cases) if y is None else list(map(_label, y)) for cases, y in parts]
         classes, encoded = _encode_labels(given, label_kind, isinstance(description, Pictures))
@@ -228,25 +232,29 @@ def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Descri
     shape: tuple[int, ...] = np.shape(inputs[0]) if is_list else getattr(inputs, "shape", ())[1:]
     if image_shape or len(shape) == 2:
         return describe(0, image_shape or (shape[0], shape[1]), real_valued=False)
-    if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "biuf":
-        columns = as_floats(inputs, "inputs").T
-        if inputs.size and 0 <= inputs.min() <= inputs.max() <= 1 and (found := picture_shape(inputs)):
-            return Pictures(found)
-        return Table(tuple(Column.of_numbers(str(i + 1), column) for i, column in enumerate(columns)))
-    cells = columns_of(inputs)
-    named = cells if isinstance(cells, dict) else {str(number + 1): each for number, each in enumerate(cells)}
-    table = Table(tuple(Column.of_cells(name, each) for name, each in named.items()))
-    return replace(table, decimal="point") if table.spelt_columns(list(named.values())) else table
+    sheet = replace(sheet_of(inputs), usual_decimal="point")
+    is_grey = sheet.is_matrix and inputs.size and 0 <= inputs.min() <= inputs.max() <= 1
+    if is_grey and (found := picture_shape(inputs)):
+        return Pictures(found)
+    # Columns without names are matched by position, so all of them stay.
+    reasons = unusable_columns(sheet, range(sheet.width)) if sheet.names else {}
+    if not (places := [place for place in range(sheet.width) if place not in reasons]):
+        raise EngineError(
+            " ".join(["There are no columns to learn from.", *describe_unusable(sheet, reasons)])
+        )
+    schema = infer_schema([(sheet, places)])
+    for note in [*describe_unusable(sheet, reasons), *schema.notes]:
+        warnings.warn(note, stacklevel=3)
+    return Table(schema.columns, decimal=sheet.decimal, one_hot=schema.one_hot)
 
 
 def _label(label: Any) -> int | float | str | None:
     if isinstance(label, np.ndarray | list | tuple):
         raise EngineError("Give one label for each case, as a number or text.")
-    if is_missing(label):
-        return None
-    if not isinstance(label, Real | np.bool_):
-        return str(label)
-    return int(cast(int, label)) if float(label).is_integer() else float(label)
+    cell = int(label) if isinstance(label, bool | np.bool_) else plain_cell(label)
+    if isinstance(cell, str):
+        return None if is_gap(cell.strip()) else cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _encode_labels(

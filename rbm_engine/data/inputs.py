@@ -6,7 +6,8 @@ turns cases into visible units.
 """
 
 import math
-from collections.abc import Container, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,16 +16,15 @@ import numpy as np
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats
 from rbm_engine.core.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
-from rbm_engine.data.cells import Decimal
-from rbm_engine.data.columns import Cell, Column, ColumnKind, columns_of
-from rbm_engine.data.decimal_marks import Marks, with_point
+from rbm_engine.data.pixel_ranges import rescale, unscale
 from rbm_engine.errors import EngineError
+from rbm_engine.tables.cells import Cell, Decimal, usual_spellings
+from rbm_engine.tables.columns import Column, ColumnKind, OneHot
+from rbm_engine.tables.schema import apply_schema, match_by_name, match_by_position
+from rbm_engine.tables.sources.frames import sheet_of
 
 _STRAY = 5e-5
 """How far beyond a column's two values a number must lie to be more than a rounding error."""
-
-OVERSHOOT = 1e-3
-"""The share of a range by which resampled or rounded pixels may pass its ends."""
 
 
 @dataclass(frozen=True)
@@ -55,19 +55,24 @@ class Pictures:
     def encode(self, cases: Floats) -> Floats:
         return cases
 
-    def decode(self, visible: Floats) -> Floats:
+    def decode(self, visible: Floats, known: Floats | None = None) -> Floats:
         return visible
 
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """Its visible units are the binary columns, then the real ones, then a group for each categorical one."""
+    """Its visible units are the binary columns, the real ones, and then a group of units for each category:
+    first for the categorical columns, and then for the runs of one-hot columns.
+    """
 
     columns: tuple[Column, ...]
     pixel_range: tuple[float, float] | None = None
     """If its named columns were rescaled as they were read: the cells that are 0 and 1 in a case."""
     decimal: Decimal | None = field(default=None, compare=False)
     """The training file's decimal mark, if it showed one. It settles text such as 2.500."""
+    one_hot: tuple[OneHot, ...] = ()
+    label: str | None = field(default=None, compare=False)
+    """The name of the training file's label column."""
 
     @classmethod
     def unnamed(cls, width: int, kind: ColumnKind) -> "Table":
@@ -99,42 +104,25 @@ class Table:
 
     def units(self, unit_type: UnitType) -> Units:
         """Real columns are Gaussian. A table with none gives its binary columns `unit_type`."""
-        binary, real, categorical = self._places.values()
+        binary, real, _ = self._places.values()
         return joined(
             Binary(len(binary)) if len(real) else units_of(unit_type, len(binary)),
             Gaussian(len(real)),
-            Softmax(*(len(self.columns[place].values) for place in categorical)),
+            Softmax(*map(len, self._groups)),
         )
 
     def cases(self, rows: Any) -> Floats:
         """An array of cases, a data frame, or rows of cells as lists or by name, as cases × width."""
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
-            return as_rows(as_floats(rows, "rows"), self.width, "inputs")
-        cells = columns_of(rows)
-        if isinstance(cells, dict):
-            _require_columns(self, cells)
-            return self.rescaled(self._numbers([cells[name] for name in self.names]))
-        if len(cells) != self.width:
-            raise EngineError(
-                f"The rows have {len(cells)} cells; give rows of {self.width}, with null for a gap."
-            )
-        return self._numbers(cells)
-
-    def with_points(self, cells: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
-        """Each column's cells, with a decimal point in any number that is text."""
-        marks, places = Marks(self.decimal), self.spelt_columns(cells)
-        marks.see((row, place, cell) for place in places for row, cell in enumerate(cells[place], 1))
-        if marks.settle("In row", "Give it as a number, not as text") != "comma":
-            return list(cells)
-        return [list(map(with_point, each)) if place in places else each for place, each in enumerate(cells)]
-
-    def spelt_columns(self, cells: Sequence[Sequence[Any]]) -> set[int]:
-        """The columns of numbers that have text among their cells."""
-        return {
-            place
-            for place, column in enumerate(self.columns)
-            if not column.is_text and any(issubclass(kind, str) for kind in set(map(type, cells[place])))
-        }
+            cases = as_rows(as_floats(rows, "rows"), self.width, "inputs")
+            for place, codes in self._missing_numbers.items():
+                if (is_code := np.isin(cases[:, place], codes.astype(cases.dtype))).any():
+                    cases = np.where(is_code[:, None] & (np.arange(self.width) == place), np.nan, cases)
+            return cases
+        sheet = replace(sheet_of(rows), trained_decimal=self.decimal)
+        by_name = match_by_name(sheet, self.names)
+        cases, _ = apply_schema(sheet, by_name or match_by_position(sheet, self.width), self.columns)
+        return self.rescaled(cases) if by_name else cases
 
     def rows(self, cases: Floats) -> list[dict[str, Cell]]:
         """Cases as the file had them."""
@@ -143,25 +131,10 @@ class Table:
 
     def rescaled(self, numbers: Floats) -> Floats:
         """Numbers on the training file's scale, as cases."""
-        if not self.pixel_range:
-            return numbers
-        paper, ink = self.pixel_range
-        cases = (numbers - paper) / (ink - paper)
-        if (is_outside := np.abs(cases - 0.5) > 0.5 + OVERSHOOT).any():
-            row, place = np.argwhere(is_outside)[0]
-            raise EngineError(
-                f"The column {self.names[place]!r} has {numbers[row, place]:g}, but takes values from "
-                f"{paper:g} to {ink:g}, the pixel_range of the training data."
-            )
-        return cases.clip(0, 1)
+        return rescale(numbers, self.pixel_range, names=self.names) if self.pixel_range else numbers
 
     def unscaled(self, cases: Floats) -> Floats:
-        """The inverse of `rescaled`, to the digits that a float32 keeps."""
-        if not self.pixel_range:
-            return cases
-        paper, ink = self.pixel_range
-        digits = 6 - math.ceil(math.log10(abs(ink - paper)))
-        return (paper + (ink - paper) * cases.astype(np.float64)).round(digits)
+        return unscale(cases, self.pixel_range) if self.pixel_range else cases
 
     def encode(self, cases: Floats) -> Floats:
         """Cases × visible units. A gap or an unknown category is NaN in each of its units."""
@@ -172,10 +145,13 @@ class Table:
         for place in categorical:
             is_on = cases[:, [place]] == self.columns[place].codes.astype(cases.dtype)
             parts.append(np.where(is_on.any(axis=1, keepdims=True), is_on, np.nan).astype(cases.dtype))
-        return np.hstack(parts)
+        return np.hstack([*parts, *(run.encode(cases) for run in self.one_hot)])
 
-    def decode(self, visible: Floats) -> Floats:
-        """The cases that visible units stand for. A column that has `values` takes its likeliest."""
+    def decode(self, visible: Floats, known: Floats | None = None) -> Floats:
+        """The cases that visible units stand for. A column that has `values` takes its likeliest.
+
+        A run of one-hot columns takes the likeliest choice that agrees with the `known` cases.
+        """
         cases = np.empty((len(visible), self.width), visible.dtype if self._is_plain else np.float64)
         cases[:, self.unit_columns] = visible
         for place, column in enumerate(self.columns):
@@ -183,6 +159,10 @@ class Table:
                 units = visible[:, self.unit_columns == place]
                 chosen = units[:, 0] > 0.5 if column.kind == "binary" else units.argmax(axis=1)
                 cases[:, place] = column.codes[chosen.astype(np.intp)]
+        for run in self.one_hot:
+            units = visible[:, np.isin(self.unit_columns, run.places)]
+            chosen = (units if known is None else np.where(run.possible(known), units, -1)).argmax(axis=1)
+            cases[:, run.places] = chosen[:, None] == np.arange(len(run.places))
         return cases
 
     def check(self, cases: Floats, slack: float) -> None:
@@ -205,6 +185,8 @@ class Table:
         for place, column in enumerate(self.columns):
             if column.is_text or column.kind == "categorical":
                 found[:, place] = ~(np.isin(cases[:, place], column.codes) | np.isnan(cases[:, place]))
+        for run in self.one_hot:
+            found[:, run.places] = ~run.possible(cases).any(axis=1, keepdims=True)
         return found
 
     def has_unknown(self, cases: Floats) -> Booleans:
@@ -213,10 +195,8 @@ class Table:
 
     @cached_property
     def unit_columns(self) -> Integers:
-        """The column of each visible unit."""
-        binary, real, categorical = self._places.values()
-        sizes = np.array([len(self.columns[place].values) for place in categorical], np.intp)
-        return np.concatenate([binary, real, categorical.repeat(sizes)])
+        """The column of each visible unit. The unit for none of a one-hot run has the run's last."""
+        return np.concatenate([self._places["binary"], self._places["real"], *self._groups])
 
     @cached_property
     def unit_shares(self) -> Floats:
@@ -225,9 +205,21 @@ class Table:
         return shares
 
     @cached_property
+    def _groups(self) -> list[list[int]]:
+        """For each category, the column of each of its units."""
+        groups = [[place] * len(self.columns[place].values) for place in self._places["categorical"]]
+        return groups + [[*run.places, *run.places[-1:] * run.may_be_empty] for run in self.one_hot]
+
+    @cached_property
     def _places(self) -> dict[ColumnKind, Integers]:
+        """The columns of each kind, apart from the one-hot ones."""
         kinds = np.array([column.kind for column in self.columns])
+        kinds[[place for run in self.one_hot for place in run.places]] = ""
         return {kind: np.flatnonzero(kinds == kind) for kind in ("binary", "real", "categorical")}
+
+    @cached_property
+    def _missing_numbers(self) -> dict[int, Floats]:
+        return {place: column.missing_numbers for place, column in enumerate(self.columns) if column.missing}
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -254,9 +246,6 @@ class Table:
                 if column.kind == "binary" and column.values:
                     ends[:, place] = column.codes.min() - _STRAY, column.codes.max() + _STRAY
         return ends
-
-    def _numbers(self, cells: Sequence[Sequence[Any]]) -> Floats:
-        return np.column_stack(list(map(Column.numbers, self.columns, self.with_points(cells))))
 
     def _encode_binary(self, numbers: Floats) -> Floats:
         (no, yes), (low, high) = self._binary_coding, self._ends[:, self._places["binary"]]
@@ -289,7 +278,8 @@ def translate(cases: Floats, source: Description, target: Description) -> Floats
         names = source.names if by_name else target.names
         cases = source.unscaled(cases) if target.real_valued else cases
         columns = dict(zip(names, zip(source.columns, cases.T, strict=True), strict=True))
-        _require_columns(target, columns)
+        if missing := [name for name in target.names if name not in columns]:
+            raise EngineError(f"The data lacks the column {missing[0]!r}, which the model needs.")
         cases = np.column_stack([column.translated(*columns[column.name]) for column in target.columns])
         return target.rescaled(cases) if by_name and not source.pixel_range else cases
     # Pictures were rescaled as they were read, and a table's values were not.
@@ -321,8 +311,12 @@ def common_description(descriptions: Sequence[Description]) -> Description:
                 )
             versions[name].append(replace(column, name=name))
     marks = {table.decimal for table in tables} - {None}
+    is_alike = all((table.names, table.one_hot) == (first.names, first.one_hot) for table in tables)
     common = Table(
-        tuple(map(_common_column, versions.values())), decimal=marks.pop() if len(marks) == 1 else None
+        tuple(map(_common_column, versions.values())),
+        decimal=marks.pop() if len(marks) == 1 else None,
+        one_hot=first.one_hot if is_alike else (),
+        label=first.label,
     )
     return common if common.real_valued else replace(common, pixel_range=first.pixel_range)
 
@@ -338,20 +332,15 @@ def as_rows(cases: Floats, width: int, name: str) -> Floats:
 def _common_column(versions: list[Column]) -> Column:
     first = versions[0]
     _require_one(f"kinds of {first.name!r}", {"text" if each.is_text else "numbers" for each in versions})
+    values = [value for each in versions for value in each.values]
     if first.is_text:
-        return Column.of_cells(
-            first.name, [value for each in versions for value in each.values], any_text=True
-        )
-    if all(each.kind == "categorical" for each in versions):
-        return replace(
-            first, values=tuple(sorted({float(value) for each in versions for value in each.values}))
-        )
-    return first if len(set(versions)) == 1 else Column(first.name, "real")
-
-
-def _require_columns(table: Table, present: Container[str]) -> None:
-    if missing := [name for name in table.names if name not in present]:
-        raise EngineError(f"The rows lack the column {missing[0]!r}. Give it, with null for a gap.")
+        common = Column.of_texts(first.name, usual_spellings(Counter(map(str, values))).values())
+    elif all(each.kind == "categorical" for each in versions):
+        common = replace(first, values=tuple(sorted(set(map(float, values)))))
+    else:
+        common = first if len(set(versions)) == 1 else Column(first.name, "real")
+    missing = tuple(dict.fromkeys(code for each in versions for code in each.missing))
+    return replace(common, missing=missing, unit=first.unit)
 
 
 def _require_one(what: str, found: set[str]) -> None:

@@ -1,12 +1,19 @@
 """The values of paper and of ink, parsed and checked alike for data sets and for queries."""
 
+import math
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from pydantic import BeforeValidator
 
-from rbm_engine.data.inputs import OVERSHOOT
+from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import InvalidInputError
+
+OVERSHOOT = 1e-3
+"""The share of a range by which resampled or rounded pixels may pass its ends."""
 
 
 def parse_pixel_range(value: Any) -> tuple[float, float]:
@@ -27,6 +34,42 @@ PixelRange: TypeAlias = Annotated[tuple[float, float], BeforeValidator(parse_pix
 
 
 def within(low: float, high: float, paper: float, ink: float) -> bool:
-    """Whether values from `low` to `high` fit the range. The caller clips those that overshoot."""
+    """Whether values from `low` to `high` fit the range."""
     slack = OVERSHOOT * abs(ink - paper)
     return min(paper, ink) - slack <= low and high <= max(paper, ink) + slack
+
+
+def rescale(
+    values: NDArray[Any],
+    pixel_range: tuple[float, float],
+    dtype: DTypeLike = np.float64,
+    names: Sequence[str] = (),
+) -> Floats:
+    """The values with paper at 0 and ink at 1. NaN stays, and values outside the range are refused."""
+    (paper, ink), (low, high) = pixel_range, extent(values)
+    if not (within(low, high, paper, ink) or math.isnan(low)):
+        outside = (
+            name
+            for name, cells in zip(names, values.T, strict=False)
+            if np.isin(cells, low if low < min(pixel_range) else high).any()
+        )
+        raise InvalidInputError(
+            f"The values run from {low:g} to {high:g}, outside the range {paper:g} to {ink:g}"
+            f"{f', as in the column {next(outside)!r}' if names else ''}. Declare their scale with "
+            "pixel_range, as paper and ink: say 0,255 or -1,1 or 255,0."
+        )
+    scaled: Floats = np.subtract(values, paper, dtype=dtype, order="C")
+    scaled /= ink - paper
+    return np.clip(scaled, 0, 1, out=scaled)
+
+
+def unscale(cases: Floats, pixel_range: tuple[float, float]) -> Floats:
+    """The inverse of `rescale`, to the digits that a float32 keeps."""
+    paper, ink = pixel_range
+    digits = 6 - math.ceil(math.log10(abs(ink - paper)))
+    return (paper + (ink - paper) * cases.astype(np.float64)).round(digits)
+
+
+def extent(values: NDArray[Any]) -> tuple[float, float]:
+    """The least and the most, apart from NaN."""
+    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))

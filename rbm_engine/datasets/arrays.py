@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from rbm_engine.data.picture_shape import DIGIT_SIZES, square_shape
 from rbm_engine.datasets.labels import as_vector
 from rbm_engine.datasets.options import Cases, Context, Orientation
-from rbm_engine.datasets.tables import from_sheet
+from rbm_engine.datasets.sheets import from_sheet
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files import libsvm
 from rbm_engine.files.failures import listed, quoted
 from rbm_engine.files.named_arrays import UNREADABLE, Arrays, named, only
-from rbm_engine.tables.sheets import Sheet
+from rbm_engine.tables.sheet import Sheet
 
 _SPLITS = {
     "train": re.compile(r"train(ing)?|(?<![a-z])trn?(?![a-z])"),

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from rbm_engine.data.columns import Column
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.inputs import Table
 
 FORMAT_VERSION = 3
-"""Format 3 added labels that are floats: numbers to predict."""
+"""Format 3 added labels that are floats: numbers to predict, and a table's one-hot runs and gap codes."""
 
 
 def dumps(dataset: Dataset) -> bytes:
@@ -40,14 +40,10 @@ def loads(data: bytes) -> Dataset:
     splits: dict[str, Any] = {
         name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]
     }
-    columns = tuple(Column(c["name"], c["kind"], tuple(c["values"])) for c in meta.get("columns", ()))
-    pixel_range = meta.get("pixel_range")
     return Dataset(
         **splits,
         classes=tuple(meta["classes"]),
         image_shape=meta["image_shape"] and tuple(meta["image_shape"]),
         real_valued=meta["real_valued"],
-        description=Table(columns, pixel_range and tuple(pixel_range), meta.get("decimal"))
-        if columns
-        else None,
+        description=TypeAdapter(Table).validate_python(meta) if meta.get("columns") else None,
     )

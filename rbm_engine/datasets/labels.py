@@ -1,20 +1,28 @@
 """From labels as they were written to classes and their indices."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.core.arrays import Integers
-from rbm_engine.data.cells import ERROR, is_gap, tidy, usual_spellings
-from rbm_engine.data.dataset import UNLABELLED, Classes
+from rbm_engine.core.arrays import Floats, Integers
+from rbm_engine.data.dataset import UNLABELLED, Classes, guess_label_kind
 from rbm_engine.datasets.options import Cases, Context
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import listed, quoted
+from rbm_engine.tables.cells import (
+    ERROR,
+    is_gap,
+    is_gap_among_numbers,
+    spell,
+    tidy,
+    to_number,
+    usual_spellings,
+)
+from rbm_engine.tables.inference import missing_codes
+from rbm_engine.tables.options import entries
 
 _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _LONGEST_LABEL = 200
@@ -33,7 +41,7 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
         raise InvalidInputError("The labels are not valid text. Save them again.")
     if array.size == max(array.shape, default=1) and (count != 1 or array.size == 1):
         return array.ravel()
-    if array.ndim == 2 and array.dtype.kind in "biuf" and (np.isin(array, (0, 1)).all() or _is_signed(array)):
+    if array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (min(array.min(), 0), 1)).all():
         by_length = sorted((array, array.T), key=lambda rows: (len(rows) != count, -len(rows)))
         for rows in by_length:
             ones = (rows == 1).sum(axis=1)
@@ -47,9 +55,11 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
     )
 
 
-def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Classes, list[Integers]]:
-    """The classes of all the splits together, and each split's indices into them."""
+def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Classes, list[NDArray[Any]]]:
+    """The classes of all the splits together and each split's indices into them, or else its numbers."""
     distinct = [_distinct(cases, context) for cases in splits]
+    if numbers := _as_numbers(distinct, pictures, context):
+        return (), numbers
     counts: Counter[str] = Counter()
     for texts, inverse in distinct:
         counts.update(dict(zip(texts, np.bincount(inverse).tolist(), strict=True)))
@@ -70,8 +80,30 @@ def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Class
     return classes, encoded
 
 
-def _is_signed(array: NDArray[Any]) -> bool:
-    return bool(np.isin(array, (-1, 1)).all())
+def _as_numbers(distinct: list[tuple[list[str], Integers]], pictures: bool, context: Context) -> list[Floats]:
+    """Each split's labels, if they are a number to predict."""
+    kind, marker = context.options.label_kind, context.options.unlabelled
+    known = [
+        ["" if text == marker or is_gap_among_numbers(text) else text for text in texts]
+        for texts, _ in distinct
+    ]
+    word = next((text for texts in known for text in texts if text and to_number(text) is None), None)
+    if word and kind == "number":
+        raise InvalidInputError(f"label_kind is number, but one label is {quoted(word)}. Correct it.")
+    if word or kind == "class":
+        return []
+    splits = [
+        np.array([to_number(text) for text in texts], np.float64)[inverse]
+        for texts, (_, inverse) in zip(known, distinct, strict=True)
+    ]
+    numbers = np.concatenate(splits)
+    if (kind or guess_label_kind(numbers, pictures)) == "class" or np.isnan(numbers).all():
+        return []
+    codes = missing_codes(
+        *np.unique(numbers[~np.isnan(numbers)], return_counts=True), entries(context.options.missing_values)
+    )
+    context.note(*(f"The label {code:g} was read as a gap; see missing_values." for code in codes))
+    return [np.where(np.isin(labels, codes), np.nan, labels) for labels in splits]
 
 
 def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
@@ -80,9 +112,8 @@ def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
         return [""], np.zeros(len(cases.inputs), np.int64)
     labels = cases.labels.astype(np.uint8) if cases.labels.dtype.kind == "b" else cases.labels
     values, inverse = np.unique(labels, return_inverse=True)
-    if len(values) > 10 * context.limits.max_classes:  # too many to be spellings of the same few
-        context.limits.check("max_classes", len(values), "The number of different labels")
-    texts = ["" if isinstance(v, np.floating) and math.isnan(v) else tidy(str(v)) for v in values]
+    missing = {*entries(context.options.missing_values)} - {"none"}
+    texts = ["" if text in missing else text for text in (tidy(spell(value)) for value in values)]
     for text in texts:
         if len(text) > _LONGEST_LABEL or any("\ud800" <= character <= "\udfff" for character in text):
             raise InvalidInputError(
@@ -121,12 +152,8 @@ def _is_numeric(text: str) -> bool:
 def _whole_number(text: str) -> int | None:
     if text.lower() in _DIGIT_WORDS:
         return _DIGIT_WORDS.index(text.lower())
-    try:
-        number = Decimal(text if "_" not in text else "NaN")
-    except InvalidOperation:
-        return None
-    is_whole = number.is_finite() and number.copy_abs() < 2**53 and number == int(number)
-    return int(number) if is_whole else None
+    number = to_number(text) if text[-1:].isdigit() else None
+    return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else None
 
 
 def _minus_one_is_unlabelled(numbers: set[int]) -> bool:

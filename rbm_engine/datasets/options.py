@@ -9,12 +9,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
+from rbm_engine.data.dataset import LabelKind
 from rbm_engine.data.picture_shape import picture_shape, square_shape
 from rbm_engine.data.pixel_ranges import PixelRange
 from rbm_engine.files.formats import Compression, Format, PathLike
 from rbm_engine.files.limits import Limits
-from rbm_engine.tables.dialect import TableOptions, TextOption, as_text
-from rbm_engine.tables.sheets import Sheet
+from rbm_engine.tables.columns import ColumnKind
+from rbm_engine.tables.options import TableOptions, TextOption, as_text
+from rbm_engine.tables.sheet import LinesLeftOut, Sheet
 
 Orientation: TypeAlias = Literal["rows", "columns"]
 PixelOrder: TypeAlias = Literal["row_major", "column_major"]
@@ -43,6 +45,9 @@ class ReadOptions(TableOptions):
         None,
         description="Where the labels are: first, last, none, a column's name, its number from 1, "
         "or a run of one-hot columns such as 257-266",
+    )
+    label_kind: LabelKind | None = Field(
+        None, description="Whether labels that are numbers name classes, or are a number to predict"
     )
     categorical_columns: TextOption = Field(
         None, description="Columns of categories that look like numbers or like free text, with commas"
@@ -81,12 +86,26 @@ class ReadOptions(TableOptions):
         return (int(found[1]), int(found[2])) if found else None
 
 
+class ColumnReading(BaseModel):
+    """What was made of one of a file's columns."""
+
+    number: int = Field(description="Its place in the file, from 1")
+    name: str = Field(description="Its heading, or else its number")
+    kind: Literal[ColumnKind, "label", "left_out"]
+    gaps: int = Field(0, description="Its cells that are empty or unusable, in the training split")
+    examples: list[str] = Field(description="Its first few different cells")
+    remark: str | None = Field(None, description="Why it was left out, or its unit and what marks its gaps")
+
+
 class Reading(BaseModel):
     """How a data set's file was read."""
 
     format: Format = Field(description="The format, recognised from the content")
     compression: Compression | None = Field(None, description="What the file was packed with")
     label_column: str | None = Field(None, description="Where the labels were; null if there were none")
+    label_kind: LabelKind | None = Field(None, description="Whether they are classes or a number to predict")
+    columns: list[ColumnReading] = Field([], description="A table's first 1,000 columns, in the file's order")
+    lines_left_out: list[LinesLeftOut] = Field([], description="The lines that are no rows of the table")
     pixel_range: tuple[float, float] | None = Field(
         None, description="The file's values for paper and ink, now 0 and 1; null if they kept their scale"
     )

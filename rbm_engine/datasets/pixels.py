@@ -5,17 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbm_engine.core.arrays import Floats, chunks
-from rbm_engine.data.pixel_ranges import PixelRange, within
+from rbm_engine.core.arrays import Floats
+from rbm_engine.data.pixel_ranges import PixelRange, extent, rescale, within
 from rbm_engine.datasets.options import Context
 from rbm_engine.errors import InvalidInputError
 
-_LARGEST_WHOLE_SINGLE = 2**24  # past this, a float32 takes neighbouring dates for one
+LARGEST_WHOLE_SINGLE = 2**24  # past this, a float32 takes neighbouring dates for one
 _SAMPLE_CASES = 2_000
-
-
-def extent(inputs: NDArray[Any]) -> tuple[float, float]:
-    return float(np.fmin.reduce(inputs, axis=None)), float(np.fmax.reduce(inputs, axis=None))
 
 
 def choose_range(
@@ -59,40 +55,12 @@ def check_same_scale(splits: dict[str, NDArray[Any]], pixel_range: PixelRange) -
 
 
 def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
-    """May overwrite `inputs`. Doubles already in 0..1 stay doubles: the course recipe needs them exact."""
-    low, high = extent(inputs)
-    exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
-    exact |= not pixel_range and max(-low, high) > _LARGEST_WHOLE_SINGLE
-    if pixel_range and not within(low, high, *pixel_range):
-        raise InvalidInputError(
-            f"The values run from {low:g} to {high:g}, outside the data set's range of "
-            f"{pixel_range[0]:g} to {pixel_range[1]:g}. Give every file the same scale, "
-            "and set pixel_range to it or real_valued to true."
-        )
-    scaled = _contiguous(inputs, np.dtype(np.float64 if exact else np.float32))
+    """Single precision, except for large values, and for doubles in 0..1, which the course needs exact."""
     if pixel_range:
-        paper, ink = pixel_range
-        if pixel_range != (0, 1):
-            scaled -= paper
-            scaled /= ink - paper
-        np.clip(scaled, 0, 1, out=scaled)
-    return scaled
-
-
-def _contiguous(inputs: NDArray[Any], dtype: np.dtype[Any]) -> Floats:
-    """The columns beside a table's labels close up in place, since a copy would double the memory needed."""
-    row_bytes = inputs.shape[1] * dtype.itemsize
-    if (
-        inputs.dtype != dtype
-        or inputs.strides[1] != dtype.itemsize
-        or inputs.strides[0] <= row_bytes
-        or not inputs.flags.writeable
-    ):
-        return np.require(inputs, dtype, ["C", "W"])
-    closed_up = np.lib.stride_tricks.as_strided(inputs, strides=(row_bytes, dtype.itemsize))
-    for rows in chunks(len(inputs)):
-        closed_up[rows] = inputs[rows]
-    return closed_up
+        is_exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
+        return rescale(inputs, pixel_range, np.float64 if is_exact else np.float32)
+    is_large = max(map(abs, extent(inputs))) > LARGEST_WHOLE_SINGLE
+    return np.require(inputs, np.float64 if is_large else np.float32, ["C", "W"])
 
 
 def _usual_range(low: float, high: float, whole: bool) -> PixelRange | None:

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.data.columns import Column
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.inputs import Description, Pictures, Table
 from rbm_engine.data.picture_shape import picture_shape, square_shape
-from rbm_engine.data.pixel_ranges import PixelRange
+from rbm_engine.data.pixel_ranges import PixelRange, extent
 from rbm_engine.datasets import labels as labelling
 from rbm_engine.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels
+from rbm_engine.datasets.decisions import describe_columns
 from rbm_engine.datasets.options import (
     Cases,
     Context,
@@ -25,13 +25,16 @@ from rbm_engine.datasets.options import (
     ReadOptions,
 )
 from rbm_engine.datasets.picture_zips import from_pictures
-from rbm_engine.datasets.pixels import check_same_scale, choose_range, scale
-from rbm_engine.datasets.tables import describe_table, from_table, labels_from_table
+from rbm_engine.datasets.pixels import LARGEST_WHOLE_SINGLE, check_same_scale, choose_range, scale
+from rbm_engine.datasets.sheets import from_table, labels_from_table
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import blaming
 from rbm_engine.files.formats import Format, Opened, PathLike, open_file, read_arrays
 from rbm_engine.files.limits import Limits
-from rbm_engine.tables.schema import check_finite, input_names, text_columns, to_cases
+from rbm_engine.tables.columns import Column
+from rbm_engine.tables.inference import infer_schema, input_names, number_unit
+from rbm_engine.tables.options import entries
+from rbm_engine.tables.schema import apply_schema, describe_new, require_finite
 
 
 def read_dataset(
@@ -73,6 +76,9 @@ def read_dataset(
         format=opened.format,
         compression=opened.compression,
         label_column=train.label_source,
+        label_kind=dataset.label_kind,
+        columns=describe_columns(train, dataset),
+        lines_left_out=train.sheet.lines_left_out if train.sheet else [],
         pixel_range=pixel_range,
         orientation=train.orientation,
         pixel_order=_pixel_order(train, options) if shape else None,
@@ -84,7 +90,7 @@ def read_dataset(
 def _read_labels(path: PathLike | None, part: str, context: Context) -> NDArray[Any] | None:
     if path is None:
         return None
-    with blaming(f"the {part} file"), open_file(path, context.limits) as opened:
+    with blaming(f"the {part} file"), open_file(path, context.limits, context.options.encoding) as opened:
         if opened.is_table:
             return labels_from_table(opened, context)
         return labels_from_arrays(read_arrays(opened, context.limits), context)
@@ -116,7 +122,7 @@ def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) 
 def _read_file(
     path: PathLike, labels: NDArray[Any] | None, context: Context
 ) -> tuple[dict[str, Cases], Opened]:
-    with open_file(path, context.limits) as opened:
+    with open_file(path, context.limits, context.options.encoding) as opened:
         splits = _read_splits(opened, labels, context)
     if labels is not None:
         first = next(iter(splits))
@@ -149,17 +155,19 @@ def _find_pictures(
         stated or train.image_shape or (square_shape(train.width) if options.pixel_range else None)
     )
     sheet, columns = train.origin
+
+    def has_categories(column: int) -> bool:
+        return column in sheet.categorical or number_unit(sheet, column) is None
+
     if options.image_shape == "none":
         shape = None
-    elif not (
-        known or options.categorical_columns or {*text_columns(sheet), *sheet.categorical} & {*columns}
-    ):
+    elif not (known or options.categorical_columns or any(map(has_categories, columns))):
         shape = picture_shape(train.inputs)
         shape = (shape[1], shape[0]) if shape and options.pixel_order == "column_major" else shape
     if file_format == "pictures":
         return shape, (0, 1)
     for cases in splits if shape else ():
-        check_finite(cases.inputs, *cases.origin, gaps=True)
+        require_finite(cases.inputs, *cases.origin, gaps=True)
     pixel_range = choose_range([cases.inputs for cases in splits], shape, context)
     return shape if pixel_range or known else None, pixel_range
 
@@ -178,14 +186,24 @@ def _describe(
         return Pictures(shape, real_valued=pixel_range is None)
     if context.options.pixel_order == "column_major":
         raise InvalidInputError("pixel_order needs the pictures' shape. Set image_shape, such as 16x16.")
+    (sheet, columns), options = train.origin, context.options
+    label = sheet.name(train.label_columns[0]) or None if len(train.label_columns) == 1 else None
     if pixel_range:
-        sheet, columns = train.origin
-        table = Table(
-            tuple(Column(name, "binary") for name in input_names(sheet, columns)), decimal=sheet.decimal
-        )
+        pixels = tuple(Column(name, "binary") for name in input_names(sheet, columns))
         # Without names, these are pixels with no shape, which a model takes in 0..1 like any others.
-        return replace(table, pixel_range=pixel_range) if table.is_named else table
-    return describe_table(list(splits.values()), context)
+        return Table(pixels, pixel_range if sheet.names else None, sheet.decimal, label=label)
+    schema = infer_schema(
+        [cases.origin for cases in splits.values()],
+        sheet.select_all(options.categorical_columns, "categorical_columns"),
+        entries(options.missing_values),
+        bool(options.real_valued),
+    )
+    context.note(*schema.notes)
+    for column in schema.columns:
+        context.limits.check(
+            "max_classes", len(column.values), f"The number of categories in {column.name!r}"
+        )
+    return Table(schema.columns, decimal=sheet.decimal, one_hot=schema.one_hot, label=label)
 
 
 def _note_pixel_order(
@@ -207,11 +225,17 @@ def _finish_inputs(
 ) -> Floats:
     (sheet, columns), inputs = cases.origin, cases.inputs
     if isinstance(description, Table):
-        inputs, notes = to_cases(inputs, sheet, columns, description)
+        is_large = max(map(abs, extent(inputs))) > LARGEST_WHOLE_SINGLE
+        inputs, notes = apply_schema(
+            sheet, columns, description.columns, np.float64 if is_large else np.float32
+        )
+        if cases.sheet is not (context.training and context.training.sheet):
+            notes += describe_new(sheet, columns, description.unknown(inputs))
         context.note(*notes)
         return scale(inputs, pixel_range)
-    sheet.refuse_words(columns)
-    check_finite(inputs, sheet, columns, remedy=", or set image_shape to none if these are not pictures")
+    require_finite(
+        inputs, sheet, columns, ". Correct it, or set image_shape to none if these are no pictures"
+    )
     if _pixel_order(cases, context.options) == "column_major":
         height, width = description.shape
         inputs = inputs.reshape(-1, width, height).transpose(0, 2, 1).reshape(len(inputs), -1)

@@ -1,28 +1,26 @@
 """Rows for a table's model, from a file or from JSON, matched to the columns that it was trained on."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.data.cells import meaning
-from rbm_engine.data.columns import UNKNOWN, Column
 from rbm_engine.data.inputs import Table
 from rbm_engine.datasets.reader import read_matrix
-from rbm_engine.errors import EngineError, InvalidInputError, UnsupportedError
-from rbm_engine.files.failures import listed, quoted
-from rbm_engine.files.formats import Opened, PathLike, open_file
+from rbm_engine.errors import InvalidInputError, UnsupportedError
+from rbm_engine.files.formats import PathLike, open_file
 from rbm_engine.files.limits import Limits
 from rbm_engine.model import Model
-from rbm_engine.tables.dialect import TableOptions
-from rbm_engine.tables.parsing import read_sheet
-from rbm_engine.tables.schema import ARE_NEW, LARGEST_MEASUREMENT, id_columns, match_by_name, to_cases
-from rbm_engine.tables.sheets import Sheet, is_id_heading
+from rbm_engine.tables.cells import Cell, fold, spell, tidy
+from rbm_engine.tables.columns import UNKNOWN
+from rbm_engine.tables.inference import input_names, is_id, is_id_heading, with_missing
+from rbm_engine.tables.options import Expected, TableOptions, entries
+from rbm_engine.tables.schema import apply_schema, describe_new, match_by_name, match_by_position
+from rbm_engine.tables.sheet import Sheet
+from rbm_engine.tables.sources import read_sheet
+from rbm_engine.tables.sources.frames import IDS, sheet_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,10 @@ class Rows:
     new_categories: list[tuple[int, str, str]] = field(default_factory=list)
     """The row, column and text of each cell that is none of its column's categories."""
     notes: list[str] = field(default_factory=list)
+    source: dict[str, list[Cell]] = field(default_factory=dict)
+    """With `keep_source`, every column that was sent, in order and as it was written."""
+    source_names: list[str] = field(default_factory=list)
+    """The key in `source` of each of the model's columns."""
 
 
 def read_rows(
@@ -49,142 +51,73 @@ def read_rows(
 
 
 def read_table_rows(
-    path: PathLike, table: Table, classes: Sequence[object], options: TableOptions, limits: Limits
+    path: PathLike,
+    table: Table,
+    classes: Sequence[object],
+    options: TableOptions,
+    limits: Limits,
+    keep_source: bool = False,
 ) -> Rows:
-    with open_file(path, limits) as opened:
+    names = {*map(fold, table.names)} if table.is_named else set()
+    categories = {str(value) for column in table.columns if column.is_text for value in column.values}
+    with open_file(path, limits, options.encoding) as opened:
         if opened.is_table:
-            sheet = _read_sheet(opened, table, options, limits)
+            expected = Expected(names, categories, table.decimal, is_query=True, is_exact=True)
+            sheet = read_sheet(opened, options, limits, expected)
         else:
-            sheet = Sheet(read_matrix(opened, table.width, limits).astype(np.float64))
-    columns = match_by_name(sheet, table.names) or _match_by_position(sheet, table, classes, options)
-    spare = [column for column in sheet.filled_columns() if column not in columns]
-    headed = [column for column in spare if sheet.names and is_id_heading(sheet.name(column))]
-    ids = [column for column in (*id_columns(sheet), *headed) if column in spare][:1]
-    cases, notes = to_cases(sheet.take(columns), sheet, columns, table)
+            sheet = Sheet(read_matrix(opened, table.width, limits))
+    return _rows_of(sheet, table, classes, options, keep_source)
+
+
+def rows_from_json(rows: Any, table: Table, name: str = "rows", keep_source: bool = False) -> Rows:
+    """One row or a list of them. Each is an object of cells by name, or a list of cells in order."""
+    if not isinstance(rows, list | dict) or not rows:
+        raise InvalidInputError(f"{name} must be a list of one or more rows.")
+    sheet = replace(sheet_of([rows] if isinstance(rows, dict) else rows), trained_decimal=table.decimal)
+    return _rows_of(sheet, table, (), TableOptions(), keep_source)
+
+
+def _rows_of(
+    sheet: Sheet, table: Table, classes: Sequence[object], options: TableOptions, keep_source: bool
+) -> Rows:
+    places = match_by_name(sheet, table.names) or match_by_position(
+        sheet, table.width, classes, options.ignore_columns
+    )
+    declared = entries(options.missing_values)
+    cases, notes = apply_schema(sheet, places, [with_missing(column, declared) for column in table.columns])
+    spare = sorted({*sheet.filled_columns} - {*places})
+    ids = [
+        c
+        for c in spare
+        if sheet.unusable.get(c) == IDS or (sheet.names and is_id_heading(sheet.name(c))) or is_id(sheet, c)
+    ][:1]
     if unused := [column for column in spare if column not in ids]:
         notes.append(f"The model does not use these columns: {sheet.listed(unused)}.")
-    new = _new_categories(cases, table, lambda at: sheet.written(columns[at])) if sheet.dialect else []
-    rows = Rows(
-        table.rescaled(cases) if sheet.dialect else cases, new_categories=new, notes=[*sheet.notes, *notes]
-    )
-    return replace(rows, id_column=sheet.name(ids[0]) or "id", ids=sheet.written(ids[0])) if ids else rows
-
-
-def _new_categories(
-    cases: Floats, table: Table, cells_of: Callable[[int], list[Any]]
-) -> list[tuple[int, str, str]]:
-    new: list[tuple[int, str, str]] = []
+    new = []
     for at, column in enumerate(table.columns):
-        if column.is_text and (rows := np.flatnonzero(cases[:, at] == UNKNOWN).tolist()):
-            cells = cells_of(at)
-            new += [(row, column.name, str(cells[row])) for row in rows]
-    return new
-
-
-def _read_sheet(opened: Opened, table: Table, options: TableOptions, limits: Limits) -> Sheet:
-    texts = [column for column in table.columns if column.is_text]
-    categories = {str(value) for column in texts for value in column.values}
-    headings = [column.name for column in texts if table.is_named]
-    read = partial(
-        read_sheet,
-        opened,
-        limits=limits,
-        headings=headings,
-        doubles=True,
-        categories=categories,
-        trained=table.decimal,
-    )
-    sheet = read(options)
-    if options.header is None and sheet.dialect and sheet.dialect.sample:
-        # Names that are numbers can pass for a row, and a row of categories for names.
-        first_line = set(sheet.names or sheet.dialect.sample[0])
-        has_names = table.is_named and first_line >= set(table.names)
-        if (has_names or first_line <= categories | {"", "?"}) and has_names != bool(sheet.names):
-            return read(options.model_copy(update={"header": has_names}))
-    return sheet
-
-
-def _match_by_position(
-    sheet: Sheet, table: Table, classes: Sequence[object], options: TableOptions
-) -> list[int]:
-    """With no names to go by, ids are passed over, and so is one end if it holds the model's classes."""
-    columns = sheet.kept_columns(options.ignore_columns)
-    found = len(columns)
-    if len(columns) > table.width:
-        ids = id_columns(sheet)
-        columns = [column for column in columns if column not in ids]
-    if len(columns) == table.width + 1:
-        labels = {"", "?", *(meaning(str(name)) for name in classes)}
-        ends = [c for c in (columns[0], columns[-1]) if set(map(meaning, sheet.text(c).levels)) <= labels]
-        columns = [column for column in columns if [column] != ends]
-    if len(columns) != table.width:
-        raise InvalidInputError(
-            f"The file has {found} columns, but the model takes {table.width}. "
-            "Give it the training file's inputs in their order, and set ignore_columns to any others."
-        )
-    return columns
-
-
-def rows_from_json(rows: Any, table: Table, name: str = "rows") -> Rows:
-    """One row or a list of them. Each is an object of cells by name, or a list of cells in order."""
-    if isinstance(rows, dict) or (isinstance(rows, list) and rows and not isinstance(rows[0], list | dict)):
-        rows = [rows]
-    if not isinstance(rows, list) or not rows:
-        raise InvalidInputError(f"{name} must be a list of one or more rows.")
-    by_name = isinstance(rows[0], dict)
-    for index, row in enumerate(rows):
-        if not (isinstance(row, dict) if by_name else isinstance(row, list) and len(row) == table.width):
-            found = f"has {len(row)} cells" if isinstance(row, list) else "is not like the first"
-            raise InvalidInputError(
-                f"{name}[{index}] {found}; expected {table.width}: {listed(table.names)}."
-            )
-    keys = dict.fromkeys(key for row in rows for key in row) if by_name else dict.fromkeys(table.names)
-    if missing := [column for column in table.names if column not in keys]:
-        raise InvalidInputError(
-            f"The rows lack the columns {listed(missing)}. Give each one, with null for a gap."
-        )
-
-    def cells(at: int) -> list[Any]:
-        return [row.get(table.names[at]) for row in rows] if by_name else [row[at] for row in rows]
-
-    spelt = table.with_points([cells(at) for at in range(table.width)])
-    cases = np.column_stack(
-        [_numbers(each, column, name) for each, column in zip(spelt, table.columns, strict=True)]
-    )
-    new = _new_categories(cases, table, cells)
-    spare = sorted(keys.keys() - table.names)
-    id_column = next(filter(is_id_heading, spare), None)
-    unknown, notes = table.unknown(cases), []
-    for at in np.flatnonzero(unknown.any(axis=0)).tolist():
-        texts = sorted(set(map(str, compress(cells(at), unknown[:, at]))))
-        notes.append(f"In {quoted(table.names[at])}, these {ARE_NEW}: {listed(texts)}.")
-    if unused := [key for key in spare if key != id_column]:
-        notes.append(f"The model does not use these columns: {listed(unused)}.")
-    ids = None if id_column is None else [row.get(id_column) for row in rows]
-    if ids and {list, dict} & set(map(type, ids)):
-        raise InvalidInputError(f"Each row's {quoted(id_column)} must be a number, text or null.")
-    return Rows(table.rescaled(cases), id_column, ids, new, notes)
-
-
-def _numbers(cells: Sequence[Any], column: Column, name: str) -> Floats:
-    """As `Column.numbers`, but a refusal names the row."""
-    with suppress(EngineError):
-        if not {list, dict} & set(map(type, cells)):
-            numbers = column.numbers(cells)
-            if not (np.abs(numbers) > LARGEST_MEASUREMENT).any():
-                return numbers
-    raise _first_fault(cells, column, name)
-
-
-def _first_fault(cells: Sequence[Any], column: Column, name: str) -> InvalidInputError:
-    row = 0
-    with suppress(EngineError):
-        while (
-            not isinstance(cells[row], list | dict)
-            and not abs(column.numbers([cells[row]])[0]) > LARGEST_MEASUREMENT
+        if (
+            column.is_text
+            and not sheet.is_matrix
+            and (rows := np.flatnonzero(cases[:, at] == UNKNOWN).tolist())
         ):
-            row += 1
-    expected = "text" if column.is_text else f"a number within ±{LARGEST_MEASUREMENT:g}"
-    return InvalidInputError(
-        f"In {name}[{row}], {quoted(column.name)} is {quoted(cells[row])}; expected {expected}, or null."
+            cells = sheet.written(places[at])
+            new += [(row, column.name, tidy(spell(cells[row]))) for row in rows]
+    found = Rows(
+        np.ascontiguousarray(cases if sheet.is_matrix else table.rescaled(cases)),
+        new_categories=new,
+        notes=[*sheet.notes, *describe_new(sheet, places, table.unknown(cases)), *notes],
     )
+    if ids:
+        cells = [
+            tidy(cell) if sheet.lines is not None and type(cell) is str else cell
+            for cell in sheet.written(ids[0])
+        ]
+        found = replace(found, id_column=sheet.name(ids[0]) or "id", ids=cells)
+    if keep_source:
+        sent = sorted({*sheet.filled_columns, *places})
+        keys = dict(zip(sent, input_names(sheet, sent), strict=True))
+        if not sheet.names:
+            keys = {c: f"column {c + 1}" for c in sent} | dict(zip(places, table.names, strict=True))
+        source = {key: sheet.written(column) for column, key in keys.items()}
+        found = replace(found, source=source, source_names=[keys[place] for place in places])
+    return found

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 from rbm_engine.errors import InvalidInputError
@@ -25,9 +25,11 @@ def pieces(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     return iter(lambda: file.read(MEBIBYTE), b"")
 
 
-def unpack(unpacked: Iterable[bytes], source: IO[bytes], target: IO[bytes], limits: Limits) -> None:
-    """Write the pieces that come out of `source` to `target`, and stop as soon as they prove a bomb."""
-    for piece in unpacked:
+def unpack(
+    unpacked: IO[bytes] | io.BufferedIOBase, source: IO[bytes], target: IO[bytes], limits: Limits
+) -> None:
+    """Write what comes out of `source` to `target`, and stop as soon as they prove a bomb."""
+    for piece in pieces(unpacked):
         check_unpacked(target.tell() + len(piece), source.tell(), limits)
         target.write(piece)
 

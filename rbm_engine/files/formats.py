@@ -20,37 +20,27 @@ from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files import hdf5, libsvm, matlab, npy
-from rbm_engine.files.archives import open_zip, pieces, unpack, visible_members
+from rbm_engine.files.archives import open_zip, unpack, visible_members
 from rbm_engine.files.failures import damage_reported, damaged, listed, pickled
 from rbm_engine.files.json_body import read_json
 from rbm_engine.files.limits import MEBIBYTE, Budget, Limits
 from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
-from rbm_engine.files.text import find_encoding
+from rbm_engine.files.text import find_encoding, write_as_utf8
 
 PathLike: TypeAlias = str | os.PathLike[str]
-TableFormat: TypeAlias = Literal["table", "xlsx", "parquet", "arff", "records"]
+TableFormat: TypeAlias = Literal["table", "xlsx", "xls", "parquet", "arff", "records"]
 Format: TypeAlias = Literal[TableFormat, "libsvm", "npy", "npz", "mat", "hdf5", "idx", "json", "pictures"]
 Compression: TypeAlias = Literal["gzip", "bzip2", "zip"]
+Kind: TypeAlias = Literal[Format, Compression, "picture"]
 
-PICTURE_SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".heic",
-    ".heif",
-    ".pgm",
-    ".pbm",
-    ".ppm",
+PICTURE_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffix in "png jpg jpeg bmp gif tif tiff webp avif heic heif pgm pbm ppm".split()  # noqa: SIM905
 )
+JSON_LINES = rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{"
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_SIGNATURES: dict[bytes, Format | Compression] = {
+_SIGNATURES: dict[bytes, Kind] = {
     rb"\x1f\x8b": "gzip",
     rb"BZh[1-9]": "bzip2",
     rb"PK(\x03\x04|\x05\x06)": "zip",
@@ -59,20 +49,22 @@ _SIGNATURES: dict[bytes, Format | Compression] = {
     rb"(.{512}|.{1024}|.{2048})?" + _HDF5: "hdf5",
     rb"\x00\x00[\x08\x09\x0b-\x0e][\x01-\x04]": "idx",
     rb"PAR1[\x00-\x1f]": "parquet",
+    rb"\xd0\xcf\x11\xe0": "xls",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\x00|MM\x00\*|BM....\x00{4}|....ftyp": "picture",
+    rb"P[1-6](\s+|#[^\n]*\n)++\d+(\s+|#[^\n]*\n)++\d+\s": "picture",  # Netpbm, whose pixels may pass for text
 }
 _TEXT_SIGNATURES: dict[bytes, Format] = {
-    rb"\s*\[\s*\{": "records",
-    rb'\s*(\{\s*"|\[\s*[-\d\["])': "json",
+    # JSON holds arrays if it has a matrix or is a list of numbers, and is not laid out as a table.
+    JSON_LINES + rb'|\s*\[\s*\{|\s*\{\s*"(columns|schema|rows)"|\s*\[\s*\[[^"n]*+["n]': "records",
+    rb'\s*\[\s*[-\d\["]|(?s:\s*\{\s*".*?\[\s*\[)': "json",
+    rb'\s*\{\s*"': "records",
     rb"(?i)(%[^\r\n]*|\s)*+@relation\s": "arff",
 }
+# Text that is no JSON request, and has a delimiter before its last line.
 _TABLE_START = (
-    rb'PAR1|\s*(\{\s*"rows"\s*:\s*)?\[\s*\{|\s*\{\s*"rows"'
-    # Text that is no markup, JSON or Netpbm picture, and has a delimiter before its last line.
-    rb"|(?!\s*[<{\[]|%PDF|%!PS|P[1-7]\s)(?=[^\x00-\x08\x0e-\x1f]*\Z)[^,;\t|]*[,;\t|][^\r\n]*[\r\n]+\S"
+    rb'\s*\{\s*"rows"|\s*\[\s*\{|(?!\s*[{\[])(?=[^\x00-\x08\x0e-\x1f]*\Z)[^,;\t|]*[,;\t|][^\r\n]*[\r\n]+\S'
 )
 _FOREIGN = {
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a single picture. Send a zip of pictures",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office document. Save it as xlsx or CSV",
     rb"ARROW1|%PDF-|SQLite format 3": "Arrow, PDF or SQLite. Save the table as Parquet or CSV",
     rb"\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar": "another kind of archive. Unpack it",
     rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML. Download the data itself",
@@ -87,6 +79,7 @@ class Opened:
     file: IO[bytes]
     compression: Compression | None
     archive: zipfile.ZipFile | None = None
+    encoding: str | None = None  # that text had, if not UTF-8
 
     @property
     def is_table(self) -> bool:
@@ -94,7 +87,7 @@ class Opened:
 
 
 @contextmanager
-def open_file(path: PathLike, limits: Limits) -> Iterator[Opened]:
+def open_file(path: PathLike, limits: Limits, encoding: str | None = None) -> Iterator[Opened]:
     """Unpack at most one wrapping, to a temporary file, so that every reader can seek."""
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(Path(path).open("rb"))
@@ -111,23 +104,34 @@ def open_file(path: PathLike, limits: Limits) -> Iterator[Opened]:
                 raise InvalidInputError("The file is compressed twice. Unpack it once and send that.")
             target = stack.enter_context(tempfile.TemporaryFile())
             with damage_reported(kind), _decompressing(kind, file, archive) as unpacked:
-                unpack(pieces(unpacked), file, target, limits)
+                unpack(unpacked, file, target, limits)
             file, compression = target, kind
-        if kind == "table":
-            if (encoding := find_encoding(file)) != "utf_8":
-                target = stack.enter_context(tempfile.TemporaryFile())
-                target.writelines(text.encode() for text in codecs.iterdecode(pieces(file), encoding))
-                file = target
-            kind = _recognise_text(file)
-        yield Opened(kind, file, compression, archive)
+        if kind == "picture":
+            raise InvalidInputError("The file is a single picture. Send a table, or a zip of pictures.")
+        if kind != "table":
+            yield Opened(kind, file, compression, archive)
+            return
+        encoding = encoding or find_encoding(file)
+        if codecs.lookup(encoding).name not in ("ascii", "utf-8"):
+            write_as_utf8(file, encoding, target := stack.enter_context(tempfile.TemporaryFile()))
+            file = target
+        is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
+        yield Opened(_recognise_text(file), file, compression, encoding=None if is_utf8 else encoding)
+
+
+def recognise(data: bytes) -> Kind | None:
+    """What a file's first bytes show it to be. None for text, or anything else with no signature."""
+    head = data[:4096]
+    return next((kind for start, kind in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
 def looks_like_table(data: bytes) -> bool:
     """A glance, to word the refusal of a file where a picture was wanted. Nothing is unpacked."""
-    if data.startswith(b"PK"):
-        return b"xl/workbook.xml" in data
+    if kind := recognise(data):
+        return kind in ("parquet", "xls") or (kind == "zip" and b"xl/workbook.xml" in data)
     head = data[:4096].replace(b"\0", b"") if data.startswith(codecs.BOM_UTF16_LE) else data[:4096]
-    return re.match(_TABLE_START, head.removeprefix(codecs.BOM_UTF8)) is not None
+    is_foreign = any(re.match(start, head, re.DOTALL) for start in (*_FOREIGN, rb"\s*<|%!PS"))
+    return not is_foreign and re.match(_TABLE_START, head.removeprefix(codecs.BOM_UTF8)) is not None
 
 
 def read_arrays(opened: Opened, limits: Limits) -> Arrays:
@@ -152,15 +156,14 @@ def read_arrays(opened: Opened, limits: Limits) -> Arrays:
     )
 
 
-def _recognise(file: IO[bytes]) -> Format | Compression:
+def _recognise(file: IO[bytes]) -> Kind:
     file.seek(0)
     head = file.read(4096)
     file.seek(0)
     if not head:
         raise InvalidInputError("The file is empty. Check the path that was uploaded.")
-    for signature, kind in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL):
-            return kind
+    if kind := recognise(head):
+        return kind
     if re.match(rb"\x80[\x02-\x05]|cnumpy|\(+[dl]p\d+\n", head):
         raise pickled()
     for signature, advice in _FOREIGN.items():
@@ -171,7 +174,7 @@ def _recognise(file: IO[bytes]) -> Format | Compression:
 
 def _recognise_text(file: IO[bytes]) -> Format:
     file.seek(0)
-    head = file.read(MEBIBYTE).removeprefix(codecs.BOM_UTF8)  # comments can come first
+    head = file.read(MEBIBYTE)  # comments can come first
     file.seek(0)
     found = (kind for signature, kind in _TEXT_SIGNATURES.items() if re.match(signature, head))
     return next(found, "libsvm" if libsvm.recognise(head[:4096]) else "table")
@@ -222,7 +225,7 @@ _KEY_OF_NUMBERS = re.compile(rb'"([\w ./-]{0,100})"\s*:\s*\[\s*[-\d\[]')
 def _read_json_arrays(file: IO[bytes], size: int, limits: Limits) -> Arrays:
     """One nested list, or objects of them."""
     limits.check("max_json_bytes", size, "The JSON's size in bytes")
-    text = file.read().removeprefix(codecs.BOM_UTF8)
+    text = file.read()
     if text.lstrip().startswith(b"["):
         text = b'{"data":' + text + b"}"
     keys = {found[1].decode() for found in _KEY_OF_NUMBERS.finditer(text)}

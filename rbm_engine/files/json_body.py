@@ -230,6 +230,9 @@ def _invalid(body: bytes) -> InvalidInputError:
     except orjson.JSONDecodeError as error:
         near = error.doc[error.pos :][:20]
         fault = f"{error.msg} at line {error.lineno}, column {error.colno}, near {near!r}"
+        fault += ". JSON has no NaN or Infinity, so write null for a gap" * near.lstrip("-").startswith(
+            ("NaN", "Inf")
+        )
     return InvalidInputError(f"The body is not valid JSON: {fault}.")
 
 

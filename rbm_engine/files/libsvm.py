@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import quoted
 from rbm_engine.files.limits import Limits
-from rbm_engine.files.text import Line, batches, numbered_lines
+from rbm_engine.files.text import Line, numbered_lines
 
+_BATCH_VALUES = 500_000
 _ROW = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*[-+.\deE,]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+(?![^\s#])", re.M)
 
 
@@ -25,7 +27,8 @@ def read(file: IO[bytes], limits: Limits) -> tuple[Floats, Floats, bool]:
     rows, width = _measure(file, limits)
     values, labels = np.zeros((rows, width), np.float32), np.empty(rows)
     done, has_index_zero = 0, False
-    for batch in batches(_rows(file)):
+    lines = _rows(file)
+    while batch := list(islice(lines, _BATCH_VALUES // width + 1)):
         sparse, labels[done : done + len(batch)] = _parse(batch, width)
         sparse.toarray(out=values[done : done + len(batch)])
         has_index_zero |= bool((sparse.indices == 0).any())

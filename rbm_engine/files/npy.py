@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import warnings
 import zipfile
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
@@ -47,51 +48,49 @@ def check_npz(data: bytes, limits: Limits) -> None:
         _check_members(archive, limits)
 
 
+def is_model_file(data: bytes) -> bool:
+    """Whether it is a zip with a member called just meta.npy, even if it was cut short."""
+    # In a member's header, the name follows its own length and that of the extra field.
+    return data.startswith(b"PK") and re.search(rb"(?s)\x08\x00..meta\.npy", data) is not None
+
+
 def load_npy(file: IO[bytes], size: int, limits: Limits) -> NDArray[Any]:
     """The array in a file of `size` bytes."""
     with damage_reported(".npy"):
-        return _read_values(file, _read_header(file, size, Budget(limits)))
+        _check_header(file, size, Budget(limits))
+        return _read_array(file)
 
 
 def load_npz(archive: zipfile.ZipFile, limits: Limits) -> Arrays:
     with damage_reported(".npz"):
-        arrays = {}
-        for member, header, start in _check_members(archive, limits):
-            with archive.open(member) as file:
-                file.read(start)
-                arrays[member.filename.removesuffix(".npy")] = _read_values(file, header)
-        return arrays
+        _check_members(archive, limits)
+        return {name.removesuffix(".npy"): _read_array(archive.open(name)) for name in archive.namelist()}
 
 
-def _check_members(archive: zipfile.ZipFile, limits: Limits) -> list[tuple[zipfile.ZipInfo, _Header, int]]:
+def _read_array(file: IO[bytes]) -> NDArray[Any]:
+    file.seek(0)
+    with warnings.catch_warnings(action="ignore"):  # of a header that Python 2 wrote
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _check_members(archive: zipfile.ZipFile, limits: Limits) -> None:
     budget = Budget(limits)
-    checked = []
     for member in archive.infolist():
         if not member.filename.endswith(".npy"):
             raise InvalidInputError(
                 f"The .npz holds {quoted(member.filename)}, which is not an array. Save it with numpy.savez."
             )
         with archive.open(member) as file:
-            checked.append((member, _read_header(file, member.file_size, budget), file.tell()))
-    return checked
+            _check_header(file, member.file_size, budget)
 
 
-def _read_header(file: IO[bytes], size: int, budget: Budget) -> _Header:
+def _check_header(file: IO[bytes], size: int, budget: Budget) -> None:
     opening = file.read(12)
     start = _header_length(opening)
     header = _parse_header(opening + file.read(max(start - len(opening), 0)))
     budget.spend(header.shape, header.dtype.itemsize)
     if size - start != header.values * header.dtype.itemsize:
         raise _wrong_size(header.values * header.dtype.itemsize, size - start)
-    return header
-
-
-def _read_values(file: IO[bytes], header: _Header) -> NDArray[Any]:
-    buffer = np.empty(header.values * header.dtype.itemsize, np.uint8)
-    for start in range(0, len(buffer), 2**20):  # a zip member would copy the whole of a single read
-        part = buffer[start : start + 2**20]
-        part[:] = np.frombuffer(file.read(len(part)), np.uint8, len(part))
-    return buffer.view(header.dtype).reshape(header.shape, order="F" if header.fortran_order else "C")
 
 
 def _header_length(opening: bytes) -> int:

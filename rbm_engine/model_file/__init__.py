@@ -10,11 +10,11 @@ from typing import Any, cast
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.rbm import RBM
 from rbm_engine.core.units import Softmax, Units, UnitType, joined, unit_type_of, units_of
-from rbm_engine.data.columns import Column
 from rbm_engine.data.dataset import Classes
 from rbm_engine.data.framing import Framing
 from rbm_engine.data.inputs import Description, Table, describe
@@ -246,8 +246,11 @@ class _Archive:
 
 def _read_description(archive: _Archive, meta: Meta) -> Description:
     if meta.columns:
-        columns = tuple(Column(c.name, c.kind, cast(Any, tuple(c.values))) for c in meta.columns)
-        return check_table(Table(columns, meta.pixel_range, meta.decimal))
+        return check_table(
+            TypeAdapter(Table).validate_python(
+                meta.model_dump(include={field.name for field in fields(Table)})
+            )
+        )
     width = len(archive.floats("rbm0_visible_bias", None, largest=np.inf)) - meta.rbms[0].label_units
     if width < 1:
         raise invalid("rbm0 has no visible units besides its labels")

@@ -22,6 +22,9 @@ def check_table(table: Table) -> Table:
         fits = {"binary": count in (0, 2), "real": count == 0, "categorical": count > 0}[column.kind]
         fits = fits and count == len(column.values) and bool((np.abs(column.codes) < 2**24).all())
         _require(fits, f"the values of the column {column.name[:60]!r} do not suit its kind")
+    grouped = [place for run in table.one_hot for place in run.places]
+    binary = {place for place, column in enumerate(table.columns) if column.kind == "binary"}
+    _require(len(binary.intersection(grouped)) == len(grouped), "the one-hot runs are not of binary columns")
     if table.pixel_range:
         paper, ink = table.pixel_range
         _require(1e-30 < abs(ink - paper) < 1e30, "the ends of pixel_range are too near or too far apart")

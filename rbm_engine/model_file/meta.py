@@ -6,10 +6,10 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from rbm_engine.core.units import UnitType
-from rbm_engine.data.cells import Decimal
-from rbm_engine.data.columns import ColumnKind
 from rbm_engine.data.framing import MAX_STROKE, Framing
 from rbm_engine.errors import ModelFileError
+from rbm_engine.tables.cells import Decimal
+from rbm_engine.tables.columns import ColumnKind
 
 FORMAT_VERSION = 3
 _DEEPEST_NESTING = 16
@@ -47,6 +47,13 @@ class ColumnMeta(_Record):
     name: str
     kind: ColumnKind
     values: list[str] | list[int | float] = []
+    missing: list[str | float] = []
+    unit: str = ""
+
+
+class OneHotMeta(_Record):
+    places: Annotated[list[NonNegativeInt], Field(min_length=2)]
+    may_be_empty: bool
 
 
 class FramingMeta(_Record):
@@ -85,6 +92,8 @@ class Meta(_Record):
     columns: Annotated[list[ColumnMeta], Field(min_length=1)] | None = None
     pixel_range: Annotated[tuple[float, float], Field(strict=False)] | None = None
     decimal: Decimal | None = None
+    one_hot: list[OneHotMeta] = []
+    label: str | None = None
     framing: FramingMeta = FramingMeta()
     request: dict[str, Any]
     metrics: _Metrics

@@ -1,1 +1,1 @@
-"""A table's file to its cells, and its cells to columns of known kinds."""
+"""Every source becomes a `Sheet`; `infer_schema` finds its columns, and `apply_schema` makes cases."""

@@ -15,7 +15,7 @@ from rbm_engine.core.rbm import RBM
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import listed, quoted
 from rbm_engine.files.named_arrays import Arrays, named, only
-from rbm_engine.tables.dialect import TableOptions, TextOption
+from rbm_engine.tables.options import TableOptions, TextOption
 
 Orientation: TypeAlias = Literal["hidden_by_visible", "visible_by_hidden"]
 

@@ -3,13 +3,13 @@
 import math
 import re
 import sys
+from functools import partial
 
 import numpy as np
 
 from rbm_engine import model_file
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.rbm import RBM
-from rbm_engine.data.cells import is_number
 from rbm_engine.data.inputs import describe
 from rbm_engine.data.picture_shape import DIGIT_SIZES, picture_shape, square_shape
 from rbm_engine.errors import EngineError, InvalidInputError
@@ -18,9 +18,13 @@ from rbm_engine.files.formats import Opened, PathLike, open_file, read_arrays
 from rbm_engine.files.limits import Limits
 from rbm_engine.files.npy import check_npz
 from rbm_engine.model import Model
-from rbm_engine.tables.parsing import read_sheet
-from rbm_engine.tables.schema import check_finite, counts_rows
-from rbm_engine.tables.sheets import Sheet, is_id_heading
+from rbm_engine.tables.cells import is_number, spell
+from rbm_engine.tables.inference import counts_rows, is_id_heading
+from rbm_engine.tables.options import Expected
+from rbm_engine.tables.schema import require_finite
+from rbm_engine.tables.sheet import Sheet
+from rbm_engine.tables.sources import read_sheet
+from rbm_engine.tables.sources.layout import COMMENTS, EMPTY_ROWS
 from rbm_engine.weights.arrays import WeightOptions, WeightReading, assemble_rbm
 
 _NO_DOUBT_FROM = 8  # no trained unit has this many weights that count 0, 1, 2, ...
@@ -31,8 +35,12 @@ def read_rbm(
 ) -> tuple[RBM, WeightReading]:
     """A binary RBM in float64, and how it was read."""
     options, limits = options or WeightOptions(), limits or Limits()
-    with open_file(path, limits) as opened:
-        if not options.array and _is_model_file(opened):
+    with open_file(path, limits, options.encoding) as opened:
+        if (
+            not options.array
+            and opened.archive
+            and {"meta.npy", "rbm0_weights.npy"} <= {*opened.archive.namelist()}
+        ):
             rbm = _first_rbm(opened, limits)
             names = {part: f"rbm0_{part}" for part in ("weights", "visible_bias", "hidden_bias")}
             return rbm, WeightReading(shape=rbm.weights.shape, orientation="hidden_by_visible", arrays=names)
@@ -75,18 +83,25 @@ def read_weights_as_model(
 
 
 def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tuple[Floats, list[str]]:
-    sheet = read_sheet(opened, options, limits, doubles=True)
+    read = partial(read_sheet, opened, limits=limits, expected=Expected(is_exact=True))
+    sheet = read(options)
     if options.header is None and (header := _counting_header(sheet)) not in (None, bool(sheet.names)):
-        sheet = read_sheet(opened, options.model_copy(update={"header": header}), limits, doubles=True)
+        sheet = read(options.model_copy(update={"header": header}))
     if sheet.other_sheets:
         raise InvalidInputError(
             f"The workbook also has the sheets {listed(sheet.other_sheets)}, which could be biases. "
             "Save everything in one .npz, or set sheet to read only the weights."
         )
-    if sheet.first_empty_row:  # which is how pandas writes a row of NaN
-        raise InvalidInputError(
-            f"Line {sheet.first_empty_row} is a row of empty cells. Fill it in, or remove it."
-        )
+    # Between the rows, a comment can start another array, and an empty row is how pandas writes NaN.
+    first, last = (0, 0) if sheet.lines is None else sheet.lines[[0, -1]]
+    for lines in sheet.lines_left_out:
+        inner = [
+            n for n in lines.lines if first < n and (n < last or lines.reason not in (COMMENTS, EMPTY_ROWS))
+        ]
+        if inner:
+            raise InvalidInputError(
+                f"Line {inner[0]} is no row of weights. Remove it, or save several arrays as .mat or .npz."
+            )
     columns = sheet.kept_columns(options.ignore_columns)
     names, notes = list(map(sheet.name, columns)), list(sheet.notes)
     if not options.ignore_columns and len(columns) > 1 and _names_the_rows(sheet, columns[0]):
@@ -99,17 +114,18 @@ def _read_matrix(opened: Opened, options: WeightOptions, limits: Limits) -> tupl
         )
     if not columns:
         raise InvalidInputError("No column is left for the weights. Check ignore_columns.")
-    matrix = sheet.numbers(columns)
-    check_finite(matrix, sheet, columns, largest=sys.float_info.max)
+    matrix = sheet.matrix(columns, np.float64)
+    require_finite(matrix, sheet, columns, largest=sys.float_info.max)
     return matrix, notes
 
 
 def _counting_header(sheet: Sheet) -> bool | None:
     """Whether a first line of 0, 1, 2, ... names the columns, as in pandas. None if there is no such line."""
-    if not (sheet.dialect and sheet.dialect.sample):
+    if sheet.lines is None:
         return None
-    columns, lines = sheet.filled_columns(), (sheet.names, *sheet.dialect.sample)
-    rows = [[row[column] for column in columns] for row in lines if len(row) == sheet.width]
+    columns = sheet.filled_columns
+    body = zip(*(map(spell, sheet.written(column)[:100]) for column in columns), strict=True)
+    rows = [list(map(sheet.name, columns))] * bool(sheet.names) + list(map(list, body))
     counts = [[str(start + n) for n in range(len(columns))] for start in (0, 1)]
     has_numbers = not is_id_heading(sheet.name(0)) and any(map(is_number, sheet.names))
     if len(rows) < 2 or not columns or not (has_numbers or rows[0] in counts):
@@ -128,18 +144,19 @@ def _counting_header(sheet: Sheet) -> bool | None:
 
 
 def _names_the_rows(sheet: Sheet, column: int) -> bool:
-    if sheet.names and (is_id_heading(sheet.name(column)) or sum(sheet.words(column).values()) == len(sheet)):
+    is_words = sheet.numbers(column).others.total() == len(sheet)
+    if column in sheet.unusable or (sheet.names and (is_id_heading(sheet.name(column)) or is_words)):
         return True
-    if len(sheet) > 2 and counts_rows(sheet.values[:, column]) and (np.modf(sheet.values)[0] != 0).any():
+    if (
+        len(sheet) > 2
+        and counts_rows(sheet.numbers(column).values)
+        and np.modf(sheet.matrix(sheet.filled_columns))[0].any()
+    ):
         raise InvalidInputError(
             "The first column counts the rows, so it could be weights or the rows' numbers. "
             "Set ignore_columns to none or first."
         )
     return False
-
-
-def _is_model_file(opened: Opened) -> bool:
-    return opened.archive is not None and {"meta.npy", "rbm0_weights.npy"} <= set(opened.archive.namelist())
 
 
 def _first_rbm(opened: Opened, limits: Limits) -> RBM:

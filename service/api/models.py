@@ -10,7 +10,7 @@ from rbm_engine import model_file
 from rbm_engine.datasets import ReadOptions
 from rbm_engine.drawing.curves import training_curves
 from rbm_engine.drawing.mosaic import weight_mosaic
-from rbm_engine.files.npy import check_npz
+from rbm_engine.files.npy import check_npz, is_model_file
 from rbm_engine.weights.arrays import WeightOptions
 from rbm_engine.weights.reader import read_weights_as_model
 from service.api.http.bodies import read_as_file
@@ -72,7 +72,7 @@ def import_model(
     """Store a model file that this or another service exported, or the weights of a binary RBM."""
     reserve(upload.file.size or 0)
     data = upload.file.file.read()
-    if data.startswith(b"PK") and b"meta.npy" in data:
+    if is_model_file(data):
         check_npz(data, store.settings)
     else:
         data = _from_weights(data, upload, store.settings)

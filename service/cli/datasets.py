@@ -1,8 +1,9 @@
 """`rbm datasets`."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 from cyclopts import App, Parameter
 
@@ -15,6 +16,8 @@ from service.cli.output import local_time, print_json, print_outcome, print_reco
 from service.client import Client, ClientError, Record, given, route
 
 app = App(name="datasets", help="List, show, upload and delete data sets.")
+
+_MOST_COLUMNS = 40
 
 DatasetArgument = Annotated[str, Parameter(help="A data set's id or name.")]
 
@@ -52,7 +55,12 @@ def list_datasets(*, limit: Limit = None, as_json: AsJson = False) -> None:
 @app.command
 def show(dataset: DatasetArgument, /, *, as_json: AsJson = False) -> None:
     """Show a data set's size and classes, and how its file was read."""
-    print_record(connect().call("GET", route("datasets", dataset)), as_json)
+    record = connect().call("GET", route("datasets", dataset))
+    columns = [] if as_json else (record["reading"] or {}).pop("columns", [])
+    print_record(
+        {name: record[name] for name in record if not (columns and name in ("columns", "gaps"))}, as_json
+    )
+    _print_columns(columns, len(columns), sys.stdout)
 
 
 @app.command
@@ -86,18 +94,18 @@ def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | No
     except ClientError as error:
         hint = " Reading options go in --read KEY=VALUE." if error.status == 422 else ""
         raise error.reworded(f"{file}: {error}{hint}") from None
-    for note in (_how_it_was_read(dataset["reading"]), *dataset["reading"]["notes"]):
+    tell(f"{file}: {_how_it_was_read(dataset['reading'])}")
+    _print_columns(dataset["reading"]["columns"], _MOST_COLUMNS, sys.stderr)
+    for note in dataset["reading"]["notes"]:
         tell(f"{file}: {note}")
-    if gaps := dataset.get("gaps"):
-        tell(f"{file}: {sum(gaps.values()):,} gaps, in {len(gaps)} of the columns.")
     return dataset
 
 
 def describe_upload(file: Path, dataset: Record) -> str:
     counts = ", ".join(f"{count:,} {split}" for split, count in dataset["counts"].items() if count)
-    return (
-        f"Stored {file} as {dataset['id']}: {counts}; {len(dataset['classes'])} classes; {_shape(dataset)}."
-    )
+    is_number = dataset["reading"]["label_kind"] == "number"
+    labels = "a number to predict" if is_number else f"{len(dataset['classes'])} classes"
+    return f"Stored {file} as {dataset['id']}: {counts}; {labels}; {_shape(dataset)}."
 
 
 def _how_it_was_read(reading: Record) -> str:
@@ -109,6 +117,20 @@ def _how_it_was_read(reading: Record) -> str:
         order and f"Pixels are {order.replace('_', '-')}.",
     )
     return " ".join(filter(None, findings))
+
+
+def _print_columns(columns: list[Record], most: int, file: TextIO) -> None:
+    """The label comes first, and then what was left out, since those are the likeliest to be wrong."""
+    order = {"label": 0, "left_out": 1}
+    shown = sorted(columns, key=lambda column: order.get(column["kind"], 2))[:most]
+    rows = [
+        (c["name"], c["kind"].replace("_", " "), c["gaps"], " | ".join(c["examples"]), c["remark"] or "")
+        for c in shown
+    ]
+    if rows:
+        print_table([("COLUMN", "KIND", "GAPS", "VALUES", "REMARK"), *rows], file)
+    if len(columns) > most:
+        print(f"`rbm datasets show` lists {len(columns) - most:,} more columns.", file=file)
 
 
 def _shape(dataset: Record) -> str:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import TextIO
 
 from service.client import Record
 
@@ -39,12 +40,12 @@ def print_record(record: Record, as_json: bool) -> None:
         print_table(_flatten(record))
 
 
-def print_table(rows: Iterable[Sequence[object]]) -> None:
+def print_table(rows: Iterable[Sequence[object]], file: TextIO | None = None) -> None:
     """Aligned columns that are never wrapped or cropped, so that ids can be copied and lines searched."""
     table = [[printable(_as_cell(value)) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths)).rstrip(), file=file)
 
 
 def local_time(timestamp: str) -> str:

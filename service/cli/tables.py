@@ -20,7 +20,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 CasesFile = Annotated[Path, Parameter(help="A table in any format, or a .npy or JSON file of images.")]
 Read = Annotated[
     list[str] | None,
-    Parameter(help="KEY=VALUE, for a table: delimiter, decimal, header, sheet or ignore_columns."),
+    Parameter(help="KEY=VALUE, for a table: delimiter, decimal, encoding, header, sheet and others."),
 ]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Floats, extremes
 from rbm_engine.data.inputs import Table
-from rbm_engine.data.pixel_ranges import within
+from rbm_engine.data.pixel_ranges import rescale
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.model import ROUNDING, Model
 from service.memory import reserve
@@ -49,14 +49,7 @@ def on_model_scale(
         return _on_own_scale(rows, None, pixel_range)
     if not pixel_range and least >= 0 and most <= 1:
         return rows.astype(model.dtype, copy=False)
-    paper, ink = pixel_range or (0, 1)
-    if not within(least, most, paper, ink):
-        raise InvalidInputError(
-            f"The pixels run from {least:g} to {most:g}, outside the range {paper:g} to {ink:g}. "
-            "Declare their scale with pixel_range, as [paper, ink]: say [0, 255], [-1, 1] or [255, 0]."
-        )
-    scaled: Floats = np.subtract(rows, paper, dtype=np.float64) / (ink - paper)
-    return scaled.clip(0, 1, out=scaled).astype(model.dtype, copy=False)
+    return rescale(rows, pixel_range or (0, 1)).astype(model.dtype, copy=False)
 
 
 def _on_own_scale(rows: NDArray[Any], table: Table | None, pixel_range: tuple[float, float] | None) -> Floats:

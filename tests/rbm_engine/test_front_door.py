@@ -57,7 +57,7 @@ def test_from_arrays_describes_a_table_and_its_labels():
 @pytest.mark.parametrize(
     ("inputs", "labels", "cause"),
     [
-        ([[1, 2], [3]], None, "same length"),
+        ([[1, 2], [3]], None, "Row 2"),
         ([], None, "one or more rows"),
         ([[1], [2]], [0.5, "one"], "not a class"),
         ([[1], [2]], [1, "one"], "kinds of label"),
@@ -76,5 +76,4 @@ def test_from_arrays_reads_cells_as_the_file_readers_do():
         {"1": number, "2": colour}
         for number, colour in [(1.5, "Red"), (None, "Red"), (1200, "Red"), (None, "blue")]
     ]
-    with pytest.raises(EngineError, match="'1' has text, such as 'oops'"):
-        Dataset.from_arrays([[number] for number in [*range(50), "oops"]])
+    assert Dataset.from_arrays([[number] for number in [*range(50), "oops"]]).count_gaps() == {"1": 1}

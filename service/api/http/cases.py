@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from rbm_engine.data.inputs import Table
 from rbm_engine.datasets.rows import Rows, read_table_rows, rows_from_json
 from rbm_engine.errors import EngineError, InvalidInputError
+from rbm_engine.files.formats import recognise
 from rbm_engine.files.json_body import check_batch, read_cells
-from rbm_engine.files.npy import MAGIC as NPY_MAGIC
 from rbm_engine.files.npy import read_npy
 from rbm_engine.model import Model
-from rbm_engine.tables.dialect import TableOptions
+from rbm_engine.tables.options import TableOptions
 from service.api.http.bodies import Body, parse_cells, parse_json, read_as_file
 from service.api.http.routing import validated
 from service.errors import UnsupportedMediaError
@@ -32,7 +32,7 @@ def read_cases(body: Body, kind: type[Asked], model: Model, limits: Limits) -> t
     """It may wait for memory or for the reader process, so call it on a thread."""
     if issubclass(kind, OnCases) and isinstance(table := model.description, Table):
         return _read_for_table(body, kind, model, table, limits)
-    if len(body.files) == 1 and body.files[0].data.startswith(NPY_MAGIC):
+    if len(body.files) == 1 and recognise(body.files[0].data) == "npy":
         body = body._replace(data=body.only_file(), files=())
     if body.opening == b"[":
         refuse_table(body.data)
@@ -137,7 +137,7 @@ def _read_for_table(
 def _read_table_file(
     body: Body, kind: type[Asked], model: Model, table: Table, limits: Limits
 ) -> tuple[Asked, Cases]:
-    if (data := body.only_file()).startswith((b"\x89PNG", b"\xff\xd8\xff")):
+    if recognise(data := body.only_file()) == "picture":
         raise InvalidInputError(
             "The file is a picture, and this model was not trained on pictures. Send a table."
         )

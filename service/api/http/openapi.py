@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from rbm_engine.tables.dialect import TableOptions
+from rbm_engine.tables.options import TableOptions
 from service.api.http.bodies import NPY_MEDIA_TYPE
 from service.api.http.guards import is_inference, is_public
 from service.api.http.problems import PROBLEM_MEDIA_TYPE, Error, Problem

@@ -57,7 +57,7 @@ def test_categories_are_matched_whatever_their_case():
     "rows", [[[1, 2, 3, 4, 5]], [[1, 2, 3]], None, 5, {"1": [1], "2": [1, 2]}, [[1, [2], 3, 4]]]
 )
 def test_rows_of_another_shape_are_refused(rows):
-    with pytest.raises(EngineError, match=r"rows|columns"):
+    with pytest.raises(EngineError, match=r"rows|column"):
         data((), [0], real_valued=True).description.cases(rows)
 
 

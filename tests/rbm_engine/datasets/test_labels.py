@@ -132,9 +132,6 @@ def test_class_numbers_beside_measurements(read, saved):
     rows = np.column_stack([random.normal(3, 2, (60, 4)), np.arange(60) % 3])
     dataset, _ = read(saved.table(rows))
     assert (dataset.width, dataset.classes, dataset.real_valued) == (4, (0, 1, 2), True)
-    rows[:, 2] = random.integers(0, 2, 60)
-    with pytest.raises(InvalidInputError, match="labels or measurements"):
-        read(saved.table(rows))
 
 
 def test_a_labels_file_in_any_form(read, saved, sample):

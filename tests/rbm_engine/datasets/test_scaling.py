@@ -49,7 +49,7 @@ def test_the_test_file_is_scaled_as_the_training_file(read, saved, sample):
     assert dataset.test.inputs.max() == pytest.approx(15 / 255)
     with pytest.raises(InvalidInputError, match=r"test split.*0 to 255"):
         read(saved.npy(sample.pixels / 255), test=saved.npy(sample.pixels))
-    with pytest.raises(InvalidInputError, match=r"test split.*200 values"):
+    with pytest.raises(InvalidInputError, match=r"test split.*values, but the training cases have 256"):
         read(saved.npy(sample.pixels), test=saved.npy(sample.pixels[:, :200]))
 
 
@@ -67,7 +67,7 @@ def test_a_square_number_of_measurements_is_not_a_picture(read, saved):
 def test_a_value_that_is_not_finite_is_located(read, saved, sample, value, options):
     values = sample.pixels / 255
     values[4, 7] = value
-    with pytest.raises(InvalidInputError, match="Case 5, column 8"):
+    with pytest.raises(InvalidInputError, match="Row 5, column 8"):
         read(saved.npy(values), **options)
 
 

@@ -6,7 +6,6 @@ import json
 
 import numpy as np
 import pytest
-import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,7 +17,7 @@ X = np.random.default_rng(0).random((4, 3)).round(2)
 Y = np.array([0, 1, 1, 2])
 SMALL = {"max_array_values": 100_000, "max_archive_files": 1_000}
 
-# HDF5 is left out: its C library can crash on a damaged file, which is why readers run in a child process.
+# HDF5 and .mat are left out: their libraries can crash on a damaged file, so readers run in a child process.
 ORIGINALS = {
     "table": lambda save: save.table([["a", "b", "c", "label"], *np.column_stack([X, Y])]).encode(),
     "arff": lambda save: b"@relation r\n@attribute a real\n@attribute k {x,y}\n@data\n1.5,x\n?,y\n",
@@ -30,8 +29,6 @@ ORIGINALS = {
     "idx": lambda save: save.idx(np.arange(48).reshape(3, 4, 4)),
     "npy": lambda save: save.npy(X),
     "npz": lambda save: save.npz(x=X, y=Y.astype(str)),
-    "mat": lambda save: save.mat(train={"x": X, "y": Y.astype(str).astype(object)}),
-    "sparse mat": lambda save: save.mat(x=scipy.sparse.csc_array(X), y=Y),
 }
 EDITS = st.lists(
     st.tuples(st.integers(0, 2000), st.integers(0, 4), st.binary(max_size=4)), min_size=1, max_size=3

@@ -9,14 +9,18 @@ import sys
 import tracemalloc
 import zipfile
 import zlib
+from functools import partial
 
 import h5py
 import numpy as np
 import pytest
 import scipy.sparse
 
+from rbm_engine import read_dataset
 from rbm_engine.errors import InvalidInputError, LimitError
 from rbm_engine.files.limits import MEBIBYTE
+from service.limits import Limits
+from service.reader_process import in_subprocess
 
 ZEROS = bytes(40 * MEBIBYTE)
 HUGE = 1_000_000
@@ -42,13 +46,9 @@ BOMBS = {
     "gzip": lambda save: gzip.compress(ZEROS),
     "bzip2": lambda save: bz2.compress(ZEROS[: 4 * MEBIBYTE]) * 1000,
     "zip": lambda save: save.zip({"0/a.png": ZEROS}),
-    "mat": lambda save: compressed(save.mat(x=np.ones((2, 3))), ZEROS),
     "mat shape": lambda save: reshaped(save.mat(x=np.ones((2, 3))), (2, 3), (HUGE, HUGE)),
-    "mat shape in a struct": lambda save: compressed(
-        reshaped(save.mat(a={"b": {"c": np.ones((2, 3))}}), (2, 3), (HUGE, HUGE))
-    ),
-    "mat struct array": lambda save: reshaped(save.mat(a={"b": np.ones((2, 3))}), (1, 1), (HUGE, 100)),
-    "mat cell array": lambda save: reshaped(save.mat(a=np.ones((2, 3), object)), (2, 3), (HUGE, 100)),
+    "mat struct array": lambda save: reshaped(save.mat(a={"b": np.ones((2, 3))}), (1, 1), (HUGE, 1000)),
+    "mat cell array": lambda save: reshaped(save.mat(a=np.ones((2, 3), object)), (2, 3), (HUGE, 1000)),
     "mat sparse": lambda save: save.mat(x=scipy.sparse.csc_array((HUGE * 100, 100))),
     "hdf5 shape": lambda save: save.hdf5(
         lambda root: root.create_dataset("x", (HUGE, HUGE), "f4", chunks=True)
@@ -172,14 +172,18 @@ def test_deep_nesting_is_refused(read, saved):
             read(file)
 
 
-def test_mat_files_that_would_crash_scipy_are_refused(read, saved):
+@pytest.mark.slow
+def test_mat_files_that_crash_scipy_or_lie_about_nested_sizes_are_refused_by_the_service(saved, on_disk):
     values = struct.pack("<II", 9, 48)
-    unknown_type = saved.mat(x=np.ones((2, 3))).replace(values, struct.pack("<II", 9999, 48))
     sparse = saved.mat(x=scipy.sparse.csc_array(([1.0, 1.0], ([77, 78], [0, 1])), (99, 2)))
-    wild_index = sparse.replace(struct.pack("<i", 77), struct.pack("<i", 2**30))
-    for file in (unknown_type, wild_index):
+    for file in [
+        saved.mat(x=np.ones((2, 3))).replace(values, struct.pack("<II", 9999, 48)),
+        sparse.replace(struct.pack("<i", 77), struct.pack("<i", 2**30)),
+        compressed(saved.mat(x=np.ones((2, 3))), ZEROS),
+        compressed(reshaped(saved.mat(a={"b": {"c": np.ones((2, 3))}}), (2, 3), (HUGE, HUGE))),
+    ]:
         with pytest.raises(InvalidInputError, match="damaged"):
-            read(file)
+            in_subprocess(partial(read_dataset, on_disk(file)), Limits())
 
 
 def test_importing_the_readers_loads_no_heavy_library():

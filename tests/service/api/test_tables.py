@@ -51,10 +51,17 @@ def table(reply):
 
 def test_summaries_show_the_columns_and_count_the_gaps(api, tree_model):
     model, dataset = tree_model
-    assert dataset["columns"] == [
-        {"name": "height", "kind": "real", "values": []},
-        {"name": "colour", "kind": "categorical", "values": ["@blue", "green", "red"]},
-        {"name": "wet", "kind": "binary", "values": [0, 1]},
+    assert [(column["name"], column["kind"], column["values"]) for column in dataset["columns"]] == [
+        ("height", "real", []),
+        ("colour", "categorical", ["@blue", "green", "red"]),
+        ("wet", "binary", [0, 1]),
+    ]
+    assert [(column["name"], column["kind"], column["gaps"]) for column in dataset["reading"]["columns"]] == [
+        ("TreeId", "left_out", 0),
+        ("height", "real", 20),
+        ("colour", "categorical", 0),
+        ("wet", "binary", 0),
+        ("kind", "label", 0),
     ]
     assert dataset["gaps"] == {"height": 20}
     assert "These columns only name the rows, and were left out: 'TreeId'." in dataset["reading"]["notes"]
@@ -153,25 +160,25 @@ def test_arrays_and_v2_give_a_category_by_its_position(api, model):
 @pytest.mark.parametrize(
     ("form", "phrase"),
     [
-        ({"json": {"rows": [{"height": 1, "color": "red", "wet": 0}]}}, "lack the columns 'colour'"),
-        ({"json": {"rows": [OAK, OAK | {"height": "tall"}]}}, "rows[1], 'height' is 'tall'"),
+        ({"json": {"rows": [{"height": 1, "color": "red", "wet": 0}]}}, "'colour'"),
+        ({"json": {"rows": [OAK, OAK | {"height": "tall"}]}}, "Row 2, column 1 ('height') is 'tall'"),
         ({"json": {"rows": [OAK | {"height": 1e300}]}}, "'height'"),
-        ({"json": {"rows": [OAK | {"colour": ["red"]}]}}, "rows[0], 'colour' is"),
+        ({"json": {"rows": [OAK | {"colour": ["red"]}]}}, "('colour')"),
         ({"json": {"rows": [OAK | {"wet": "very"}]}}, "'wet'"),
         ({"json": {"rows": []}}, "one or more rows"),
         ({"json": {"rows": [OAK], "pixel_range": [0, 255]}}, "own scale"),
         ({"json": {"rows": [OAK], "colour": 1}}, "colour"),
-        ({"json": {"images": [[1, "red"]]}}, "images[0] has 2 cells; expected 3"),
-        ({"content": '{"rows": [{"height": NaN}]}'}, "not valid JSON"),
+        ({"json": {"images": [[1, "red"]]}}, "2 columns, but the model takes 3"),
+        ({"content": '{"rows": [{"height": NaN}]}'}, "null"),
         ({"content": '{"rows": [{"height": 1, "colour": "red", "wet": 0, "wet": 1}]}'}, "'wet' is repeated"),
         ({"content": '[{"height": 1, "colour": "red", "wet": 0, "wet": 1}]'}, "'wet' is repeated"),
         ({"content": '{"rows": [[1, "red", 0]], "rows": [[2, "red", 0]]}'}, "'rows' is repeated"),
-        ({"content": "height,wet\n1.5,0\n"}, "lacks these columns of the training data: 'colour'"),
+        ({"content": "height,wet\n1.5,0\n"}, "lack these columns of the training data: 'colour'"),
         (
             {"content": "height,colour,wet\n1,red,0\n2,red,0\noops,red,1\n"},
             "Line 4, column 1 ('height') is 'oops'",
         ),
-        ({"content": "1.5,red,0,4,5\n2.5,red,1,4,5\n"}, "has 5 columns, but the model takes 3"),
+        ({"content": "1.5,red,0,4,5\n2.5,red,1,4,5\n"}, "5 columns, but the model takes 3"),
         ({"files": [("file", b"1"), ("file", b"2")]}, "one file at a time"),
     ],
 )
@@ -277,4 +284,4 @@ def test_a_new_count_is_a_gap_and_leaves_the_other_rows_alone(api, model):
     assert answer(api, api.post(f"{model}/score", files=file))["unfamiliar"] == [False, True, False]
     filled = answer(api, api.post(f"{model}/inpaint", json={"rows": [OAK | {"wet": 3, "colour": None}]}))
     assert filled["rows"] == [OAK | {"wet": 3}]
-    assert filled["notes"] == ["In 'wet', these are new, and count as gaps: '3'."]
+    assert "('wet'), these are new, and count as gaps: '3'" in filled["notes"][0]

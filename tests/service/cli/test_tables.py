@@ -22,7 +22,8 @@ def test_a_table_is_trained_on_and_then_answered_as_csv(rbm):
     trained = rbm(
         "train", "train.csv", "--read", "label_column=sold", "--name", "sales", "--set", "hidden_units=12"
     )
-    assert "1 gaps, in 1 of the columns" in trained.err
+    shown = [line.split()[:3] for line in trained.err.splitlines()]
+    assert shown[2:5] == [["sold", "label", "0"], ["id", "left", "out"], ["size", "real", "1"]]
     predicted = rows(rbm("predict", "-m", "sales", "test.csv"))
     assert [(row["id"], row["label"]) for row in predicted] == [("100", "yes"), ("101", "no")]
     assert rbm("predict", "-m", "sales", "test.csv", "--json").json()["labels"] == ["yes", "no"]

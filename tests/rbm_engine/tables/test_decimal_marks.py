@@ -13,7 +13,7 @@ from rbm_engine.datasets import dataset_file
 from rbm_engine.datasets.options import DatasetFiles
 from rbm_engine.datasets.rows import rows_from_json
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.tables.dialect import TableOptions
+from rbm_engine.tables.options import TableOptions
 from service.csv_replies import to_csv
 
 COLUMNS = (Column("sum", "real"), Column("count", "real"))
@@ -74,7 +74,7 @@ def test_a_file_is_read_by_its_own_evidence_or_the_training_files(
         if expected:
             assert sums(content, trained)[0] == expected
         else:
-            with pytest.raises(InvalidInputError, match=r"'2.500' could be.*Set decimal"):
+            with pytest.raises(InvalidInputError, match=r"'2.500'.*Set decimal"):
                 sums(content, trained)
 
 
@@ -86,7 +86,7 @@ def test_the_option_overrules_the_training_file(sums, content):
 def test_a_mark_far_down_a_file_counts(sums, saved):
     content = "sum;count\n" + "900;3\n" * 500 + "1.453;2\n"
     assert sums(content, "comma")[-1] == 1453
-    with pytest.raises(InvalidInputError, match="line 502"):
+    with pytest.raises(InvalidInputError, match="Line 502"):
         read_dataset(saved(content), UNLABELLED)
     assert read_dataset(saved(content + "2,5;1\n"), UNLABELLED)[0].train.inputs[-2:, 0].tolist() == [
         1453,
@@ -104,7 +104,7 @@ def test_text_in_rows_follows_the_training_file(read):
     assert sums("comma", "2.500", "2.500,00", 2.125) == [2500, 2500, 2.125]
     assert sums("comma", "2.500") + sums("point", "2.500") + sums("point", "2,500") == [2500, 2.5, 2500]
     assert sums("comma", "2.500", "0.750") == [2.5, 0.75]
-    with pytest.raises(InvalidInputError, match=r"In row 2.*'2.500'.*as a number"):
+    with pytest.raises(InvalidInputError, match=r"Row 2.*'2.500'"):
         sums(None, 1, "2.500")
 
 

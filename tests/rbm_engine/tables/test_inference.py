@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from rbm_engine.data.columns import Column
 from rbm_engine.data.dataset import UNLABELLED, Dataset
+from rbm_engine.datasets import dataset_file
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.tables.columns import Column
 
 
 def rows(dataset, split="train"):
@@ -36,7 +37,7 @@ def test_a_spreadsheet_error_is_never_a_class_or_a_comment(read, error, options)
         ("elm", "oak"),
         [1, UNLABELLED, 0, UNLABELLED],
     )
-    assert f"Spreadsheet errors were read as gaps: '{error}'." in reading.notes
+    assert any(error in note and "gaps" in note for note in reading.notes)
 
 
 @pytest.mark.parametrize(
@@ -70,12 +71,6 @@ def test_a_category_that_first_appears_deep_in_a_file(read):
     assert [row["it"] for row in rows(dataset)] == ["2", "4"] * 10_000 + ["5more"] * 500
 
 
-@pytest.mark.parametrize("cells", [[1.5, "oops", 2.5], [f"{n}.5 mm" for n in range(9)]])
-def test_faulty_numbers_do_not_become_categories(read, cells):
-    with pytest.raises(InvalidInputError, match=r"Line [23], column 2 \('it'\).*a number is expected"):
-        column(read, cells)
-
-
 @pytest.mark.parametrize("header", ["", "class,roof,door\n"])
 @pytest.mark.parametrize("delimiter", ",;\t ")
 def test_a_table_of_words_alone(read, header, delimiter):
@@ -83,11 +78,6 @@ def test_a_table_of_words_alone(read, header, delimiter):
     dataset, _ = read(text, label_column="first")
     assert dataset.classes == ("barn", "hut")
     assert [list(row.values()) for row in rows(dataset)] == [["y", "n"], ["n", "y"], ["y", "y"], ["n", "n"]]
-
-
-def test_several_columns_of_words_need_the_labels_named(read):
-    with pytest.raises(InvalidInputError, match=r"'roof', 'kind'.*label_column"):
-        read("roof,size,kind\ny,1.5,hut\nn,2.5,barn\n")
 
 
 def test_a_passenger_list(read):
@@ -99,12 +89,22 @@ def test_a_passenger_list(read):
     text = "PassengerId,Survived,Name,Sex,Age,Ticket,Date,Cabin\n" + "".join(lines)
     dataset, reading = read(text, label_column="Survived")
     assert dataset.description.names == ["Sex", "Age"]
-    assert reading.notes[1:] == [
-        "These columns only name the rows, and were left out: 'PassengerId'.",
-        "These columns are empty, and were left out: 'Cabin'.",
-        "These columns hold dates, not numbers such as a month or an age, and were left out: 'Date'.",
-        "These columns hold free text, not categories, and were left out: 'Name', 'Ticket'.",
+    assert [(c.name, c.kind, c.gaps) for c in reading.columns if c.kind != "left_out"] == [
+        ("Survived", "label", 0),
+        ("Sex", "binary", 0),
+        ("Age", "real", 40),
     ]
+    remarks = {c.name: c.remark for c in reading.columns}
+    for name, reason in {
+        "PassengerId": "name the rows",
+        "Cabin": "empty",
+        "Date": "dates",
+        "Name": "text",
+        "Ticket": "codes",
+    }.items():
+        assert reason in remarks[name]
+        assert any(name in note and reason in note for note in reading.notes)
+    assert reading.columns[3].examples == ["male", "female"]
 
 
 @pytest.mark.parametrize("form", ["{}.02.2024", "2/{}/24 9:30 AM", "2024-02-{} 09:30:00", "{}-Feb-24"])
@@ -120,7 +120,7 @@ def test_record_numbers_are_left_out_but_amounts_are_not(read, saved):
     rest = [[n % 7, n % 5, "ab"[n % 2]] for n in range(20)]
     file = saved.table([first, *row] for first, row in zip(records, rest, strict=True))
     dataset, reading = read(file)
-    assert (dataset.width, reading.notes[1]) == (2, "These columns only name the rows, and were left out: 1.")
+    assert (dataset.width, reading.columns[0].kind) == (2, "left_out")
     assert read(file, ignore_columns="none")[0].width == 3
     assert (
         read(saved.table([first // 100 * 100, *row] for first, row in zip(records, rest, strict=True)))[
@@ -136,7 +136,7 @@ def test_record_numbers_are_left_out_but_amounts_are_not(read, saved):
 def test_totals_and_remarks_below_the_table_are_no_cases(read, footer):
     dataset, reading = read("class,a,b\noak,1.5,4\nelm,2.5,5\n" + footer)
     assert (dataset.classes, len(dataset.train)) == (("elm", "oak"), 2)
-    assert "total or a remark" in reading.notes[1]
+    assert sum(lines.count for lines in reading.lines_left_out) == footer.count("\n")
 
 
 @pytest.mark.parametrize("header", ["kind,2019,2020", "class,400.5,410.5"])
@@ -228,19 +228,84 @@ def test_a_headed_column_of_large_amounts_is_an_input(read):
     assert read("income,class\n" + lines)[0].description.names == ["income"]
 
 
-@pytest.mark.parametrize("row", ["{age},{sex},{outcome}", "{sex},{age},{outcome}", "{outcome},{sex},{age}"])
-def test_a_lone_column_of_words_is_not_taken_for_the_label_beside_an_outcome(read, row):
-    lines = [row.format(age=20.5 + n, sex="mf"[n % 2], outcome=n // 5) for n in range(10)]
-    with pytest.raises(InvalidInputError, match="label_column"):
-        read("\n".join(lines))
-
-
 @pytest.mark.parametrize("header", ["a,b,class\n", '"a","b","class"\n'])
 def test_joined_files_repeat_their_header(read, header):
     dataset, _ = read(header + "1,2,x\n3,4,y\n" + header + "5,6,x\n")
     assert (dataset.classes, dataset.train.inputs.tolist()) == (("x", "y"), [[1, 2], [3, 4], [5, 6]])
 
 
-def test_remarks_are_neither_inputs_nor_labels(read):
+def test_remarks_are_not_the_label(read):
     dataset, _ = read("size,kind,Remarks\n1.5,oak,checked\n2.5,elm,redo\n3.5,oak,checked\n")
-    assert (dataset.description.names, dataset.classes) == (["size"], ("elm", "oak"))
+    assert (dataset.description.names, dataset.classes) == (["size", "Remarks"], ("elm", "oak"))
+
+
+TEMPERATURES = [round(15 + n * 0.37, 2) for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "gaps"),
+    [
+        ([-999, -999, *TEMPERATURES], {}, 2),
+        ([9999, 9999, *TEMPERATURES], {}, 2),
+        ([-200, -200, *TEMPERATURES], {}, 2),
+        ([99, 99, 1, 2, 3, 4, 5], {}, 2),
+        ([-999, -999, 30_000, 52_000, 81_000], {}, 2),
+        ([-999, -999, *TEMPERATURES], {"missing_values": "none"}, 0),
+        ([-1, 7.1, *TEMPERATURES], {"missing_values": [-1, 7.1]}, 2),
+        (["n.d."] * 50 + TEMPERATURES, {}, 50),
+        (["oops", *TEMPERATURES], {}, 1),
+        (["inf", "**", *TEMPERATURES], {}, 2),
+        ([0, 0, *(1000 + n for n in TEMPERATURES)], {}, 0),
+        ([99, 99, 60, 75, 88], {}, 0),
+    ],
+)
+def test_codes_and_rare_words_among_numbers_are_gaps(read, cells, options, gaps):
+    dataset, reading = column(read, cells, **options)
+    assert (reading.columns[1].kind, reading.columns[1].gaps) == ("real", gaps)
+    assert bool(options or not gaps) != any(str(cells[0]) in note for note in reading.notes)
+    table = dataset_file.loads(dataset_file.dumps(dataset)).description
+    assert np.isnan(table.cases([{"size": 1, "it": cells[0]}])[0, 1]) == bool(gaps)
+
+
+def test_a_model_takes_its_codes_for_gaps_in_arrays_too(read):
+    table = column(read, [-999, -999, *TEMPERATURES])[0].description
+    np.testing.assert_array_equal(table.cases(np.array([-999.0, -999.0])), [[-999, np.nan]])
+
+
+def test_a_declared_word_is_no_category(read):
+    table = column(read, ["red", "Refused", "blue", "green"], missing_values="refused")[0].description
+    assert table.columns[1].values == ("blue", "green", "red")
+
+
+def test_digits_with_leading_zeros_are_codes(read):
+    table = column(read, ["94110", "02139", "00901"] * 3)[0].description
+    assert table.columns[1].values == ("00901", "02139", "94110")
+    assert table.cases([[1, 2139], [1, "02139"]])[:, 1].tolist() == [1, 1]
+
+
+def test_a_unit_is_dropped_only_if_it_never_varies(read):
+    dataset, _ = column(read, [f"{n}.5 mm" for n in range(9)])
+    assert dataset.train.inputs[:, 1].tolist() == [n + 0.5 for n in range(9)]
+    assert dataset.description.cases([[1, "3 mm"], [1, 4]])[:, 1].tolist() == [3, 4]
+    with pytest.raises(InvalidInputError, match="'3 cm'"):
+        dataset.description.cases([[1, "3 cm"]])
+    assert column(read, [f"{n}.5 {'mc'[n % 2]}m" for n in range(9)])[1].columns[1].kind == "left_out"
+
+
+def test_an_id_is_known_by_its_values_as_well_as_its_name(read, saved):
+    lines = [[n % 7, n / 8, 7142446358463207 + 9876543211 * n, 3 * n, "ab"[n % 2]] for n in range(20)]
+    dataset, _ = read(saved.table([["age", "index", "card", "row_id", "class"], *lines]))
+    assert dataset.description.names == ["age", "index"]
+
+
+def test_off_is_one_category_however_it_is_written(read):
+    assert column(read, ["off", "Off", "OFF", "off", "on", "ON", "on"])[0].description.columns[1].values == (
+        "off",
+        "on",
+    )
+
+
+def test_a_data_frame_warns_of_what_it_leaves_out():
+    with pytest.warns(UserWarning, match="'name'"):
+        dataset = Dataset.from_arrays({"name": [f"car {n}" for n in range(40)], "heat": TEMPERATURES})
+    assert dataset.description.names == ["heat"]

@@ -5,14 +5,16 @@ import gzip
 import io
 import json
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rbm_engine.data.columns import Column
 from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.files.formats import looks_like_table
+from rbm_engine.tables.columns import Column
 
 NAMES = ["größe", "town", "class"]
 CELLS = [[1.5, "São Paulo", "oak"], [None, "a, b", "elm"], [3.0, None, "oak"], [4.25, "€", "elm"]]
@@ -117,10 +119,10 @@ def test_categories_that_a_format_declares_stay_categories(read):
 
 def test_what_cannot_be_a_table_is_refused(read, saved):
     for file, message in [
-        (parquet(pl.DataFrame({"a": [[1]]})), "'a' hold lists"),
+        (parquet(pl.DataFrame({"a": [[1]]})), "hold lists"),
         (parquet(pl.DataFrame({"a": [1]}))[:-9], "damaged"),
-        (ARFF + "1,a,oak,extra\n", "Row 5"),
-        ('[{"a": [1]}]', "lists or objects"),
+        (ARFF + "1,a,oak,extra\n", "Line 411"),
+        ('[{"a": [1]}]', "hold lists"),
         ('[{"a": 1, "b": 2}, {"a": 1, "b": 2, "a": 3}]', "'a' is repeated"),
         (saved.xlsx(empty=[]), "no rows"),
     ]:
@@ -134,3 +136,66 @@ def test_a_small_file_cannot_ask_for_a_vast_table(read, saved):
     for file in (far_apart, repeated):
         with pytest.raises(LimitError, match="RBM_MAX"):
             read(file, limits={"max_array_values": 1_000_000})
+
+
+def test_another_encoding_is_noted_and_can_be_named(read):
+    file = "вес,label\n1.5,да\n2.5,нет\n"
+    assert "Windows-1252" in read(file.encode("cp1251"))[1].notes[0]
+    assert read(file.encode("cp1251"), encoding="cp1251")[0].classes == ("да", "нет")
+    assert not any("encoding" in note for note in read(file.encode("utf-8-sig"))[1].notes)
+    with pytest.raises(InvalidInputError, match="set encoding"):
+        read("重さ,label\n1.5,合格\n".encode("cp932"))
+    with pytest.raises(ValueError, match="text encoding"):
+        read(file, encoding="zlib")
+
+
+def test_no_type_of_column_makes_a_parquet_file_damaged(read):
+    columns = {
+        "when": pd.date_range("2024-01-01", periods=12, tz="+05:30"),
+        "month": pd.period_range("2024", periods=12, freq="M"),
+        "tags": [[1, 2]] * 12,
+        "blob": [b"\xff\xfe"] * 12,
+        "wait": pd.to_timedelta(range(3, 15), "min"),
+        "word": [b"oak", b"elm"] * 6,
+        "essay": ["a\n" * 250, "b"] * 6,
+        "grade": pd.Categorical([10, 20, 30] * 4),
+    }
+    dataset, reading = read(pd.DataFrame(columns, index=range(50, 2, -4)).to_parquet(index=True))
+    assert [c.name for c in reading.columns if c.kind == "left_out"] == ["when", "month", "tags", "blob", "9"]
+    first = dataset.description.rows(dataset.train.inputs)[0]
+    assert (first["wait"], first["word"], dataset.classes) == (180, "oak", (10, 20, 30))
+
+
+def test_json_by_columns_and_by_rows_without_names(read):
+    for file in ('{"size": [1.5, null], "class": ["a", "b"]}', '[[1.5, "a"], [null, "b"]]'):
+        dataset, _ = read(file)
+        assert (dataset.train.inputs[0].tolist(), dataset.classes) == ([1.5], ("a", "b"))
+    with pytest.raises(InvalidInputError, match="null"):
+        read('[{"size": NaN}]')
+
+
+def test_arff_as_weka_specifies_it(read):
+    dataset, _ = read(
+        "@relation t\n@attribute\tsize\tinteger [1,10]\n@attribute 'the day' date \"yyyy-MM-dd HH:mm\"\n"
+        "@attribute class{a, 'it\\'s'}\n@data\n1.5\t'2024-01-31 10:00'\t'it\\'s' % why\n2,?,a, {3}\n{1 ?}\n"
+    )
+    assert dataset.train.inputs[:, 0].tolist() == [1.5, 2, 0]
+    assert (dataset.classes, dataset.train.labels.tolist()) == (("a", "it's"), [1, 0, 0])
+
+
+def test_formulas_that_were_never_computed_are_gaps(read):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_column("A1", ["size", 1.5, 2.5, 0])
+        sheet.write_column("B1", ["twice", 3, "=2*A3", 0])
+        sheet.write_blank("XFD1000000", None, workbook.add_format({"bold": True}))
+    dataset, reading = read(file.getvalue())
+    assert dataset.count_gaps() == {"twice": 1}
+    assert "formulas" in reading.notes[0]
+
+
+@pytest.mark.parametrize("file", [b"P5 2 2 255\n1,\n2", b"P5\n# made by hand\n2 2\n255\n,,\n,"])
+def test_a_netpbm_picture_is_never_a_table(read, file):
+    assert not looks_like_table(file)
+    with pytest.raises(InvalidInputError, match="picture"):
+        read(file)
