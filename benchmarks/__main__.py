@@ -14,6 +14,7 @@ ALL = (
     "tables",
     "regression",
     "autoencoder",
+    "synthesis",
     "likelihood",
     "log_z",
     "generative",

@@ -24,7 +24,9 @@ from .files.limits import Limits as Limits
 from .model import Model as Model
 from .model.evaluation import error_against_coverage as error_against_coverage
 from .model.evaluation import evaluate as evaluate
+from .model.inpainting import fill as fill
 from .model.inpainting import inpaint as inpaint
+from .model.sampling import draw_labels as draw_labels
 from .model.sampling import sample as sample
 from .model.scoring import score as score
 from .model.scoring import stack_bound as stack_bound

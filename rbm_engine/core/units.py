@@ -77,6 +77,11 @@ class Units(ABC):
     def blocks(self) -> tuple["Units", ...]:
         return (self,)
 
+    @cached_property
+    def real_span(self) -> tuple["Units", slice]:
+        """The block of real-valued units, which may be empty, and its place. A layer has one at most."""
+        return next((each for each in self.spans() if not each[0].is_discrete), (Gaussian(0), slice(0)))
+
     def spans(self) -> Iterator[tuple["Units", slice]]:
         """Each block, with its place in the layer."""
         for block, end in zip(self.blocks, accumulate(block.size for block in self.blocks), strict=True):
@@ -162,6 +167,43 @@ class Gaussian(Elementwise):
 
     def backpropagate(self, activity: Floats, slope: Floats) -> Floats:
         return slope
+
+
+class Correlated(Gaussian):
+    """Linear units that share their noise. That of `states @ whitening` is independent, with variance 1.
+
+    Columns that move together, such as a length and a weight, leave thin directions in the data. Binary
+    hidden units alone are too coarse to model those.
+    """
+
+    def __init__(self, whitening: Floats) -> None:
+        super().__init__(len(whitening))
+        self.whitening, self.colouring = whitening, np.linalg.inv(whitening)
+        self.precision, self._log_determinant = (
+            whitening @ whitening.T,
+            float(np.linalg.slogdet(whitening)[1]),
+        )
+
+    def mean(self, total_input: Floats) -> Floats:
+        total_input[:] = total_input @ self.colouring.T @ self.colouring
+        return total_input
+
+    def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
+        states: Floats = np.add(means, randomness.normal(means.shape, means.dtype) @ self.colouring, out=out)
+        return states
+
+    def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
+        """Like a softmax group, these are summed out together or not at all."""
+        total = super().log_sum(total_input @ self.colouring.T) - self._log_determinant
+        return total if where is None else total * where[:, 0]
+
+    def bias_for(self, means: Floats, margin: float) -> Floats:
+        return means @ self.precision
+
+    def energy(self, states: Floats) -> Floats:
+        return super().energy(states @ self.whitening)
+
+    log_sum_of_pairs = Units.log_sum_of_pairs
 
 
 class Rectified(Elementwise):
@@ -308,6 +350,11 @@ def joined(*layers: Units) -> Units:
     """One layer of all these blocks, in order. Empty ones are left out."""
     blocks = tuple(block for layer in layers for block in layer.blocks if block.size)
     return blocks[0] if len(blocks) == 1 else Blocks(blocks)
+
+
+def with_whitening(layer: Units, whitening: Floats) -> Units:
+    """The layer with its real-valued units correlated."""
+    return joined(*(block if block.is_discrete else Correlated(whitening) for block in layer.blocks))
 
 
 KINDS = {kind.name: kind for kind in Elementwise.__subclasses__()}

@@ -1,6 +1,6 @@
 """A trained model: a stack of RBMs, usually a network on it, and the record of how they were made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
 from typing import Any, NamedTuple, ParamSpec, cast
@@ -8,17 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbm_engine.core.arrays import (
-    CHUNK_ROWS,
-    Booleans,
-    Floats,
-    Integers,
-    as_floats,
-    chunks,
-    extremes,
-    map_chunks,
-)
-from rbm_engine.core.effort import CALL_WORK, UNIT_WORK
+from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats, extremes, map_chunks
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import (
     RBM,
@@ -26,15 +16,16 @@ from rbm_engine.core.rbm import (
     mean_hidden_from_visible,
     mean_visible_from_hidden,
 )
-from rbm_engine.core.units import Units, joined, log_mean_exp, log_softmax
+from rbm_engine.core.units import Units, joined, log_softmax
 from rbm_engine.data.dataset import Classes, Dataset, Split
 from rbm_engine.data.framing import Framing, with_margin
 from rbm_engine.data.inputs import Description, Pictures, Table, as_rows
+from rbm_engine.data.normal_scores import Quantiles
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import EngineError, UnsupportedError
+from rbm_engine.model import gaps
 from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network, propagate
 from rbm_engine.model.familiarity import Familiarity, contrast, least_contrast
-from rbm_engine.model.gaps import COMPLETION_SWEEPS, COMPLETIONS, Imputations, chain_starts, draw_gaps, impute
 from rbm_engine.model.outputs import InputOutput, NumberOutput
 
 LARGEST_ACTIVITY = 1e6
@@ -110,6 +101,12 @@ class Model:
     """In place of a classifier, for a label that is a number."""
     autoencoder: Network | None = None
     """In place of a classifier: the stack, unrolled and fine-tuned, which then encodes and decodes."""
+    prototypes: Floats | None = None
+    """For a table, the means of equally large groups of similar rows, as the first RBM sees them."""
+    network_scale: Standardisation | None = None
+    """The scale of the classifier or regressor, if not the RBM's. Normal scores would bend straight lines."""
+    label_quantiles: Quantiles | None = None
+    """The values that a label which is a number can hold."""
 
     def __repr__(self) -> str:
         hidden_units = [rbm.hidden_units for rbm in self.rbms]
@@ -175,12 +172,19 @@ class Model:
             return self.input_mean.astype(self.dtype, copy=False)
         return self.input_units.mean(self.rbms[0].visible_bias[None, : self.input_units.size].copy()).ravel()
 
+    @cached_property
+    def starts(self) -> Floats:
+        """Typical cases, from which chains and mean field begin."""
+        means = (self.prototypes, self.class_means, self.mean_visible[None])
+        return next(each for each in means if each is not None).astype(self.dtype)
+
     def cost_of(self, cases: Floats) -> int:
-        """About the multiply-adds in taking these cases through the model, drawing any gaps on the way."""
-        with_gaps = int(np.isnan(cases).any(axis=1).sum()) if isinstance(self.description, Table) else 0
-        sweep = 2 * self.rbms[0].weights.size + UNIT_WORK * sum(self.rbms[0].weights.shape)
-        drawing = COMPLETION_SWEEPS * (with_gaps * COMPLETIONS * sweep + bool(with_gaps) * int(CALL_WORK))
-        return (len(cases) + with_gaps * COMPLETIONS) * self.cost + drawing
+        """About the multiply-adds in taking these cases through the model, completing any gaps on the way."""
+        has_gaps = (
+            isinstance(self.description, Table) and cases.shape[1] == self.width and np.isnan(cases).any()
+        )
+        completing = gaps.cost(self.rbms[0], self.description.encode(cases), self.cost) if has_gaps else 0
+        return len(cases) * self.cost + int(completing)
 
     def to_visible(self, inputs: Any, gaps: bool = False) -> Floats:
         """Inputs, checked, on the first RBM's scale. A table may have gaps, and pictures only with `gaps`."""
@@ -205,22 +209,25 @@ class Model:
     def complete(self, inputs: Any, randomness: Randomness) -> Floats:
         """Inputs as training sees them: on the first RBM's scale, limited, and with any gaps drawn."""
         visible = self.limit(self.to_visible(inputs))
-        return draw_gaps(self.rbms[0], visible, self.mean_visible, COMPLETION_SWEEPS, randomness)
+        return gaps.draw_gaps(self.rbms[0], visible, self.mean_visible, gaps.COMPLETION_SWEEPS, randomness)
 
-    def chain_starts(self, visible: Floats, chains: int) -> Floats:
-        """Where each case's chains over its gaps begin: at the mean of all cases, or of a class."""
-        means = np.vstack(
-            [self.mean_visible, *(() if self.class_means is None else self.class_means)], dtype=self.dtype
-        )
-        spreads = self.standardisation.in_spreads if self.standardisation else np.ones(1, self.dtype)
-        return chain_starts(visible, means, np.square(spreads), chains)
+    def completions(self, visible: Floats) -> Iterator[gaps.Completions]:
+        scales = self.standardisation.in_spreads if self.standardisation else np.ones(1)
+        return gaps.complete(self.rbms[0], visible, self.starts, scales.astype(self.dtype))
+
+    def for_network(self, cases: Floats, states: Floats) -> Floats:
+        """Completions of the cases (cases × copies × units), as the classifier or regressor sees them."""
+        states = states[..., : self.input_units.size]
+        if not (self.standardisation and self.network_scale):
+            return states
+        return self.network_scale.completed(self.description.encode(cases), states, self.standardisation)
 
     def from_visible(self, visible: Floats) -> Floats:
         """The inverse of `to_visible`. Any label units are left out."""
         visible = visible[:, : self.input_units.size]
-        return self.description.decode(
-            self.standardisation.undo(visible) if self.standardisation else visible
-        )
+        if scaling := self.standardisation:
+            visible = scaling.nearest_possible(scaling.undo(visible))
+        return self.description.decode(visible)
 
     def adapt(self, dataset: Dataset) -> Dataset:
         """The data with this model's columns and categories, or with the margin that its pictures had."""
@@ -242,42 +249,42 @@ class Model:
 
     def log_probabilities(self, inputs: Any) -> Floats:
         """log p(class | input): cases × classes."""
-        visible, classify = self.to_visible(inputs), self._require_classifier().log_probabilities
-        return map_chunks(lambda chunk: self._impute(chunk).average(classify, log_mean_exp), visible)
+        self._require_classifier()
+        return self.totals(inputs)
 
     def totals(self, inputs: Any) -> Floats:
         """What the output is made from: a regressor's two totals, or else the log-probabilities."""
-        if not (regressor := self.regressor):
-            return self.log_probabilities(inputs)
-        visible = self.to_visible(inputs)
-        return map_chunks(
-            lambda chunk: self._impute(chunk).average(regressor.totals, NumberOutput.mixture), visible
-        )
+        totals: Floats = self._map(lambda cases: self._totals(cases)[:1], inputs)[0]
+        return totals
 
     def regress(self, inputs: Any) -> Regression:
         """The label of each case, where that is a number. A gap widens the interval."""
         if not (self.regressor and isinstance(output := self.regressor.output, NumberOutput)):
             raise UnsupportedError("This model predicts no number; train one on a label that is a number.")
-        totals = self.totals(cases := self.description.cases(inputs))
-        return Regression(output.values(totals), output.intervals(totals), self.unfamiliar(cases))
+        totals, unfamiliar = self._map(self._answer, inputs)
+        return Regression(output.values(totals), output.intervals(totals), unfamiliar)
 
     def predict(self, inputs: Any) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
-        cases = self.description.cases(inputs)
-        if len(cases) <= CHUNK_ROWS:
-            return self._predict_chunk(cases)
-        parts = (self._predict_chunk(cases[rows]) for rows in chunks(len(cases)))
-        return Prediction._make(map(np.concatenate, zip(*parts, strict=True)))
+        self._require_classifier()
+        log_probabilities, unfamiliar = self._map(self._answer, inputs)
+        probabilities = np.exp(log_probabilities)
+        return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
 
     def unfamiliar(self, inputs: Any) -> Booleans:
         """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
-        cases = self.description.cases(inputs)
-        parts = (cases[rows] for rows in chunks(len(cases)))
-        return np.concatenate([self._unfamiliar(part, self.to_visible(part)) for part in parts])
+        found: Booleans = self._map(self._answer if self.rejects else self._unfamiliar_alone, inputs)[-1]
+        return found
 
     def encode(self, inputs: Any, layer: int | None = None) -> Floats:
         """Mean hidden activities at `layer`."""
-        return map_chunks(partial(self._encode_chunk, self.stack(layer)), self.to_visible(inputs))
+        features: Floats = self._map(partial(self._encode_chunk, self.stack(layer)), inputs)[0]
+        return features
+
+    def network_totals(self, cases: Floats, states: Floats) -> Floats:
+        """`totals` for each of several completions of each case: cases × copies × totals."""
+        compute = self.regressor.totals if self.regressor else self._require_classifier().log_probabilities
+        return gaps.for_each_copy(compute, self.for_network(cases, states))
 
     @refusing_overflow
     def decode(self, features: ArrayLike, layer: int | None = None) -> Floats:
@@ -294,14 +301,16 @@ class Model:
 
         With a `power` of 1, the error is the mean absolute difference.
         """
-        visible = self.to_visible(inputs)
-        again = self._round_trip(visible, self.stack(layer))
+        visible = self.to_visible(cases := self.description.cases(inputs))
+        again = self._round_trip(cases, self.stack(layer))[:, : visible.shape[1]]
         return Reconstruction(self.from_visible(again), self._error(visible, again, power))
 
     @refusing_overflow
-    def _round_trip(self, visible: Floats, stack: tuple[RBM, ...]) -> Floats:
-        up = partial(self._encode_chunk, stack)
-        return map_chunks(lambda chunk: self._decode_chunk(stack, up(chunk))[:, : visible.shape[1]], visible)
+    def _round_trip(self, cases: Floats, stack: tuple[RBM, ...]) -> Floats:
+        again: Floats = self._map(
+            lambda chunk: (self._decode_chunk(stack, self._encode_chunk(stack, chunk)[0]),), cases
+        )[0]
+        return again
 
     @refusing_overflow
     def _error(self, visible: Floats, again: Floats, power: int) -> Floats:
@@ -312,11 +321,34 @@ class Model:
         error: Floats = (np.abs(errors, out=errors) ** power).sum(axis=1) / np.maximum(columns, 1)
         return error
 
-    def _encode_chunk(self, stack: tuple[RBM, ...], visible: Floats) -> Floats:
+    def _map(self, compute: Callable[[Floats], tuple[Any, ...]], inputs: Any) -> tuple[Any, ...]:
+        return gaps.map_distinct(compute, self.description.cases(inputs), self.rbms[0])
+
+    def _average(
+        self,
+        cases: Floats,
+        compute: Callable[[Floats, Floats], Floats],
+        mixture: Callable[[Floats, Floats], Floats] = gaps.weighted_mean,
+    ) -> tuple[Floats, Floats]:
+        """`compute(cases, completions)`, mixed for each case, and the visible units with gaps filled."""
+        limited = self.limit(visible := self.to_visible(cases))
+        if self.image_shape or not np.isnan(visible.min()):
+            return compute(cases, limited[:, None])[:, 0], visible
+        results, visible = compute(cases, np.nan_to_num(limited)[:, None])[:, 0], visible.copy()
+        for found in self.completions(limited):
+            rows, width = found.rows, visible.shape[1]
+            results[rows] = mixture(compute(cases[rows], found.states[..., :width]), found.weights())
+            visible[rows] = np.where(np.isnan(visible[rows]), found.marginals[:, :width], visible[rows])
+        return results, visible
+
+    def _totals(self, cases: Floats) -> tuple[Floats, Floats]:
+        output = (self.regressor or self._require_classifier()).output
+        return self._average(cases, self.network_totals, output.mixture)
+
+    def _encode_chunk(self, stack: tuple[RBM, ...], cases: Floats) -> tuple[Floats]:
         encoder, _ = self._halves(stack)
-        return self._impute(visible).average(
-            partial(propagate, encoder) if encoder else partial(pass_up, stack)
-        )
+        encode = partial(propagate, encoder) if encoder else partial(pass_up, stack)
+        return self._average(cases, lambda _, states: gaps.for_each_copy(encode, states))[:1]
 
     def _decode_chunk(self, stack: tuple[RBM, ...], features: Floats) -> Floats:
         _, decoder = self._halves(stack)
@@ -327,31 +359,25 @@ class Model:
         layers = self.autoencoder.layers if self.autoencoder and len(stack) == len(self.rbms) else ()
         return layers[: len(stack)], layers[len(stack) :]
 
-    def _predict_chunk(self, cases: Floats) -> Prediction:
-        visible = self.to_visible(cases)
+    def _answer(self, cases: Floats) -> tuple[Floats, Booleans]:
         if self.rejects:
-            log_probabilities, unfamiliar = self._classify_or_reject(cases, visible)
-        else:
-            classify, imputations = self._require_classifier().log_probabilities, self._impute(visible)
-            log_probabilities = imputations.average(classify, log_mean_exp)
-            unfamiliar = self._unfamiliar(cases, visible, imputations)
-        probabilities = np.exp(log_probabilities)
-        return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
+            logits = propagate(cast(Network, self.classifier).layers, self.to_visible(cases))
+            is_rejected = logits.argmax(axis=1) == len(self.classes)
+            return log_softmax(logits[:, :-1]), is_rejected | self._is_blank(cases)
+        totals, visible = self._totals(cases)
+        return totals, self._unfamiliar(cases, visible)
 
-    def _classify_or_reject(self, cases: Floats, visible: Floats) -> tuple[Floats, Booleans]:
-        logits = propagate(cast(Network, self.classifier).layers, visible)
-        is_rejected = logits.argmax(axis=1) == len(self.classes)
-        return log_softmax(logits[:, :-1]), is_rejected | self._is_blank(cases)
+    def _unfamiliar_alone(self, cases: Floats) -> tuple[Booleans]:
+        return (self._unfamiliar(cases, self._average(cases, lambda _, states: states[..., :1])[1]),)
 
-    def _unfamiliar(self, cases: Floats, visible: Floats, drawn: Imputations | None = None) -> Booleans:
-        if self.rejects:
-            return self._classify_or_reject(cases, visible)[1]
-        if self.familiarity:
-            found = self.familiarity.unfamiliar((drawn or self._impute(visible)).average(lambda rows: rows))
-        else:
-            found = np.zeros(len(cases), bool)
+    def _unfamiliar(self, cases: Floats, visible: Floats) -> Booleans:
+        found = (
+            self.familiarity.unfamiliar(self.limit(visible))
+            if self.familiarity
+            else np.zeros(len(cases), bool)
+        )
         if isinstance(self.description, Table):
-            found |= self.description.has_unknown(cases) | np.isnan(visible).all(axis=1)
+            found |= self.description.has_unknown(cases) | np.isnan(cases).all(axis=1)
             if self.standardisation:
                 found |= self.standardisation.is_wild(visible)
             return found
@@ -364,11 +390,6 @@ class Model:
     def _least_contrast(self) -> float:
         means = self.mean_visible[None] if self.class_means is None else self.class_means
         return least_contrast(self.from_visible(means))
-
-    def _impute(self, visible: Floats) -> Imputations:
-        if isinstance(self.description, Pictures):
-            return Imputations(visible)
-        return impute(self.rbms[0], self.limit(visible), self.chain_starts)
 
     def _require_classifier(self) -> Classifier:
         if self.classifier is None:

@@ -1,97 +1,109 @@
-"""Filling in unknown pixels or cells, by Gibbs sampling in the first RBM with the known ones clamped.
+"""Filling in a picture's unknown pixels, or a table's gaps and labels, from what is known of each case."""
 
-Chains seldom cross between classes, so several short ones run, from the class that the known values suggest.
-"""
-
-from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.core.arrays import CHUNK_ROWS, Floats, Integers, chunks
+from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.core.effort import UNIT_WORK
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.model import Model, refusing_overflow
-from rbm_engine.model.gaps import Sweep, clamped_sweeps
+from rbm_engine.data.dataset import Split
+from rbm_engine.model import Model, gaps, refusing_overflow
 
-_PICTURE_CHAINS = 4
-# A row's few hidden units mix more slowly than a picture's many. More gaps leave more modes to find.
-_CHAINS_IN_A_SET = 8
-_MOST_SETS = 4
-_GAPS_FOR_A_SET = 5
-_WARM_UP_SWEEPS = 10
-_AVERAGED_SWEEPS = 40
+PICTURE_CHAINS = 4
+WARM_UP_SWEEPS, PICTURE_SWEEPS = 10, 50
+LEAST_SHARE = 0.01
+"""Of a probability from mean field, the least that a few completions may correct it to."""
+
+
+class Filled(NamedTuple):
+    cases: Floats
+    means: Floats
+    """cases × visible units, on the data's scale. Those of a category's units are its probabilities."""
+
+
+@refusing_overflow
+def inpaint(model: Model, images: Any, on_progress: gaps.Progress = None) -> Floats:
+    """Replace each NaN with its expected value, or a category with the likeliest. The rest stays as it was.
+
+    A table's number is the nearest to that value which its column could hold. `on_progress` hears the
+    fraction done, and may raise to cancel.
+    """
+    return fill(model, images, on_progress=on_progress).cases
+
+
+def fill(
+    model: Model, inputs: Any, labels: Floats | None = None, on_progress: gaps.Progress = None
+) -> Filled:
+    """`inpaint`, helped by any `labels`: numbers, or positions in `model.classes`, with NaN if unknown."""
+    cases = model.description.cases(inputs)
+    labelled = np.column_stack(
+        [cases, np.full(len(cases), np.nan, model.dtype) if labels is None else labels]
+    )
+    return Filled(*gaps.map_distinct(partial(_fill_chunk, model), labelled, model.rbms[0], on_progress))
 
 
 def cost(model: Model, count: int) -> int:
-    """Roughly the most multiply-adds that inpainting or scoring `count` cases with gaps takes."""
+    """Roughly the most multiply-adds that filling or scoring `count` cases with gaps takes."""
     rbm = model.rbms[0]
-    sweep = 2 * rbm.weights.size + UNIT_WORK * (rbm.visible_units + rbm.hidden_units)
-    return _most_chains(model) * (_WARM_UP_SWEEPS + _AVERAGED_SWEEPS) * count * sweep
+    sweep = 2 * rbm.weights.size + UNIT_WORK * sum(rbm.weights.shape)
+    return count * PICTURE_CHAINS * PICTURE_SWEEPS * sweep
 
 
 def memory_bytes(model: Model, count: int, kept_sweeps: int = 0) -> int:
-    """Roughly the most that the chains of `count` cases with gaps take at once."""
-    hidden, visible = model.rbms[0].hidden_units, model.rbms[0].visible_units
-    for_a_chain = 32 * (hidden + visible) + 24 * kept_sweeps * visible
-    return min(_most_chains(model) * count, CHUNK_ROWS) * for_a_chain
+    return gaps.memory_bytes(model.rbms[0], count)
 
 
 def count_incomplete(cases: Floats) -> int:
     return int(np.isnan(cases).any(axis=1).sum())
 
 
-@refusing_overflow
-def inpaint(model: Model, images: Any, on_progress: Callable[[float], object] | None = None) -> Floats:
-    """Replace each NaN with its expected value, or a category with the likeliest. The rest stays as it was.
-
-    The random numbers are fixed, so the same call always gives the same result. `on_progress` hears the
-    fraction done, and may raise to cancel.
-    """
-    cases = model.description.cases(images)
-    filled, randomness = cases.astype(np.result_type(cases, model.dtype)), Randomness(0)
-    model.to_visible(filled, gaps=True)  # which checks the complete cases too
-    for rows, chains in incomplete_batches(model, np.isnan(filled).sum(axis=1), on_progress):
-        visible = model.limit(model.to_visible(filled[rows], gaps=True))
-        # Means, not sampled states, are averaged: they have the same mean and less noise.
-        total = sum(sweep.means for sweep in settled_sweeps(model, visible, chains, randomness))
-        means = np.reshape(total, (len(visible), chains, -1)).mean(axis=1) / _AVERAGED_SWEEPS
-        filled[rows] = np.where(np.isnan(filled[rows]), model.from_visible(means), filled[rows])
-    return filled
+def _fill_chunk(model: Model, labelled: Floats) -> tuple[Floats, Floats]:
+    cases, labels = labelled[:, :-1], labelled[:, -1]
+    visible, scaling = model.limit(model.to_visible(cases, gaps=True)), model.standardisation
+    means = model.description.encode(cases).astype(np.float64 if scaling else cases.dtype)
+    if model.image_shape and (rows := np.isnan(cases).any(axis=1)).any():
+        means[rows] = model.from_visible(_mean_pixels(model, visible[rows]))
+    for found in () if model.image_shape else model.completions(visible):
+        weights = found.weights(_log_evidence(model, cases[found.rows], labels[found.rows], found.states))
+        unknown = np.isnan(visible[found.rows])
+        means[found.rows] = np.where(unknown, _mean_cells(model, found, weights, unknown), means[found.rows])
+    possible = scaling.nearest_possible(means.copy()) if scaling else means
+    return np.where(np.isnan(cases), model.description.decode(possible, known=cases), cases), means
 
 
-def incomplete_batches(
-    model: Model, gaps: Integers, on_progress: Callable[[float], object] | None = None
-) -> Iterator[tuple[Integers, int]]:
-    """Given each case's count of `gaps`, some that need the same number of chains, and that number."""
-    counts = _chain_counts(model, gaps)
-    done, total = 0, int(counts.sum())
-    for chains in np.unique(counts[counts > 0]).tolist():
-        alike = np.flatnonzero(counts == chains)
-        for part in chunks(len(alike), size=CHUNK_ROWS // chains):
-            if on_progress:
-                on_progress(done / total)
-            yield alike[part], chains
-            done += chains * len(alike[part])
+def _mean_pixels(model: Model, visible: Floats) -> Floats:
+    """Mean field is too sure of hundreds of gaps at once, so pictures take Gibbs chains with a fixed seed."""
+    starts = gaps.choose_starts(visible, model.starts, np.ones(1, model.dtype), 1).repeat(
+        PICTURE_CHAINS, axis=1
+    )
+    chains = gaps.Gaps(model.rbms[0], visible).sweeps(starts, Randomness(0))
+    total = sum(means for means, _ in islice(chains, WARM_UP_SWEEPS, PICTURE_SWEEPS))
+    pixels: Floats = np.mean(total, axis=1) / (PICTURE_SWEEPS - WARM_UP_SWEEPS)
+    return pixels
 
 
-def settled_sweeps(
-    model: Model, visible: Floats, chains: int, randomness: Randomness, count: int = _AVERAGED_SWEEPS
-) -> Iterator[Sweep]:
-    """`count` evenly spaced sweeps, after a warm-up. Each case's chains are in consecutive rows."""
-    visible = visible.repeat(chains, axis=0)
-    sweeps = clamped_sweeps(model.rbms[0], visible, model.chain_starts(visible, chains=1), randomness)
-    return islice(sweeps, _WARM_UP_SWEEPS, _WARM_UP_SWEEPS + _AVERAGED_SWEEPS, _AVERAGED_SWEEPS // count)
+def _mean_cells(model: Model, found: gaps.Completions, weights: Floats, unknown: Booleans) -> Floats:
+    """Numbers are averaged on the data's scale, since the mean score would give a median."""
+    # The marginals have no noise, so the completions give only the change that their weights make.
+    change = gaps.weighted_mean(found.states, weights - 1 / weights.shape[1])
+    marginals = found.marginals
+    means = (marginals + change).clip(LEAST_SHARE * marginals, 1 - LEAST_SHARE * (1 - marginals))
+    means = means[:, : unknown.shape[1]].astype(np.float64)
+    for unit in np.flatnonzero(unknown.any(axis=0) & ~model.input_units.discrete).tolist():
+        numbers = found.states[rows := unknown[:, unit], :, unit]
+        numbers = model.standardisation.undo_unit(unit, numbers) if model.standardisation else numbers
+        means[rows, unit] = np.vecdot(numbers, weights[rows])
+    return means
 
 
-def _most_chains(model: Model) -> int:
-    return _PICTURE_CHAINS if model.image_shape else _MOST_SETS * _CHAINS_IN_A_SET
-
-
-def _chain_counts(model: Model, gaps: Integers) -> Integers:
-    if model.image_shape:
-        return np.where(gaps, _PICTURE_CHAINS, 0)
-    sets = np.ceil(gaps / min(_GAPS_FOR_A_SET, model.width / _MOST_SETS))
-    counts: Integers = _CHAINS_IN_A_SET * sets.clip(max=_MOST_SETS).astype(int)
-    return counts
+def _log_evidence(model: Model, cases: Floats, labels: Floats, states: Floats) -> Floats:
+    """log p(label | completion), or 0 for a case that has no label."""
+    evidence, known = np.zeros(states.shape[:2], states.dtype), ~np.isnan(labels)
+    if (network := model.regressor or model.classifier) and known.any():
+        totals = model.network_totals(cases[known], states[known]).reshape(known.sum() * states.shape[1], -1)
+        targets = labels[known].repeat(states.shape[1]).astype(float if model.regressor else int)
+        evidence[known] = -network.output.losses(totals, Split(totals, targets)).reshape(-1, states.shape[1])
+    return evidence

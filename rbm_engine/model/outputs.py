@@ -14,7 +14,7 @@ import numpy as np
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.units import Units, log_softmax
+from rbm_engine.core.units import Units, log_mean_exp, log_softmax
 from rbm_engine.data.dataset import Split
 
 INTERVAL_SHARE = 0.9
@@ -41,6 +41,14 @@ class Output(ABC):
     def errors(self, totals: Floats, cases: Split) -> Floats:
         """How wrong the best guess is for each case."""
 
+    def mixture(self, totals: Floats, weights: Floats) -> Floats:
+        """One row of totals for each case, from several (cases × copies × totals) that have these weights."""
+        raise NotImplementedError
+
+    def draw(self, totals: Floats, randomness: Randomness) -> Floats:
+        """A label for each case."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class ClassOutput(Output):
@@ -59,6 +67,14 @@ class ClassOutput(Output):
 
     def errors(self, totals: Floats, cases: Split) -> Floats:
         return np.where(totals.argmax(axis=1) == cases.labels, 0.0, 1.0)
+
+    def mixture(self, totals: Floats, weights: Floats) -> Floats:
+        """The `totals` must be log-probabilities."""
+        return log_mean_exp(totals + np.log(weights * weights.shape[1])[..., None], axis=1)
+
+    def draw(self, totals: Floats, randomness: Randomness) -> Floats:
+        drawn: Floats = (totals + randomness.generator.gumbel(size=totals.shape)).argmax(axis=1)
+        return drawn
 
 
 CLASS_OUTPUT = ClassOutput()
@@ -116,12 +132,11 @@ class NumberOutput(Output):
     def draw(self, totals: Floats, randomness: Randomness) -> Floats:
         return self.values(totals, randomness.normal((len(totals),)))
 
-    @staticmethod
-    def mixture(totals: Floats, axis: int) -> Floats:
-        """The totals of one Gaussian that has the mean and variance of those along `axis`, taken together."""
-        means = totals[..., 0]
-        variances = means.var(axis) + np.square(_spreads(totals)).mean(axis)
-        return np.stack([means.mean(axis), np.log(variances) / 2], axis=-1)
+    def mixture(self, totals: Floats, weights: Floats) -> Floats:
+        """One Gaussian that has the mixture's mean and variance."""
+        mean = np.vecdot(totals[..., 0], weights)
+        variance = np.vecdot(np.square(totals[..., 0] - mean[:, None]) + np.square(_spreads(totals)), weights)
+        return np.stack([mean, np.log(variance) / 2], axis=-1)
 
 
 @dataclass(frozen=True)

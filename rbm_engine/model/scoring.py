@@ -6,23 +6,24 @@ log-density in their own units. A row with gaps gets that of its known cells.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.core.arrays import Booleans, Floats, map_chunks
+from rbm_engine.core.arrays import Floats, map_chunks
 from rbm_engine.core.effort import pass_work
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy, hidden_input, label_log_probabilities, visible_input
 from rbm_engine.core.units import Units, log_mean_exp
+from rbm_engine.data.inputs import Table
 from rbm_engine.errors import EngineError
-from rbm_engine.model import Model
-from rbm_engine.model.inpainting import incomplete_batches, settled_sweeps
+from rbm_engine.model import Model, gaps
 
 BOUND_DRAWS = 5
-KEPT_SWEEPS = 8
+KEPT_SWEEPS = 0
+UNSEEN_SHARE = 1e-3
+"""A category that training lacked is taken to be this much rarer than the least likely one that it had."""
 
 
 class Score(NamedTuple):
@@ -32,17 +33,15 @@ class Score(NamedTuple):
     log_likelihood: Floats
 
 
-def score(model: Model, inputs: Any, log_z: float) -> Score:
+def score(model: Model, inputs: Any, log_z: float, on_progress: gaps.Progress = None) -> Score:
     """`log_z` is that of `model.rbms[0]`; any error in it shifts every log-likelihood alike."""
     _check_log_z(log_z, "first")
-    visible = model.to_visible(inputs)
-    energy = map_chunks(partial(_marginal_free_energy, model, Randomness(0)), visible)
-    return Score(energy, -energy - log_z - _log_jacobian(model, visible))
+    cases = model.description.cases(inputs)
+    energy, jacobian = gaps.map_distinct(partial(_score_chunk, model), cases, model.rbms[0], on_progress)
+    return Score(energy, jacobian - energy - log_z)
 
 
-def stack_bound(
-    model: Model, inputs: Any, top_log_z: float, on_chunk: Callable[[float], None] | None = None
-) -> Floats:
+def stack_bound(model: Model, inputs: Any, top_log_z: float, on_chunk: gaps.Progress = None) -> Floats:
     """A lower bound on each case's log-likelihood under the stack (Salakhutdinov and Murray 2008).
 
     It is the mean of log p(v, h) − log q(h | v), where q draws each layer upwards from the one below. A few
@@ -50,10 +49,9 @@ def stack_bound(
     """
     _check_log_z(top_log_z, "top")
     if len(model.rbms) == 1:
-        return score(model, inputs, top_log_z).log_likelihood
-    visible, randomness = model.to_visible(inputs), Randomness(0)
-    bounds = map_chunks(partial(_unnormalised_bound, model, randomness), visible, on_chunk)
-    return bounds - top_log_z - _log_jacobian(model, visible)
+        return score(model, inputs, top_log_z, on_chunk).log_likelihood
+    cases = model.description.cases(inputs)
+    return map_chunks(partial(_unnormalised_bound, model, Randomness(0)), cases, on_chunk) - top_log_z
 
 
 def stack_bound_cost(model: Model, cases: int) -> float:
@@ -65,50 +63,63 @@ def _check_log_z(log_z: float, which: str) -> None:
         raise EngineError(f"log Z is {log_z}; give the {which} RBM's, from log_partition.")
 
 
-def _log_jacobian(model: Model, visible: Floats) -> Floats | float:
-    return ~np.isnan(visible) @ np.log(model.standardisation.scale) if model.standardisation else 0
+def _log_jacobian(model: Model, cases: Floats) -> Floats:
+    scaling = model.standardisation
+    return scaling.log_jacobian(model.description.encode(cases)) if scaling else np.zeros(len(cases))
 
 
-def _as_states(model: Model, visible: Floats) -> Floats:
+def _as_states(model: Model, cases: Floats) -> Floats:
+    visible = model.to_visible(cases)
     is_rounded = model.input_units.discrete & ~np.isnan(visible)
     return np.where(is_rounded, visible > 0.5, visible.astype(np.float64))
 
 
-def _unnormalised_bound(model: Model, randomness: Randomness, visible: Floats) -> Floats:
-    """Gaps are left out of p(v | h). Any q gives a bound, so it sees them at their means."""
+def _score_chunk(model: Model, cases: Floats) -> tuple[Floats, Floats]:
+    visible = _as_states(model, cases)
+    energy = _free_energy(model.rbms[0], visible)
+    for found in model.completions(visible.astype(model.dtype)):
+        unseen = _log_unseen(model, cases[found.rows], found.marginals)
+        energy[found.rows] = -log_mean_exp(found.log_weights, axis=1) - unseen
+    return energy, _log_jacobian(model, cases)
+
+
+def _log_unseen(model: Model, cases: Floats, marginals: Floats) -> Floats:
+    """The log-probability of each case's unseen categories, given the `marginals` of the seen ones."""
+    total, table = np.zeros(len(cases)), model.description
+    if isinstance(table, Table) and (unseen := table.unknown(cases)[:, table.unit_columns]).any():
+        for span, _ in gaps.discrete_variables(model.input_units):
+            least = np.minimum(marginals[:, span], 1 - marginals[:, span]).min(axis=1)
+            total += unseen[:, span].any(axis=1) * np.log(UNSEEN_SHARE * least.clip(min=1e-30))
+    return total
+
+
+def _unnormalised_bound(model: Model, randomness: Randomness, cases: Floats) -> Floats:
+    """Gaps are summed out of p(v | h). Any q gives a bound, so it sees them at their means."""
     *lower, top = model.rbms
-    cases, total = _as_states(model, visible).astype(model.dtype), np.zeros(len(visible))
-    known = ~np.isnan(cases)
-    first_input = hidden_input(lower[0], np.where(known, cases, model.mean_visible))
+    visible, total = _as_states(model, cases).astype(model.dtype), np.zeros(len(cases))
+    unknown, means, rest = gaps.Gaps(lower[0], visible), visible.copy(), _log_jacobian(model, cases)
+    for found in model.completions(visible):
+        means[found.rows] = found.marginals
+        rest[found.rows] += _log_unseen(model, cases[found.rows], found.marginals)
+    first_input = hidden_input(lower[0], means)
     for _ in range(BOUND_DRAWS):
-        below = np.where(known, cases, 0)
+        below = unknown.known[:, 0]
         for rbm in lower:
-            is_first = rbm is lower[0]
-            upward = first_input if is_first else hidden_input(rbm, below)
+            upward = first_input if rbm is lower[0] else hidden_input(rbm, below)
             above = rbm.hidden.draw(upward.copy(), randomness)
             downward = visible_input(rbm, above)
-            total += _log_probability(rbm.visible, below, downward, known if is_first else None)
-            total -= _log_probability(rbm.hidden, above, upward)
+            total += _log_probability(rbm.visible, below, downward) - _log_probability(
+                rbm.hidden, above, upward
+            )
+            total += unknown.log_sum(downward) if rbm is lower[0] else 0
             below = above
         total -= _free_energy(top, below)
-    return total / BOUND_DRAWS
+    return total / BOUND_DRAWS + rest
 
 
-def _log_probability(
-    units: Units, states: Floats, total_input: Floats, where: Booleans | None = None
-) -> Floats:
-    """Of the units `where` it is true, given their input. The other states must be zero."""
-    each: Floats = np.vecdot(states, total_input) - units.energy(states) - units.log_sum(total_input, where)
+def _log_probability(units: Units, states: Floats, total_input: Floats) -> Floats:
+    each: Floats = np.vecdot(states, total_input) - units.energy(states) - units.log_sum(total_input)
     return each
-
-
-def _marginal_free_energy(model: Model, randomness: Randomness, visible: Floats) -> Floats:
-    visible = _as_states(model, visible)
-    energy = _free_energy(model.rbms[0], visible)
-    gaps = np.rint(np.isnan(visible) @ model.description.unit_shares).astype(int)
-    for rows, chains in incomplete_batches(model, gaps):
-        energy[rows] = _free_energy_over_gaps(model, visible[rows], chains, randomness)
-    return energy
 
 
 def _free_energy(rbm: RBM, inputs: Floats) -> Floats:
@@ -120,26 +131,3 @@ def _free_energy(rbm: RBM, inputs: Floats) -> Floats:
     labelled = np.pad(inputs, ((0, 0), (0, rbm.visible_units - width)))
     labelled[:, width] = 1
     return free_energy(rbm, labelled) + label_log_probabilities(rbm, inputs)[:, 0]
-
-
-def _free_energy_over_gaps(model: Model, visible: Floats, chains: int, randomness: Randomness) -> Floats:
-    """Importance sampling: p(known) is the mean of p(known, x) / q(x), over fillings x of the gaps.
-
-    The fillings come from clamped Gibbs chains, and q is the mixture of the p(x | h) that they were drawn
-    from. So the chains need only find each mode, and not visit it in its right share.
-    """
-    units, (cases, width) = model.input_units, visible.shape
-    unknown = np.isnan(visible).repeat(chains, axis=0)
-    # A hidden state that closely follows a filling would make that one seem likelier than it was.
-    sweeps = list(settled_sweeps(model, visible, chains, randomness, KEPT_SWEEPS))
-    inputs = np.stack([sweep.total_input[:, :width] for sweep in sweeps], axis=1, dtype=np.float64)
-    log_sums = np.column_stack([units.log_sum(each, unknown) for each in inputs.swapaxes(0, 1)])
-
-    def log_weights(states: Floats) -> Floats:
-        fillings = np.where(unknown, states, 0)
-        pairs = fillings.reshape(cases, chains, width) @ inputs.reshape(cases, -1, width).mT
-        log_q = log_mean_exp(pairs - log_sums.reshape(cases, 1, -1), axis=2).ravel() - units.energy(fillings)
-        return -_free_energy(model.rbms[0], states) - log_q
-
-    each = np.column_stack([log_weights(sweep.states[:, :width].astype(np.float64)) for sweep in sweeps])
-    return -log_mean_exp(each.reshape(cases, -1), axis=1)

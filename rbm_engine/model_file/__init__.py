@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,17 +15,27 @@ from pydantic import TypeAdapter
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.rbm import RBM
-from rbm_engine.core.units import Softmax, Units, UnitType, joined, unit_type_of, units_of
+from rbm_engine.core.units import (
+    Correlated,
+    Softmax,
+    Units,
+    UnitType,
+    joined,
+    unit_type_of,
+    units_of,
+    with_whitening,
+)
 from rbm_engine.data.dataset import Classes
 from rbm_engine.data.framing import Framing
 from rbm_engine.data.inputs import Description, Table, describe
+from rbm_engine.data.normal_scores import Quantiles
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import ModelFileError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network
 from rbm_engine.model.familiarity import Familiarity
 from rbm_engine.model.outputs import InputOutput, NumberOutput
-from rbm_engine.model_file.checks import check_model, check_table
+from rbm_engine.model_file.checks import check_model, check_quantiles, check_table, check_whitening
 from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse
 
 _LARGEST_WEIGHT = 1e6
@@ -58,7 +69,7 @@ def loads(data: bytes) -> Model:
     archive = _Archive(data)
     meta, document = parse(archive.meta_text())
     description = _read_description(archive, meta)
-    inputs = description.units(meta.rbms[0].visible_type)
+    inputs = archive.input_units(description, meta.rbms[0].visible_type)
     rbms: list[RBM] = []
     for index, described in enumerate(meta.rbms):
         below = units_of(described.visible_type, rbms[-1].hidden_units) if rbms else inputs
@@ -69,18 +80,19 @@ def loads(data: bytes) -> Model:
         description=description,
         classifier=_read_classifier(archive, meta, description, width),
         classes=cast(Classes, tuple(meta.classes)),
-        input_mean=archive.weights("input_mean", width) if archive.has("input_mean") else None,
-        standardisation=_read_standardisation(archive, width),
+        input_mean=archive.optional("input_mean", width),
+        standardisation=_read_standardisation(archive, "standardisation", inputs),
         familiarity=_read_familiarity(archive, width),
         request=document["request"],
         metrics=document["metrics"],
         history=document["history"],
-        class_means=archive.weights("class_means", len(meta.classes), width)
-        if archive.has("class_means")
-        else None,
+        class_means=archive.optional("class_means", len(meta.classes), width),
         framing=Framing(**dict(meta.framing)),
         regressor=_read_regressor(archive, meta, width),
         autoencoder=_read_autoencoder(archive, meta, inputs),
+        prototypes=archive.optional("prototypes", None, width),
+        network_scale=_read_standardisation(archive, "network_scale", inputs),
+        label_quantiles=next(iter(archive.quantiles("label_quantiles", 1)), None),
     )
     check_model(model, [described.label_units for described in meta.rbms])
     return model
@@ -138,14 +150,20 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
             records["top"] = top
     for name, network in (("regressor", model.regressor), ("autoencoder", model.autoencoder)):
         records |= _numbered(name, network.layers if network else ())
-    records |= {"standardisation": model.standardisation, "familiarity": model.familiarity}
+    records |= {name: getattr(model, name) for name in ("standardisation", "network_scale", "familiarity")}
     values = {
         f"{prefix}_{field.name}": getattr(record, field.name)
         for prefix, record in records.items()
         if record
         for field in fields(record)
     }
-    values |= {"input_mean": model.input_mean, "class_means": model.class_means}
+    values |= {name: getattr(model, name) for name in ("input_mean", "class_means", "prototypes")}
+    if model.standardisation and (quantiles := model.standardisation.quantiles):
+        values["standardisation_quantiles"] = np.vstack([each.knots for each in quantiles.values()])
+    if model.label_quantiles:
+        values["label_quantiles"] = model.label_quantiles.knots
+    if isinstance(reals := model.input_units.real_span[0], Correlated):
+        values["whitening"] = reals.whitening
     return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 
@@ -206,6 +224,25 @@ class _Archive:
         if self._dtype is None:
             self._dtype = array.dtype.newbyteorder("=")
         return array.astype(self._dtype, order="F", copy=False)
+
+    def optional(self, name: str, *shape: int | None) -> Floats | None:
+        return self.weights(name, *shape) if self.has(name) else None
+
+    def input_units(self, description: Description, unit_type: UnitType) -> Units:
+        units = description.units(unit_type)
+        size = units.real_span[0].size
+        whitening = self.optional("whitening", size, size)
+        return units if whitening is None else with_whitening(units, check_whitening(whitening))
+
+    def quantiles(self, name: str, count: int) -> list[Quantiles]:
+        """`count` columns' quantiles, or none. Each column starts where the scores fall."""
+        if not self.has(name):
+            return []
+        knots = self.floats(name, None, 4, largest=_LARGEST_STATISTIC)
+        columns = np.split(knots, np.flatnonzero(np.diff(knots[:, 2]) < 0) + 1)
+        if len(columns) != count:
+            raise invalid(f"{name} describes {len(columns)} columns, where {count} are needed")
+        return [check_quantiles(Quantiles(each), name) for each in columns]
 
     def rbm(self, prefix: str, meta: RBMMeta, inputs: Units) -> RBM:
         weights = self.weights(f"{prefix}_weights", None, inputs.size + meta.label_units)
@@ -270,7 +307,10 @@ def _read_classifier(
         raise invalid("its recognition and generative layers differ in number")
     recognition = archive.chain("recognition", net.recognition, width)
     first, *upper = [*net.generative, net.top.visible_type]
-    layers = [description.units(first), *map(units_of, upper, (len(up.bias) for up in recognition))]
+    layers = [
+        archive.input_units(description, first),
+        *map(units_of, upper, (len(up.bias) for up in recognition)),
+    ]
     generative = tuple(
         archive.layer(f"generative{index}", layers[index], len(up.bias))
         for index, up in enumerate(recognition)
@@ -302,12 +342,18 @@ def _read_autoencoder(archive: _Archive, meta: Meta, inputs: Units) -> Network |
     return Network(archive.chain("autoencoder", described.layers, inputs.size), output=InputOutput(inputs))
 
 
-def _read_standardisation(archive: _Archive, width: int) -> Standardisation | None:
-    names = ["standardisation_mean", "standardisation_scale"]
+def _read_standardisation(archive: _Archive, prefix: str, units: Units) -> Standardisation | None:
+    mean, scale, spread = names = [f"{prefix}_{field}" for field in ("mean", "scale", "spread")]
     if not any(map(archive.has, names)):
         return None
-    names += ["standardisation_spread"] * archive.has("standardisation_spread")
-    return Standardisation(*(archive.floats(name, width, largest=_LARGEST_STATISTIC) for name in names))
+    read = partial(archive.floats, largest=_LARGEST_STATISTIC)
+    reals = np.flatnonzero(~units.discrete).tolist()
+    return Standardisation(
+        read(mean, units.size),
+        read(scale, units.size),
+        read(spread, units.size) if archive.has(spread) else None,
+        dict(zip(reals, archive.quantiles(f"{prefix}_quantiles", len(reals)), strict=False)),
+    )
 
 
 def _read_familiarity(archive: _Archive, width: int) -> Familiarity | None:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rbm_engine.core.arrays import Floats
 from rbm_engine.core.units import Rectified, Softmax, joined
 from rbm_engine.data.inputs import Table
+from rbm_engine.data.normal_scores import Quantiles
 from rbm_engine.model import LARGEST_ACTIVITY, ROUNDING, Model
 from rbm_engine.model.classifiers import BeliefNet, Layer, Network, untied, upward_layer
 from rbm_engine.model_file.meta import invalid
@@ -13,6 +15,7 @@ from rbm_engine.model_file.meta import invalid
 # Free energies square a unit's input and sum over the layer, and float32 ends at 3e38.
 _LARGEST_BEFORE_SQUARING = 1e15
 _LARGEST_TOTAL = 1e36
+_LARGEST_CONDITION = 2000
 
 
 def check_table(table: Table) -> Table:
@@ -31,19 +34,33 @@ def check_table(table: Table) -> Table:
     return table
 
 
+def check_quantiles(quantiles: Quantiles, name: str) -> Quantiles:
+    rises = np.diff(quantiles.values).min(initial=1) > 1e-300 and np.diff(quantiles.scores).min(initial=1) > 0
+    is_nested = np.diff(quantiles.knots[:, 1:].ravel()).min() >= 0
+    _require(len(quantiles.values) > 2 and rises and is_nested, f"{name} do not rise")
+    return quantiles
+
+
+def check_whitening(whitening: Floats) -> Floats:
+    sizes = np.linalg.svd(whitening, compute_uv=False)
+    _require(sizes.min() > max(sizes.max(), 1) / _LARGEST_CONDITION, "whitening cannot be inverted")
+    return whitening
+
+
 def check_model(model: Model, label_units: list[int]) -> None:
     """Each array's own shape and values are already known to be right. Each RBM has `label_units`."""
     _require(len(set(model.classes)) == len(model.classes), "a class is listed twice")
-    if scaling := model.standardisation:
-        for name, values in (("scale", scaling.scale), ("spread", scaling.spread)):
-            _require(values is None or bool((values > 0).all()), f"standardisation_{name} is not positive")
+    for name, scaling in (("standardisation", model.standardisation), ("network_scale", model.network_scale)):
+        for field, values in (("scale", scaling.scale), ("spread", scaling.spread)) if scaling else ():
+            _require(values is None or bool((values > 0).all()), f"{name}_{field} is not positive")
     _require(not any(label_units[:-1]), "an RBM below the top has label units")
     _require(
         bool(label_units[-1]) == isinstance(model.classifier, BeliefNet),
         "the top RBM must have label units if the classifier is a belief net, and not otherwise",
     )
     _require(not isinstance(model.input_units, Rectified), "the first RBM's visible units are rectified")
-    for name, means in (("input_mean", model.input_mean), ("class_means", model.class_means)):
+    for name in ("input_mean", "class_means", "prototypes"):
+        means = getattr(model, name)
         for block, span in model.input_units.spans():
             if means is not None and block.is_discrete:
                 is_within = np.abs(means[..., span] - 0.5) <= 0.5 + ROUNDING

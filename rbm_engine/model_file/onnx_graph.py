@@ -11,6 +11,8 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from rbm_engine.core.rbm import RBM, split_labels
 from rbm_engine.core.units import Binary, Gaussian, Rectified, Units
 from rbm_engine.data.inputs import Table
+from rbm_engine.data.normal_scores import Quantiles
+from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import UnsupportedError
 from rbm_engine.model import ROUNDING, Model
 from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, upward_layer
@@ -54,13 +56,17 @@ def to_onnx(model: Model) -> bytes:
     A table's row with a gap, an unknown category or a value that the model refuses gives NaN.
     """
     graph = _Graph()
-    visible, marks = _visible(graph, model)
+    units, marks = "images", None
+    if isinstance(model.description, Table):
+        units, marks = _table_units(graph, model.description)
+    visible = _standardised(graph, model.standardisation, units)
+    inputs = _standardised(graph, model.network_scale, units) if model.network_scale else visible
     outputs = {}
     if model.classifier:
-        logits = _logits(graph, model.classifier, visible, len(model.classes))
+        logits = _logits(graph, model.classifier, inputs, len(model.classes))
         outputs["probabilities"] = graph("Softmax", logits), len(model.classes)
     if model.regressor and isinstance(number := model.regressor.output, NumberOutput):
-        totals = _propagate(graph, model.regressor.layers, visible)
+        totals = _propagate(graph, model.regressor.layers, inputs)
         outputs["values"] = _numbers(graph, number, totals, [0.0]), 1
         outputs["intervals"] = _numbers(graph, number, totals, [-INTERVAL_SPREADS, INTERVAL_SPREADS]), 2
     outputs["features"] = _features(graph, model, visible), model.rbms[-1].hidden_units
@@ -83,16 +89,26 @@ def _rows(name: str, width: int) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["cases", width])
 
 
-def _visible(graph: _Graph, model: Model) -> tuple[str, str | None]:
-    """The first RBM's input and, for a table, a column that is NaN for rows that have no answer."""
-    visible, marks = "images", None
-    if isinstance(model.description, Table):
-        visible, marks = _table_units(graph, model.description)
-    if scaling := model.standardisation:
-        visible = graph("Div", graph("Sub", visible, scaling.mean), scaling.scale)
-        if np.isfinite(limits := scaling.limit(np.full(len(scaling.mean), np.inf))).any():
-            visible = graph("Min", graph("Max", visible, -limits), limits)
-    return visible, marks
+def _standardised(graph: _Graph, scaling: Standardisation | None, units: str) -> str:
+    if not scaling:
+        return units
+    if scaling.quantiles:
+        columns = [graph("Gather", units, [unit], axis=1) for unit in range(len(scaling.mean))]
+        for unit, quantiles in scaling.quantiles.items():
+            columns[unit] = _scores(graph, quantiles, columns[unit])
+        units = graph("Concat", *columns, axis=1)
+    visible = graph("Div", graph("Sub", units, scaling.mean), scaling.scale)
+    if np.isfinite(limits := scaling.limit(np.full(len(scaling.mean), np.inf))).any():
+        visible = graph("Min", graph("Max", visible, -limits), limits)
+    return visible
+
+
+def _scores(graph: _Graph, quantiles: Quantiles, numbers: str) -> str:
+    """A column's normal scores: that of its least value, plus the rise over each stretch up to the number."""
+    starts = quantiles.values[:-1].clip(min=quantiles.values[1])
+    low, high = quantiles.values[:-1] - starts, quantiles.values[1:] - starts
+    covered = graph("Min", graph("Max", graph("Sub", numbers, starts), low), high)
+    return graph("Add", graph("MatMul", covered, quantiles.slopes[:, None]), quantiles.scores[1])
 
 
 def _table_units(graph: _Graph, table: Table) -> tuple[str, str]:

@@ -77,28 +77,28 @@ class Continuation:
         bias = np.append(output.bias, output.bias.mean() - HANDICAP).astype(output.bias.dtype)[rows]
         return Network((*hidden, Layer(weights, bias, Gaussian(len(bias)))), rejects)
 
-    def with_replay(self, visible: Dataset) -> Dataset:
+    def with_replay(self, dataset: Dataset) -> Dataset:
         """A training split of `rehearsal` generated cases, and then the new ones."""
-        parent, options, new = self.parent, self.options, visible.train
+        parent, options, new = self.parent, self.options, dataset.train
         if not options.rehearsal:
-            return visible
+            return dataset
         cases = sample(parent, options.rehearsal, REPLAY_SWEEPS, seed=options.seed)
         randomness = random_stream(options, Purpose.REHEARSAL)
-        if options.augment and (shape := visible.image_shape):
+        if options.augment and (shape := dataset.image_shape):
             # Samples are tidier than real writing.
             cases[::2] = distort(shape, DistortionOptions(), cases[::2], randomness)
-        replayed = Split(parent.limit(parent.to_visible(cases)), np.full(len(cases), UNLABELLED))
+        replayed = Split(cases, np.full(len(cases), UNLABELLED))
         if options.classifier and isinstance(
             number := parent.network and parent.network.output, NumberOutput
         ):
             # Drawn labels keep the intervals as wide as they were.
             replayed = Split(replayed.inputs, number.draw(parent.totals(cases), randomness))
         elif options.classifier and parent.classifier:
-            places = np.array([list(map(str, visible.classes)).index(str(name)) for name in parent.classes])
+            places = np.array([list(map(str, dataset.classes)).index(str(name)) for name in parent.classes])
             replayed = Split(replayed.inputs, places[parent.predict(cases).indices])
         parts = [replayed, *[new] * max(1, round(NEW_SHARE * len(cases) / len(new)))]
         inputs = np.vstack([part.inputs for part in parts], dtype=new.inputs.dtype)
-        return replace(visible, train=Split(inputs, np.hstack([part.labels for part in parts])))
+        return replace(dataset, train=Split(inputs, np.hstack([part.labels for part in parts])))
 
     def with_distillation_targets(self, examples: Dataset) -> Dataset:
         """For fine-tuning, label DISTILLED the replayed cases, and negatives if the parent rejects any."""

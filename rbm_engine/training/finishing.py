@@ -21,6 +21,7 @@ from rbm_engine.training.continuation import REPLAY_SWEEPS
 from rbm_engine.training.costs import FINAL_STAGE
 from rbm_engine.training.loop.progress import Reporter
 from rbm_engine.training.loop.state import Record
+from rbm_engine.training.rbm.imputation import with_ties_spread
 from rbm_engine.training.supervised.rejection import with_few_false_rejections
 
 CASES_SAMPLED = 256
@@ -71,6 +72,7 @@ def _with_unfamiliar_test(model: Model, visible: Dataset) -> Model:
     if model.rejects:
         # Replayed cases would say nothing of how many real pictures are rejected.
         return model if model.request["rehearsal"] else with_few_false_rejections(model, visible)
+    visible = with_ties_spread(model, visible, Randomness(0))  # so that a filled gap may fall inside a tie
     validation = visible.validation.inputs if visible.validation else None
     found = model.familiarity or calibrate(
         model.rbms[0], visible.train.inputs, validation, not model.image_shape

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 from rbm_engine.core.arrays import Floats, as_floats
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.framing import measure_framing
-from rbm_engine.data.standardisation import Standardisation
+from rbm_engine.data.standardisation import Standardisation, quantiles_of
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import Classifier, Layer, Network
 from rbm_engine.model.evaluation import Evaluation
@@ -21,9 +21,10 @@ from rbm_engine.training.loop.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.loop.progress import Progress, Reporter
 from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
 from rbm_engine.training.rbm.density import Search
-from rbm_engine.training.rbm.imputation import Imputer, known_mean
+from rbm_engine.training.rbm.imputation import Imputer, known_mean, with_ties_spread
 from rbm_engine.training.rbm.likelihood import LikelihoodEstimator
 from rbm_engine.training.rbm.pretraining import features, initial_rbm, pretrain, train_rbm
+from rbm_engine.training.rbm.prototypes import prototypes_of
 from rbm_engine.training.recipe.holdout import hold_out
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.recipe.resolving import as_trained, resolve
@@ -32,7 +33,7 @@ from rbm_engine.training.supervised.cross_validation import cross_validate
 from rbm_engine.training.supervised.rejection import checked_counterexamples, with_negatives
 from rbm_engine.training.supervised.selection import train_classifier
 from rbm_engine.training.supervised.self_training import self_train
-from rbm_engine.training.supervised.starts import starting_classifier
+from rbm_engine.training.supervised.starts import for_network, network_scale, starting_classifier
 
 
 @cache
@@ -87,10 +88,10 @@ def _train(
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
     model = continuation.stack() if continuation else _untrained(dataset, options)
     model = replace(model, request=options.model_dump(mode="json"), metrics=metrics)
-    visible = replace(dataset, test=None).map_splits(partial(_as_visible, model, options.precision))
-    if continuation:
-        visible = continuation.with_replay(visible)
-    else:
+    cases = replace(dataset, test=None)
+    cases = continuation.with_replay(cases) if continuation else cases
+    visible = cases.map_splits(partial(_as_visible, model, options.precision))
+    if not continuation:
         units, labels = dataset.description.units(options.visible_type), _label_units(options, dataset)
         model = replace(model, rbms=(initial_rbm(options, 1, units, visible.train.inputs, labels),))
     trainer = Trainer(options, state, Reporter(on_progress, work, state, model.rbms[0]))
@@ -101,10 +102,19 @@ def _train(
     if options.classifier:
         model = replace(model, classes=dataset.classes, class_means=_class_means(visible))
         earlier = continuation.classifier(dataset.classes) if continuation else None
-        start = starting_classifier(options, model, visible, earlier)
-        examples = with_negatives(visible, options, model.framing, counterexamples)
+        scale = (
+            continuation.parent.network_scale
+            if continuation and earlier
+            else network_scale(options, model, cases)
+        )
+        model = replace(model, network_scale=scale)
+        examples = for_network(model, cases, visible)
+        start = starting_classifier(options, model, examples, earlier)
+        examples = with_negatives(examples, options, model.framing, counterexamples)
         examples = continuation.with_distillation_targets(examples) if continuation else examples
         model, cross_validated = _with_classifier(trainer, options.classifier, model, start, examples)
+    if model.regressor:
+        model = replace(model, label_quantiles=quantiles_of(cases.train.labels))
     model = continuation.with_old_statistics(model, dataset) if continuation else model
     model = finish(trainer.reporter, model, dataset, visible, cross_validated)
     return continuation.with_lineage(model, dataset) if continuation else model
@@ -120,7 +130,7 @@ def _untrained(dataset: Dataset, options: TrainingOptions) -> Model:
     if units.is_discrete:
         return model
     inputs = dataset.description.encode(as_floats(inputs, "inputs"))
-    scaling = Standardisation.of_pictures(inputs) if shape else Standardisation.of_table(inputs, units)
+    scaling = Standardisation.of_pictures(inputs) if shape else Standardisation.normal_scores(inputs, units)
     return replace(model, standardisation=scaling)
 
 
@@ -137,17 +147,19 @@ def _with_rbms(
     """The model with its stack trained, and the cases on the scale that it has learnt."""
     options, scaling, (start, *upper) = trainer.options, model.standardisation, model.rbms
     metrics: Record = {}
+    untied = with_ties_spread(model, visible, random_stream(options, Purpose.GAPS, 1))
     if options.pretrain.keep_best:
         bare = replace(model, rbms=(start,), input_mean=known_mean(visible.train.inputs))
         estimator = LikelihoodEstimator(bare, dataset, trainer.reporter.pulse)
-        fit, metrics = Search(trainer, start, visible, estimator, learn_gains).choose()
+        fit, metrics = Search(trainer, start, untied, estimator, learn_gains).choose()
         first = Imputer(fit.rbm, visible.train.inputs, fit.gains)
     else:
-        first = train_rbm(trainer, 1, start, visible, learn_gains)
+        first = train_rbm(trainer, 1, start, untied, learn_gains)
     rbms, visible, gains = pretrain(trainer, visible, first, upper, _label_units(options, dataset))
     if scaling and gains is not None:
         scaling = replace(scaling, scale=scaling.scale / gains)
     model = replace(model, rbms=rbms, standardisation=scaling, input_mean=known_mean(visible.train.inputs))
+    model = model if dataset.image_shape else replace(model, prototypes=prototypes_of(visible.train.inputs))
     return replace(model, metrics=model.metrics | metrics, history=trainer.state.history), visible
 
 

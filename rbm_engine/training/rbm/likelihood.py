@@ -18,6 +18,7 @@ from rbm_engine.model import Model
 from rbm_engine.model.scoring import score
 from rbm_engine.training.loop.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.loop.state import Record
+from rbm_engine.training.rbm.imputation import absorbed
 from rbm_engine.training.rbm.pretraining import RbmLearner
 
 CHECKPOINTS = 12
@@ -51,6 +52,7 @@ class LikelihoodEstimator:
     pulse: Callable[[float], None]
 
     def log_likelihoods(self, fit: Fit, log_z: float) -> Record:
+        fit = Fit(*absorbed(*fit))
         model = replace(self.template, rbms=(fit.rbm,))
         if model.standardisation and fit.gains is not None:
             scaled = replace(model.standardisation, scale=model.standardisation.scale / fit.gains)
@@ -62,6 +64,7 @@ class LikelihoodEstimator:
         return record
 
     def log_z(self, fit: Fit, effort: float) -> LogZ:
+        fit = Fit(*absorbed(*fit))
         return log_partition(
             fit.rbm,
             effort=effort,

@@ -17,7 +17,7 @@ from rbm_engine.training.loop.epochs import Purpose, Stage, Trainer, random_stre
 from rbm_engine.training.loop.optimisers import Momentum
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
-from rbm_engine.training.rbm.imputation import Imputer, known_mean
+from rbm_engine.training.rbm.imputation import Imputer, absorbed, initial_gains, known_mean
 from rbm_engine.training.rbm.monitoring import RbmMonitor
 from rbm_engine.training.recipe.options import TrainingOptions
 
@@ -43,6 +43,8 @@ def pretrain(
     """Train the stack over its `first` RBM, from `upper` if it has any. The top gets `labels` label units."""
     options, pulse = trainer.options, trainer.reporter.pulse
     randomness = random_stream(options, Purpose.GAPS)
+    rbm, gains = absorbed(first.rbm, first.gains)
+    first = Imputer(rbm, data.train.inputs, gains)
     data = activities = data.map_splits(lambda split: first.settled(split, randomness))
     rbms = [first.rbm]
     for layer in range(2, len(options.layer_sizes) + 1):
@@ -53,7 +55,6 @@ def pretrain(
             else initial_rbm(options, layer, rbms[-1].hidden, activities.train.inputs, labels)
         )
         rbms.append(train_rbm(trainer, layer, rbm, activities, learn_gains=False).rbm)
-    gains = first.gains
     return Pretrained(tuple(rbms), data, None if gains is None else gains[: data.width])
 
 
@@ -109,8 +110,11 @@ class RbmLearner:
         self._optimiser = Momentum(self.parameters, velocity, pretrain.weight_decay, options.biases)
         keep, pulse = state.scratch(stage.name, options.precision), trainer.reporter.pulse
         self._divergence = ContrastiveDivergence(self.rbm, pretrain, stage.batches.size, keep, pulse)
-        inputs, ones = stage.batches.cases.inputs, np.ones(start.visible_units, options.precision)
-        gains = state.keep(f"gains of {stage.name}", [ones]).vector if learn_gains else None
+        inputs, gains = stage.batches.cases.inputs, None
+        if learn_gains:
+            # An autoencoder's loss must weigh the columns as they are, and not their thin directions.
+            may_correlate = not (data.image_shape or options.is_autoencoder)
+            gains = state.keep(f"gains of {stage.name}", [initial_gains(self.rbm, may_correlate)]).arrays[0]
         self.imputer = Imputer(self.rbm, inputs, gains)
         self._monitor = RbmMonitor(self.rbm, inputs, validation.inputs if validation else None)
         self._monitoring = partial(random_stream, options, Purpose.MONITORING, stage.layer)

@@ -317,7 +317,11 @@ def choose_chains(draft: Draft) -> Fields:
     options = draft.options
     if draft.table_effort and options.pretrain.gradient == "whitened":
         decay = min(1e-3, 0.3 / draft.data.count("train"))
-        steps = {"learning_rate": 0.3, "momentum": 0, "weight_decay": decay}
+        # Learnt noise takes over the correlations, and what it leaves to the hidden units is slow to learn.
+        rate = (
+            1.0 if options.pretrain.learn_variance and not (draft.parent or options.layer_sizes[1:]) else 0.3
+        )
+        steps = {"learning_rate": rate, "momentum": 0, "weight_decay": decay}
         return {"pretrain": {"method": "pcd", "gibbs_steps": 2} | steps}
     is_bounded = set(options.unit_types) == {"binary"}
     return {} if is_bounded or options.preset == "density" else {"pretrain": {"method": "cd"}}
@@ -338,7 +342,7 @@ def limit_pretraining_rates(draft: Draft) -> Fields:
     rates, widths = [], [draft.data.width, *options.layer_sizes]
     for types, sizes in zip(pairwise(options.unit_types), pairwise(widths), strict=False):
         # Nothing limits unbounded units, so their steps must be small, and smaller still in a wide layer.
-        limit = min(0.3, 10 / sizes[0], 80 / sizes[1]) if is_whitened else min(0.02, 2 / max(sizes))
+        limit = min(10 / sizes[0], 256 * rate / sizes[1]) if is_whitened else min(0.02, 2 / max(sizes))
         safe = rate if types == ("binary", "binary") else min(rate, (1 - pretrain.momentum) * limit)
         rates.append(float(f"{safe:.2g}"))
     return {"pretrain": {"learning_rate": rates[0] if len(set(rates)) == 1 else rates}}

@@ -8,8 +8,9 @@ import numpy as np
 
 from rbm_engine.core.arrays import spread_cases
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.units import Gaussian, Rectified
-from rbm_engine.data.dataset import Dataset
+from rbm_engine.core.units import Correlated, Gaussian, Rectified
+from rbm_engine.data.dataset import Dataset, Split
+from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import (
     Classifier,
@@ -33,10 +34,32 @@ RECTIFIED_OUTPUT = 0.1
 """The factor on an autoencoder's last weights once their inputs are rectified, and so far larger."""
 
 
+def network_scale(options: TrainingOptions, model: Model, cases: Dataset) -> Standardisation | None:
+    """A network that is free to leave the RBMs' weights sees a table's numbers on a straight scale."""
+    is_fine_tuned = options.classifier and options.classifier.method == "fine_tune"
+    if not (is_fine_tuned and model.standardisation and model.standardisation.quantiles):
+        return None
+    gains, (reals, span) = 1 / model.standardisation.scale, model.input_units.real_span
+    if isinstance(reals, Correlated):
+        # Columns that follow one another are magnified, so that weight decay does not hide their differences.
+        gains[span] = reals.precision.diagonal() ** 0.25
+    linear = Standardisation.linear(cases.description.encode(cases.train.inputs), model.input_units)
+    return replace(linear, scale=linear.scale / gains)
+
+
+def for_network(model: Model, cases: Dataset, visible: Dataset) -> Dataset:
+    """The cases on the network's scale, with their gaps as they were drawn in `visible`."""
+    splits = {
+        name: Split(model.for_network(cases.splits[name].inputs, split.inputs[:, None])[:, 0], split.labels)
+        for name, split in visible.splits.items()
+    }
+    return replace(visible, **splits)
+
+
 def starting_classifier(
     options: TrainingOptions, model: Model, data: Dataset, earlier: Classifier | None
 ) -> Classifier:
-    """`data` is as the first RBM sees it, and `earlier` is any classifier that is being continued."""
+    """`data` is as the classifier will see it, and `earlier` is any classifier that is being continued."""
     assert options.classifier
     layers, randomness = [upward_layer(rbm) for rbm in model.rbms], random_stream(options, Purpose.WEIGHTS)
     is_frozen = options.classifier.method == "frozen"

@@ -78,11 +78,13 @@ def test_the_gains_gradient_matches_finite_differences():
     cases = rbm.visible.draw(np.zeros((9, 6)), Randomness(0))
 
     def log_likelihood(log_gains):
-        return log_gains.sum() - free_energy(rbm, cases * np.exp(np.r_[0, log_gains, 0, 0])).mean()
+        gains = np.eye(6)
+        gains[1:4, 1:4] += log_gains.reshape(3, 3)
+        return np.linalg.slogdet(gains)[1] - free_energy(rbm, cases @ gains).mean()
 
-    assert gain_gradient(rbm, cases)[1:4] == pytest.approx(
-        approx_fprime(np.zeros(3), log_likelihood), abs=1e-5
-    )
+    slopes = approx_fprime(np.zeros(9), log_likelihood).reshape(3, 3)
+    assert gain_gradient(rbm, cases, is_matrix=True) == pytest.approx(slopes, abs=1e-5)
+    assert gain_gradient(rbm, cases, is_matrix=False)[1:4] == pytest.approx(slopes.diagonal(), abs=1e-5)
 
 
 def test_a_rows_answer_does_not_depend_on_the_rows_beside_it():
@@ -119,15 +121,13 @@ def test_an_unseen_category_counts_as_a_gap_and_is_unfamiliar():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ([10, 1, 0, "red", "yes", np.inf], "'flag' has inf, but takes finite values"),
-        ([np.inf, 1, 0, "red", "yes", 0], "'size' has inf"),
-        (["big", 1, 0, "red", "yes", 0], "'size' takes numbers"),
-        ({"size": 10}, "lack the column 'weight'"),
+        ([10, 1, 0, 2, 1, np.inf], "'flag' has inf"),
+        ([np.inf, 1, 0, 2, 1, 0], "'size' has inf"),
     ],
 )
-def test_a_bad_cell_is_refused_by_its_columns_name(row, message):
+def test_an_infinite_number_is_refused_by_its_columns_name(row, message):
     with pytest.raises(EngineError, match=message):
-        small.mixed_table().predict([row])
+        small.mixed_table().predict(np.array([row]))
 
 
 def test_predicting_agrees_with_its_parts_asked_for_alone():

@@ -25,14 +25,15 @@ def test_filled_pixels_average_to_their_exact_conditional_means():
     joint = probabilities.reshape(8, 8)
     exact = joint @ states[:8, 3:] / joint.sum(axis=1, keepdims=True)
     images = np.tile(np.hstack([small.all_states(3), np.full((8, 3), np.nan)]), (200, 1))
-    filled = inpaint(small.model_of((rbm,)), images)[:, 3:].reshape(200, 8, 3)
+    images[:, 0] += 1e-8 * np.arange(len(images))  # equal cases would share one set of chains
+    filled = inpaint(small.model_of((rbm,), image_shape=(2, 3)), images)[:, 3:].reshape(200, 8, 3)
     assert (np.abs(filled.mean(axis=0) - exact) < 4 * filled.std(axis=0) / np.sqrt(200)).all()
 
 
 def test_chains_start_from_the_class_that_the_known_pixels_suggest():
     # Two modes, all off and all on, with no way between them.
     rbm = RBM.from_weights(np.full((1, 6), 40.0), np.full(6, -20.0), np.full(1, -120.0))
-    model = small.model_of((rbm,), input_mean=np.full(6, 0.1), class_means=np.array([[0.0] * 6, [1.0] * 6]))
+    model = small.model_of((rbm,), image_shape=(2, 3), class_means=np.array([[0.0] * 6, [1.0] * 6]))
     images = np.hstack([[[0], [1]], np.full((2, 5), np.nan)])
     np.testing.assert_allclose(inpaint(model, images), model.class_means, atol=1e-6)
 

@@ -96,7 +96,9 @@ def test_the_variance_learnt_is_the_noise_that_the_other_columns_leave():
     centres = generator.choice([-1.0, 1.0], (1500, 1))
     inputs = 100 * (centres + generator.normal(0, [0.6, 0.6, 0.6], (1500, 3)))
     model = train(Dataset.from_arrays(inputs), TrainingOptions(hidden_units=[1], pretrain={"epochs": 150}))
-    assert model.standardisation.scale == pytest.approx(60, rel=0.1)
+    scores = model.to_visible(inputs)
+    noise = np.cov(scores[centres[:, 0] > 0].T)
+    assert np.linalg.inv(model.input_units.precision) == pytest.approx(noise, abs=0.06)
 
 
 def test_reconstruction_errors_do_not_depend_on_a_columns_unit():

@@ -74,7 +74,9 @@ def test_a_label_that_was_never_negative_is_never_predicted_so():
 
 def test_a_mixture_has_the_mean_and_variance_of_its_parts():
     parts = np.array([[[-1, np.log(2)], [5, np.log(4)]]])
-    assert NumberOutput.mixture(parts, 1) == pytest.approx(np.array([[2, np.log(9 + 10) / 2]]))
+    assert NumberOutput(0, 1, True).mixture(parts, np.full((1, 2), 0.5)) == pytest.approx(
+        np.array([[2, np.log(9 + 10) / 2]])
+    )
 
 
 @pytest.mark.parametrize("is_spread_real", [False, True])
