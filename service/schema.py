@@ -38,6 +38,7 @@ class ScaleQuery(Schema):
 
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+NAME_RULE = "1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
 ID_PATTERN = r"(model|dataset|job|worker)_[0-9a-f]{16}"
 
 
@@ -52,15 +53,15 @@ def is_reference(text: str) -> bool:
 
 def _check_name(name: str) -> str:
     if not is_reference(name):
-        raise ValueError(
-            "a name is 1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
-        )
+        raise ValueError(f"a name is {NAME_RULE}")
     if re.fullmatch(ID_PATTERN, name):
         raise ValueError("a name cannot have the form of an id")
     return name
 
 
-Name = Annotated[str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": NAME_PATTERN})]
+# The page says `x-rule` to whoever types something that does not match the pattern.
+_NAME_SCHEMA = Field(json_schema_extra={"pattern": NAME_PATTERN, "x-rule": NAME_RULE})
+Name = Annotated[str, AfterValidator(_check_name), _NAME_SCHEMA]
 
 
 Rows: TypeAlias = list[list[float]]

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.calls import ok, train, upload
-from tests.support.processes import eventually, require
+from tests.support.processes import Service, eventually, require, running
 
 QUIET_NETWORK = [
     "--disable-gpu",
@@ -124,12 +124,60 @@ def confirming():
 
 
 @pytest.fixture(scope="session")
-def table_model(api):
-    """The id of a model of fruit, in which the colour decides the class and the mass follows it."""
+def fruit():
+    """A table in which the colour decides the class, and the mass follows it."""
     fruits = [("red", 150, "apple"), ("yellow", 100, "banana"), ("green", 50, "lime")]
     rows = [f"{colour},{mass + row % 7}.5,{name}" for row in range(60) for colour, mass, name in fruits]
-    dataset = upload(api, "\n".join(["colour,mass,label", *rows]).encode())
+    return "\n".join(["colour,mass,label", *rows]).encode()
+
+
+@pytest.fixture(scope="session")
+def table_model(api, fruit):
+    dataset = upload(api, fruit, name="fruit")
     return train(api, dataset=dataset["id"], pretrain={"epochs": 60}, classifier={"epochs": 60})["model"]
+
+
+@pytest.fixture(scope="session")
+def number_model(api):
+    """Its table has no header. The columns are a year, an age and the price to predict."""
+    rows = [f"{2001 + row % 5},{row % 11 + 0.5},{1000 + 100 * (row % 11) + row / 8}" for row in range(120)]
+    dataset = upload(api, "\n".join(rows).encode(), label_column="last", label_kind="number", name="prices")
+    return train(api, dataset=dataset["id"], pretrain={"epochs": 20}, classifier={"epochs": 60})["model"]
+
+
+@pytest.fixture(scope="session")
+def idle_service(tmp_path_factory):
+    with running(Service(tmp_path_factory.mktemp("idle"), workers=0)) as service:
+        yield service
+
+
+@pytest.fixture
+def idle(idle_service):
+    """A service whose jobs stay queued, with no job and no data set from an earlier test."""
+    api = idle_service.api
+    for job in ok(api.get("/v1/jobs"))["items"]:
+        api.post(f"/v1/jobs/{job['id']}/cancel")
+        ok(api.delete(f"/v1/jobs/{job['id']}"), 204)
+    for dataset in ok(api.get("/v1/datasets"))["items"]:
+        if dataset["reading"]:
+            ok(api.delete(f"/v1/datasets/{dataset['id']}"), 204)
+    return idle_service
+
+
+@pytest.fixture
+def hold_requests():
+    """Holds back the page's requests, as a slow connection would, until what it returns is called."""
+
+    def hold(page):
+        page.evaluate(
+            """() => {
+                const [send, arrival] = [window.fetch, new Promise((resolve) => (window.arrive = resolve))];
+                window.fetch = (...request) => arrival.then(() => send(...request));
+            }"""
+        )
+        return lambda: page.evaluate("window.arrive()")
+
+    return hold
 
 
 @pytest.fixture

@@ -38,9 +38,8 @@ def names_of(api, model):
     return ok(api.get(f"/v1/models/{model}"))["names"]
 
 
-def test_import_name_rename_and_delete(visit, launch, small_model, exported, confirming):
-    own = launch(workers=0)
-    page = visit("/#models", at=own)
+def test_import_name_rename_and_delete(visit, idle, small_model, exported, confirming):
+    page = visit("/#models", at=idle)
     expect(page.get_by_label("Test on")).to_have_value("mnist-5k")
     page.get_by_label("Import a model").set_input_files(exported(small_model, "small (1).npz"))
     expect(page.get_by_label("New name")).to_have_value("small")
@@ -48,6 +47,12 @@ def test_import_name_rename_and_delete(visit, launch, small_model, exported, con
     page.get_by_label("Compare on").select_option("mnist-5k")
     expect(page.locator(".error-rate small")).to_have_text(["test", "test"])
     page.get_by_role("button", name="Add name").click()
+    expect(page.get_by_label("New name")).to_have_value("")
+    for name in ("a/b", "..", "my model"):
+        page.get_by_label("New name").fill(name)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("A name is 1 to 64 letters")
+    page.get_by_label("New name").fill("")
     for name in ("other", "third"):
         expect(page.get_by_label("New name")).to_have_value("")
         page.get_by_label("New name").fill(name)
@@ -55,7 +60,7 @@ def test_import_name_rename_and_delete(visit, launch, small_model, exported, con
     expect(page.locator(".names .name")).to_have_count(3)
     page.get_by_role("button", name="Remove the name small").click()
     expect(page.get_by_role("heading", name="other, third", exact=True)).to_be_visible()
-    assert names_of(own.api, imported) == ["other", "third"]
+    assert names_of(idle.api, imported) == ["other", "third"]
 
     expect(page.locator(".loading")).to_have_count(0)
     confirming(page, page.get_by_role("button", name="Delete").click)
@@ -111,6 +116,28 @@ def test_a_tables_samples_are_rows(visit, table_model):
     page = visit(f"/#models/{table_model}")
     expect(page.locator(".rows th")).to_have_text(["colour", "mass"])
     expect(page.locator(".rows td").first).to_have_text(re.compile("red|yellow|green"))
+
+
+def test_tables_are_compared_on_held_out_rows_and_each_only_where_it_fits(
+    visit, api, table_model, number_model
+):
+    unrelated = "\n".join(
+        ["size,colour,label", *[f"{row}.5,red,{('apple', 'lime')[row % 2]}" for row in range(20)]]
+    )
+    other = upload(api, unrelated.encode())["id"]
+    held_out = ok(api.get(f"/v1/models/{table_model}"))["metrics"]["validation"]["error_rate"]
+    page = visit(f"/#models/{table_model}")
+    own, others = (
+        page.locator(f'[data-model="{model}"] .error-rate') for model in (table_model, number_model)
+    )
+    expect(others).to_contain_text("mean errorvalidation")
+    expect(page.get_by_text("The model learnt from these cases")).to_be_visible()
+    page.get_by_label("Compare on").select_option(label="fruit")
+    expect(others).to_have_text("–")
+    expect(own).to_have_text(f"{held_out:.2%}validation")
+    page.get_by_label("Compare on").select_option(other)
+    expect(own).to_have_text("–")
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_list_gains_a_model_whose_run_ends(visit, api):

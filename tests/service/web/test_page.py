@@ -1,11 +1,12 @@
 import shutil
+import sys
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.calls import ENDLESS, start
-from tests.support.processes import Process, eventually, free_port, require
+from tests.support.processes import Process, Service, eventually, free_port, require
 
 pytestmark = pytest.mark.slow
 
@@ -91,6 +92,30 @@ def test_it_works_under_a_proxys_prefix(visit, launch, tmp_path):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("mnist-5k")
+
+
+HOST = """
+import fastapi, os, uvicorn
+from service.app import create_app
+host = fastapi.FastAPI()
+host.mount("/tools/rbm", create_app())
+uvicorn.run(host, port=int(os.environ["RBM_PORT"]))
+"""
+
+
+class Mounted(Service):
+    def __init__(self, folder):
+        super().__init__(folder, (sys.executable, "-c", HOST), workers=0)
+        self.api.base_url = f"{self.url}/tools/rbm"
+
+
+def test_it_works_when_mounted_in_another_app(visit, launch):
+    page = visit("/tools/rbm", at=launch(Mounted))
+    expect(page.locator("output")).to_have_text("3")
+    page.get_by_role("link", name="Train").click()
+    page.get_by_role("button", name="Start training").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator(".monitor")).to_contain_text("No model was stored")
 
 
 def test_a_message_names_no_route(visit):

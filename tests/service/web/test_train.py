@@ -85,17 +85,22 @@ def test_a_run_is_live_outlasts_a_reload_and_can_be_cancelled(visit, api):
     assert ok(api.get(f"/v1/jobs/{job}"))["status"] == "cancelled"
 
 
-def test_the_monitor_shows_the_likelihood_of_a_density_model(visit, api):
+def test_a_density_model_shows_its_likelihood_and_log_z(visit, api):
     dataset = upload(api, npz(X=digits(100)[0][:, 100:110].round()))["id"]
     job = start(
         api, {"dataset": dataset, "preset": "density", "hidden_units": [4], "pretrain": {"epochs": 20}}
     )
-    likelihood = result_of(api, job)["metrics"]["validation"]["log_likelihood"]
+    result = result_of(api, job)
+    likelihood, log_z = result["metrics"]["validation"]["log_likelihood"], result["metrics"]["log_z"]["log_z"]
     page = visit(f"/#train/{job}")
-    expect(page.locator(".scores")).to_contain_text(f"−{-round(likelihood, 2):g}")
     chart = page.locator(".chart", has_text="Log-likelihood")
     expect(chart.locator(".legend li")).to_contain_text(["train", "validation"])
     assert float(chart.locator(".y-axis span").last.text_content().replace("−", "-")) < likelihood
+    for view in ("train", "models"):
+        expect(page.locator(f".{view} .scores")).to_contain_text(f"−{-round(likelihood, 2):g}")
+        expect(page.locator(f".{view} .scores")).to_contain_text(f"log Z{round(log_z, 2):g} exact")
+        page.goto(f"/#models/{result['model']}")
+    expect(page.locator(".model-table [aria-current]")).to_contain_text(f"−{-round(likelihood, 2):g}")
 
 
 def test_a_broken_stream_resumes_after_the_last_epoch(visit, api):
@@ -125,19 +130,49 @@ def test_the_form_offers_every_preset_and_option_of_the_schema(visit, api):
         assert {f"{path}.{name}" for name in schemas[schema]["properties"].keys() - elsewhere} <= names
 
 
-def test_a_refused_option_is_explained_and_can_be_reset(visit):
-    page = visit("/#train", failures="422")
-    set_options(page, {"hidden_units": "auto", "classifier.learning_rate": "0,5", "pretrain.epochs": "-1"})
-    page.locator('[name="train.sweep"]').fill('{"seed": [1, 2]}')
-    sent = press_start(page)
-    assert sent["sweep"] == {"seed": [1, 2]}
-    assert (sent["hidden_units"], sent["classifier"]) == ("auto", {"learning_rate": "0,5"})
-    expect(page.locator("#recipe").get_by_role("alert")).to_contain_text("“Pretrain › Epochs” should be")
-    expect(page.locator('[name="train.pretrain.epochs"]')).to_have_attribute("aria-invalid", "true")
-    expect(page.locator("#recipe").get_by_role("alert")).to_be_in_viewport()
+def test_a_mistyped_option_gets_a_sentence_and_can_be_reset(visit):
+    page = visit("/#train", failures="404|422")
+    set_options(page, {"hidden_units": "5oo", "classifier.learning_rate": "0,5", "pretrain.epochs": "-1"})
+    alert = page.locator("#recipe").get_by_role("alert")
+    start_button(page).click()
+    expect(alert).to_contain_text("“Pretrain › Epochs” takes a whole number from 0 up to 100,000.")
+    expect(alert).to_contain_text(re.compile("“Hidden units” takes a list[^.]*whole number[^.]*or auto"))
+    expect(alert).to_be_in_viewport()
+    expect(page.locator("[aria-invalid]")).to_have_count(3)
     page.get_by_role("button", name="Reset").click()
     page.reload()
     expect(page.locator('[name="train.pretrain.epochs"]')).to_have_value("")
+    for name, text, words in [
+        ("name", "my model", "“Name” takes 1 to 64 letters"),
+        ("start_from", "shiped", "There is no model called “shiped”."),
+        ("pretrain.learning_rate", "1, 1, 1", "“Pretrain › Learning rate”"),
+    ]:
+        field = page.locator(f'[name="train.{name}"]')
+        field.fill(text)
+        start_button(page).click()
+        expect(alert).to_contain_text(words)
+        expect(field).to_have_attribute("aria-invalid", "true")
+        field.fill("")
+
+
+def test_every_value_of_a_resolved_request_can_be_typed(visit, api, small_model):
+    request = ok(api.get(f"/v1/models/{small_model}"))["request"] | {"sweep": {"seed": [1, 2]}}
+    misread = visit("/#log-z").evaluate(
+        """async (request) => {
+            const { bodySchema, parse, variants } = await import("./static/js/core/schema.js");
+            const typed = (value) => (value.constructor === Object ? JSON.stringify(value) : String(value));
+            const misread = (values, { properties }) =>
+                Object.entries(values).flatMap(([name, value]) => {
+                    const [form] = variants(properties[name]);
+                    if (value === null || value.length === 0) return [];
+                    if (form.properties) return misread(value, form);
+                    return typed(parse(typed(value), properties[name]) ?? "") === typed(value) ? [] : name;
+                });
+            return misread(request, await bodySchema("/v1/jobs", "application/json"));
+        }""",
+        request,
+    )
+    assert misread == []
 
 
 def test_an_ambiguous_upload_is_settled_by_an_option_and_can_be_deleted(visit, api, drop, confirming):
@@ -154,18 +189,21 @@ def test_an_ambiguous_upload_is_settled_by_an_option_and_can_be_deleted(visit, a
     assert ok(api.get("/v1/datasets/one-to-ten"))["classes"] == list(range(10))
     expect(page.get_by_text("Cases are in rows. Pixels are row-major.")).to_be_visible()
     expect(page.get_by_role("button", name="Upload", exact=True)).to_be_disabled()
-    for _ in range(2):
-        expect(page.locator('[name="upload.name"]')).to_have_value("")
-        expect(page.get_by_label("Labels 1 to 10")).to_have_value("")
-        page.reload()
     confirming(page, page.get_by_role("button", name="Delete this data set").click)
     expect(page.get_by_label("Data set", exact=True)).to_have_value("mnist-5k")
     assert api.get("/v1/datasets/one-to-ten").status_code == 404
 
 
-def test_a_double_click_starts_one_run_and_a_name_moves_only_if_asked(visit, launch, confirming):
-    own = launch(workers=0)
-    page = visit("/#train", at=own)
+def jobs_of(service):
+    return ok(service.api.get("/v1/jobs"))["items"]
+
+
+def uploads_of(service):
+    return [dataset for dataset in ok(service.api.get("/v1/datasets"))["items"] if dataset["reading"]]
+
+
+def test_a_double_click_starts_one_run_and_a_name_moves_only_if_asked(visit, idle, confirming, drop, fruit):
+    page = visit("/#train", at=idle)
     page.locator('[name="train.name"]').fill("mine")
     start_button(page).dblclick(delay=100)
     expect(page.locator(".monitor .badge")).to_have_text("queued")
@@ -173,21 +211,87 @@ def test_a_double_click_starts_one_run_and_a_name_moves_only_if_asked(visit, lau
     page.locator('[name="train.name"]').fill("default")
     assert "another model" in confirming(page, start_button(page).click)
     expect(page.locator(".runs li")).to_have_count(2)
-    assert [job["request"]["name"] for job in ok(own.api.get("/v1/jobs"))["items"]] == ["default", "mine"]
+    page.get_by_text("Upload your own").click()
+    drop(page.locator(".drop-zone"), "fruit.csv", fruit)
+    assert "16 × 16 pictures" in confirming(page, start_button(page).click, accept=False)
+    expect(start_button(page)).to_be_visible()
+    assert [job["request"]["name"] for job in jobs_of(idle)] == ["default", "mine"]
 
 
-def test_start_trains_on_the_file_that_was_chosen_and_on_no_earlier_pool(visit, launch, drop):
-    own = launch(workers=0)
-    upload(own.api, small_file(), name="other")
-    page = visit("/#train", at=own)
+def test_a_start_whose_reply_was_lost_is_not_started_twice(visit, idle):
+    page = visit("/#train", at=idle)
+    page.locator('[name="train.name"]').fill("once")
+    page.evaluate(
+        """() => {
+            const send = window.fetch;
+            window.fetch = async (path, options) => {
+                const reply = await send(path, options);
+                if (path !== "v1/jobs") return reply;
+                window.fetch = send;
+                throw new TypeError("lost");
+            };
+        }"""
+    )
+    start_button(page).click()
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator(".monitor .badge")).to_have_text("queued")
+    assert len(jobs_of(idle)) == 1
+
+
+def test_start_uses_the_chosen_files_once_and_no_earlier_pool(visit, idle, drop, hold_requests, tmp_path):
+    upload(idle.api, small_file(), name="mine.npz")
+    page = visit("/#train", at=idle)
     page.get_by_text("Pool with others").click()
-    page.get_by_label("other", exact=True).check()
+    page.get_by_label("mine.npz", exact=True).check()
     page.get_by_text("Pool with others").click()
-    expect(start_button(page)).to_contain_text("on mnist-5k + other")
+    expect(start_button(page)).to_contain_text("on mnist-5k + mine.npz")
     page.get_by_text("Upload your own").click()
     drop(page.locator(".drop-zone"), "mine.npz", small_file())
-    expect(start_button(page)).to_contain_text("on mine.npz")
-    assert press_start(page)["dataset"] == ok(own.api.get("/v1/datasets"))["items"][0]["id"]
+    page.get_by_text("More files, and how to read them").click()
+    (tmp_path / "test.npz").write_bytes(small_file())
+    page.get_by_label("Test", exact=True).set_input_files(tmp_path / "test.npz")
+    expect(page.locator(".chosen-options").first).to_contain_text("test.npz")
+    page.reload()
+    expect(page.get_by_alt_text("Cases from mnist-5k")).to_be_visible()
+    release = hold_requests(page)
+    page.get_by_role("button", name="Upload mine.npz").click()
+    start_button(page).click()
+    release()
+    expect(page.locator(".monitor .badge")).to_have_text("queued")
+    new, _ = uploads_of(idle)
+    assert (new["name"], new["counts"]["test"]) == ("mine.npz-2", 60)
+    assert [job["request"]["dataset"] for job in jobs_of(idle)] == [new["id"]]
+
+
+def test_a_table_shows_how_it_was_read_and_its_label_can_be_corrected(visit, idle, drop):
+    masses = ["", *(row * 7 % 40 + 0.5 for row in range(1, 40))]
+    rows = [f"{row},{'red' if row % 3 else 'blue'},{mass},{'ny'[row % 2]}" for row, mass in enumerate(masses)]
+    content = "\n".join(["Our survey", "id,colour,mass,label", *rows]).encode()
+    page = visit("/#train", at=idle)
+    page.get_by_text("Upload your own").click()
+    drop(page.locator(".drop-zone"), "Données 1.csv", content)
+    page.get_by_role("button", name="Upload Données 1.csv").click()
+    label = page.get_by_label("Label", exact=True)
+    expect(label.locator(":checked")).to_have_text("label")
+    expect(page.locator(".decisions")).to_contain_text("Our survey")
+    expect(page.locator(".columns-read tbody tr b")).to_have_text(["label", "id", "colour", "mass"])
+    expect(page.locator(".columns-read tr", has_text="mass").locator("td")).to_have_text(
+        ["mass7.5 · 14.5 · 21.5", "number", "1"]
+    )
+    page.reload()
+    label.select_option(label="mass")
+    expect(page.get_by_label("It holds")).to_have_value("number")
+    label.select_option(label="colour")
+    start_button(page).click()
+    expect(page.locator(".monitor .badge")).to_have_text("queued")
+    (dataset,) = uploads_of(idle)
+    assert (dataset["name"], dataset["classes"]) == ("Donnees-1.csv", ["blue", "red"])
+    assert jobs_of(idle)[0]["request"]["dataset"] == dataset["id"]
+
+    drop(page.locator(".drop-zone"), "next.csv", content)
+    expect(page.get_by_text("Cleared what was set")).to_contain_text("Label column")
+    page.get_by_role("button", name="Upload next.csv").click()
+    expect(label.locator(":checked")).to_have_text("label")
 
 
 def test_the_running_job_is_listed_however_many_wait_behind_it(visit, api):

@@ -6,6 +6,8 @@ import pytest
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
+from tests.support.calls import train
+
 pytestmark = pytest.mark.slow
 
 SEVEN = [(0.27, 0.22), (0.72, 0.2), (0.45, 0.83)]
@@ -99,18 +101,23 @@ def test_the_keyboard_alone_writes_draws_and_clears(visit):
 
 
 @pytest.mark.usefixtures("only_chromium")
-def test_a_finger_draws_on_a_phone(visit):
+def test_a_finger_draws_on_a_phone_and_can_then_tap_clear(visit):
     page = visit(
         failures=NO_DIGIT_YET, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
     )
     expect_answer(page, "3")
     box = page.locator(".pad").bounding_box()
     touches = [[{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}] for x, y in SEVEN]
+    # A move that the page leaves to the browser may start a fling, which swallows the next tap.
+    page.evaluate("moves = []; addEventListener('touchmove', (event) => moves.push(event.defaultPrevented))")
     screen = page.context.new_cdp_session(page)
     for kind, points in zip(["Start", "Move", "Move", "End"], [*touches, []], strict=True):
         screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
     expect_answer(page, "7")
     expect(page.locator("output")).to_be_in_viewport()
+    assert page.evaluate("moves") == [True, True]
+    page.get_by_role("button", name="Clear").tap()
+    expect_answer(page, "?")
 
 
 def test_a_dropped_photo_is_read_and_a_bad_one_is_explained(visit, drop):
@@ -125,6 +132,9 @@ def test_a_dropped_photo_is_read_and_a_bad_one_is_explained(visit, drop):
     page.reload()
     expect_answer(page, "7")
     expect(page.get_by_alt_text("Your photo")).to_be_visible()
+    page.get_by_label("Number").check()
+    drop(page.locator(".pad"), "notes.txt", b"not a picture")
+    expect(page.locator(".verdict")).to_contain_text(re.compile("Not a number.*picture"))
 
 
 def test_a_scribble_a_letter_and_a_digit_rubbed_out_get_no_digit(visit):
@@ -160,19 +170,21 @@ def test_a_first_bar_and_a_blank_photo_are_no_errors(visit, drop):
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
-def test_the_old_answer_goes_while_a_photo_is_on_its_way(visit, drop):
-    page = visit()
+def test_the_old_answer_goes_while_a_photo_or_a_stroke_is_on_its_way(visit, drop, hold_requests):
+    page = visit(failures=NO_DIGIT_YET)
     expect_answer(page, "3")
-    page.evaluate(
-        """() => {
-            const [send, arrival] = [window.fetch, new Promise((resolve) => (window.arrive = resolve))];
-            window.fetch = (...request) => arrival.then(() => send(...request));
-        }"""
-    )
+    release = hold_requests(page)
     drop(page.locator(".pad"), "seven.jpg", photo_of(SEVEN))
     expect(page.locator(".verdict")).to_have_text("Reading")
     assert not grid(page, "What it saw").any()
-    page.evaluate("window.arrive()")
+    release()
+    expect_answer(page, "7")
+    stroke(page, [(0.54, 0.15), (0.47, 0.85)])
+    expect_answer(page, "1")
+    release = hold_requests(page)
+    stroke(page, [(0.2, 0.15), (0.54, 0.15)])
+    expect(page.locator(".verdict")).to_have_text("Reading")
+    release()
     expect_answer(page, "7")
 
 
@@ -212,7 +224,7 @@ def test_a_whole_number_is_read_and_each_digit_is_boxed(visit):
         stroke(page, [(left + 0.6 * (x - 0.27), 0.2 + 0.6 * y) for x, y in SEVEN])
     expect_answer(page, "77")
     stroke(page, [(0.03, 0.5), (0.1, 0.5)])
-    expect(page.locator(".verdict")).to_contain_text("Written as -77")
+    expect_answer(page, "-77")
 
 
 def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, table_model):
@@ -223,7 +235,7 @@ def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, ta
     expect_answer(page, "?")
     page.get_by_label("colour").select_option(label="red")
     guess = filled({"colour": "red", "mass": None})["mass"]
-    expect(page.get_by_label("mass")).to_have_attribute("placeholder", f"about {guess:.3g}")
+    expect(page.get_by_label("mass")).to_have_attribute("placeholder", f"about {guess:.4g}")
     page.reload()
     expect(page.get_by_label("colour").locator(":checked")).to_have_text("red")
     page.get_by_label("mass").fill("152.5")
@@ -231,7 +243,7 @@ def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, ta
     page.get_by_role("button", name="Clear").click()
     page.get_by_label("mass").fill("52.5")
     guess = filled({"colour": None, "mass": 52.5})["colour"]
-    expect(page.get_by_label("colour").locator("option").first).to_have_text(f"{guess}?")
+    expect(page.get_by_label("colour").locator("option").first).to_contain_text(f"{guess}?")
     page.get_by_label("colour").select_option(label="green")
     expect_answer(page, "lime")
     page.get_by_role("button", name="Clear").click()
@@ -240,8 +252,64 @@ def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, ta
     expect_answer(page, re.compile("apple|banana|lime"))
 
 
-def test_a_phone_shows_the_pad_its_answer_and_clear_at_once(visit):
-    page = visit(viewport={"width": 390, "height": 720})
+def test_a_number_is_predicted_with_its_interval_from_a_table_with_no_header(visit, api, number_model):
+    page = visit(f"/#try/{number_model}")
+    page.get_by_label("2", exact=True).fill("5.5")
+    reply = api.post(f"/v1/models/{number_model}/predict", json={"images": [[None, 5.5]]}).json()
+    (value,), ((low, high),) = reply["values"], reply["intervals"]
+    expect_answer(page, f"{value:.4g}")
+    expect(page.locator(".confidence")).to_contain_text(f"{low:.4g} to {high:.4g}")
+    expect(page.get_by_label("1", exact=True)).to_have_attribute("placeholder", re.compile("about 200[1-5]$"))
+    page.get_by_role("button", name="Imagine a row").click()
+    expect(page.get_by_label("1", exact=True)).to_have_value(re.compile(r"^200\d"))
+    page.goto(f"/#models/{number_model}")
+    expect(page.locator(".rows tbody td").first).to_have_text(re.compile(r"^200\d"))
+    expect(page.locator(".scores")).to_contain_text("Validation mean error")
+
+
+@pytest.mark.parametrize("task", ["predict", "inpaint"])
+def test_a_file_of_rows_gives_a_table_to_download(visit, api, browser, table_model, drop, task):
+    content = b"id,mass,colour\na,152.5,red\nb,52.5,\n"
+    page = visit(f"/#try/{table_model}")
+    page.get_by_label({"predict": "Answer each row", "inpaint": "Fill in the gaps"}[task]).check()
+    drop(page.locator(".drop-zone"), "new.csv", content)
+    expected = {"predict": ["a.*apple.*%", "b.*lime.*%"], "inpaint": ["152.5", "52.5"]}[task]
+    expect(page.locator(".rows tbody tr")).to_have_text([*map(re.compile, expected)])
+    if browser.browser_type.name == "chromium":  # Playwright cannot see an ordinary Firefox's downloads
+        with page.expect_download() as caught:
+            page.get_by_role("button", name="Download new-").click()
+        sent = api.post(
+            f"/v1/models/{table_model}/{task}", files={"file": content}, headers={"Accept": "text/csv"}
+        )
+        assert caught.value.path().read_bytes() == sent.content
+
+
+def test_an_autoencoder_shows_its_code_and_what_it_rebuilds(visit, api):
+    result = train(api, preset="autoencoder", hidden_units=[16, 4], classifier={"epochs": 2})
+    page = visit(f"/#try/{result['model']}")
+    expect(page.locator(".steps")).to_contain_text("4 numbers")
+    assert grid(page, "Reconstruction").any()
+    expect(page.locator(".answer")).to_be_hidden()
+    page.goto(f"/#models/{result['model']}")
+    expect(page.locator(".scores")).to_contain_text(
+        f"{result['metrics']['test']['reconstruction_squared']:.3g}"
+    )
+    expect(page.locator(".chart", has_text="Autoencoder")).to_be_visible()
+
+
+def test_a_link_to_a_deleted_model_opens_no_other(visit):
+    page = visit("/#try/model_0123456789abcdef", failures="404")
+    expect(page.get_by_role("alert")).to_have_text("That model has been deleted.")
+    expect(page.locator(".pad")).to_have_count(0)
+    page.get_by_label("Model", exact=True).select_option(label="default, shipped")
     expect_answer(page, "3")
-    for part in (page.locator(".pad"), page.locator(".answer"), page.get_by_role("button", name="Clear")):
-        expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_a_phone_shows_the_pad_its_answer_and_clear_at_once_either_way_up(visit):
+    page = visit()
+    expect_answer(page, "3")
+    for width, height in [(390, 720), (844, 340), (640, 320)]:
+        page.set_viewport_size({"width": width, "height": height})
+        for part in (page.locator(".pad"), page.locator(".answer"), page.get_by_role("button", name="Clear")):
+            expect(part).to_be_in_viewport(ratio=1)
+        assert page.locator(".pad").bounding_box()["width"] > 240

@@ -1,7 +1,10 @@
 // Calls the public API. Paths are relative, so the page also works behind a proxy's prefix.
 
+import { h } from "./dom.js";
 import { askForKey, currentKey } from "./key.js";
 import { ApiError, refusal } from "./problems.js";
+
+const DOWNLOAD_START_MS = 60_000;
 
 function send(path, key, { body, method = body ? "POST" : "GET", headers, signal }) {
   const isJson = body !== undefined && !(body instanceof FormData);
@@ -50,6 +53,13 @@ export async function listAll(path, options, filters = {}) {
     if (!page.next) return items;
     query.set("cursor", page.next);
   }
+}
+
+/** Offers a Response's body as a download. A plain link could not send the key. */
+export async function save(reply, name) {
+  const link = h("a", { href: URL.createObjectURL(await reply.blob()), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_START_MS);
 }
 
 /** If a file changed after it was chosen, Chromium will not send it, and Firefox sends its old length. */

@@ -2,10 +2,10 @@
 
 export const count = (value) => value.toLocaleString("en-GB");
 export const percent = (share, digits = 1) => (share == null ? "–" : `${(100 * share).toFixed(digits)}%`);
-export const brief = (value) => String(Number(value.toPrecision(3)));
-/** A cell of a table that a model made up, without the digits that mean nothing. */
-export const rounded = (cell) =>
-  typeof cell === "number" && !Number.isInteger(cell) ? Number(cell.toPrecision(4)) : cell;
+/** Drops the decimals that mean little, but no digit before the point: 2003 is not "about 2000". */
+export const rounded = (value, digits = 4) =>
+  Math.abs(value) < 10 ** digits ? Number(value.toPrecision(digits)) : Math.round(value);
+export const brief = (value) => String(rounded(value, 3));
 export const nats = (value) => String(Number(value.toFixed(2))).replace("-", "−");
 export const moment = (time) =>
   new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });

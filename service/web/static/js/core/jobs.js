@@ -5,6 +5,8 @@ import { ApiError, forPeople } from "./problems.js";
 
 const RECONNECT_MS = 1000;
 const POLL_MS = 2000;
+// Well inside the minute after which proxies drop a silent request.
+const WAIT_SECONDS = 20;
 
 export const isFinished = (job) => !["queued", "running"].includes(job.status);
 export const cancelJob = (id) => call(`v1/jobs/${id}/cancel`, { method: "POST" });
@@ -73,18 +75,22 @@ export function resultOf(job) {
   return job.result;
 }
 
-/** What a route gives, whether at once or through a job. The signal cancels the job. */
-export async function answer(path, body, signal) {
-  // With no signal, since a job cannot be cancelled until its id has come.
-  const reply = await request(path, { body });
-  const content = await reply.json();
-  if (reply.status !== 202) {
-    signal.throwIfAborted();
-    return content;
-  }
-  const job = await followJob(content.id, signal).catch((error) => {
-    abandonJob(content.id);
+/** A route's Response, whether it comes at once or through a job. The signal cancels the job. */
+export async function work(path, body, signal, mediaType = "application/json") {
+  const headers = { Accept: mediaType };
+  const reply = await request(path, {
+    body,
+    signal,
+    headers: { ...headers, Prefer: `wait=${WAIT_SECONDS}` },
+  });
+  if (reply.status !== 202) return reply;
+  const { id } = await reply.json();
+  const job = await followJob(id, signal).catch((error) => {
+    abandonJob(id);
     throw error;
   });
-  return resultOf(job);
+  resultOf(job);
+  return request(`v1/jobs/${id}/result`, { signal, headers });
 }
+
+export const answer = async (path, body, signal) => (await work(path, body, signal)).json();

@@ -1,14 +1,17 @@
 // What the tab remembers across a reload: small values in session storage, files in IndexedDB.
 
+const DAY_MS = 86_400_000;
+
+// One host may serve several copies of the service, each under its own prefix.
+const keyOf = (name) => `rbm${location.pathname}${name}`;
+
 export function recall(name, fallback = null) {
-  return JSON.parse(sessionStorage.getItem(`rbm.${name}`)) ?? fallback;
+  return JSON.parse(sessionStorage.getItem(keyOf(name))) ?? fallback;
 }
 
 export function remember(name, value) {
-  sessionStorage.setItem(`rbm.${name}`, JSON.stringify(value));
+  sessionStorage.setItem(keyOf(name), JSON.stringify(value));
 }
-
-const DAY_MS = 86_400_000;
 
 function outcome(request) {
   return new Promise((resolve, reject) => {
@@ -17,7 +20,7 @@ function outcome(request) {
   });
 }
 
-async function withFiles(action) {
+async function inStore(action) {
   const opening = indexedDB.open("rbm");
   opening.onupgradeneeded = () => opening.result.createObjectStore("files");
   const database = await outcome(opening);
@@ -26,21 +29,25 @@ async function withFiles(action) {
   return outcome(request);
 }
 
-// A private window may refuse to keep files. The page then works, but forgets them.
+// A private window may refuse to keep files. The page then works, but a reload forgets them.
 const forget = () => null;
 
-export async function recallFile(name) {
-  const key = recall(`file.${name}`);
-  return key && withFiles((files) => files.get(key)).catch(forget);
-}
+const files = new Map();
+for (const [name, key] of Object.entries(recall("files", {})))
+  files.set(name, await inStore((store) => store.get(key)).catch(forget));
+
+export const recallFile = (name) => files.get(name) ?? null;
 
 /** All tabs share the store, so each file gets a key of its own. Its time lets a closed tab's files go. */
 export function rememberFile(name, file) {
-  const [old, key] = [recall(`file.${name}`), file && [Date.now(), Math.random()]];
-  remember(`file.${name}`, key);
-  return withFiles((files) => {
-    if (old) files.delete(old);
-    if (file) files.put(file, key);
-    return files.delete(IDBKeyRange.upperBound([Date.now() - DAY_MS]));
+  if (file === recallFile(name)) return;
+  const { [name]: old, ...others } = recall("files", {});
+  const key = [Date.now(), Math.random()];
+  files.set(name, file);
+  remember("files", file ? { ...others, [name]: key } : others);
+  inStore((store) => {
+    if (old) store.delete(old);
+    if (file) store.put(file, key);
+    return store.delete(IDBKeyRange.upperBound([Date.now() - DAY_MS]));
   }).catch(forget);
 }

@@ -1,13 +1,15 @@
 // log Z: the partition function of a weight matrix, or of a stored model.
 
-import { listAll, multipart, request } from "../core/api.js";
+import { call, listAll, multipart, request } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { moment } from "../core/format.js";
 import { modelName, usualModel } from "../core/records.js";
-import { abandonJob, followJob, resultOf } from "../core/jobs.js";
-import { recall, recallFile, remember, rememberFile } from "../core/memory.js";
+import { abandonJob, followJob, isFinished, resultOf } from "../core/jobs.js";
+import { recall, remember } from "../core/memory.js";
 import { bodySchema } from "../core/schema.js";
-import { button, dropZone, heading, panel, picker } from "../parts/controls.js";
-import { disclosure, fields } from "../parts/fields.js";
+import { button, disclosure, heading, panel, picker } from "../parts/controls.js";
+import { fields } from "../parts/fields.js";
+import { fileChoice } from "../parts/file-choice.js";
 import { jobProgress } from "../parts/progress.js";
 import { empty, slot } from "../parts/slot.js";
 import { logZResult } from "./result.js";
@@ -26,12 +28,29 @@ function exampleFile() {
   return new File([Array.from({ length: 12 }, row).join("\n")], "example-12x256.csv");
 }
 
-/** Asks for log Z in place of whatever was asked before, whose job would only block the worker. */
+/** A tab that was closed forgets its job, but the service does not. */
+async function latestJob(signal) {
+  const [job] = (await call("v1/jobs?kind=log_z&limit=1", { signal })).items;
+  if (!job || job.status === "cancelled") return null;
+  return { subject: `Asked for on ${moment(job.created_at)}`, job: job.id, isInherited: true };
+}
+
+/** An unfinished job would block the worker. One that this tab did not start may be somebody else's. */
+async function giveUp({ job: id, isInherited }) {
+  if (isInherited) {
+    const job = await call(`v1/jobs/${id}`).catch(() => null);
+    if (!job || isFinished(job) || !confirm("The earlier log Z is still being worked out. Cancel it?"))
+      return;
+  }
+  await abandonJob(id);
+}
+
+/** Asks for log Z in place of whatever was asked before. */
 async function submit(subject, path, body) {
   const asked = (latestAsked = {});
-  const previous = recall("log-z.last")?.job;
+  const previous = recall("log-z.last");
   remember("log-z.last", null);
-  if (previous) await abandonJob(previous);
+  if (previous?.job) await giveUp(previous);
   // With no signal, since a job cannot be cancelled until its id has come.
   const reply = await request(path, { body });
   const content = await reply.json();
@@ -48,7 +67,13 @@ export async function logZView(signal) {
   const method = part((name) => METHOD_OPTIONS.includes(name));
   const reading = part((name) => name !== "file" && !METHOD_OPTIONS.includes(name));
   const place = slot(signal);
-  let file = await recallFile("matrix");
+  const choice = fileChoice({
+    path: "log-z.file",
+    advice: ADVICE,
+    chooseText: "Choose a matrix",
+    options: [reading],
+    onChoose: ofFile,
+  });
 
   /** `last` holds a subject, and either its result or the job that will give it. */
   async function show(last, runSignal, showMeanwhile) {
@@ -61,44 +86,40 @@ export async function logZView(signal) {
     return logZResult(last.subject, resultOf(job));
   }
 
-  function compute(subject, path, body) {
+  function compute(subject, path, makeBody) {
     place.load(async (runSignal, showMeanwhile) => {
-      const last = await submit(subject, path, body).catch(method.pointOut).catch(reading.pointOut);
+      const last = await submit(subject, path, makeBody()).catch(method.pointOut).catch(choice.pointOut);
       return show(last, runSignal, showMeanwhile);
     }, "Working it out");
     place.reveal();
   }
 
-  const ofFile = () =>
-    compute(file.name, "v1/log-z", multipart({ file, ...method.values(), ...reading.values() }));
-
-  function choose(chosen) {
-    // What settled the last file would silently misread this one.
-    if (file) reading.reset();
-    rememberFile("matrix", (file = chosen));
+  function ofFile() {
     again.disabled = false;
-    ofFile();
+    compute(choice.file().name, "v1/log-z", () => multipart({ ...method.values(), ...choice.values() }));
   }
 
   function ofModel() {
     const model = models.find(({ id }) => id === chooser.control.value);
-    compute(`${modelName(model)}, first RBM`, `v1/models/${model.id}/log-z`, method.values());
+    compute(`${modelName(model)}, first RBM`, `v1/models/${model.id}/log-z`, method.values);
   }
 
-  const again = button("Work it out again", ofFile, { disabled: !file });
+  const again = button("Work it out again", ofFile, { disabled: !choice.file() });
   const names = models.map((model) => [model.id, modelName(model)]);
   const chooser = picker("Model", names, recall("log-z.model", usualModel(models)?.id), (id) =>
     remember("log-z.model", id),
   );
-  const last = recall("log-z.last");
+  const last = recall("log-z.last") ?? (await latestJob(signal));
+  remember("log-z.last", last);
   if (last) place.load(show.bind(null, last));
   else place.show(empty("No matrix yet", "Its log Z will appear here, with the interval."));
 
   const matrixPanel = panel(
     "Of a matrix",
-    dropZone(ADVICE, "Choose a matrix", choose),
-    button("Use an example", () => choose(exampleFile())),
+    choice.element,
+    button("Use an example", () => choice.choose(exampleFile())),
     disclosure("How to read this file", "log-z.reading", reading.element),
+    reading.listing,
     again,
   );
   const modelPanel =

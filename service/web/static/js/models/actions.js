@@ -1,38 +1,21 @@
 // What can be done to the registry: name, promote, download, delete and import.
 
-import { call, multipart, request } from "../core/api.js";
+import { call, multipart, request, save } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { canTry, isDefault, isFixedName, modelName, takes } from "../core/records.js";
-import { button, fileButton, mayTakeName } from "../parts/controls.js";
+import { hasLabel, isDefault, isFixedName, isId, modelName } from "../core/records.js";
+import { button, fileButton } from "../parts/controls.js";
+import { checkName, defaultWarning, mayTakeName } from "../parts/names.js";
 import { done, slot } from "../parts/slot.js";
 
-const DOWNLOAD_START_MS = 60_000;
-
 async function download(model, format) {
-  const file = await (await request(`v1/models/${model.id}/model.${format}`)).blob();
   const name = model.names.find((each) => !isFixedName(each)) ?? model.id;
-  const link = h("a", { href: URL.createObjectURL(file), download: `${name}.${format}` });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_START_MS);
+  await save(await request(`v1/models/${model.id}/model.${format}`), `${name}.${format}`);
 }
 
 /** The name that a file was downloaded under, without the count that a browser adds to a second copy. */
 function nameIn(file) {
   const name = file.name.replace(/( ?\(\d+\))?\.npz$/, "");
-  return isFixedName(name) || /^model_[\da-f]{16}$/.test(name) ? "" : name;
-}
-
-/** Whether programs that call `current` could call `model` instead, or the user does not mind. */
-function mayReplace(current, model) {
-  const inputs = ({ width, image_shape: shape, columns }) =>
-    String([width, shape, columns?.map(({ name }) => name)]);
-  return (
-    inputs(current) === inputs(model) ||
-    confirm(
-      `The default model takes ${takes(current)}, but this one takes other input: ${takes(model)}. ` +
-        "Programs that use the default will stop working. Promote it anyway?",
-    )
-  );
+  return isFixedName(name) || isId(name) ? "" : name;
 }
 
 /** `models()` are those listed. `refresh(id, suggestedName)` lists them again, and shows that one. */
@@ -43,14 +26,17 @@ export function registryActions(models, refresh, signal) {
 
   const giveName = (model, name, news) =>
     run("Naming", async () => {
+      await checkName(name);
       await alias(name, { method: "PUT", body: { model: model.id } });
       await refresh(model.id);
       return done(news);
     });
 
-  const promote = (model) =>
-    mayReplace(models().find(isDefault), model) &&
-    giveName(model, "default", `The default model is now ${modelName(model)}.`);
+  function promote(model) {
+    const warning = defaultWarning(models().find(isDefault), model);
+    if (!warning || confirm(warning))
+      giveName(model, "default", `The default model is now ${modelName(model)}.`);
+  }
 
   const removeName = (model, name) =>
     run("Removing", async () => {
@@ -112,9 +98,9 @@ export function registryActions(models, refresh, signal) {
       "div",
       { class: "actions" },
       !isDefault(model) &&
-        model.classes.length > 0 &&
+        hasLabel(model) &&
         button("Promote to default", () => promote(model), { class: "primary" }),
-      canTry(model) && h("a", { class: "button", href: `#try/${model.id}` }, "Try it"),
+      h("a", { class: "button", href: `#try/${model.id}` }, "Try it"),
       saving("Download", "npz"),
       saving("ONNX", "onnx"),
       !model.names.some(isFixedName) && button("Delete", () => remove(model)),

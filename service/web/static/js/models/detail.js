@@ -2,18 +2,16 @@
 
 import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, rounded } from "../core/format.js";
+import { count } from "../core/format.js";
 import { answer } from "../core/jobs.js";
-import { columnsOf, layers, modelName } from "../core/records.js";
+import { layers, modelName, rowsIn } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
-import { button, facts, panel, picker } from "../parts/controls.js";
-import { disclosure } from "../parts/fields.js";
+import { button, disclosure, facts, panel, picker } from "../parts/controls.js";
 import { fetchPicture, picture } from "../parts/picture.js";
 import { curves, scores } from "../parts/results.js";
 import { empty, slot } from "../parts/slot.js";
-import { confusionPanel } from "./confusion.js";
-
-const MOST_COLUMNS = 50;
+import { rowsTable } from "../parts/table.js";
+import { testPanel } from "./test.js";
 
 function weightsPanel(model, signal) {
   const memory = `models.layer.${model.id}`;
@@ -33,39 +31,14 @@ function weightsPanel(model, signal) {
   return panel("Weights", picker("Layer", options, recall(memory), show), place);
 }
 
-function rowsTable(model, rows) {
-  const names = columnsOf(model)
-    .slice(0, MOST_COLUMNS)
-    .map(({ name }) => name);
-  const line = (tag, cells) =>
-    h(
-      "tr",
-      {},
-      cells.map((cell) => h(tag, {}, String(cell))),
-    );
-  const body = rows.map((row) =>
-    line(
-      "td",
-      names.map((name) => rounded(row[name])),
-    ),
-  );
-  return h(
-    "div",
-    { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Samples from the model" },
-    h("table", { class: "rows" }, h("thead", {}, line("th", names)), h("tbody", {}, body)),
-  );
-}
-
 async function samples(model, { label, seed }, signal) {
   const asked = { seed, ...(label && { label: model.classes.find((each) => String(each) === label) }) };
   if (model.image_shape) {
     const query = new URLSearchParams({ count: 49, scale: 4, ...asked });
     return fetchPicture(`v1/models/${model.id}/samples.png?${query}`, "Samples from the model", { signal });
   }
-  return rowsTable(
-    model,
-    (await answer(`v1/models/${model.id}/sample`, { count: 10, ...asked }, signal)).rows,
-  );
+  const reply = await answer(`v1/models/${model.id}/sample`, { count: 10, ...asked }, signal);
+  return rowsTable("Samples from the model", rowsIn(reply, model));
 }
 
 function samplesPanel(model, signal) {
@@ -109,23 +82,19 @@ export function modelDetail(model, datasets, actions, signal) {
       { class: "panel stack" },
       h("header", { class: "spread" }, h("h2", {}, modelName(model)), actions.buttons),
       actions.names,
-      h(
-        "div",
-        { class: "spread" },
-        scores(model.metrics),
-        facts([
-          ["layers", layers(model)],
-          ["preset", model.request.preset],
-          ["id", model.id],
-        ]),
-      ),
+      scores(model.metrics),
+      facts([
+        ["layers", layers(model)],
+        ["preset", model.request.preset],
+        ["id", model.id],
+      ]),
     ),
     h(
       "div",
       { class: "gallery" },
       weightsPanel(model, signal),
       samplesPanel(model, signal),
-      model.classes.length > 0 && confusionPanel(model, datasets, signal),
+      testPanel(model, datasets, signal),
     ),
     historyPanel(model, signal),
   );

@@ -1,16 +1,35 @@
-// The models side by side: the errors that training measured, or all on one data set.
+// The models side by side: their errors on cases that they did not learn from.
 
 import { fill, h } from "../core/dom.js";
-import { moment, percent } from "../core/format.js";
+import { moment } from "../core/format.js";
+import { mayPass } from "../core/problems.js";
 import { datasetName, layers, modelName, trainedOn } from "../core/records.js";
 import { recall, remember } from "../core/memory.js";
 import { picker } from "../parts/controls.js";
+import { measuresIn } from "../parts/results.js";
 import { failure } from "../parts/slot.js";
-import { canEvaluate, evaluate } from "./confusion.js";
+import { heldOut, scoresOn } from "./measuring.js";
 
-function ownError({ metrics }) {
-  const split = ["test", "validation", "train"].find((name) => metrics[name]?.error_rate != null);
-  return split && { split, error_rate: metrics[split].error_rate };
+/** Only error rates get a bar, since other measures are each on the scale of their own data. */
+function score(result, worstRate) {
+  const [[title, text] = []] = measuresIn(result);
+  if (!text) return h("span", { title: result?.refusal ?? "It has no held-out cases here." }, "–");
+  const isRate = result.error_rate != null;
+  return h(
+    "div",
+    {},
+    h("b", {}, text),
+    isRate
+      ? h("span", { class: "bar", "--share": result.error_rate / worstRate })
+      : h("span", { class: "hint" }, title),
+    h("small", {}, result.split),
+  );
+}
+
+/** Data that one model cannot take is no reason to leave the others unmeasured. */
+function asRefusal(error) {
+  if (mayPass(error)) throw error;
+  return { refusal: error.message };
 }
 
 function row(model, datasets, errorCell) {
@@ -33,27 +52,14 @@ export function modelTable(models, datasets, signal) {
 
   function showErrors(results) {
     const worst = Math.max(1e-9, ...results.map((result) => result?.error_rate ?? 0));
-    results.forEach((result, index) =>
-      fill(
-        cells[index],
-        result?.error_rate == null
-          ? "–"
-          : h(
-              "div",
-              {},
-              h("b", {}, percent(result.error_rate, 2)),
-              h("span", { class: "bar", "--share": result.error_rate / worst }),
-              h("small", {}, result.split),
-            ),
-      ),
-    );
+    results.forEach((result, index) => fill(cells[index], score(result, worst)));
   }
 
   async function compareOn(dataset, testSignal) {
     const results = [];
     for (const cell of cells) fill(cell, "…");
     for (const model of models) {
-      results.push(canEvaluate(model, dataset) ? await evaluate(model, dataset, testSignal) : null);
+      results.push(await scoresOn(model, dataset, testSignal).catch(asRefusal));
       showErrors(results);
     }
   }
@@ -64,7 +70,7 @@ export function modelTable(models, datasets, signal) {
     comparing = new AbortController();
     fill(problem);
     const dataset = datasets.find((each) => each.id === id);
-    if (!dataset) return showErrors(models.map(ownError));
+    if (!dataset) return showErrors(models.map((model) => heldOut(model)));
     const testSignal = AbortSignal.any([signal, comparing.signal]);
     compareOn(dataset, testSignal).catch(
       (error) =>
@@ -101,7 +107,7 @@ export function modelTable(models, datasets, signal) {
               {},
               column("Model"),
               ["Layers", "Trained on", "Made"].map((title) => column(title, "wide")),
-              column("Error"),
+              column("Held-out error"),
             ),
           ),
           h("tbody", {}, rows),

@@ -59,9 +59,11 @@ export async function modelsView(signal) {
   }
 
   function select(id, suggestedName) {
-    const model = (shown = id ? models.find((each) => each.id === id) : usualModel(models));
+    const model = (shown = id
+      ? models.find((each) => each.id === id || each.names.includes(id))
+      : usualModel(models));
     table.mark(model?.id);
-    if (!model) return detail.show(empty("No such model", "Choose one above, import one, or train one."));
+    if (!model) return detail.show(empty("No such model", "It may have been deleted. Choose another above."));
     detail.load(async (modelSignal) =>
       modelDetail(model, datasets, actions.on(model, suggestedName), modelSignal),
     );

@@ -1,6 +1,7 @@
 // Small controls that the views share.
 
 import { h } from "../core/dom.js";
+import { recall, remember } from "../core/memory.js";
 
 export const button = (text, onclick, attributes) =>
   h("button", { type: "button", onclick, ...attributes }, text);
@@ -65,10 +66,14 @@ export function acceptDrops(element, onFile) {
   return element;
 }
 
-export function dropZone(advice, chooseText, onFile) {
-  return acceptDrops(
-    h("div", { class: "drop-zone" }, h("p", {}, advice), fileButton(chooseText, onFile)),
-    onFile,
+/** A <details> that is still open after a reload. */
+export function disclosure(title, path, ...content) {
+  const ontoggle = (event) => remember(`${path}.open`, event.target.open);
+  return h(
+    "details",
+    { open: recall(`${path}.open`, false), ontoggle },
+    h("summary", {}, title),
+    h("div", { class: "stack" }, content),
   );
 }
 
@@ -85,10 +90,6 @@ export function actionForm({ outcome, waiting, send }, ...content) {
   });
   return form;
 }
-
-/** Whether `name` may move. It is free, or the user agrees that its `holder` loses it. */
-export const mayTakeName = (name, holder) =>
-  !holder || confirm(`“${name}” is already the name of ${holder}. Take the name from it?`);
 
 /** `entries` are [name, value] pairs. */
 export function facts(entries, kind = "facts") {

@@ -1,29 +1,35 @@
 // Form fields made from a schema. A blank field is left out of the request, so the service decides it.
 
-import { h, prose } from "../core/dom.js";
+import { fill, h, prose } from "../core/dom.js";
 import { sentence } from "../core/format.js";
-import { recall, remember } from "../core/memory.js";
-import { isNullable, parse, variants } from "../core/schema.js";
-import { select } from "./controls.js";
+import { recall, recallFile, remember, rememberFile } from "../core/memory.js";
+import { ApiError } from "../core/problems.js";
+import { describe, isNullable, parse, variants } from "../core/schema.js";
+import { button, disclosure, select } from "./controls.js";
 
-function choices(forms) {
-  if (forms.length > 1) return null;
-  if (forms[0].type === "boolean")
-    return [
-      ["true", "yes"],
-      ["false", "no"],
-    ];
-  return forms[0].enum?.map((value) => [value, value]);
+const YES_OR_NO = [
+  ["true", "yes"],
+  ["false", "no"],
+];
+
+const titleOf = (key) => key.split(".").map(sentence).join(" › ");
+
+function fileControl(path) {
+  const input = h("input", { type: "file", oninput: () => rememberFile(path, input.files[0] ?? null) });
+  const kept = new DataTransfer();
+  if (recallFile(path)) kept.items.add(recallFile(path));
+  input.files = kept.files;
+  return input;
 }
 
 function control(schema, path, blank) {
-  const forms = variants(schema);
-  if (forms[0].format === "binary") return h("input", { type: "file" });
-  const options = choices(forms);
+  const [form, ...others] = variants(schema);
+  if (form.format === "binary") return fileControl(path);
+  const options = form.type === "boolean" ? YES_OR_NO : form.enum?.map((value) => [value, value]);
   const placeholder = String(schema.default ?? blank);
   const value = recall(path, "");
   const oninput = (event) => remember(path, event.target.value);
-  if (options) return select([["", placeholder], ...options], value, { oninput });
+  if (options && !others.length) return select([["", placeholder], ...options], value, { oninput });
   return h("input", { value, placeholder, oninput, autocapitalize: "off", spellcheck: "false" });
 }
 
@@ -31,6 +37,7 @@ function field(name, schema, path, blank) {
   const input = control(schema, path, blank);
   Object.assign(input, { id: path, name: path });
   input.setAttribute("aria-describedby", `${path}.hint`);
+  input.addEventListener("input", () => (input.ariaInvalid = null));
   const element = h(
     "div",
     { class: "field" },
@@ -38,14 +45,16 @@ function field(name, schema, path, blank) {
     input,
     h("small", { id: `${path}.hint` }, prose(schema.description)),
   );
-  const text = () => input.value.trim();
-  input.addEventListener("input", () => (input.ariaInvalid = null));
-  return { element, value: () => (text() ? (input.files?.[0] ?? parse(text(), schema)) : undefined) };
+  function entries() {
+    const text = input.files?.[0]?.name ?? input.selectedOptions?.[0]?.text ?? input.value.trim();
+    if (!input.value.trim()) return [];
+    return [{ key: name, text, schema, value: input.files?.[0] ?? parse(input.value.trim(), schema) }];
+  }
+  return { element, entries };
 }
 
 function group(name, schema, path, blank) {
-  const [object] = variants(schema);
-  const inner = fields(object, { path, blank });
+  const inner = fields(variants(schema)[0], { path, blank });
   const off = h("input", { type: "checkbox", checked: recall(path, false), oninput: update });
   function update() {
     remember(path, off.checked);
@@ -59,63 +68,93 @@ function group(name, schema, path, blank) {
     isNullable(schema) && h("label", { class: "check" }, off, `No ${name}`),
     inner.element,
   );
-  const given = (values) => (Object.keys(values).length ? values : undefined);
-  return { element, value: () => (off.checked ? null : given(inner.values())) };
+  const entries = () =>
+    off.checked
+      ? [{ key: name, text: "none", value: null }]
+      : inner.entries().map((entry) => ({ ...entry, key: `${name}.${entry.key}` }));
+  return { element, entries };
 }
 
-function clear(input) {
-  Object.assign(input, { value: "", checked: false });
-  input.dispatchEvent(new Event("input"));
+function enter(input, value) {
+  Object.assign(input, { value, checked: false });
+  input.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+function nested(entries) {
+  const values = {};
+  for (const { key, value } of entries) {
+    const names = key.split(".");
+    const last = names.pop();
+    names.reduce((inner, name) => (inner[name] ??= {}), values)[last] = value;
+  }
+  return values;
 }
 
 /** Where a message speaks of an option. A plain word counts only where it cannot be ordinary prose. */
 function mentions(key) {
-  if (/[._]/.test(key)) return new RegExp(`\`?(?<![\\w.])${key.replaceAll(".", "\\.")}\\b\`?`, "g");
+  if (/[._]/.test(key)) return new RegExp(`\`?(?<![\\w.“])${key.replaceAll(".", "\\.")}\\b\`?`, "g");
   return new RegExp(`\`${key}\`|(?<=^|\\. )${key}(?=: )|(?<=\\b[Ss]et )${key}\\b`, "g");
 }
 
-/** Unfolds and marks the fields that a refusal names, calls them by their labels, and throws it again. */
-function pointOut(error, element, path) {
-  for (const input of element.querySelectorAll("[name]")) {
-    const key = input.name.slice(path.length + 1);
-    const message = error.message.replace(mentions(key), `“${key.split(".").map(sentence).join(" › ")}”`);
-    input.ariaInvalid = message === error.message ? null : "true";
-    error.message = message.replaceAll("”: Input should", "” should");
-    for (let fold = input; input.ariaInvalid && (fold = fold.parentElement.closest("details"));)
-      fold.open = true;
-  }
-  throw error;
-}
-
-/** A <details> that is still open after a reload. */
-export function disclosure(title, path, ...content) {
-  const ontoggle = (event) => remember(`${path}.open`, event.target.open);
-  return h(
-    "details",
-    { open: recall(`${path}.open`, false), ontoggle },
-    h("summary", {}, title),
-    h("div", { class: "stack" }, content),
-  );
-}
-
-/** The fields of an object's schema that pass `keep`. What is typed is remembered under `path`. */
+/**
+ * The fields of an object's schema that pass `keep`. What is entered is remembered under `path`.
+ *
+ * A field's key is its name, after those of its groups: `pretrain.epochs`.
+ */
 export function fields(schema, { path, blank, keep = () => true }) {
   const parts = Object.entries(schema.properties)
     .filter(([name]) => keep(name))
     .map(([name, property]) => {
       const make = variants(property)[0].properties ? group : field;
-      return { name, ...make(name, property, `${path}.${name}`, blank) };
+      return make(name, property, `${path}.${name}`, blank);
     });
-  const entries = () => parts.map((part) => [part.name, part.value()]);
   const element = h(
     "div",
     { class: "fields" },
     parts.map((part) => part.element),
   );
+  const listing = h("div", { class: "chosen-options" });
+  const entries = () => parts.flatMap((part) => part.entries());
+  const input = (key) => element.querySelector(`[name="${path}.${key}"]`);
+  const reset = () => element.querySelectorAll("input, select").forEach((each) => enter(each, ""));
+
+  function list() {
+    const items = entries().map(({ key, text }) => h("li", {}, `${titleOf(key)}: `, h("b", {}, text)));
+    fill(listing, items.length > 0 && [h("ul", {}, items), button("Reset", reset)]);
+  }
+
+  /** Unfolds and marks the fields that a refusal names, calls them by their labels, and throws it again. */
+  function pointOut(error) {
+    for (const each of element.querySelectorAll("[name]")) {
+      const key = each.name.slice(path.length + 1);
+      const message = error.message.replace(mentions(key), `“${titleOf(key)}”`);
+      each.ariaInvalid = message !== error.message || error.reference === each.value.trim() ? "true" : null;
+      error.message = message;
+      for (let fold = each; each.ariaInvalid && (fold = fold.parentElement.closest("details"));)
+        fold.open = true;
+    }
+    throw error;
+  }
+
+  /** What was entered, as the request takes it. Throws if any of it does not fit the schema. */
+  function values() {
+    const wrong = entries().filter(({ value }) => value === undefined);
+    const advice = wrong.map(({ key, schema: rule }) => `\`${key}\` takes ${describe(rule)}.`);
+    if (wrong.length) pointOut(new ApiError(advice.join(" "), 422));
+    return nested(entries());
+  }
+
+  element.addEventListener("input", list);
+  list();
   return {
     element,
-    pointOut: (error) => pointOut(error, element, path),
-    reset: () => element.querySelectorAll("input, select").forEach(clear),
-    values: () => Object.fromEntries(entries().filter(([, value]) => value !== undefined)),
+    /** Options that are folded away still count, so this lists them where they cannot be missed. */
+    listing,
+    entries,
+    input,
+    values,
+    pointOut,
+    reset,
+    set: (key, text) => enter(input(key), text),
   };
 }

@@ -4,7 +4,7 @@ import { call } from "../core/api.js";
 import { fill, h, prose } from "../core/dom.js";
 import { duration } from "../core/format.js";
 import { forPeople } from "../core/problems.js";
-import { canTry, trainedOn } from "../core/records.js";
+import { trainedOn } from "../core/records.js";
 import { followJob, isFinished, pause } from "../core/jobs.js";
 import { fetchPicture, picture } from "../parts/picture.js";
 import { jobProgress } from "../parts/progress.js";
@@ -33,7 +33,7 @@ function ending({ status, result, error }, model) {
     h(
       "div",
       { class: "actions" },
-      model && canTry(model) && h("a", { class: "button primary", href: `#try/${model.id}` }, "Try it"),
+      model && h("a", { class: "button primary", href: `#try/${model.id}` }, "Try it"),
       model
         ? h("a", { class: "button", href: `#models/${model.id}` }, "Inspect it")
         : "The model has since been deleted.",

@@ -4,19 +4,47 @@ import { call, listAll } from "../core/api.js";
 import { fill, h, prose } from "../core/dom.js";
 import { pause, unfinishedJobs } from "../core/jobs.js";
 import { recall, remember } from "../core/memory.js";
+import { mayPass } from "../core/problems.js";
+import { datasetName, isFields } from "../core/records.js";
 import { bodySchema } from "../core/schema.js";
-import { actionForm, button, mayTakeName, panel, segments } from "../parts/controls.js";
-import { disclosure, fields } from "../parts/fields.js";
+import { actionForm, disclosure, panel, segments } from "../parts/controls.js";
+import { fields } from "../parts/fields.js";
+import { defaultWarning, mayTakeName } from "../parts/names.js";
 import { slot } from "../parts/slot.js";
 
 // Longer than any double click.
 const STARTED_MS = 1200;
+const FIELDS_ADVICE =
+  "Keyed fields teach a digit model to read whole numbers like them. It starts from the shipped model unless " +
+  "you set “Start from”, and the Reader options say how long it learns.";
 
-/** What has this name, or will have when it ends. */
-async function holderOf(name) {
+/** Whether a model of this data set may have the name when its run ends. */
+async function mayName(name, dataset) {
   const [models, jobs] = await Promise.all([listAll("v1/models"), unfinishedJobs()]);
-  if (jobs.some((job) => job.request.name === name)) return "a run that has not ended yet";
-  return models.some((model) => model.names.includes(name)) && "another model";
+  const holder = models.find((model) => model.names.includes(name));
+  const warning = name === "default" && !isFields(dataset) && defaultWarning(holder, dataset);
+  if (warning) return confirm(warning);
+  const isPromised = jobs.some((job) => job.request.name === name);
+  return mayTakeName(name, isPromised ? "a run that has not ended yet" : holder && "another model");
+}
+
+/**
+ * The job, or null if the user thought better of it. A request that got no answer may still have started its
+ * job, so it is repeated under the same key, which gives that job and not a second one.
+ */
+async function submit(body, dataset) {
+  let { text, key } = recall("train.unanswered", {});
+  if (text !== JSON.stringify(body)) {
+    if (body.name && !(await mayName(body.name, dataset))) return null;
+    key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    remember("train.unanswered", { text: JSON.stringify(body), key });
+  }
+  const job = await call("v1/jobs", { body, headers: { "Idempotency-Key": key } }).catch((error) => {
+    if (!mayPass(error)) remember("train.unanswered", null);
+    throw error;
+  });
+  remember("train.unanswered", null);
+  return job;
 }
 
 export async function recipe(data, onStart, signal) {
@@ -25,27 +53,17 @@ export async function recipe(data, onStart, signal) {
   const part = (blank, keep) => fields(schema, { path: "train", blank, keep });
   const naming = part("optional", (name) => name === "name");
   const options = part("as the preset", (name) => !["dataset", "preset", "name"].includes(name));
-  const overrides = h("div", { class: "overrides" });
   const caption = h("span", { "aria-live": "polite" }, "Start training");
 
-  function reset() {
-    options.reset();
-    showOverrides();
-  }
-
-  // Options that are folded away still count, so they are listed where they cannot be missed.
-  function showOverrides() {
-    const values = options.values();
-    const listing = h("code", {}, JSON.stringify(values, null, 1));
-    fill(overrides, Object.keys(values).length > 0 && [listing, button("Reset", reset)]);
-  }
-
   async function start() {
-    const { name } = naming.values();
-    if (name && !mayTakeName(name, await holderOf(name))) return null;
-    const [dataset, preset] = [await data.value(), recall("train.preset") ?? undefined];
-    const body = { dataset, preset, name, ...options.values() };
-    return dataset && call("v1/jobs", { body }).catch(naming.pointOut).catch(options.pointOut);
+    const asked = { ...naming.values(), ...options.values() };
+    const datasets = await data.value();
+    if (!datasets) return null;
+    const dataset = datasets.length > 1 ? datasets.map(datasetName) : datasetName(datasets[0]);
+    const preset = isFields(datasets[0]) ? undefined : (recall("train.preset") ?? undefined);
+    return submit({ dataset, preset, ...asked }, datasets[0])
+      .catch(naming.pointOut)
+      .catch(options.pointOut);
   }
 
   async function send(_, showMeanwhile) {
@@ -62,17 +80,21 @@ export async function recipe(data, onStart, signal) {
     }
   }
 
-  options.element.addEventListener("input", showOverrides);
-  showOverrides();
+  const presetBar = segments(
+    "Preset",
+    presets.enum.map((name) => [name, name]),
+    recall("train.preset", presets.default),
+    (name) => remember("train.preset", name),
+  );
+  const advice = h("p", { class: "hint" });
+  data.follow((dataset) => {
+    presetBar.hidden = isFields(dataset);
+    fill(advice, prose(isFields(dataset) ? FIELDS_ADVICE : presets.description));
+  });
   const form = actionForm(
     { outcome: slot(signal), waiting: "Starting", send },
-    segments(
-      "Preset",
-      presets.enum.map((name) => [name, name]),
-      recall("train.preset", presets.default),
-      (name) => remember("train.preset", name),
-    ),
-    h("p", { class: "hint" }, prose(presets.description)),
+    presetBar,
+    advice,
     naming.element,
     disclosure(
       "Change any option",
@@ -86,7 +108,7 @@ export async function recipe(data, onStart, signal) {
       ),
       options.element,
     ),
-    overrides,
+    options.listing,
   );
   form.id = "recipe";
   // The button stands outside the form, so that it can stay in view all the way down the column.

@@ -1,71 +1,126 @@
-// Uploads a data set. If the file is ambiguous, the service's refusal names the option to set.
+// The files that the user is turning into a data set.
+//
+// They stay at hand after the upload. If an option then changes, they are read again, and the new data set
+// replaces the old one.
 
-import { call, listAll, multipart } from "../core/api.js";
+import { call, listAll, multipart, request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { recall, remember } from "../core/memory.js";
 import { datasetName } from "../core/records.js";
-import { recallFile, rememberFile } from "../core/memory.js";
 import { bodySchema } from "../core/schema.js";
-import { actionForm, dropZone, mayTakeName } from "../parts/controls.js";
-import { disclosure, fields } from "../parts/fields.js";
+import { actionForm, disclosure } from "../parts/controls.js";
+import { fields } from "../parts/fields.js";
+import { fileChoice } from "../parts/file-choice.js";
+import { freeName, mayTakeName } from "../parts/names.js";
 import { done, slot } from "../parts/slot.js";
 
 const ADVICE =
-  "Drop a table, NumPy, MATLAB, HDF5 or IDX file, or a zip with a folder of pictures for each class.";
+  "Drop a table, or a NumPy, MATLAB, HDF5 or IDX file. Or drop a zip of pictures, with a folder for each " +
+  "class, or with a labels.csv of file,text if each picture is a whole number.";
 
-/** Calls `onChoose` when the waiting file changes, and `onUpload` with the stored data set. */
-export async function uploadForm({ onChoose, onUpload }, signal) {
+/** The data set that the files became, as { id, options, isTable }. */
+const stored = () => recall("upload.stored");
+
+// It outlasts the view, so that leaving and coming back does not send the files twice.
+let sending = null;
+
+/** A misread data set is of no use, unless a model or a job has already been made from it. */
+async function discard(id) {
+  const models = await listAll("v1/models");
+  if (!models.some((model) => model.datasets?.includes(id)))
+    await request(`v1/datasets/${id}`, { method: "DELETE" });
+}
+
+/** Calls `onChange` when a file or an option changes, and `onUpload` with the stored data set. */
+export async function uploadForm({ onChange, onUpload }, signal) {
   const schema = await bodySchema("/v1/datasets", "multipart/form-data", signal);
   const part = (blank, keep) => fields(schema, { path: "upload", blank, keep });
-  const naming = part("optional", (name) => name === "name");
+  const naming = part("the file's name", (name) => name === "name");
   const options = part("automatic", (name) => !["file", "name"].includes(name));
+  const choice = fileChoice({
+    path: "upload.file",
+    advice: ADVICE,
+    chooseText: "Choose a data file",
+    options: [naming, options],
+    onChoose,
+  });
   const submit = h("button", { class: "primary" });
   const outcome = slot(signal);
-  let file = null;
 
-  function keep(chosen) {
-    file = chosen;
-    submit.disabled = !file;
-    fill(submit, file ? `Upload ${file.name}` : "Upload");
+  const stamp = ({ key, text, value }) => [key, text, value?.lastModified];
+  const entered = () => JSON.stringify([...naming.entries(), ...options.entries()].map(stamp));
+  /** The file, unless it is stored just as it would now be read. */
+  const waiting = () => (stored()?.options === entered() ? null : choice.file());
+
+  function update() {
+    submit.disabled = !waiting();
+    fill(
+      submit,
+      !waiting() ? "Upload" : stored() ? `Read ${waiting().name} again` : `Upload ${waiting().name}`,
+    );
+    // A stored table's label is picked from a list of its columns.
+    options.input("label_column").parentElement.hidden = Boolean(stored()?.isTable);
   }
 
-  function choose(chosen) {
-    // What settled the last file would silently misread the next.
-    if (file) options.reset();
-    rememberFile("dataset", chosen);
-    keep(chosen);
-    onChoose();
-  }
-
-  /** The stored data set, or null if the user kept its name for another. */
-  async function upload() {
-    const { name } = naming.values();
-    const isTaken = name && (await listAll("v1/datasets")).some((dataset) => dataset.name === name);
-    if (!mayTakeName(name, isTaken && "another data set")) return null;
-    const body = multipart({ file, ...naming.values(), ...options.values() });
-    const dataset = await call("v1/datasets", { body }).catch(naming.pointOut).catch(options.pointOut);
-    naming.reset();
-    choose(null);
-    await onUpload(dataset);
-    return dataset;
+  function onChoose() {
+    remember("upload.stored", null);
+    outcome.show();
+    update();
+    onChange();
   }
 
   async function send() {
-    const dataset = await upload();
-    return dataset && done(`Stored as ${datasetName(dataset)}, and chosen above.`);
+    const [values, sent, replaced] = [choice.values(), entered(), stored()?.id];
+    const taken = (await listAll("v1/datasets")).filter(({ id }) => id !== replaced).map(datasetName);
+    const name = values.name ?? freeName(values.file.name, taken);
+    if (!mayTakeName(name, taken.includes(name) && "another data set")) return null;
+    const dataset = await call("v1/datasets", { body: multipart({ ...values, name }) }).catch(
+      choice.pointOut,
+    );
+    if (values.file === choice.file())
+      remember("upload.stored", {
+        id: dataset.id,
+        options: sent,
+        isTable: dataset.reading.columns?.length > 0,
+      });
+    if (replaced) await discard(replaced).catch(() => null);
+    return dataset;
   }
 
-  function replace(chosen) {
-    outcome.show();
-    choose(chosen);
+  /** Joins the upload that is under way, if there is one. */
+  async function store() {
+    const dataset = await (sending ??= send().finally(() => (sending = null)));
+    update();
+    if (dataset) await onUpload(dataset);
+    return dataset !== null;
   }
 
-  keep(await recallFile("dataset"));
+  /** Resolves once nothing is waiting; to false if the user thought better of it. */
+  const upload = async () => (!sending || (await store())) && (!waiting() || store());
+
   const element = actionForm(
-    { outcome, waiting: "Uploading and reading", send },
-    dropZone(ADVICE, "Choose a data file", replace),
+    {
+      outcome,
+      waiting: "Uploading and reading",
+      send: async () => (await upload()) && done("Stored, and chosen above. Check how it was read."),
+    },
+    choice.element,
     naming.element,
     disclosure("More files, and how to read them", "upload.options", options.element),
+    options.listing,
     submit,
   );
-  return { element, upload, waiting: () => file, forget: () => replace(null) };
+  element.addEventListener("input", () => {
+    update();
+    onChange();
+  });
+  update();
+  return {
+    element,
+    upload,
+    waiting,
+    setOption: options.set,
+    holds: (dataset) => stored()?.id === dataset.id,
+    forget: () => choice.choose(null),
+  };
 }

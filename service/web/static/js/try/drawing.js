@@ -1,7 +1,7 @@
 // The bench for a model of pictures: a pad, the answer, and each step on the way.
 
 import { fill, h } from "../core/dom.js";
-import { readsDigits } from "../core/records.js";
+import { hasLabel, readsDigits } from "../core/records.js";
 import { answerPanel } from "./answer.js";
 import { board } from "./board.js";
 import { eraser } from "./eraser.js";
@@ -10,17 +10,18 @@ import { reader } from "./reader.js";
 import { loadSketch } from "./sketch.js";
 import { stepsPanel } from "./steps.js";
 
-export async function drawingBench(model, signal) {
-  const [sketch, rubber] = [await loadSketch(), eraser(model.image_shape)];
+export function drawingBench(model, signal) {
+  const [sketch, rubber] = [loadSketch(), eraser(model.image_shape)];
   const [answer, steps] = [answerPanel(model, "Waiting for a digit"), stepsPanel(model)];
-  const { element, problem, update, restart } = live(read, show, signal);
+  const { element, problem, update, restart } = live({ ask: read, show, showBusy: answer.showBusy }, signal);
   let seen = { version: null };
 
   async function read(askSignal) {
-    const { look, readDigit, readNumber } = reader(model, askSignal);
+    const { look, readDigit, readNumber, rebuild } = reader(model, askSignal);
     const [version, erased, file] = [sketch.version(), rubber.erased(), await sketch.picture()];
     if (!file || tools.hasBarelyBegun()) return null;
     if (tools.tool() === "number") return readNumber(file);
+    if (!hasLabel(model)) return rebuild(file);
     // Erasing leaves the picture as it is, and a photo may be slow to send.
     if (seen.version !== version) seen = { version, prediction: await look(file) };
     // A first stroke that is not yet a digit is no cause for complaint.
@@ -36,7 +37,8 @@ export async function drawingBench(model, signal) {
     sketch.outline(reading?.digits?.map(({ box }) => box) ?? []);
   }
 
-  const tools = board(sketch, rubber, { update, restart, takesNumbers: readsDigits(model) }, signal);
+  const offered = ["digit", readsDigits(model) && "number", hasLabel(model) && "erase"].filter(Boolean);
+  const tools = board(sketch, rubber, { update, restart, offered }, signal);
   restart();
   return fill(element, tools.element, h("div", { class: "readout" }, problem, answer.element, steps.element));
 }

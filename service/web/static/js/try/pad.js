@@ -47,6 +47,8 @@ export function pad(pen, attributes, ...layers) {
   });
   for (const type of ["pointerup", "pointercancel", "blur"])
     element.addEventListener(type, () => setDown(false));
+  // Otherwise a phone takes a quick stroke for a fling, and spends the next tap on stopping it.
+  element.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
   element.addEventListener("keydown", (event) => {
     const arrow = ARROWS[event.key];
     if (arrow) moveTo(position.map((value, axis) => value + STEP * arrow[axis]));

@@ -1,16 +1,16 @@
 // The bench for a model of a table: a field for each column, the answer, and a guess at each blank.
 
-import { call } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { brief, rounded } from "../core/format.js";
+import { percent, rounded } from "../core/format.js";
 import { answer } from "../core/jobs.js";
 import { recall, remember } from "../core/memory.js";
 import { ApiError } from "../core/problems.js";
-import { columnsOf } from "../core/records.js";
+import { columnsOf, hasLabel, rowsIn } from "../core/records.js";
 import { button, select } from "../parts/controls.js";
 import { slot } from "../parts/slot.js";
-import { answerPanel, predicted } from "./answer.js";
+import { answerPanel, chanceOf, predicted } from "./answer.js";
 import { live } from "./live.js";
+import { rowsFile } from "./rows-file.js";
 
 const UNKNOWN = "unknown";
 
@@ -29,22 +29,26 @@ function cell({ name, values }) {
     set(value) {
       input.value = value == null ? "" : values.length ? values.indexOf(value) : value;
     },
-    suggest(guess) {
-      const text = guess == null ? UNKNOWN : values.length ? `${guess}?` : `about ${brief(guess)}`;
+    suggest({ guess, chance } = {}) {
+      const category = chance == null ? `${guess}?` : `${guess}? (${percent(chance, 0)})`;
+      const text = guess == null ? UNKNOWN : values.length ? category : `about ${rounded(guess)}`;
       if (values.length) input.options[0].text = text;
       else input.placeholder = text;
     },
   };
 }
 
-export function rowBench(model, signal) {
+export async function rowBench(model, signal) {
   const [route, memory] = [`v1/models/${model.id}`, `try.row.${model.id}`];
   const columns = columnsOf(model);
   const cells = columns.map(cell);
   const names = columns.map(({ name }) => name);
   const panel = answerPanel(model, "Waiting for a row");
   const outcome = slot(signal);
-  const { element, problem, update, restart } = live(read, show, signal);
+  const { element, problem, update, restart } = live(
+    { ask: read, show, showBusy: () => show({ isPending: true }) },
+    signal,
+  );
 
   async function read(askSignal) {
     const values = cells.map((each) => each.get());
@@ -52,11 +56,12 @@ export function rowBench(model, signal) {
     if (values.every((value) => value === null)) return null;
     const body = { rows: [Object.fromEntries(names.map((name, index) => [name, values[index]]))] };
     const [prediction, filled] = await Promise.all([
-      model.classes.length > 0 && call(`${route}/predict`, { body, signal: askSignal }),
+      hasLabel(model) && answer(`${route}/predict`, body, askSignal),
       values.includes(null) && answer(`${route}/inpaint`, body, askSignal),
     ]);
-    const guesses =
-      filled && names.map((name, index) => (values[index] === null ? filled.rows[0][name] : null));
+    const [row] = filled ? rowsIn(filled, model) : [];
+    const suggestion = (name) => ({ guess: row[name], chance: chanceOf(filled, 0, name, row[name]) });
+    const guesses = names.map((name, index) => (values[index] === null ? suggestion(name) : undefined));
     return { ...(prediction && predicted(prediction)), guesses };
   }
 
@@ -73,13 +78,10 @@ export function rowBench(model, signal) {
   const imagine = () =>
     outcome.load(async (sampleSignal) => {
       const seed = Math.floor(Math.random() * 2 ** 32);
-      const { rows } = await answer(`${route}/sample`, { count: 1, seed }, sampleSignal);
-      enter(
-        names.map((name, index) => (columns[index].values.length ? rows[0][name] : rounded(rows[0][name]))),
-      );
+      const [row] = rowsIn(await answer(`${route}/sample`, { count: 1, seed }, sampleSignal), model);
+      enter(columns.map(({ name, values }) => (values.length ? row[name] : rounded(row[name], 6))));
     }, "Imagining");
 
-  panel.element.hidden = !model.classes.length;
   enter(recall(memory, []));
   const form = h(
     "section",
@@ -97,5 +99,9 @@ export function rowBench(model, signal) {
     ),
     outcome.element,
   );
-  return fill(element, form, h("div", { class: "readout" }, problem, panel.element));
+  return fill(
+    element,
+    form,
+    h("div", { class: "readout" }, problem, panel.element, await rowsFile(model, signal)),
+  );
 }

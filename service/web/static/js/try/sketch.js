@@ -20,12 +20,12 @@ function toPng(strokes, penWidth) {
   return canvas.convertToBlob();
 }
 
-export async function loadSketch() {
+export function loadSketch() {
   const ink = svg("svg", { class: "ink", viewBox: "0 0 100 100" });
   const boxes = svg("svg", { class: "boxes" });
   const backdrop = h("div", { class: "photo" });
   const past = [];
-  let now = { ...recall("try.sketch", FIRST_VISIT), photo: await recallFile("photo") };
+  let now = { ...recall("try.sketch", FIRST_VISIT), photo: recallFile("photo") };
   let [version, penWidth] = [0, null];
 
   async function showPhoto(file) {

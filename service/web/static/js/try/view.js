@@ -1,8 +1,8 @@
 // Try: give a model a drawing, a photo or a row, and see what it makes of it.
 
-import { listAll } from "../core/api.js";
+import { call, listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { canTry, modelName, usualModel } from "../core/records.js";
+import { modelName, usualModel } from "../core/records.js";
 import { heading, picker } from "../parts/controls.js";
 import { slot } from "../parts/slot.js";
 import { drawingBench } from "./drawing.js";
@@ -20,7 +20,7 @@ const ROW = {
 };
 
 export async function tryView(signal) {
-  const models = (await listAll("v1/models", { signal })).filter(canTry);
+  const models = await listAll("v1/models", { signal });
   const usual = usualModel(models);
   const options = models.map((model) => [model.id, modelName(model)]);
   // Only the address holds the choice, so Try always opens on whichever model is the default by then.
@@ -33,13 +33,23 @@ export async function tryView(signal) {
   const [intro, place] = [heading(), slot(signal)];
   intro.append(chooser);
 
-  function select(id) {
-    const model = models.find((each) => each.id === id) ?? usual;
+  async function open(id, benchSignal) {
+    const model = await call(`v1/models/${id}`, { signal: benchSignal });
     const { title, lead, bench } = model.image_shape ? DRAWING : ROW;
-    fill(intro.querySelector("h1"), title[0], h("em", {}, title[1]), ".");
-    fill(intro.querySelector("p"), lead);
+    introduce(title, lead);
     chooser.control.value = model.id;
-    place.load(async (benchSignal) => bench(model, benchSignal));
+    return bench(model, benchSignal);
+  }
+
+  function introduce([verb, noun], lead) {
+    fill(intro.querySelector("h1"), verb, h("em", {}, noun), ".");
+    fill(intro.querySelector("p"), lead);
+  }
+
+  function select(id) {
+    introduce(["Try a ", "model"]);
+    chooser.control.value = id || usual.id;
+    place.load((benchSignal) => open(id || usual.id, benchSignal));
   }
 
   return { element: [intro, place.element], select };

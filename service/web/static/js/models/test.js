@@ -1,24 +1,15 @@
-// Evaluates a model, and shows which classes it takes for which.
+// Tests a model on a data set, and shows which classes it takes for which.
 
 import { h } from "../core/dom.js";
-import { count, percent } from "../core/format.js";
+import { count } from "../core/format.js";
 import { BUNDLED_DATASET, datasetName } from "../core/records.js";
-import { answer } from "../core/jobs.js";
 import { recall, remember } from "../core/memory.js";
-import { panel, picker } from "../parts/controls.js";
+import { facts, panel, picker } from "../parts/controls.js";
+import { measuresIn } from "../parts/results.js";
 import { empty, slot } from "../parts/slot.js";
+import { canEvaluate, evaluate, wouldSeeTrainingCases } from "./measuring.js";
 
 const MOST_CLASSES = 64;
-
-export function evaluate(model, dataset, signal) {
-  return answer(`v1/models/${model.id}/evaluate`, { dataset: dataset.id, log_likelihood: false }, signal);
-}
-
-export function canEvaluate(model, dataset) {
-  const known = new Set(model.classes.map(String));
-  const { width, classes } = dataset;
-  return width === model.width && classes.length > 0 && classes.every((label) => known.has(String(label)));
-}
 
 function matrix({ classes, confusion_matrix: rows }) {
   const worst = Math.max(1, ...rows.flatMap((row, actual) => row.filter((_, guess) => guess !== actual)));
@@ -62,28 +53,30 @@ function matrix({ classes, confusion_matrix: rows }) {
   );
 }
 
-function report(result) {
-  if (!result.confusion_matrix)
-    return empty("No labels", `The ${result.split} split has none to compare with.`);
+function report(result, isTrainingData) {
+  const measures = measuresIn(result);
+  if (!measures.length) return empty("No labels", `The ${result.split} split has none to compare with.`);
   return h(
     "div",
     { class: "stack" },
-    h(
-      "p",
-      {},
-      h("b", {}, percent(result.error_rate, 2)),
-      ` wrong, of ${count(result.count)} ${result.split} cases`,
-    ),
-    result.classes.length > MOST_CLASSES
-      ? h("p", { class: "hint" }, "Too many classes to draw.")
-      : matrix(result),
+    isTrainingData &&
+      h(
+        "p",
+        { class: "notice" },
+        "The model learnt from these cases, so they flatter it. Its validation error is the fair one.",
+      ),
+    facts([...measures, [`${result.split} cases`, count(result.count)]]),
+    result.confusion_matrix &&
+      (result.classes.length > MOST_CLASSES
+        ? h("p", { class: "hint" }, "Too many classes to draw.")
+        : matrix(result)),
   );
 }
 
-export function confusionPanel(model, datasets, signal) {
+export function testPanel(model, datasets, signal) {
   const suitable = datasets.filter((dataset) => canEvaluate(model, dataset));
   if (!suitable.length)
-    return panel("Confusion matrix", empty("Nothing to test on", "No data set has its width and classes."));
+    return panel("Test", empty("Nothing to test on", "No data set has its inputs and labels."));
   const memory = `models.confusion.${model.id}`;
   const find = (reference) => suitable.find(({ id, name }) => reference === id || reference === name);
   const trainedOn = [model.request.dataset].flat();
@@ -95,10 +88,14 @@ export function confusionPanel(model, datasets, signal) {
 
   function choose(id) {
     remember(memory, id);
-    place.load(async (testSignal) => report(await evaluate(model, find(id), testSignal)), "Evaluating");
+    const isTrainingData = wouldSeeTrainingCases(model, find(id));
+    place.load(
+      async (testSignal) => report(await evaluate(model, find(id), testSignal), isTrainingData),
+      "Evaluating",
+    );
   }
 
   choose(first.id);
   const options = suitable.map((dataset) => [dataset.id, datasetName(dataset)]);
-  return panel("Confusion matrix", picker("Test on", options, first.id, choose), place.element);
+  return panel("Test", picker("Test on", options, first.id, choose), place.element);
 }
