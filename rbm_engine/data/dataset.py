@@ -58,8 +58,13 @@ class Split:
 
     def labelled(self) -> "Split":
         """The cases that have a label."""
-        known = ~np.isnan(self.labels) if self.labels.dtype.kind == "f" else self.labels != UNLABELLED
-        return self if known.all() else self.select(known)
+        return self.select(self._has_label()) if self.count_unlabelled() else self
+
+    def count_unlabelled(self) -> int:
+        return len(self) - int(self._has_label().sum())
+
+    def _has_label(self) -> Booleans:
+        return ~np.isnan(self.labels) if self.labels.dtype.kind == "f" else self.labels != UNLABELLED
 
 
 @dataclass(frozen=True, init=False, repr=False)

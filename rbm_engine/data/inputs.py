@@ -115,9 +115,8 @@ class Table:
         """An array of cases, a data frame, or rows of cells as lists or by name, as cases × width."""
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
             cases = as_rows(as_floats(rows, "rows"), self.width, "inputs")
-            for place, codes in self._missing_numbers.items():
-                if (is_code := np.isin(cases[:, place], codes.astype(cases.dtype))).any():
-                    cases = np.where(is_code[:, None] & (np.arange(self.width) == place), np.nan, cases)
+            if self._has_gap_codes:
+                return np.column_stack(list(map(Column.blanked, self.columns, cases.T)))
             return cases
         sheet = replace(sheet_of(rows), trained_decimal=self.decimal)
         by_name = match_by_name(sheet, self.names)
@@ -218,8 +217,8 @@ class Table:
         return {kind: np.flatnonzero(kinds == kind) for kind in ("binary", "real", "categorical")}
 
     @cached_property
-    def _missing_numbers(self) -> dict[int, Floats]:
-        return {place: column.missing_numbers for place, column in enumerate(self.columns) if column.missing}
+    def _has_gap_codes(self) -> bool:
+        return any(column.missing for column in self.columns)
 
     @cached_property
     def _is_plain(self) -> bool:

@@ -24,7 +24,7 @@ def describe_columns(train: Cases, dataset: Dataset) -> list[ColumnReading]:
             number=place + 1, name=sheet.name(place) or str(place + 1), kind="left_out", examples=examples
         )
         if place in train.label_columns:
-            reading.kind, reading.gaps = "label", len(dataset.train) - len(dataset.train.labelled())
+            reading.kind, reading.gaps = "label", dataset.train.count_unlabelled()
             reading.remark = f"{len(dataset.classes)} classes" if dataset.classes else "a number to predict"
         elif (at := places.get(place)) is not None:
             column = table.columns[at]

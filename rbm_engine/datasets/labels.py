@@ -15,13 +15,13 @@ from rbm_engine.files.failures import listed, quoted
 from rbm_engine.tables.cells import (
     ERROR,
     is_gap,
-    is_gap_among_numbers,
     spell,
     tidy,
     to_number,
     usual_spellings,
 )
-from rbm_engine.tables.inference import missing_codes
+from rbm_engine.tables.columns import Column
+from rbm_engine.tables.inference import IS_FAR_OFF, far_off, with_missing
 from rbm_engine.tables.options import entries
 
 _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -57,9 +57,9 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
 
 def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Classes, list[NDArray[Any]]]:
     """The classes of all the splits together and each split's indices into them, or else its numbers."""
-    distinct = [_distinct(cases, context) for cases in splits]
-    if numbers := _as_numbers(distinct, pictures, context):
+    if numbers := _as_numbers(splits, pictures, context):
         return (), numbers
+    distinct = [_distinct(cases, context) for cases in splits]
     counts: Counter[str] = Counter()
     for texts, inverse in distinct:
         counts.update(dict(zip(texts, np.bincount(inverse).tolist(), strict=True)))
@@ -75,35 +75,26 @@ def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Class
     for texts, inverse in distinct:
         indices = [position[meaning[text]] if text in meaning else UNLABELLED for text in texts]
         encoded.append(np.array(indices, np.int64)[inverse])
-    if classes and (unlabelled := sum(int((labels == UNLABELLED).sum()) for labels in encoded)):
-        context.note(f"Cases with no label: {unlabelled:,}.")
     return classes, encoded
 
 
-def _as_numbers(distinct: list[tuple[list[str], Integers]], pictures: bool, context: Context) -> list[Floats]:
+def _as_numbers(splits: list[Cases], pictures: bool, context: Context) -> list[Floats]:
     """Each split's labels, if they are a number to predict."""
-    kind, marker = context.options.label_kind, context.options.unlabelled
-    known = [
-        ["" if text == marker or is_gap_among_numbers(text) else text for text in texts]
-        for texts, _ in distinct
-    ]
-    word = next((text for texts in known for text in texts if text and to_number(text) is None), None)
-    if word and kind == "number":
-        raise InvalidInputError(f"label_kind is number, but one label is {quoted(word)}. Correct it.")
-    if word or kind == "class":
+    options = context.options
+    given = [np.full(len(cases.inputs), np.nan) if cases.labels is None else cases.labels for cases in splits]
+    texts = [labels for labels in given if labels.dtype.kind not in "biuf"]
+    if texts and options.label_kind == "number":
+        raise InvalidInputError(
+            f"label_kind is number, but the labels are text: {listed(np.unique(texts[0]))}."
+        )
+    if texts or (options.label_kind or guess_label_kind(np.concatenate(given), pictures)) == "class":
         return []
-    splits = [
-        np.array([to_number(text) for text in texts], np.float64)[inverse]
-        for texts, (_, inverse) in zip(known, distinct, strict=True)
-    ]
-    numbers = np.concatenate(splits)
-    if (kind or guess_label_kind(numbers, pictures)) == "class" or np.isnan(numbers).all():
-        return []
-    codes = missing_codes(
-        *np.unique(numbers[~np.isnan(numbers)], return_counts=True), entries(context.options.missing_values)
+    far = far_off(np.concatenate(given), declared := entries(options.missing_values))
+    context.note(*(f"The label {code:g} {IS_FAR_OFF}" for code in far))
+    column = with_missing(
+        Column("", "real", missing=(*far, -np.inf, np.inf)), [*declared, *entries(options.unlabelled)]
     )
-    context.note(*(f"The label {code:g} was read as a gap; see missing_values." for code in codes))
-    return [np.where(np.isin(labels, codes), np.nan, labels) for labels in splits]
+    return [column.blanked(labels).astype(np.float64) for labels in given]
 
 
 def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:

@@ -16,14 +16,7 @@ from rbm_engine.data.pixel_ranges import PixelRange, extent
 from rbm_engine.datasets import labels as labelling
 from rbm_engine.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels
 from rbm_engine.datasets.decisions import describe_columns
-from rbm_engine.datasets.options import (
-    Cases,
-    Context,
-    DatasetFiles,
-    PixelOrder,
-    Reading,
-    ReadOptions,
-)
+from rbm_engine.datasets.options import Cases, Context, DatasetFiles, Reading, ReadOptions
 from rbm_engine.datasets.picture_zips import from_pictures
 from rbm_engine.datasets.pixels import LARGEST_WHOLE_SINGLE, check_same_scale, choose_range, scale
 from rbm_engine.datasets.sheets import from_table, labels_from_table
@@ -72,6 +65,9 @@ def read_dataset(
         with blaming(f"the {name} split") if len(splits) > 1 else nullcontext():
             finished[name] = Split(_finish_inputs(cases, description, ranges[name], context), indices)
     dataset = Dataset(**finished, classes=classes, description=description)
+    unlabelled = sum(split.count_unlabelled() for split in dataset.splits.values())
+    if dataset.label_kind and unlabelled:
+        context.note(f"Cases with no label: {unlabelled:,}.")
     return dataset, Reading(
         format=opened.format,
         compression=opened.compression,
@@ -81,7 +77,7 @@ def read_dataset(
         lines_left_out=train.sheet.lines_left_out if train.sheet else [],
         pixel_range=pixel_range,
         orientation=train.orientation,
-        pixel_order=_pixel_order(train, options) if shape else None,
+        pixel_order=(options.pixel_order or train.pixel_order) if shape else None,
         splits={name: cases.source for name, cases in splits.items()},
         notes=context.notes,
     )
@@ -99,12 +95,15 @@ def _read_labels(path: PathLike | None, part: str, context: Context) -> NDArray[
 def read_matrix(opened: Opened, width: int, limits: Limits) -> NDArray[Any]:
     """The unscaled cases in a file of arrays or a LIBSVM file, for a model that takes `width` values."""
     context = Context(ReadOptions(label_column="none"), limits, Cases(np.empty((0, width)), ""))
-    splits = _read_splits(opened, None, context)
+    return _test_split(_read_splits(opened, None, context)).inputs
+
+
+def _test_split(splits: dict[str, Cases]) -> Cases:
     if len(splits) > 1 and "test" not in splits:
         raise InvalidInputError(
-            "The file has several splits, but none for testing. Send only the rows to answer."
+            "The file has several splits, but none for testing. Send only the test cases."
         )
-    return (splits.get("test") or next(iter(splits.values()))).inputs
+    return splits.get("test") or next(iter(splits.values()))
 
 
 def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) -> dict[str, Cases]:
@@ -134,9 +133,7 @@ def _read_test(path: PathLike, labels_path: PathLike | None, context: Context) -
     labels = _read_labels(labels_path, "test_labels", context)
     with blaming("the test file"):
         splits, opened = _read_file(path, labels, context)
-        if len(splits) > 1 and "test" not in splits:
-            raise InvalidInputError("It has several splits, but none for testing. Send only the test cases.")
-    cases = splits.get("test") or next(iter(splits.values()))
+        cases = _test_split(splits)
     return replace(cases, source=f"the test file ({cases.source})"), opened.format
 
 
@@ -155,13 +152,10 @@ def _find_pictures(
         stated or train.image_shape or (square_shape(train.width) if options.pixel_range else None)
     )
     sheet, columns = train.origin
-
-    def has_categories(column: int) -> bool:
-        return column in sheet.categorical or number_unit(sheet, column) is None
-
+    has_categories = (column in sheet.categorical or number_unit(sheet, column) is None for column in columns)
     if options.image_shape == "none":
         shape = None
-    elif not (known or options.categorical_columns or any(map(has_categories, columns))):
+    elif not (known or options.categorical_columns or any(has_categories)):
         shape = picture_shape(train.inputs)
         shape = (shape[1], shape[0]) if shape and options.pixel_order == "column_major" else shape
     if file_format == "pictures":
@@ -216,10 +210,6 @@ def _note_pixel_order(
         )
 
 
-def _pixel_order(cases: Cases, options: ReadOptions) -> PixelOrder:
-    return options.pixel_order or cases.pixel_order
-
-
 def _finish_inputs(
     cases: Cases, description: Description, pixel_range: PixelRange | None, context: Context
 ) -> Floats:
@@ -236,7 +226,7 @@ def _finish_inputs(
     require_finite(
         inputs, sheet, columns, ". Correct it, or set image_shape to none if these are no pictures"
     )
-    if _pixel_order(cases, context.options) == "column_major":
+    if (context.options.pixel_order or cases.pixel_order) == "column_major":
         height, width = description.shape
         inputs = inputs.reshape(-1, width, height).transpose(0, 2, 1).reshape(len(inputs), -1)
     return scale(inputs, pixel_range)

@@ -164,18 +164,15 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
 
 
 def _labels_in(sheet: Sheet, columns: Sequence[int], context: Context) -> NDArray[Any]:
-    """Text, unless they are numbers in the file or in dress, such as $1,200 or 19 kg."""
+    """Numbers, even in dress such as $1,200 or 19 kg, unless they may be the names of classes."""
     if len(columns) == 1:
-        if sheet.is_matrix:
-            return sheet.numbers(columns[0]).values.copy()
-        levels, codes = sheet.text(columns[0])
-        unit = None if context.options.label_kind == "class" else number_unit(sheet, columns[0])
-        if (
-            unit is not None
-            and (context.options.label_kind or len(levels) > FEW_LABELS)
-            and sheet.holds_text(columns[0])
+        (column,), kind = columns, context.options.label_kind
+        unit = number_unit(sheet, column) if kind != "class" or sheet.is_matrix else None
+        if unit is not None and (
+            kind or not sheet.has_words(column) or len(sheet.text(column).levels) > FEW_LABELS
         ):
-            return sheet.numbers(columns[0], unit).values
+            return sheet.numbers(column, unit).values.copy()
+        levels, codes = sheet.text(column)
         return np.array(levels, TEXT)[codes]
     positions = as_vector(sheet.matrix(columns), len(sheet))
     # pandas.get_dummies puts each class after an underscore in its column's name.
@@ -195,5 +192,5 @@ def labels_from_table(opened: Opened, context: Context) -> NDArray[Any]:
     ]
     columns = headed_as_label(sheet, columns) or columns
     if len(sheet) == 1 and len(columns) > 1:
-        return np.concatenate([_labels_in(sheet, [column], context) for column in columns])
+        return np.array([sheet.text(column).levels[0] for column in columns], TEXT)
     return _labels_in(sheet, columns, context) if len(columns) == 1 else sheet.matrix(columns)

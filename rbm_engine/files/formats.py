@@ -33,9 +33,9 @@ Format: TypeAlias = Literal[TableFormat, "libsvm", "npy", "npz", "mat", "hdf5", 
 Compression: TypeAlias = Literal["gzip", "bzip2", "zip"]
 Kind: TypeAlias = Literal[Format, Compression, "picture"]
 
-PICTURE_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in "png jpg jpeg bmp gif tif tiff webp avif heic heif pgm pbm ppm".split()  # noqa: SIM905
+PICTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"),
+    *(".pgm", ".pbm", ".ppm"),
 )
 JSON_LINES = rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{"
 
@@ -58,6 +58,7 @@ _TEXT_SIGNATURES: dict[bytes, Format] = {
     JSON_LINES + rb'|\s*\[\s*\{|\s*\{\s*"(columns|schema|rows)"|\s*\[\s*\[[^"n]*+["n]': "records",
     rb'\s*\[\s*[-\d\["]|(?s:\s*\{\s*".*?\[\s*\[)': "json",
     rb'\s*\{\s*"': "records",
+    rb'(//|#|```)[^\r\n]*\s+(\[\s*)?\{\s*"': "records",  # which is refused for its first line
     rb"(?i)(%[^\r\n]*|\s)*+@relation\s": "arff",
 }
 # Text that is no JSON request, and has a delimiter before its last line.

@@ -18,21 +18,23 @@ _GAP_AMONG_NUMBERS = re.compile(r"(?i)\W*|none|missing|unknown|n\.a\.|[-+]?inf(i
 _NUMBER = re.compile(
     r"""'?(?P<bracket>\()?(?P<sign>[-+]?)[$€£¥]?\s?(?P<later_sign>-?)
     (?P<digits>(?:[1-9]\d{0,2}(?:[,'’\s]\d{3})+(?:\.\d*)?|\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)
-    \s?(?P<suffix>[%$€£¥]?)(?(bracket)\))'?""",
+    \s?(?P<suffix>[-%$€£¥]?)(?(bracket)\))'?""",
     re.VERBOSE,
 )
 _LONGEST_NUMBER = 400
 _QUANTITY = re.compile(r"([-+−]?\d[\d.,]{0,30})\s?((?:°|[^\W\d_])[^\d\s]{0,11}[23]?)")
+_PLAIN_SIGNS = str.maketrans("−–－＋．，％", "---+.,%")
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 
 
 def to_number(cell: str, decimal: Decimal | None = "point") -> float | None:
-    """A number, however a spreadsheet dresses it: 1,234.5, $4, (3.5) or 12%."""
-    cell = (swap_marks(cell) if decimal == "comma" else cell).replace("−", "-").replace("–", "-").strip()
+    """A number, however a spreadsheet dresses it: 1,234.5, $4, (3.5), 3.5- or 12%."""
+    cell = cell.translate(_PLAIN_SIGNS).strip()
+    cell = swap_marks(cell) if decimal == "comma" else cell
     if not (found := len(cell) < _LONGEST_NUMBER and _NUMBER.fullmatch(cell)):
         return None
     number = float(re.sub(r"[,'’\s]", "", found["digits"]))
-    is_negative = found["bracket"] or "-" in (found["sign"], found["later_sign"])
+    is_negative = found["bracket"] or "-" in (found["sign"], found["later_sign"], found["suffix"])
     return (-number if is_negative else number) / (100 if found["suffix"] == "%" else 1)
 
 
@@ -73,7 +75,7 @@ def spell(cell: Any) -> str:
 
 def tidy(cell: str) -> str:
     """Text that looks the same is the same, however macOS, a web page or Weka wrote it."""
-    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "")
+    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u200b", "").replace("\0", "")
     cell = " ".join(filter(None, cell.splitlines())).strip()
     if len(cell) > 1 and cell[0] == cell[-1] == "'":
         return cell[1:-1]

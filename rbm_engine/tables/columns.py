@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.errors import EngineError
@@ -50,9 +51,13 @@ class Column:
         """The number that stands for each of `values` in a case."""
         return np.array(range(len(self.values)) if self.is_text else self.values, np.float64)
 
-    @cached_property
-    def missing_numbers(self) -> Floats:
-        return np.array([] if self.is_text else [code for code in self.missing if not isinstance(code, str)])
+    def blanked(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        """The numbers, with NaN for each that marks a gap."""
+        if self.is_text or not (codes := [code for code in self.missing if not isinstance(code, str)]):
+            return numbers
+        return np.where(
+            np.isin(numbers, np.array(codes, np.result_type(numbers, np.float32))), np.nan, numbers
+        )
 
     def number(self, text: str) -> float:
         """What a case holds for a cell."""
@@ -76,7 +81,7 @@ class Column:
     def translated(self, source: "Column", numbers: Floats) -> Floats:
         """Another column's numbers, as this one's."""
         if not (self.is_text or source.is_text):
-            return np.where(np.isin(numbers, self.missing_numbers), np.nan, numbers)
+            return self.blanked(numbers)
         distinct, places = np.unique(numbers, return_inverse=True)
         return np.array([self.number(spell(cell) or "?") for cell in source.cells(distinct)])[places]
 

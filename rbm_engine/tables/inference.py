@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.tables.cells import (
     DATE,
     is_gap,
-    is_gap_among_numbers,
     is_number,
     is_word,
     meaning,
@@ -26,6 +26,7 @@ from rbm_engine.tables.sheet import Sheet
 from rbm_engine.tables.sources.frames import IDS
 
 EMPTY = "are empty"
+IS_FAR_OFF = "lies far from the rest, and was read as a gap. If it is real, set missing_values to none."
 FEW_VALUES = 20
 
 _MOST_CATEGORIES = 200
@@ -56,43 +57,33 @@ def infer_schema(
     """The schema of these columns of the first sheet. They are binary only if they are so in every sheet."""
     (sheet, places), columns, notes, bits = splits[0], [], [], {}
     for at, (place, name) in enumerate(zip(places, input_names(sheet, places), strict=True)):
-        column = with_missing(Column(name, "real"), missing_values)
-        if (
-            place in categorical
-            or place in sheet.categorical
-            or (unit := number_unit(sheet, place, column)) is None
-        ):
-            column = _as_categories(sheet, place, column, keeps_na=place in categorical)
-            levels, codes = sheet.text(place)
-            if column.is_text and "NA" in levels and "NA" not in column.values:
-                notes.append(
-                    f"In {sheet.describe(place)}, NA is a gap. If it is a category, set categorical_columns."
-                )
-            if {*map(str.lower, levels)} == TRUTHS.keys():
-                bits[at] = np.array([TRUTHS[level.lower()] for level in levels], np.float32)[codes]
+        column, where = with_missing(Column(name, "real"), missing_values), sheet.describe(place)
+        is_declared = place in categorical or place in sheet.categorical
+        if is_declared or (unit := number_unit(sheet, place, column.missing_words)) is None:
+            column = _as_categories(sheet.text(place).counts(), column, keeps_na=place in categorical)
+            if column.is_text and "NA" in sheet.text(place).levels and "NA" not in column.values:
+                notes.append(f"In {where}, NA is a gap. If it is a category, set categorical_columns.")
+            if [str(value).lower() for value in column.values] == list(TRUTHS):
+                bits[at] = np.concatenate([each.text(own[at]).map(column.number) for each, own in splits])
         else:
-            numbers = np.concatenate([each.numbers(own[at], unit).values for each, own in splits])
-            words = tuple(
-                word for word, _ in sheet.numbers(place, unit).others.most_common(FEW_VALUES) if is_word(word)
+            numbers = column.blanked(
+                np.concatenate([each.numbers(own[at], unit).values for each, own in splits])
             )
-            values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
-            if len(column.missing_numbers):
-                is_kept = ~np.isin(values, column.missing_numbers.astype(np.result_type(values, np.float32)))
-                values, counts = values[is_kept], counts[is_kept]
-            if far := missing_codes(values, counts, missing_values):
-                notes.append(
-                    f"In {sheet.describe(place)}, {far[0]:g} lies far from the other values, and was "
-                    "read as a gap. Set missing_values to none if it is a measurement."
-                )
-            known = set(values[:4].tolist()) - {*far}
-            coding = next((pair for pair in _BINARY_CODINGS if known <= {*pair} and not real_valued), ())
-            column = Column(
-                name, "binary" if coding else "real", coding, (*column.missing, *far, *words), unit
-            )
-            if coding == (0, 1) and not far:
+            far = far_off(numbers, missing_values)
+            notes += [f"In {where}, {code:g} {IS_FAR_OFF}" for code in far]
+            words = (word for word, _ in sheet.numbers(place, unit).others.most_common(FEW_VALUES))
+            column = replace(column, missing=(*column.missing, *far, *filter(is_word, words)), unit=unit)
+            if not real_valued and (coding := _binary_coding(numbers := column.blanked(numbers))):
+                column = replace(column, kind="binary", values=coding)
+            if column.values == (0, 1):
                 bits[at] = numbers
         columns.append(column)
-    return Schema(tuple(columns), tuple(_one_hot_groups(bits)), notes)
+    return Schema(tuple(columns), tuple(_one_hot_runs(bits)), notes)
+
+
+def _binary_coding(numbers: NDArray[Any]) -> tuple[int, int] | None:
+    known = numbers[np.isfinite(numbers)]
+    return next(((no, yes) for no, yes in _BINARY_CODINGS if ((known == no) | (known == yes)).all()), None)
 
 
 def with_missing(column: Column, texts: Collection[str]) -> Column:
@@ -112,29 +103,21 @@ def input_names(sheet: Sheet, columns: Sequence[int]) -> list[str]:
     ]
 
 
-def number_unit(sheet: Sheet, place: int, column: Column | None = None) -> str | None:
+def number_unit(sheet: Sheet, place: int, missing_words: Collection[str] = ()) -> str | None:
     """The unit that a column's numbers have, which is usually "". None if the column is of words or codes."""
-    if not sheet.holds_text(place):
+    if not sheet.holds_text[place]:
         return ""
     values, others = sheet.numbers(place)
-    missing = column.missing_words if column else set()
-    # A number with the other decimal mark is no word: it is refused later.
-    words = {
-        w: n
-        for w, n in others.items()
-        if not (is_gap_among_numbers(w) or is_number(w) or (missing and meaning(w) in missing))
-    }
-    numbers, count, unit = values[~np.isnan(values)], sum(words.values()), ""
-    units = Counter(split_unit(word)[1] for word in list(words)[:1000])
-    if (
-        len(units.keys() - {""}) == 1
-        and units.total() - units[""] > max(units[""], 1)
-        and count > len(numbers)
-    ):
-        (unit,) = units.keys() - {""}
-        values, others = sheet.numbers(place, unit)
-        words = {word: n for word, n in words.items() if word in others}
-        numbers, count = values[~np.isnan(values)], sum(words.values())
+    units = Counter(split_unit(word)[1] for word in islice(others, 1000))
+    unit = max(units, key=units.__getitem__, default="")
+    is_constant = (
+        units[unit] > 1 and units.keys() <= {unit, ""} and others.total() > np.isfinite(values).sum()
+    )
+    values, others = sheet.numbers(place, unit := unit if is_constant else "")
+    words = [
+        word for word in others if is_word(word) and not (missing_words and meaning(word) in missing_words)
+    ]
+    numbers, count = values[~np.isnan(values)], sum(others[word] for word in words)
     if not len(numbers):
         return "" if all(map(is_gap, others)) else None
     are_whole = not has_fractions(numbers)
@@ -149,9 +132,8 @@ def number_unit(sheet: Sheet, place: int, column: Column | None = None) -> str |
     return None if are_grades or count > len(numbers) else unit
 
 
-def _as_categories(sheet: Sheet, place: int, column: Column, keeps_na: bool = False) -> Column:
+def _as_categories(counts: Counter[str], column: Column, keeps_na: bool) -> Column:
     """Categories that are all whole numbers stay numbers, so that they are given back as numbers."""
-    counts = sheet.text(place).counts()
     keeps_na = keeps_na and not all(is_gap(cell) or is_number(cell) for cell in counts)
     kept = {
         cell: count
@@ -163,21 +145,20 @@ def _as_categories(sheet: Sheet, place: int, column: Column, keeps_na: bool = Fa
         return column
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,6}", text) for text in texts):
         return replace(column, kind="categorical", values=tuple(sorted(map(int, texts))))
-    is_tick_box = len(texts) == 1 and "" in counts and not is_number(*texts)  # where blank means no
-    found = (
-        Column(column.name, "binary", (BLANK, *texts)) if is_tick_box else Column.of_texts(column.name, texts)
-    )
-    return replace(found, missing=column.missing)
+    if len(texts) == 1 and "" in counts and not is_number(*texts):  # a tick-box, where blank means no
+        return replace(column, kind="binary", values=(BLANK, *texts))
+    return replace(Column.of_texts(column.name, texts), missing=column.missing)
 
 
-def missing_codes(values: NDArray[Any], counts: NDArray[Any], declared: Collection[str]) -> tuple[float, ...]:
-    """The least or the greatest of these sorted values, if it recurs and lies far from all the others.
+def far_off(numbers: NDArray[Any], missing_values: Collection[str]) -> tuple[float, ...]:
+    """The least or the greatest number, if it recurs and lies so far from the others that it marks a gap.
 
     A run of nines needs less distance, since that is how such codes are usually written. Zero is never one.
     """
-    for end, others in (
-        ((0, values[1:]), (-1, values[:-1])) if len(values) > 2 and "none" not in declared else ()
-    ):
+    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if len(values) < 3 or "none" in missing_values:
+        return ()
+    for end, others in ((0, values[1:]), (-1, values[:-1])):
         if counts[end] > 1 and (code := float(str(values[end]))):
             low, high = float(others[0]), float(others[-1])
             distance = max(low - code, code - high) / (high - low)
@@ -187,7 +168,7 @@ def missing_codes(values: NDArray[Any], counts: NDArray[Any], declared: Collecti
     return ()
 
 
-def _one_hot_groups(bits: dict[int, Floats]) -> list[OneHot]:
+def _one_hot_runs(bits: dict[int, Floats]) -> list[OneHot]:
     """Runs of adjacent 0/1 columns that are never on together, where chance cannot explain that."""
     groups, start = [], 0
     for first in bits:
@@ -195,7 +176,7 @@ def _one_hot_groups(bits: dict[int, Floats]) -> list[OneHot]:
             continue
         taken, stop, collisions = bits[first] == 1, first + 1, 0.0
         has_gap = np.isnan(bits[first])
-        while stop in bits and len(bits[stop]) == len(taken) and not (taken | has_gap).all():
+        while stop in bits and not (taken | has_gap).all():
             if ((is_on := bits[stop] == 1) & taken).any() or not is_on.any() or not taken.any():
                 break
             collisions += taken.sum() * is_on.mean()
@@ -215,31 +196,25 @@ def unusable_columns(sheet: Sheet, columns: Sequence[int], keep_ids: bool = Fals
             reasons[column] = sheet.unusable[column]
         elif not keep_ids and is_id(sheet, column):
             reasons[column] = IDS
-        elif number_unit(sheet, column) is None:
+        elif (unit := number_unit(sheet, column)) is None:
             counts = {cell: n for cell, n in sheet.text(column).counts().items() if not is_gap(cell)}
             distinct = len(counts if len(counts) > 10 * _MOST_CATEGORIES else {*map(meaning, counts)})
             filled = sum(counts.values())
             if distinct > min(_MOST_CATEGORIES, max(5, filled / 2)) or filled == 1 < len(sheet) / 3:
                 is_dates = all(map(DATE.fullmatch, counts))
                 reasons[column] = "hold dates" if is_dates else "hold text or codes that hardly repeat"
-        elif _is_empty(sheet.numbers(column, number_unit(sheet, column) or "").values):
+        elif np.isnan((numbers := sheet.numbers(column, unit).values)[0]) and np.isnan(numbers).all():
             reasons[column] = EMPTY
     return reasons
 
 
 def describe_unusable(sheet: Sheet, reasons: dict[int, str]) -> list[str]:
-    alike = {
-        reason: [c for c in reasons if reasons[c] == reason] for reason in dict.fromkeys(reasons.values())
-    }
-    return [f"These columns {why}, and were left out: {sheet.listed(found)}." for why, found in alike.items()]
+    alike = {why: [column for column in reasons if reasons[column] == why] for why in {*reasons.values()}}
+    return [f"These columns {why}, and were left out: {sheet.listed(alike[why])}." for why in sorted(alike)]
 
 
 def has_fractions(numbers: NDArray[Any]) -> bool:
     return bool((numbers > np.floor(numbers)).any())
-
-
-def _is_empty(numbers: NDArray[Any]) -> bool:
-    return bool(np.isnan(numbers[0]) and np.isnan(numbers).all())
 
 
 def is_id_heading(name: str) -> bool:

@@ -26,12 +26,11 @@ def apply_schema(
     cases, notes = np.empty((len(columns), len(sheet)), dtype), []
     for numbers, place, column in zip(cases, places, columns, strict=True):
         if column.is_text and not sheet.is_matrix:  # a matrix holds positions already
-            levels, codes = sheet.text(place)
             if sheet.unusable.get(place) == NESTED:
                 raise InvalidInputError(
                     f"In {sheet.describe(place)}, each cell must be text, a number or null."
                 )
-            numbers[:] = np.array([column.number(level) for level in levels])[codes]
+            numbers[:] = sheet.text(place).map(column.number)
         elif gaps := _read_numbers(sheet, place, column, numbers):
             notes.append(
                 f"In {sheet.describe(place)}, these are no numbers, and were read as gaps: {listed(gaps)}."
@@ -42,9 +41,7 @@ def apply_schema(
 def _read_numbers(sheet: Sheet, place: int, column: Column, target: Floats) -> list[str]:
     """Fill `target`, and give the cells that were taken for gaps. Only rare or known words may be."""
     values, others = sheet.numbers(place, column.unit)
-    if len(column.missing_numbers):
-        codes = column.missing_numbers.astype(np.result_type(values, np.float32))
-        values = np.where(np.isin(values, codes), np.nan, values)
+    values = column.blanked(values)
     if gaps := ["inf"] * bool(np.isinf(values).any()):
         values = np.where(np.isinf(values), np.nan, values)
     require_finite(values[:, None], sheet, [place], gaps=True)
@@ -53,15 +50,15 @@ def _read_numbers(sheet: Sheet, place: int, column: Column, target: Floats) -> l
         return gaps
     words = {word for word in others if not is_gap_among_numbers(word) and word.lower() not in TRUTHS}
     unknown = {word for word in words if meaning(word) not in column.missing_words}
-    if wrong := {word for word in words if is_number(word)}:
+    if any(map(is_number, words)):
         remedy = "but other numbers have the other decimal mark. Use one throughout, or set decimal"
-        raise sheet.refuse(place, sheet.rows_with(place, wrong), remedy)
+        raise sheet.refuse(place, np.isnan(values) & sheet.text(place).map(is_number), remedy)
     if sum(others[word] for word in unknown) > len(sheet) / 10:
         remedy = "where a number is expected. Correct it, or list it in missing_values"
-        raise sheet.refuse(place, sheet.rows_with(place, unknown), remedy)
+        raise sheet.refuse(place, sheet.text(place).map(unknown.__contains__), remedy)
     for word in others:
         if word.lower() in TRUTHS:
-            target[sheet.rows_with(place, {word})] = TRUTHS[word.lower()]
+            target[sheet.text(place).map(word.__eq__)] = TRUTHS[word.lower()]
     return [*gaps, *(word for word in others if word.lower() not in TRUTHS)]
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -60,6 +60,10 @@ class Text(NamedTuple):
                 counts[self.levels[code]] += count
         return counts
 
+    def map(self, convert: Callable[[str], Any]) -> NDArray[Any]:
+        converted: NDArray[Any] = np.array([convert(level) for level in self.levels])[self.codes]
+        return converted
+
 
 class Numbers(NamedTuple):
     """A column with NaN for all that is no number. `others` counts those cells, except for plain gaps."""
@@ -89,23 +93,15 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.width = int(self.frame.shape[1])
-        self._columns: Any = (
-            (self.frame.view(np.uint8) if self.frame.dtype == bool else self.frame).T
-            if isinstance(self.frame, np.ndarray)
-            else self.frame.get_columns()
-        )
-        self._holds_text = [not self.is_matrix and not cells.dtype.is_numeric() for cells in self._columns]
+        self.width, self.is_matrix = int(self.frame.shape[1]), isinstance(self.frame, np.ndarray)
+        self._columns: Any = self.frame.T if isinstance(self.frame, np.ndarray) else self.frame.get_columns()
+        self.holds_text = [not self.is_matrix and not cells.dtype.is_numeric() for cells in self._columns]
         self._texts: dict[int, Text] = {}
         self._numbers: dict[tuple[int, str], Numbers] = {}
         self._has_two_readings = False
 
     def __len__(self) -> int:
         return len(self.frame)
-
-    @property
-    def is_matrix(self) -> bool:
-        return isinstance(self.frame, np.ndarray)
 
     def name(self, column: int) -> str:
         return self.names[column] if self.names else ""
@@ -135,10 +131,9 @@ class Sheet:
     def select(self, text: str, option: str) -> list[int]:
         """The columns that an option's value stands for."""
         text, columns = text.strip(), self.filled_columns
-        for spelling in (str, fold):
-            if spelling(text) in (names := list(map(spelling, self.names))) and not (
-                text.isdecimal() and 0 < int(text[:9]) <= self.width
-            ):
+        is_place = text.isdecimal() and 0 < int(text[:9]) <= self.width
+        for spelling in () if is_place else (str, fold):
+            if spelling(text) in (names := list(map(spelling, self.names))):
                 return [names.index(spelling(text))]
         ends = [column for column in columns if column not in self.unusable]
         words = {"none": [], "first": ends[:1], "last": ends[-1:], "-1": ends[-1:]}
@@ -158,11 +153,8 @@ class Sheet:
     def select_all(self, texts: str | None, option: str) -> list[int]:
         return [column for text in entries(texts) for column in self.select(text, option)]
 
-    def holds_text(self, column: int) -> bool:
-        return self._holds_text[column]
-
     def has_words(self, column: int) -> bool:
-        return self.holds_text(column) and any(map(is_word, self.numbers(column).others))
+        return self.holds_text[column] and any(map(is_word, self.numbers(column).others))
 
     def written(self, column: int, count: int | None = None) -> list[Any]:
         """Each row's cell, or the first few, as the source has it."""
@@ -172,7 +164,7 @@ class Sheet:
     def text(self, column: int) -> Text:
         """The tidied cells. One that is a number has a decimal point, however the source wrote it."""
         if column not in self._texts:
-            if self.holds_text(column):
+            if self.holds_text[column]:
                 cells = self.written(column)
                 places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
                 codes: Integers = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
@@ -205,10 +197,6 @@ class Sheet:
     def has_match(self, column: int, pattern: str) -> bool:
         return bool(self._strings(column).str.contains(pattern).any())
 
-    def rows_with(self, column: int, cells: Collection[str]) -> Booleans:
-        """Which rows have one of these cells of text."""
-        return np.array([type(cell) is str and tidy(cell) in cells for cell in self.written(column)])
-
     def refuse(self, column: int, rows: Booleans, remedy: str) -> InvalidInputError:
         """The error for the first of these cells."""
         row = int(rows.argmax())
@@ -225,7 +213,7 @@ class Sheet:
 
     @cached_property
     def _shown_decimal(self) -> Decimal | None:
-        if not (texts := [self._strings(c) for c in range(self.width) if self.holds_text(c)]):
+        if not (texts := [self._strings(c) for c in range(self.width) if self.holds_text[c]]):
             return None
         import polars as pl
 
@@ -246,9 +234,12 @@ class Sheet:
 
     def _parse(self, column: int, unit: str) -> Numbers:
         """Polars reads the plain numbers. Each of the other cells is read once, however often it occurs."""
-        if not self.holds_text(column):
+        if not self.holds_text[column]:
             cells = self._columns[column]
-            return Numbers(cells if self.is_matrix else cells.to_numpy(), Counter())
+            return Numbers(
+                cells.to_numpy() if not self.is_matrix else cells + 0 if cells.dtype == bool else cells,
+                Counter(),
+            )
         strings = self._strings(column)
         self._check_readings(column, strings)
         decimal = self.decimal

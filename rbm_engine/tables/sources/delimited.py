@@ -53,7 +53,7 @@ def read_delimited(file: IO[bytes], options: TableOptions, limits: Limits, expec
         categorical=quoted if len(quoted) < layout.width else frozenset(),
         stated_decimal=decimal,
         usual_decimal=_USUAL_MARKS.get(delimiter) if layout.width > 1 else None,
-        lines_left_out=layout.left_out,
+        lines_left_out=list(layout.left_out.values()),
         notes=[f"The table has {delimiter}s and {header}; data starts on line {numbers[0]}."],
     )
 

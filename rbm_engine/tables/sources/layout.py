@@ -4,13 +4,24 @@ A line is judged by whether its cells fit the columns below it. Every line that 
 """
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from statistics import mode
+from typing import cast
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.text import Line
-from rbm_engine.tables.cells import ERROR, fold, is_gap_among_numbers, is_number, is_word, split_unit, tidy
+from rbm_engine.tables.cells import (
+    ERROR,
+    fold,
+    is_gap_among_numbers,
+    is_number,
+    is_word,
+    split_unit,
+    tidy,
+    to_number,
+)
 from rbm_engine.tables.options import Expected
 from rbm_engine.tables.sheet import LinesLeftOut
 
@@ -23,6 +34,7 @@ _HEAD_LINES = 200
 _HEAD_CHARACTERS = 60_000
 _MOST_FOOTERS = 10
 _JUDGED_COLUMNS = 200
+_NEAR_A_YEAR = re.compile(r"(1[5-9]|2[0-4])\d\d([.,]\d*)?")
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|average|mean)\W*(\(.*\))?")
 
 
@@ -47,26 +59,21 @@ class Layout:
 
     def __init__(self, lines: Iterator[Line], header: bool | None, expected: Expected) -> None:
         self._head, self._rest, self._expected = take_head(lines), lines, expected
-        self._left_out: dict[str, LinesLeftOut] = {}
+        self.left_out: dict[str, LinesLeftOut] = {}
         filled = [(number, text) for number, text in self._head if not _is_empty(text)]
-        self.width = _usual_width([t for _, t in filled if t[0] != "#"] or [text for _, text in filled])
+        widths = [text.count(SEPARATOR) + 1 for _, text in filled if text[0] != "#" or len(filled) < 2]
+        self.width = mode([*reversed(widths), *widths[len(widths) // 2 :]] or [1])  # titles count for less
         rows = {number: cells_of(text) for number, text in filled if not self._is_comment(text)}
         self._header_line, self.first_line = self._find_start(rows, header)
         self.sample = [c for number, c in rows.items() if number >= self.first_line and len(c) == self.width]
         self._header = rows.get(self._header_line, [])
-        remarks = [(n, cells_of(t.lstrip(f"# {SEPARATOR}"))) for n, t in filled if n < self.first_line]
-        if (
-            remarks
-            and not self._header
-            and header is not False
-            and self._is_header(remarks[-1][1], self.sample)
-        ):
-            self._header_line, self._header = remarks[-1]  # numpy.savetxt writes it as a comment
+        above = [
+            (number, text.lstrip(f"# {SEPARATOR}")) for number, text in filled if number < self.first_line
+        ]
+        for number, text in above[-1:] if not self._header and header is not False else ():
+            if self._is_header(cells_of(text), self.sample):  # numpy.savetxt writes it as a comment
+                self._header_line, self._header = number, cells_of(text)
         self.names = list(map(tidy, self._as_names(self._header, self.sample)))
-
-    @property
-    def left_out(self) -> list[LinesLeftOut]:
-        return list(self._left_out.values())
 
     def rows(self) -> Iterator[Line]:
         """The lines of data. The last few are held back until it is known that they are no footer."""
@@ -109,10 +116,10 @@ class Layout:
                 yield line
 
     def _leave_out(self, line: Line, reason: str) -> None:
-        if reason not in self._left_out:
+        if reason not in self.left_out:
             first = ", ".join(filter(None, cells_of(line[1][:200])))
-            self._left_out[reason] = LinesLeftOut(reason=reason, first=first)
-        found = self._left_out[reason]
+            self.left_out[reason] = LinesLeftOut(reason=reason, first=first)
+        found = self.left_out[reason]
         found.count += 1
         found.lines += [line[0]] * (found.count <= 20)
 
@@ -140,12 +147,8 @@ class Layout:
             if found and len(cells) == self.width and self._is_subheading(cells, below):
                 continue
             if not found:  # with no header, a sparse line of the table's width is a row unless it misfits
-                fitting = (
-                    n
-                    for n in passed
-                    if len(rows[n]) == self.width and not self._misfits(rows[n], [cells, *below])
-                )
-                number = next(fitting, number)
+                wide = (n for n in passed if len(rows[n]) == self.width)
+                number = next((n for n in wide if not self._misfits(rows[n], [cells, *below])), number)
             return found, number
         return (found, max(rows) + 1) if found else (0, min(rows, default=1))
 
@@ -169,7 +172,7 @@ class Layout:
         for place, cell in enumerate(cells[:_JUDGED_COLUMNS]):
             column = [row[place] for row in below[:50] if not is_gap_among_numbers(row[place])]
             is_numeric = 2 * sum(map(_is_amount, column[-10:])) >= len(column[-10:]) > 0
-            if is_gap_among_numbers(cell):
+            if is_gap_among_numbers(cell) or (is_numeric and _is_far_off(cell, column)):
                 continue
             if _is_amount(cell) if is_numeric else cell in column or cell in self._expected.categories:
                 fits += 1
@@ -189,22 +192,17 @@ class Layout:
         if not any(map(is_number, cells)) and any(is_number(cell) for row in below[:5] for cell in row):
             below = [row for row in below if row != cells]  # files that were joined repeat their header
         fits, misfits, new = self._judge(names, below)
-        words = [name for name in names if name and not is_number(name)]
-        expected = {name for name in names if fold(name) in self._expected.names} - {
-            "",
-            *self._expected.categories,
+        known, categories = self._expected.names, self._expected.categories
+        expected = {
+            c: name for c, name in enumerate(names) if name and fold(name) in known and name not in categories
         }
-        if len(expected) >= len(self._expected.names) > 0 and self._expected.is_query:
-            return True
-        if any(
-            name in words and all(row[c] != name for row in below)
-            for c, name in enumerate(names)
-            if name in expected
-        ):
-            return True
-        if len(misfits) > fits or (not fits and 0 < new == len(set(words)) == sum(map(bool, names))):
-            return True
-        return _are_numbered(names, below)
+        return (
+            len(misfits) > fits
+            or 0 < new == len({*filter(is_word, names)}) == sum(map(bool, names))
+            or (self._expected.is_query and len(expected) >= len(known) > 0)
+            or any(is_word(name) and all(row[c] != name for row in below) for c, name in expected.items())
+            or _are_numbered(names, below)
+        )
 
     def _is_subheading(self, cells: list[str], below: list[list[str]]) -> bool:
         """Units or a second line of names: nothing in it could be data."""
@@ -214,10 +212,8 @@ class Layout:
 
     def _is_footer(self, cells: list[str]) -> bool:
         place, first = next((place, cell) for place, cell in enumerate(cells) if cell)
-        if (
-            first in self._expected.categories
-            or sum(row[place : place + 1] == [first] for row in self.sample) > 1
-        ):
+        recurs = sum(row[place : place + 1] == [first] for row in self.sample) > 1
+        if recurs or first in self._expected.categories:
             return False
         is_alone = self.width > 1 and is_word(first) and not any(cells[place + 1 :])
         if is_alone and len(cells) == self.width and self._expected.is_query:
@@ -233,30 +229,23 @@ def _is_amount(cell: str) -> bool:
     return is_number(cell) or is_number(split_unit(cell)[0])
 
 
-def _usual_width(texts: list[str]) -> int:
-    """That of most of the lower half, which titles do not reach."""
-    counts = Counter(text.count(SEPARATOR) + 1 for text in texts[len(texts) // 2 :])
-    overall = Counter(text.count(SEPARATOR) + 1 for text in texts)
-    return max(overall, key=lambda width: (counts[width] + overall[width], width), default=1)
+def _is_far_off(cell: str, column: list[str]) -> bool:
+    """Whether a number lies ten ranges from those below it, as a wavelength does that heads its column."""
+    numbers, number = {to_number(each) for each in column} - {None}, to_number(cell)
+    if number is None or len(numbers) < 5:
+        return False
+    low, *_, high = sorted(cast(set[float], numbers))
+    return max(low - number, number - high) > 10 * (high - low)
 
 
 def _are_numbered(names: list[str], below: list[list[str]]) -> bool:
     """Whether names that are numbers count up, from 0 or 1 as in pandas or by year, unlike the rows below."""
     numbered = {place: int(name) for place, name in enumerate(names) if re.fullmatch("[0-9]{1,6}", name)}
-    counts = list(numbered.values())
-    if (
-        not counts
-        or len(counts) < sum(map(is_number, names))
-        or counts != [*range(counts[0], counts[-1] + 1)]
-    ):
+    counts, under = list(numbered.values()), [row[place] for row in below[:10] for place in numbered]
+    if len(counts) < max(sum(map(is_number, names)), 1) or counts != [*range(counts[0], counts[-1] + 1)]:
         return False
-    under = [row[place] for row in below[:10] for place in numbered]
     if 1900 <= counts[0] <= 2100:
-        is_alone = len(counts) == 1 and not any(map(is_word, names))
-        return not is_alone and not any(
-            re.fullmatch(r"(1[5-9]|2[0-4])\d\d([.,]\d*)?", cell) for cell in under
-        )
-    is_unlike = not names[0] or (
-        counts[0] == 0 and sum(not c.lstrip("-").isdecimal() for c in under) > len(under) / 3
-    )
-    return counts[0] in (0, 1) and len(counts) >= (2 if is_unlike and len(counts) >= len(names) - 1 else 8)
+        return (len(counts) > 1 or any(map(is_word, names))) and not any(map(_NEAR_A_YEAR.fullmatch, under))
+    over_fractions = 3 * sum(not cell.lstrip("-").isdecimal() for cell in under) > len(under)
+    is_unlike = len(counts) >= len(names) - 1 and (not names[0] or (counts[0] == 0 and over_fractions))
+    return counts[0] in (0, 1) and len(counts) >= (2 if is_unlike else 8)

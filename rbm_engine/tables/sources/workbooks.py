@@ -57,7 +57,7 @@ def read_workbook(opened: Opened, options: TableOptions, limits: Limits, expecte
         sheet_of_rows([rows[number - 1] for number in lines], layout.names),
         lines=np.array(lines),
         other_sheets=others,
-        lines_left_out=layout.left_out,
+        lines_left_out=list(layout.left_out.values()),
         notes=notes,
     )
 

@@ -57,7 +57,7 @@ BOMBS = {
     "hdf5 chunk": lambda save: save.hdf5(
         lambda root: root.create_dataset("x", (2, 2), "u1", chunks=(30_000, 30_000), maxshape=(None, None))
     ),
-    "libsvm index": lambda save: "1 1:1 99999999999:1\n",
+    "libsvm index": lambda save: "1 1:1 1999999999:1\n",
     "libsvm rows": lambda save: "1 1000000:1\n" * 1000,
     "json depth": lambda save: "[" * 5000 + "]" * 5000,
     "endless line": lambda save: "1," * 3 * MEBIBYTE,

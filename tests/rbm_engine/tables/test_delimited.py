@@ -120,6 +120,8 @@ def test_a_comma_that_could_separate_thousands_needs_the_option(read):
         ("(3.5)", -3.5),
         ("-$4", -4),
         ("−2", -2),
+        ("2.5-", -2.5),
+        ("４２", 42),
         ("'7", 7),
     ],
 )

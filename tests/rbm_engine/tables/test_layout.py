@@ -66,3 +66,8 @@ def test_a_blank_line_in_a_query_of_one_column_is_a_gap(read, on_disk):
     table = read("size\n1.5\n2.5\n")[0].description
     rows = read_rows(on_disk("size\n\n1.5\n\n2.5\n"), Model((RBM.from_weights(np.zeros((1, 1))),), table))
     np.testing.assert_array_equal(rows.cases.ravel(), [np.nan, 1.5, np.nan, 2.5])
+
+
+def test_wavelengths_head_their_columns(read):
+    rows = "".join(f"0.{n}1,0.{n}7,0.{n}3,{n}.5\n" for n in range(9))
+    assert read("400,410.5,420,fat\n" + rows)[0].description.names == ["400", "410.5", "420", "fat"]

@@ -124,6 +124,7 @@ def test_what_cannot_be_a_table_is_refused(read, saved):
         (ARFF + "1,a,oak,extra\n", "Line 411"),
         ('[{"a": [1]}]', "hold lists"),
         ('[{"a": 1, "b": 2}, {"a": 1, "b": 2, "a": 3}]', "'a' is repeated"),
+        ('// exported\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}', "not valid JSON"),
         (saved.xlsx(empty=[]), "no rows"),
     ]:
         with pytest.raises(InvalidInputError, match=message):
