@@ -165,23 +165,29 @@ class Dataset:
         Classes are matched by their text, since the digit 7 becomes "7" in a model that also learns "X".
         """
         if self.label_kind == "number":
-            if classes:
-                raise EngineError(
-                    "The data's label is a quantity, where classes are needed. "
-                    "Read the data again with label_kind set to class."
-                )
-            return self
+            return self._with_numbers_as_classes().with_classes(classes) if classes else self
         places = {str(name): index for index, name in enumerate(classes)}
         if missing := [name for name in self.classes if str(name) not in places]:
             raise EngineError(
                 f"The data has the class {missing[0]!r}, which is not among {list(classes)[:20]}. "
-                "Use data with the same labels."
+                "Use data with the same labels, read with label_kind set to class."
             )
         # UNLABELLED is −1, so it picks the last entry.
         moved = np.array([*(places[str(name)] for name in self.classes), UNLABELLED])
         return replace(
             self.map_splits(lambda split: Split(split.inputs, moved[split.labels])), classes=classes
         )
+
+    def _with_numbers_as_classes(self) -> "Dataset":
+        """A model's classes may be many numbers, which new data alone would not show to be classes."""
+        values = np.unique(np.concatenate([split.labelled().labels for split in self.splits.values()]))
+
+        def indexed(split: Split) -> Split:
+            return Split(
+                split.inputs, np.where(np.isnan(split.labels), UNLABELLED, values.searchsorted(split.labels))
+            )
+
+        return replace(self.map_splits(indexed), classes=cast(Classes, tuple(map(_label, values.tolist()))))
 
     def with_numbers(self) -> "Dataset":
         """The same cases, with labels that are numbers to predict: each class stands for its own value."""

@@ -11,7 +11,6 @@ from typing import Any, cast
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.rbm import RBM
@@ -32,11 +31,20 @@ from rbm_engine.data.normal_scores import Quantiles
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import ModelFileError
 from rbm_engine.model import Model
-from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network
+from rbm_engine.model.classifiers import BeliefNet, Layer, Network
 from rbm_engine.model.familiarity import Familiarity
 from rbm_engine.model.outputs import InputOutput, NumberOutput
 from rbm_engine.model_file.checks import check_model, check_quantiles, check_table, check_whitening
-from rbm_engine.model_file.meta import FORMAT_VERSION, Meta, RBMMeta, invalid, not_a_model, parse
+from rbm_engine.model_file.meta import (
+    FORMAT_VERSION,
+    BeliefNetMeta,
+    Meta,
+    NetworkMeta,
+    RBMMeta,
+    invalid,
+    not_a_model,
+    parse,
+)
 
 _LARGEST_WEIGHT = 1e6
 _LARGEST_STATISTIC = 1e30
@@ -67,8 +75,8 @@ def dumps(model: Model) -> bytes:
 def loads(data: bytes) -> Model:
     """Read a file from anywhere. Nothing is unpickled, and every fault is a ModelFileError."""
     archive = _Archive(data)
-    meta, document = parse(archive.meta_text())
-    description = _read_description(archive, meta)
+    meta, table, document = parse(archive.meta_text())
+    description = check_table(table) if table is not None else _read_description(archive, meta)
     inputs = archive.input_units(description, meta.rbms[0].visible_type)
     rbms: list[RBM] = []
     for index, described in enumerate(meta.rbms):
@@ -78,7 +86,6 @@ def loads(data: bytes) -> Model:
     model = Model(
         rbms=tuple(rbms),
         description=description,
-        classifier=_read_classifier(archive, meta, description, width),
         classes=cast(Classes, tuple(meta.classes)),
         input_mean=archive.optional("input_mean", width),
         standardisation=_read_standardisation(archive, "standardisation", inputs),
@@ -88,12 +95,14 @@ def loads(data: bytes) -> Model:
         history=document["history"],
         class_means=archive.optional("class_means", len(meta.classes), width),
         framing=Framing(**dict(meta.framing)),
-        regressor=_read_regressor(archive, meta, width),
-        autoencoder=_read_autoencoder(archive, meta, inputs),
         prototypes=archive.optional("prototypes", None, width),
         network_scale=_read_standardisation(archive, "network_scale", inputs),
         label_quantiles=next(iter(archive.quantiles("label_quantiles", 1)), None),
     )
+    if meta.network:
+        model = model.with_network(_read_network(archive, meta.network, inputs))
+    elif meta.belief_net:
+        model = model.with_network(_read_belief_net(archive, meta.belief_net, description, width))
     check_model(model, [described.label_units for described in meta.rbms])
     return model
 
@@ -104,19 +113,17 @@ def _describe(model: Model) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "rbms": [_describe_rbm(rbm, size) for rbm, size in zip(model.rbms, sizes, strict=False)],
     }
-    match model.classifier:
-        case Network(layers):
+    match model.network:
+        case Network(layers, _, output):
             meta["network"] = {"layers": _unit_types(layers)}
+            meta["network"] |= {"number": vars(output)} if model.regressor else {}
+            meta["network"] |= {"reconstructs": True} if model.autoencoder else {}
         case BeliefNet(recognition, generative, top):
             meta["belief_net"] = {
                 "recognition": _unit_types(recognition),
                 "generative": _unit_types(generative),
                 "top": _describe_rbm(top, top.visible_units - top.visible.blocks[-1].size),
             }
-    if regressor := model.regressor:
-        meta["regressor"] = {"layers": _unit_types(regressor.layers), **vars(regressor.output)}
-    if model.autoencoder:
-        meta["autoencoder"] = {"layers": _unit_types(model.autoencoder.layers)}
     if isinstance(model.description, Table):
         meta |= asdict(model.description)
     else:
@@ -140,7 +147,7 @@ def _describe_rbm(rbm: RBM, inputs: int) -> dict[str, Any]:
 def _name_arrays(model: Model) -> dict[str, Floats]:
     """An array is named for the record that holds it, and then for its field."""
     records = _numbered("rbm", model.rbms)
-    match model.classifier:
+    match model.network:
         case Network([*hidden, output], rejects):
             if rejects:  # stored apart, so that the last layer has one output for each class
                 output, records["reject"] = _rows(output, slice(-1)), _rows(output, slice(-1, None))
@@ -148,8 +155,6 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
         case BeliefNet(recognition, generative, top):
             records |= _numbered("recognition", recognition) | _numbered("generative", generative)
             records["top"] = top
-    for name, network in (("regressor", model.regressor), ("autoencoder", model.autoencoder)):
-        records |= _numbered(name, network.layers if network else ())
     records |= {name: getattr(model, name) for name in ("standardisation", "network_scale", "familiarity")}
     values = {
         f"{prefix}_{field.name}": getattr(record, field.name)
@@ -282,12 +287,6 @@ class _Archive:
 
 
 def _read_description(archive: _Archive, meta: Meta) -> Description:
-    if meta.columns:
-        return check_table(
-            TypeAdapter(Table).validate_python(
-                meta.model_dump(include={field.name for field in fields(Table)})
-            )
-        )
     width = len(archive.floats("rbm0_visible_bias", None, largest=np.inf)) - meta.rbms[0].label_units
     if width < 1:
         raise invalid("rbm0 has no visible units besides its labels")
@@ -296,13 +295,9 @@ def _read_description(archive: _Archive, meta: Meta) -> Description:
     return describe(width, cast(Any, meta.image_shape), meta.real_valued)
 
 
-def _read_classifier(
-    archive: _Archive, meta: Meta, description: Description, width: int
-) -> Classifier | None:
-    if meta.network:
-        return _read_network(archive, meta.network.layers, width)
-    if not (net := meta.belief_net):
-        return None
+def _read_belief_net(
+    archive: _Archive, net: BeliefNetMeta, description: Description, width: int
+) -> BeliefNet:
     if len(net.generative) != len(net.recognition):
         raise invalid("its recognition and generative layers differ in number")
     recognition = archive.chain("recognition", net.recognition, width)
@@ -318,28 +313,16 @@ def _read_classifier(
     return BeliefNet(recognition, generative, archive.rbm("top", net.top, layers[-1]))
 
 
-def _read_network(archive: _Archive, unit_types: list[UnitType], width: int) -> Network:
-    *hidden, output = archive.chain("classifier", unit_types, width)
-    if not archive.has("reject_weights"):
-        return Network((*hidden, output))
-    none = archive.layer("reject", units_of(unit_types[-1], 1), output.weights.shape[1])
-    weights, bias = np.vstack([output.weights, none.weights]), np.append(output.bias, none.bias)
-    return Network(
-        (*hidden, Layer(np.asfortranarray(weights), bias, units_of(unit_types[-1], len(bias)))), True
-    )
-
-
-def _read_regressor(archive: _Archive, meta: Meta, width: int) -> Network | None:
-    if not (described := meta.regressor):
-        return None
-    output = NumberOutput(described.mean, described.scale, described.signed)
-    return Network(archive.chain("regressor", described.layers, width), output=output)
-
-
-def _read_autoencoder(archive: _Archive, meta: Meta, inputs: Units) -> Network | None:
-    if not (described := meta.autoencoder):
-        return None
-    return Network(archive.chain("autoencoder", described.layers, inputs.size), output=InputOutput(inputs))
+def _read_network(archive: _Archive, meta: NetworkMeta, inputs: Units) -> Network:
+    *hidden, last = archive.chain("classifier", meta.layers, inputs.size)
+    if meta.number or meta.reconstructs:
+        output = NumberOutput(**dict(meta.number)) if meta.number else InputOutput(inputs)
+        return Network((*hidden, last), output=output)
+    if rejects := archive.has("reject_weights"):
+        none = archive.layer("reject", units_of(meta.layers[-1], 1), last.weights.shape[1])
+        weights, bias = np.vstack([last.weights, none.weights]), np.append(last.bias, none.bias)
+        last = Layer(np.asfortranarray(weights), bias, units_of(meta.layers[-1], len(bias)))
+    return Network((*hidden, last), rejects)
 
 
 def _read_standardisation(archive: _Archive, prefix: str, units: Units) -> Standardisation | None:

@@ -19,13 +19,14 @@ _LARGEST_CONDITION = 2000
 
 
 def check_table(table: Table) -> Table:
-    _require(len(set(table.names)) == table.width, "a column is listed twice")
+    _require(0 < len(set(table.names)) == table.width, "it lists no columns, or one twice")
     for column in table.columns:
         count = len(set(column.values))
         fits = {"binary": count in (0, 2), "real": count == 0, "categorical": count > 0}[column.kind]
         fits = fits and count == len(column.values) and bool((np.abs(column.codes) < 2**24).all())
         _require(fits, f"the values of the column {column.name[:60]!r} do not suit its kind")
     grouped = [place for run in table.one_hot for place in run.places]
+    _require(all(len(run.places) > 1 for run in table.one_hot), "a one-hot run has fewer than two columns")
     binary = {place for place, column in enumerate(table.columns) if column.kind == "binary"}
     _require(len(binary.intersection(grouped)) == len(grouped), "the one-hot runs are not of binary columns")
     if table.pixel_range:
@@ -71,10 +72,12 @@ def check_model(model: Model, label_units: list[int]) -> None:
 
 
 def _check_network(model: Model, largest_input: float) -> None:
-    networks = [each for each in (model.classifier, model.regressor, model.autoencoder) if each]
-    _require(len(networks) <= 1, "it has more than one of a classifier, a regressor and an autoencoder")
     if isinstance(model.network, Network):
         _largest_activity(model.network.layers, largest_input)
+    _require(
+        bool(model.classifier) or not model.classes or not model.network,
+        "it lists classes, but predicts none",
+    )
     if model.regressor:
         _require(len(model.regressor.layers[-1].bias) == 2, "the regressor does not have two outputs")
     if model.autoencoder:

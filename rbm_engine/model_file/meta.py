@@ -3,18 +3,18 @@
 from typing import Annotated, Any
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from rbm_engine.core.units import UnitType
 from rbm_engine.data.framing import MAX_STROKE, Framing
+from rbm_engine.data.inputs import Table
 from rbm_engine.errors import ModelFileError
-from rbm_engine.tables.cells import Decimal
-from rbm_engine.tables.columns import ColumnKind
 
 FORMAT_VERSION = 3
 _DEEPEST_NESTING = 16
 
 _Share = Annotated[float, Field(ge=0, le=1)]
+_TABLE = TypeAdapter(Table)
 
 
 class _Record(BaseModel):
@@ -27,33 +27,22 @@ class RBMMeta(_Record):
     label_units: NonNegativeInt = 0
 
 
-class NetworkMeta(_Record):
-    layers: Annotated[list[UnitType], Field(min_length=1)]
-
-
-class RegressorMeta(NetworkMeta):
+class NumberMeta(_Record):
     mean: Annotated[float, Field(ge=-1e30, le=1e30)]
     scale: Annotated[float, Field(gt=0, le=1e30)]
     signed: bool
+
+
+class NetworkMeta(_Record):
+    layers: Annotated[list[UnitType], Field(min_length=1)]
+    number: NumberMeta | None = None
+    reconstructs: bool = False
 
 
 class BeliefNetMeta(_Record):
     recognition: list[UnitType]
     generative: list[UnitType]
     top: RBMMeta
-
-
-class ColumnMeta(_Record):
-    name: str
-    kind: ColumnKind
-    values: list[str] | list[int | float] = []
-    missing: list[str | float] = []
-    unit: str = ""
-
-
-class OneHotMeta(_Record):
-    places: Annotated[list[NonNegativeInt], Field(min_length=2)]
-    may_be_empty: bool
 
 
 class FramingMeta(_Record):
@@ -83,25 +72,18 @@ class Meta(_Record):
 
     rbms: Annotated[list[RBMMeta], Field(min_length=1)]
     network: NetworkMeta | None = None
-    regressor: RegressorMeta | None = None
-    autoencoder: NetworkMeta | None = None
     belief_net: BeliefNetMeta | None = None
     classes: list[int] | list[str]
     image_shape: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)] | None
     real_valued: bool = False
-    columns: Annotated[list[ColumnMeta], Field(min_length=1)] | None = None
-    pixel_range: Annotated[tuple[float, float], Field(strict=False)] | None = None
-    decimal: Decimal | None = None
-    one_hot: list[OneHotMeta] = []
-    label: str | None = None
     framing: FramingMeta = FramingMeta()
     request: dict[str, Any]
     metrics: _Metrics
     history: list[_Epoch]
 
 
-def parse(text: str) -> tuple[Meta, dict[str, Any]]:
-    """The checked record, and the JSON it came from."""
+def parse(text: str) -> tuple[Meta, Table | None, dict[str, Any]]:
+    """The checked record, any table that it describes, and the JSON that they came from."""
     try:
         document = orjson.loads(text)  # unlike `json`, refuses NaN, 1e999 and lone surrogates
     except orjson.JSONDecodeError as error:
@@ -109,7 +91,8 @@ def parse(text: str) -> tuple[Meta, dict[str, Any]]:
     _check_version(document)
     _check_nesting(document)
     try:
-        return Meta.model_validate(document), document
+        table = None if document.get("columns") is None else _TABLE.validate_python(document)
+        return Meta.model_validate(document), table, document
     except ValidationError as error:
         first = error.errors()[0]
         raise invalid(f"meta.{'.'.join(map(str, first['loc']))}: {first['msg']}") from error

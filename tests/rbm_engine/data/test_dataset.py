@@ -88,3 +88,10 @@ def test_labels_that_are_numbers_are_stored_and_pooled_with_their_values():
     assert stored.train.labelled().labels.tolist() == [-1, 2.5]
     pooled = pool([stored, Dataset.from_arrays([[4], [5], [6]], [7, None, 3])])
     np.testing.assert_array_equal(pooled.train.labels, [-1, np.nan, 2.5, 7, np.nan, 3])
+
+
+def test_numbers_can_be_matched_to_a_models_classes():
+    numbers = Dataset.from_arrays([[1], [2], [3]], [30, None, 10], label_kind="number")
+    assert numbers.with_classes((10, 20, 30)).train.labels.tolist() == [2, UNLABELLED, 0]
+    with pytest.raises(EngineError, match="30"):
+        numbers.with_classes((10, 20))

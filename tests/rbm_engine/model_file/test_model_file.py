@@ -155,6 +155,8 @@ def test_a_bad_array_is_named(name, array, message):
         ({"history": [3]}, "meta.history.0"),
         ({"request": {"deep": json.loads("[" * 300 + "]" * 300)}}, "nested"),
         ({"rbms": []}, "meta.rbms"),
+        ({"columns": []}, "no columns"),
+        ({"columns": [{"name": "a", "kind": "odd"}]}, "meta.columns.0.kind"),
     ],
 )
 def test_bad_meta_is_named(changes, message):
