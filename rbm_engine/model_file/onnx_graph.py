@@ -112,15 +112,30 @@ def _scores(graph: _Graph, quantiles: Quantiles, numbers: str) -> str:
 
 
 def _table_units(graph: _Graph, table: Table) -> tuple[str, str]:
-    """A category's unit tests its cell for one code. Any other unit is linear in its cell."""
+    """A category's unit tests its cell for one code. Any other unit is linear in its cell.
+
+    A one-hot column's code is 1. The unit for none of a run tests the run's sum for 0.
+    """
     columns = [table.columns[place] for place in table.unit_columns]
-    is_category = np.array([column.kind == "categorical" for column in columns])
     ends = [column.codes if column.kind == "binary" and column.values else (0, 1) for column in columns]
     low, high = np.array(ends, float).T
-    groups = [column.codes for column in table.columns if column.kind == "categorical"]
+    groups = [[*column.codes] for column in table.columns if column.kind == "categorical"]
+    groups += [[1] * len(run.places) + [0] * run.may_be_empty for run in table.one_hot]
+    sizes = [len(columns) - sum(map(len, groups)), *map(len, groups)]
+    members = np.eye(len(sizes))[:, 1:].repeat(sizes, axis=0)
+    is_category, places, images = members.any(axis=1), table.unit_columns.copy(), "images"
     low[is_category] = np.concatenate([[], *groups])
 
-    cells = graph("Gather", "images", table.unit_columns, axis=1)
+    for code in {code for column in table.columns for code in column.missing if not isinstance(code, str)}:
+        marks = [
+            code if code in column.missing and not column.is_text else np.nan for column in table.columns
+        ]
+        images = graph("Where", graph("Equal", images, np.array(marks, float)), np.nan, images)
+    sums = []
+    for run in (run for run in table.one_hot if run.may_be_empty):
+        places[np.flatnonzero(places == run.places[-1])[-1]] = table.width + len(sums)
+        sums.append(graph("ReduceSum", graph("Gather", images, run.places, axis=1), [1]))
+    cells = graph("Gather", graph("Concat", images, *sums, axis=1), places, axis=1)
     is_on = graph("Cast", graph("Equal", cells, low), to=TensorProto.FLOAT)
     linear = graph("Div", graph("Sub", cells, low), np.where(is_category, 1, high - low))
     units = graph("Where", graph("Cast", is_category, to=TensorProto.BOOL), is_on, linear)
@@ -129,8 +144,8 @@ def _table_units(graph: _Graph, table: Table) -> tuple[str, str]:
     reach = [np.finfo(np.float32).max if column.kind == "real" else 0.5 + ROUNDING for column in columns]
     is_usable = graph("LessOrEqual", graph("Abs", graph("Sub", units, 0.5)), reach)
     is_gap = graph("Cast", graph("Not", is_usable), to=TensorProto.FLOAT)
-    unmatched = graph("Sub", float(len(groups)), graph("MatMul", is_on, is_category[:, None]))
-    faults = graph("Add", graph("ReduceSum", is_gap, [1]), unmatched)
+    unmatched = graph("Abs", graph("Sub", 1.0, graph("MatMul", is_on, members)))
+    faults = graph("ReduceSum", graph("Concat", is_gap, *[unmatched] * bool(groups), axis=1), [1])
     return units, graph("Where", graph("Greater", faults, 0.0), np.nan, 0.0)
 
 

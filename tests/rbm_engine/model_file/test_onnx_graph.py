@@ -85,6 +85,17 @@ def test_a_table_draws_in_outliers_and_gives_nan_where_it_would_have_to_sample()
         assert np.isnan(output).all(axis=1).tolist() == [False, True, True, True, True, True]
 
 
+@pytest.mark.filterwarnings("ignore:.*-999")
+def test_one_hot_runs_and_gap_codes():
+    choices = np.random.default_rng(0).integers(3, size=(2, 120))
+    heat = np.where(np.arange(120) < 3, -999, np.arange(120) / 7)
+    cases = np.column_stack([np.eye(3)[choices[0]], np.eye(3)[choices[1], :2], heat])
+    model = train(Dataset.from_arrays(cases, choices[0]), TrainingOptions(**BRIEF, classifier={"epochs": 1}))
+    assert [run.may_be_empty for run in model.description.one_hot] == [False, True]
+    assert_same_answers(model, cases[3:])
+    assert np.isnan(run(model, np.array([cases[0], [0, 0, 0, 1, 1, 5]]))["features"]).all()
+
+
 def test_the_file_names_its_classes_and_its_columns():
     model = train(table(), TrainingOptions(**BRIEF, classifier={"epochs": 1}))
     notes = {
@@ -95,4 +106,6 @@ def test_the_file_names_its_classes_and_its_columns():
         "name": "colour",
         "kind": "categorical",
         "values": ["blue", "green", "red"],
+        "missing": [],
+        "unit": "",
     }

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbm_engine import Dataset, TrainingOptions, model_file, sample, train
+from rbm_engine import Dataset, TrainingOptions, inpaint, model_file, sample, train
 from rbm_engine.datasets import dataset_file
 from rbm_engine.tables.columns import OneHot
 
@@ -41,6 +41,14 @@ def test_a_sample_never_has_two_on(model):
     cases = sample(model, 200, steps=3)
     assert set(cases[:, :4].sum(axis=1)) == {1}
     assert set(cases[:, 4:7].sum(axis=1)) == {0, 1}
+
+
+def test_a_fill_agrees_with_the_known_cells(model):
+    gap = np.nan
+    rows = [np.roll([gap, gap, 0, 0], shift).tolist() + [gap, 1, gap, 0] for shift in range(4)]  # noqa: RUF005
+    filled = inpaint(model, np.array(rows))
+    assert filled[:, :4].sum(axis=1).tolist() == [1] * 4
+    assert filled[:, 4:].tolist() == [[0, 1, 0, 0]] * 4
 
 
 def test_two_on_at_once_is_a_new_category(model):
