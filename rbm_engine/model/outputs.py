@@ -21,6 +21,8 @@ INTERVAL_SHARE = 0.9
 INTERVAL_SPREADS = NormalDist().inv_cdf((1 + INTERVAL_SHARE) / 2)
 LARGEST_LOG_SPREAD = 10.0
 """Either way from zero. It keeps the slopes finite when a label has no noise."""
+LARGEST_SLOPE = 10
+"""One case whose spread is far too small would otherwise throw all the weights off."""
 
 
 class Output(ABC):
@@ -109,7 +111,8 @@ class NumberOutput(Output):
         calling them noisy, and misjudge their means (Seitzer et al. 2022)."""
         spreads = _spreads(totals)
         misses = self.residuals(totals, cases) / spreads
-        return np.stack([misses, spreads * (np.square(misses) - 1)], axis=1, dtype=totals.dtype)
+        slope = np.stack([misses, spreads * (np.square(misses) - 1)], axis=1, dtype=totals.dtype)
+        return slope.clip(-LARGEST_SLOPE, LARGEST_SLOPE)
 
     def errors(self, totals: Floats, cases: Split) -> Floats:
         errors: Floats = np.abs(self.values(totals) - cases.labels)

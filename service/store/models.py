@@ -55,6 +55,7 @@ class ModelSummary(Labelled):
     width: int = Field(description="Numbers in one input")
     image_shape: ImageShape | None
     columns: Columns = None
+    label: str | None = Field(None, description="The name of a table's label column, if known")
     hidden_units: list[int]
     datasets: list[str] | None = Field(None, description="The ids of the data that it learnt from, if known")
     parent: str | None = Field(None, description="The id of the model that it started from, if known")
@@ -71,6 +72,7 @@ class ModelSummary(Labelled):
             columns=table_columns(model.description),
             hidden_units=[rbm.hidden_units for rbm in model.rbms],
             classes=model.classes,
+            label=getattr(model.description, "label", None),
             label_kind="number" if model.regressor else "class" if model.classifier else None,
             datasets=datasets if all(map(_is_id, datasets)) else None,
             parent=parent if _is_id(parent) else None,

@@ -6,7 +6,18 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from rbm_engine import Dataset, EngineError, Split, TrainingOptions, evaluate, model_file, to_onnx, train
+from rbm_engine import (
+    Dataset,
+    EngineError,
+    ReadOptions,
+    Split,
+    TrainingOptions,
+    evaluate,
+    model_file,
+    read_dataset,
+    to_onnx,
+    train,
+)
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.model.outputs import NumberOutput
 from rbm_engine.training.recipe.holdout import hold_out
@@ -70,6 +81,20 @@ def test_a_label_that_was_never_negative_is_never_predicted_so():
     totals = np.array([[-3.0, 0], [0, 0]])
     assert NumberOutput.of(np.array([0.0, 2])).intervals(totals).min() == 0
     assert NumberOutput.of(np.array([-1.0, 1])).values(totals).tolist() == [-3, 0]
+
+
+def test_a_case_with_a_collapsed_spread_pulls_the_right_way_and_not_too_hard():
+    totals = np.array([[0.0, -9]])
+    assert NumberOutput(0, 1, signed=True).slope(totals, Split(totals, np.array([-1.0]))).tolist() == [
+        [-10, 10]
+    ]
+
+
+@pytest.mark.slow
+def test_a_skewed_price_is_learnt_with_little_weight_decay(shared_data):
+    data, _ = read_dataset(shared_data / "tables/diamonds.csv", ReadOptions(label_column="price"))
+    model = train(data, TrainingOptions(pretrain={"epochs": 10}, classifier={"weight_decay": 0.02}))
+    assert min(model.metrics[split]["r_squared"] for split in ("train", "validation")) > 0.97
 
 
 def test_a_mixture_has_the_mean_and_variance_of_its_parts():
