@@ -119,12 +119,13 @@ def test_a_tables_samples_are_rows(visit, table_model):
 
 
 def test_tables_are_compared_on_held_out_rows_and_each_only_where_it_fits(
-    visit, api, table_model, number_model
+    visit, api, fruit, table_model, number_model
 ):
     unrelated = "\n".join(
         ["size,colour,label", *[f"{row}.5,red,{('apple', 'lime')[row % 2]}" for row in range(20)]]
     )
     other = upload(api, unrelated.encode())["id"]
+    copy = upload(api, fruit)["id"]
     held_out = ok(api.get(f"/v1/models/{table_model}"))["metrics"]["validation"]["error_rate"]
     page = visit(f"/#models/{table_model}")
     own, others = (
@@ -132,11 +133,12 @@ def test_tables_are_compared_on_held_out_rows_and_each_only_where_it_fits(
     )
     expect(others).to_contain_text("mean errorvalidation")
     expect(page.get_by_text("The model learnt from these cases")).to_be_visible()
-    page.get_by_label("Compare on").select_option(label="fruit")
-    expect(others).to_have_text("–")
-    expect(own).to_have_text(f"{held_out:.2%}validation")
-    page.get_by_label("Compare on").select_option(other)
-    expect(own).to_have_text("–")
+    for same in ({"label": "fruit"}, {"value": copy}):
+        page.get_by_label("Compare on").select_option(**same)
+        expect(others).to_have_text("–")
+        expect(own).to_have_text(f"{held_out:.2%}validation")
+        page.get_by_label("Compare on").select_option(other)
+        expect(own).to_have_text("–")
     expect(page.get_by_role("alert")).to_have_count(0)
 
 

@@ -5,7 +5,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.calls import ENDLESS, start
+from tests.support.calls import ENDLESS, ok, start
 from tests.support.processes import Process, Service, eventually, free_port, require
 
 pytestmark = pytest.mark.slow
@@ -116,6 +116,25 @@ def test_it_works_when_mounted_in_another_app(visit, launch):
     page.get_by_role("button", name="Start training").click()
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".monitor")).to_contain_text("No model was stored")
+
+
+def test_work_that_outlasts_the_wait_is_followed_as_a_job(visit, api, small_model):
+    body = {"count": 3, "steps": 40_000, "seed": 1}
+    table = visit("/#log-z").evaluate(
+        """async ([path, body]) => {
+            const send = window.fetch;
+            window.fetch = (to, options) => {
+                delete options.headers?.Prefer;
+                return send(to, options);
+            };
+            const { work } = await import("./static/js/core/jobs.js");
+            return (await work(path, body, new AbortController().signal, "text/csv")).text();
+        }""",
+        [f"v1/models/{small_model}/sample", body],
+    )
+    job = ok(api.get("/v1/jobs?kind=sample"))["items"][0]
+    assert table == api.get(f"/v1/jobs/{job['id']}/result.csv").text
+    assert len(table.splitlines()) == 4
 
 
 def test_a_message_names_no_route(visit):

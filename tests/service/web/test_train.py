@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.calls import ENDLESS, QUICK, digits, npz, ok, result_of, start, upload
+from tests.support.calls import ENDLESS, QUICK, answer, digits, npz, ok, result_of, start, upload
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("free_the_worker")]
 
@@ -101,6 +101,16 @@ def test_a_density_model_shows_its_likelihood_and_log_z(visit, api):
         expect(page.locator(f".{view} .scores")).to_contain_text(f"log Z{round(log_z, 2):g} exact")
         page.goto(f"/#models/{result['model']}")
     expect(page.locator(".model-table [aria-current]")).to_contain_text(f"−{-round(likelihood, 2):g}")
+
+
+def test_a_density_run_with_no_validation_cases_gets_its_likelihood_too(visit, api, fruit):
+    asked = {"preset": "density", "hidden_units": [4], "validation_fraction": 0, "pretrain": {"epochs": 2}}
+    job = start(api, asked | {"dataset": upload(api, fruit)["id"]})
+    model = result_of(api, job)["model"]
+    log_z = answer(api, api.post(f"/v1/models/{model}/log-z"))["log_z"]
+    page = visit(f"/#train/{job}")
+    expect(page.locator(".scores").last).to_contain_text(f"log Z{round(log_z, 2):g}".replace("-", "−"))
+    expect(page.locator(".scores").last).to_contain_text("Train log-likelihood")
 
 
 def test_a_broken_stream_resumes_after_the_last_epoch(visit, api):
@@ -273,7 +283,7 @@ def test_a_table_shows_how_it_was_read_and_its_label_can_be_corrected(visit, idl
     page.get_by_role("button", name="Upload Données 1.csv").click()
     label = page.get_by_label("Label", exact=True)
     expect(label.locator(":checked")).to_have_text("label")
-    expect(page.locator(".decisions")).to_contain_text("Our survey")
+    expect(page.locator(".notes")).to_contain_text("Our survey")
     expect(page.locator(".columns-read tbody tr b")).to_have_text(["label", "id", "colour", "mass"])
     expect(page.locator(".columns-read tr", has_text="mass").locator("td")).to_have_text(
         ["mass7.5 · 14.5 · 21.5", "number", "1"]
@@ -290,6 +300,7 @@ def test_a_table_shows_how_it_was_read_and_its_label_can_be_corrected(visit, idl
 
     drop(page.locator(".drop-zone"), "next.csv", content)
     expect(page.get_by_text("Cleared what was set")).to_contain_text("Label column")
+    expect(label).to_have_count(0)
     page.get_by_role("button", name="Upload next.csv").click()
     expect(label.locator(":checked")).to_have_text("label")
 

@@ -240,6 +240,7 @@ def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, ta
     expect(page.get_by_label("colour").locator(":checked")).to_have_text("red")
     page.get_by_label("mass").fill("152.5")
     expect_answer(page, "apple")
+    expect(page.locator(".verdict .hint")).to_have_text("label")
     page.get_by_role("button", name="Clear").click()
     page.get_by_label("mass").fill("52.5")
     guess = filled({"colour": None, "mass": 52.5})["colour"]

@@ -24,9 +24,10 @@ export const columnsOf = ({ columns, width }) =>
   columns ?? Array.from({ length: width }, (_, index) => ({ name: String(index + 1), values: [] }));
 
 /** A reply's rows, each by column name. A table that had no header is answered in lists. */
-export const rowsIn = ({ rows, images }, model) =>
-  rows ??
-  images.map((cells) => Object.fromEntries(columnsOf(model).map(({ name }, at) => [name, cells[at]])));
+export function rowsIn({ rows, images, labels }, model) {
+  const named = (cells) => Object.fromEntries(columnsOf(model).map(({ name }, at) => [name, cells[at]]));
+  return rows ?? images.map((cells, at) => ({ ...named(cells), ...(labels && { label: labels[at] }) }));
+}
 
 /** What a model takes, in words. */
 export const takes = ({ image_shape: shape, width }) =>

@@ -2,7 +2,7 @@
 
 import { h, prose } from "../core/dom.js";
 import { brief } from "../core/format.js";
-import { facts } from "../parts/controls.js";
+import { facts, notes } from "../parts/controls.js";
 
 const METHODS = { exact: "Summed over every state", ais: "Annealed importance sampling" };
 
@@ -38,7 +38,7 @@ export function logZResult(subject, result) {
     h("p", { class: "value" }, h("span", {}, "log ", h("i", {}, "Z"), " ="), h("output", {}, show(value))),
     isRange && intervalFigure(value, interval, show),
     doubts.map((doubt) => h("p", { class: "notice" }, prose(doubt))),
-    reading?.notes.map((note) => h("p", { class: "hint" }, prose(note))),
+    notes(reading?.notes),
     facts([
       ["matrix read", reading?.shape.join(" × ")],
       ["method", METHODS[method]],

@@ -11,6 +11,7 @@ import { fetchPicture, picture } from "../parts/picture.js";
 import { curves, scores } from "../parts/results.js";
 import { empty, slot } from "../parts/slot.js";
 import { rowsTable } from "../parts/table.js";
+import { missingLikelihood } from "./measuring.js";
 import { testPanel } from "./test.js";
 
 function weightsPanel(model, signal) {
@@ -83,6 +84,7 @@ export function modelDetail(model, datasets, actions, signal) {
       h("header", { class: "spread" }, h("h2", {}, modelName(model)), actions.buttons),
       actions.names,
       scores(model.metrics),
+      missingLikelihood(model, signal),
       facts([
         ["layers", layers(model)],
         ["preset", model.request.preset],

@@ -59,7 +59,7 @@ export function modelTable(models, datasets, signal) {
     const results = [];
     for (const cell of cells) fill(cell, "…");
     for (const model of models) {
-      results.push(await scoresOn(model, dataset, testSignal).catch(asRefusal));
+      results.push(await scoresOn(model, dataset, datasets, testSignal).catch(asRefusal));
       showErrors(results);
     }
   }
@@ -107,7 +107,7 @@ export function modelTable(models, datasets, signal) {
               {},
               column("Model"),
               ["Layers", "Trained on", "Made"].map((title) => column(title, "wide")),
-              column("Held-out error"),
+              column("On held-out cases"),
             ),
           ),
           h("tbody", {}, rows),

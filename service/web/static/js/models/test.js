@@ -88,9 +88,9 @@ export function testPanel(model, datasets, signal) {
 
   function choose(id) {
     remember(memory, id);
-    const isTrainingData = wouldSeeTrainingCases(model, find(id));
+    const isTrainingData = wouldSeeTrainingCases(model, find(id), datasets);
     place.load(
-      async (testSignal) => report(await evaluate(model, find(id), testSignal), isTrainingData),
+      async (testSignal) => report(await evaluate(model, id, testSignal), isTrainingData),
       "Evaluating",
     );
   }

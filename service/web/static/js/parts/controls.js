@@ -1,7 +1,8 @@
 // Small controls that the views share.
 
-import { h } from "../core/dom.js";
+import { h, prose } from "../core/dom.js";
 import { recall, remember } from "../core/memory.js";
+import { forPeople } from "../core/problems.js";
 
 export const button = (text, onclick, attributes) =>
   h("button", { type: "button", onclick, ...attributes }, text);
@@ -89,6 +90,12 @@ export function actionForm({ outcome, waiting, send }, ...content) {
     outcome.reveal();
   });
   return form;
+}
+
+/** What the service says that it decided about a file, which names every line and column that it left out. */
+export function notes(texts) {
+  const items = texts?.map((text) => h("li", {}, prose(forPeople(text))));
+  return items?.length > 0 && h("ul", { class: "notice notes" }, items);
 }
 
 /** `entries` are [name, value] pairs. */

@@ -26,7 +26,7 @@ const MEASURES = {
   auc: ["AUC", brief],
   root_mean_squared_error: ["RMS error", brief],
   r_squared: ["R²", brief],
-  interval_coverage: ["inside the 90% interval", percent],
+  interval_coverage: ["share inside the 90% interval", percent],
 };
 
 function seriesOf(epochs, measures) {

@@ -12,9 +12,15 @@ import { uploadForm } from "./upload.js";
 export async function datasetChooser(signal) {
   let datasets = await listAll("v1/datasets", { signal });
   let chosen;
-  const [choice, details] = [h("div", { class: "spread" }), h("div", { class: "stack digits" })];
+  const [choice, details] = [
+    h("div", { class: "spread" }),
+    h("div", { class: "stack digits", tabindex: -1 }),
+  ];
   const [pool, summary, outcome] = [h("div", { class: "actions" }), h("small"), slot(signal)];
-  const uploader = await uploadForm({ onChange: summarise, onUpload: ({ id }) => refresh(id) }, signal);
+  const uploader = await uploadForm(
+    { onFile: () => choose(chosen.id), onOption: summarise, onUpload },
+    signal,
+  );
   const changes = new EventTarget();
   const pooled = () => [...pool.querySelectorAll(":checked")].map((box) => box.value);
   const names = () => [datasetName(chosen), ...pooled()];
@@ -22,6 +28,13 @@ export async function datasetChooser(signal) {
   // A file or a pool that is folded away still counts, so the Start button says what it will use.
   function summarise() {
     fill(summary, `on ${uploader.waiting()?.name ?? names().join(" + ")}`);
+  }
+
+  /** How the file was read is the next thing to check. */
+  async function onUpload({ id }) {
+    await refresh(id);
+    details.focus({ preventScroll: true });
+    choice.scrollIntoView({ block: "nearest" });
   }
 
   function poolBox(dataset) {
@@ -38,8 +51,9 @@ export async function datasetChooser(signal) {
     if (!confirm(`Delete ${datasetName(chosen)} for good? Models trained on it stay.`)) return;
     outcome.load(async () => {
       await request(`v1/datasets/${chosen.id}`, { method: "DELETE" });
-      if (uploader.holds(chosen)) uploader.forget();
+      const wasHeld = uploader.holds(chosen);
       await refresh();
+      if (wasHeld) uploader.forget();
     }, "Deleting");
   }
 

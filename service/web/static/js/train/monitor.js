@@ -6,6 +6,7 @@ import { duration } from "../core/format.js";
 import { forPeople } from "../core/problems.js";
 import { trainedOn } from "../core/records.js";
 import { followJob, isFinished, pause } from "../core/jobs.js";
+import { missingLikelihood } from "../models/measuring.js";
 import { fetchPicture, picture } from "../parts/picture.js";
 import { jobProgress } from "../parts/progress.js";
 import { curves, scores } from "../parts/results.js";
@@ -25,11 +26,12 @@ async function modelOf({ result }, signal) {
   });
 }
 
-function ending({ status, result, error }, model) {
+function ending({ status, result, error }, model, signal) {
   if (status === "cancelled") return h("p", { class: "notice" }, "Cancelled. No model was stored.");
   if (status === "failed") return h("p", { class: "notice error", role: "alert" }, prose(forPeople(error)));
   return [
     scores(result.metrics),
+    model && missingLikelihood(model, signal),
     h(
       "div",
       { class: "actions" },
@@ -73,7 +75,7 @@ export async function monitor(id, { datasets, onStatus, retry }, signal) {
     const model = await modelOf(job, signal);
     // Cancel is about to go, and would take the focus with it.
     if (state.contains(document.activeElement)) state.focus();
-    fill(state, ending(job, model));
+    fill(state, ending(job, model, signal));
     fill(charts, curves(epochs));
     if (model) showWeights(picture(`v1/models/${model.id}/weights.png`, WEIGHTS, signal));
   }

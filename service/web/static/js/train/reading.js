@@ -1,10 +1,9 @@
 // What a data set holds and how its file was read, with what is likeliest to be wrong first.
 
-import { h, prose } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { forPeople } from "../core/problems.js";
 import { columnsOf, datasetName, isFields } from "../core/records.js";
-import { facts, picker } from "../parts/controls.js";
+import { facts, notes, picker } from "../parts/controls.js";
 import { picture } from "../parts/picture.js";
 import { table } from "../parts/table.js";
 
@@ -57,12 +56,6 @@ function label(dataset, reread) {
   return h("p", {}, source ? ["Labels: ", h("b", {}, source), "."] : "No labels.");
 }
 
-/** The notes name every line and column that was left out, and whatever else was decided. */
-function notes(reading) {
-  const items = reading?.notes.map((note) => h("li", {}, prose(forPeople(note))));
-  return items?.length > 0 && h("ul", { class: "notice decisions" }, items);
-}
-
 function columnsTable(dataset) {
   const row = ({ name, kind, gaps, examples, remark }) => [
     [h("b", {}, name), h("small", {}, examples.join(" · "))],
@@ -90,7 +83,8 @@ export function description(dataset, reread, signal) {
   const splits = Object.entries(dataset.counts).map(([split, cases]) => [split, cases ? count(cases) : null]);
   const preview = () =>
     picture(`v1/datasets/${dataset.id}/preview.png`, `Cases from ${datasetName(dataset)}`, signal);
-  if (isFields(dataset)) return [preview(), facts([...splits, ["read as", "keyed fields"]]), notes(reading)];
+  if (isFields(dataset))
+    return [preview(), facts([...splits, ["read as", "keyed fields"]]), notes(reading.notes)];
   return [
     shape && preview(),
     facts([
@@ -99,7 +93,7 @@ export function description(dataset, reread, signal) {
       shape ? ["size", shape.join(" × ")] : ["inputs", count(dataset.width)],
     ]),
     reading && label(dataset, reread),
-    notes(reading),
+    notes(reading?.notes),
     !shape && columnsTable(dataset),
     h("p", { class: "hint" }, reading ? layout(reading) : dataset.credit),
   ];

@@ -1,7 +1,7 @@
 // The files that the user is turning into a data set.
 //
 // They stay at hand after the upload. If an option then changes, they are read again, and the new data set
-// replaces the old one.
+// replaces the old one, unless it is given another name.
 
 import { call, listAll, multipart, request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
@@ -12,7 +12,7 @@ import { actionForm, disclosure } from "../parts/controls.js";
 import { fields } from "../parts/fields.js";
 import { fileChoice } from "../parts/file-choice.js";
 import { freeName, mayTakeName } from "../parts/names.js";
-import { done, slot } from "../parts/slot.js";
+import { slot } from "../parts/slot.js";
 
 const ADVICE =
   "Drop a table, or a NumPy, MATLAB, HDF5 or IDX file. Or drop a zip of pictures, with a folder for each " +
@@ -31,8 +31,8 @@ async function discard(id) {
     await request(`v1/datasets/${id}`, { method: "DELETE" });
 }
 
-/** Calls `onChange` when a file or an option changes, and `onUpload` with the stored data set. */
-export async function uploadForm({ onChange, onUpload }, signal) {
+/** Calls `onFile` when the file changes, `onOption` when an option does, and `onUpload` with the stored data set. */
+export async function uploadForm({ onFile, onOption, onUpload }, signal) {
   const schema = await bodySchema("/v1/datasets", "multipart/form-data", signal);
   const part = (blank, keep) => fields(schema, { path: "upload", blank, keep });
   const naming = part("the file's name", (name) => name === "name");
@@ -66,12 +66,13 @@ export async function uploadForm({ onChange, onUpload }, signal) {
     remember("upload.stored", null);
     outcome.show();
     update();
-    onChange();
+    onFile();
   }
 
   async function send() {
-    const [values, sent, replaced] = [choice.values(), entered(), stored()?.id];
-    const taken = (await listAll("v1/datasets")).filter(({ id }) => id !== replaced).map(datasetName);
+    const [values, sent, datasets] = [choice.values(), entered(), await listAll("v1/datasets")];
+    const earlier = datasets.find(({ id }) => id === stored()?.id);
+    const taken = datasets.filter((each) => each !== earlier).map(datasetName);
     const name = values.name ?? freeName(values.file.name, taken);
     if (!mayTakeName(name, taken.includes(name) && "another data set")) return null;
     const dataset = await call("v1/datasets", { body: multipart({ ...values, name }) }).catch(
@@ -83,7 +84,7 @@ export async function uploadForm({ onChange, onUpload }, signal) {
         options: sent,
         isTable: dataset.reading.columns?.length > 0,
       });
-    if (replaced) await discard(replaced).catch(() => null);
+    if (earlier?.name === name) await discard(earlier.id).catch(() => null);
     return dataset;
   }
 
@@ -102,7 +103,7 @@ export async function uploadForm({ onChange, onUpload }, signal) {
     {
       outcome,
       waiting: "Uploading and reading",
-      send: async () => (await upload()) && done("Stored, and chosen above. Check how it was read."),
+      send: async () => void (await upload()),
     },
     choice.element,
     naming.element,
@@ -112,7 +113,7 @@ export async function uploadForm({ onChange, onUpload }, signal) {
   );
   element.addEventListener("input", () => {
     update();
-    onChange();
+    onOption();
   });
   update();
   return {

@@ -34,7 +34,7 @@ function verdict(reading, waiting) {
   return [
     h("output", { class: "label", "--letters": label.length }, label),
     reading.interval
-      ? h("p", { class: "confidence" }, "90% likely to lie from ", h("b", {}, reading.interval))
+      ? h("p", { class: "confidence" }, "90% likely to be ", h("b", {}, reading.interval))
       : h("p", { class: "confidence" }, h("b", {}, percent(reading.confidence)), " sure"),
     reading.unfamiliar && h("p", { class: "badge doubt" }, "Unfamiliar"),
     hint(reading.unfamiliar ? "Unlike the training data, so doubt this answer." : reading.note),
@@ -65,7 +65,7 @@ export function answerPanel(model, waiting) {
   const element = h("section", { class: "answer", "aria-label": "The answer" }, words, list);
   function show(reading) {
     element.hidden = !hasLabel(model) && !reading?.isPending && !reading?.refusal;
-    fill(words, verdict(reading, waiting));
+    fill(words, hint(model.label), verdict(reading, waiting));
     fill(list, bars(model.classes, reading));
   }
   return { element, show, showBusy: () => show({ isPending: true }) };

@@ -95,7 +95,7 @@ export function board(sketch, eraser, { update, restart, offered }, signal) {
   const element = h(
     "section",
     { class: "board", "aria-label": "Your writing" },
-    toolbar,
+    offered.length > 1 && toolbar,
     acceptDrops(surface, usePhoto),
     h("p", { id: "pad-keys", class: "hint" }, KEYS),
     shortcuts,

@@ -1,13 +1,13 @@
 // Gives a table's model a file of rows, and offers the answers or the filled table to download.
 
 import { multipart, save } from "../core/api.js";
-import { h, prose } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { count, percent } from "../core/format.js";
 import { answer, work } from "../core/jobs.js";
-import { forPeople } from "../core/problems.js";
+import { recall, remember } from "../core/memory.js";
 import { hasLabel, rowsIn } from "../core/records.js";
 import { bodySchema } from "../core/schema.js";
-import { button, disclosure, panel, segments } from "../parts/controls.js";
+import { button, disclosure, notes, panel, segments } from "../parts/controls.js";
 import { fields } from "../parts/fields.js";
 import { fileChoice } from "../parts/file-choice.js";
 import { slot } from "../parts/slot.js";
@@ -17,12 +17,12 @@ import { chanceOf, predicted } from "./answer.js";
 const ADVICE = "Drop a table that has the model's columns: CSV, Excel, Parquet or JSON.";
 const SHOWN = 10;
 
-function answers(reply) {
+function answers(reply, model) {
   const rows = reply.unfamiliar.slice(0, SHOWN).map((unfamiliar, at) => {
     const { label, confidence, interval } = predicted(reply, at);
     return {
       [reply.id_column ?? "row"]: reply.ids?.[at] ?? at + 1,
-      answer: label,
+      [model.label ?? "answer"]: label,
       ...(interval ? { "90% interval": interval } : { sure: percent(confidence) }),
       unfamiliar: unfamiliar ? "yes" : "",
     };
@@ -56,7 +56,7 @@ export async function rowsFile(model, signal) {
     onChoose: ask,
   });
   const place = slot(signal);
-  let task = hasLabel(model) ? "predict" : "inpaint";
+  let task = hasLabel(model) ? recall(`${path}.task`, "predict") : "inpaint";
 
   async function result(askSignal) {
     const [route, { suffix, preview }] = [`v1/models/${model.id}/${task}`, TASKS[task]];
@@ -70,7 +70,7 @@ export async function rowsFile(model, signal) {
     return h(
       "div",
       { class: "stack" },
-      reply.notes?.map((note) => h("p", { class: "notice" }, prose(forPeople(note)))),
+      notes(reply.notes),
       table,
       h(
         "div",
@@ -88,7 +88,7 @@ export async function rowsFile(model, signal) {
   }
 
   function onTask(chosen) {
-    task = chosen;
+    remember(`${path}.task`, (task = chosen));
     ask();
   }
 

@@ -2,7 +2,7 @@
 
 import { call, listAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { modelName, usualModel } from "../core/records.js";
+import { hasLabel, modelName, usualModel } from "../core/records.js";
 import { heading, picker } from "../parts/controls.js";
 import { slot } from "../parts/slot.js";
 import { drawingBench } from "./drawing.js";
@@ -12,6 +12,10 @@ const DRAWING = {
   title: ["Draw a ", "digit"],
   lead: "Or a whole number, or drop in a photo. Rub part of a digit out, and watch the model imagine the rest.",
   bench: drawingBench,
+};
+const REBUILDING = {
+  ...DRAWING,
+  lead: "This model names nothing. It turns the picture into a code, and rebuilds it.",
 };
 const ROW = {
   title: ["Enter a ", "row"],
@@ -35,7 +39,7 @@ export async function tryView(signal) {
 
   async function open(id, benchSignal) {
     const model = await call(`v1/models/${id}`, { signal: benchSignal });
-    const { title, lead, bench } = model.image_shape ? DRAWING : ROW;
+    const { title, lead, bench } = !model.image_shape ? ROW : hasLabel(model) ? DRAWING : REBUILDING;
     introduce(title, lead);
     chooser.control.value = model.id;
     return bench(model, benchSignal);
