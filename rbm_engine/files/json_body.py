@@ -19,7 +19,7 @@ import numpy as np
 import orjson
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.errors import InvalidInputError, LimitError
+from rbm_engine.errors import EngineError, InvalidInputError, LimitError
 from rbm_engine.files.failures import quoted
 from rbm_engine.files.limits import Limits
 
@@ -42,10 +42,9 @@ def read_json(body: bytes, limits: Limits, *array_keys: str, null_is_nan: bool =
     try:
         document = parse(body)
     except (ValueError, RuntimeError) as error:
-        is_too_deep = isinstance(error, RecursionError) or "DEPTH" in str(error)
-        raise _too_deep(limits) if is_too_deep else _invalid(body) from error
+        raise _invalid(body, limits) from error
     if isinstance(document, dict):  # fastsimdjson fell back on Python's lenient parser
-        raise _invalid(body)
+        raise _invalid(body, limits)
     if not isinstance(document, Object):
         raise InvalidInputError("The body must be a JSON object, in braces; /docs shows its fields.")
     conversion = _Conversion(body, limits, array_keys, null_is_nan)
@@ -65,7 +64,7 @@ def read_cells(body: bytes, limits: Limits) -> Any:
         # orjson keeps the last of a repeated key's values, and has no way to say so.
         json.loads(text, object_pairs_hook=lambda pairs: refuse_repeats([key for key, _ in pairs]))
     except orjson.JSONDecodeError as error:
-        raise _invalid(body) from error
+        raise _invalid(body, limits) from error
     except RecursionError as error:
         raise _too_deep(limits) from error
     return document
@@ -106,7 +105,7 @@ class _Conversion:
             return self._array(value, key, depth)
         if type(value) not in (Array, Object):
             if type(value) in (int, float) and not _is_standard(value):
-                raise _invalid(self._body)
+                raise _invalid(self._body, self._limits)
             return value
         if depth > self._limits.max_json_depth:
             raise _too_deep(self._limits)
@@ -144,7 +143,7 @@ class _Conversion:
             return self._numbers(value, shape).reshape(shape)
         except (TypeError, OverflowError, struct.error):
             _find_fault(value, shape, name, self._null_is_nan)
-            raise _invalid(self._body) from None
+            raise _invalid(self._body, self._limits) from None
 
     def _numbers(self, value: Any, shape: tuple[int, ...]) -> Floats:
         body, packed, gaps = self._body, bytearray(), 0
@@ -161,7 +160,7 @@ class _Conversion:
         if np.count_nonzero(np.abs(numbers) < 2.0**63) + gaps < numbers.size:
             entries = (entry for row in _rows(value, shape) for entry in row if entry is not None)
             if not all(map(_is_standard, entries)):
-                raise _invalid(body)
+                raise _invalid(body, self._limits)
         return numbers
 
 
@@ -222,17 +221,18 @@ def _describe(value: Any) -> str:
     return _DESCRIPTIONS.get(type(value), "a number")
 
 
-def _invalid(body: bytes) -> InvalidInputError:
+def _invalid(body: bytes, limits: Limits) -> EngineError:
     """orjson keeps to the standard, and says where a document does not."""
     fault = "it has a whole number of more than 64 bits"
     try:
         orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            return _too_deep(limits)
         near = error.doc[error.pos :][:20]
         fault = f"{error.msg} at line {error.lineno}, column {error.colno}, near {near!r}"
-        fault += ". JSON has no NaN or Infinity, so write null for a gap" * near.lstrip("-").startswith(
-            ("NaN", "Inf")
-        )
+        if near.lstrip("-").startswith(("NaN", "Inf")):
+            fault += ". JSON has no NaN or Infinity, so write null for a gap"
     return InvalidInputError(f"The body is not valid JSON: {fault}.")
 
 
