@@ -103,11 +103,8 @@ class Continuation:
     def with_distillation_targets(self, examples: Dataset) -> Dataset:
         """For fine-tuning, label DISTILLED the replayed cases, and negatives if the parent rejects any."""
         asked, count, train = self.options.classifier, self.options.rehearsal, examples.train
-        if (
-            not (count and examples.classes and asked and asked.method == "fine_tune")
-            or asked.folds
-            or asked.self_training_epochs
-        ):
+        is_tuned = asked and asked.method in ("fine_tune", "unrolled") and not self.parent.regressor
+        if not (count and asked and is_tuned) or asked.folds or asked.self_training_epochs:
             return examples
         inputs = train.inputs
         if self.parent.rejects and (shape := examples.image_shape):

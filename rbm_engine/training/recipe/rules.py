@@ -192,7 +192,7 @@ def replay_gently(draft: Draft) -> Fields:
     if not (classifier := draft.options.classifier):
         return {"pretrain": {"epochs": 5, "batch_size": 50}}
     gentle: Fields = {"epochs": 10, "batch_size": 256, "label_smoothing": 0}
-    if (classifier.method, classifier.optimiser) == ("fine_tune", "adam"):
+    if classifier.method != "frozen" and classifier.optimiser == "adam":
         gentle |= {"learning_rate": 0.001, "weight_decay": 0}
     return {"pretrain": {"epochs": 0, "batch_size": 50}, "classifier": gentle, "distortion": MILD_DISTORTION}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.units import Elementwise, Gaussian, log_softmax
+from rbm_engine.core.units import Elementwise, Gaussian
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import Layer, Network, propagate
 from rbm_engine.model.outputs import CLASS_OUTPUT, NumberOutput, Output
@@ -18,7 +18,7 @@ from rbm_engine.training.loop.state import Parameters, Record
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 
 DISTILLED = -2
-"""The label of a case whose targets are the probabilities that the network gave it at the start."""
+"""The label of a case whose targets are the outputs that the network gave it at the start."""
 
 
 def with_output_layer(
@@ -54,17 +54,19 @@ class NetworkLearner:
         self._start, self._score = start, RunningScore(start.output)
 
     def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
-        layers = self.classifier.layers
+        layers, output = self.classifier.layers, self._start.output
         *activities, totals = forward(layers, batch.inputs)
-        slope = self._start.output.slope(totals, batch)
+        slope = output.slope(totals, batch)
         if smoothing := self._options.label_smoothing:
             slope += smoothing / slope.shape[1]
             slope[np.arange(len(batch)), batch.labels] -= smoothing
-        if batch.labels.dtype.kind == "i" and (is_old := batch.labels == DISTILLED).any():
-            wanted = np.exp(log_softmax(propagate(self._start.layers, batch.inputs[is_old])))
-            slope[is_old] = wanted - np.exp(log_softmax(totals[is_old]))
+        if not isinstance(output, NumberOutput) and (is_old := batch.labels == DISTILLED).any():
+            # A slope is the targets less the means, so the targets cancel and the old means take their place.
+            old = batch.select(is_old)
+            before = propagate(self._start.layers, old.inputs)
+            slope[is_old] = output.slope(totals[is_old], old) - output.slope(before, old)
             batch = Split(batch.inputs, batch.labels.copy())
-            batch.labels[is_old] = wanted.argmax(axis=1)
+            batch.labels[is_old] = before.argmax(axis=1)
         self._optimiser.begin(rate, self._options.momentum, len(batch))
         backpropagate(self._optimiser, layers, activities, slope)
         self._optimiser.finish()

@@ -78,3 +78,19 @@ def test_weights_are_imported_and_their_reading_is_told(rbm):
     assert "Read a 3 × 3 matrix" in rbm("log-z", "weights.npy").err
     model = rbm("models", "import", "weights.npy", "--read", "orientation=hidden_by_visible", "--json").json()
     assert model["hidden_units"] == [3]
+
+
+def test_a_number_is_answered_with_its_interval(rbm):
+    Path("train.csv").write_text("size,price\n" + "".join(f"{n}.5,{10 * n + n % 7}.25\n" for n in range(100)))
+    brief = ["--set", "hidden_units=16", "--set", "pretrain.epochs=2", "--set", "classifier.epochs=30"]
+    assert (
+        "INTERVAL_COVERAGE"
+        in rbm("train", "train.csv", "--read", "label_column=price", "--name", "prices", *brief).out
+    )
+    Path("test.csv").write_text("size\n50.5\n")
+    (row,) = rows(rbm("predict", "-m", "prices", "test.csv"))
+    expected = [float(row[name]) for name in ("value", "low", "high")]
+    assert 450 < expected[1] < expected[0] < expected[2] < 550
+    np.save("test.npy", [[50.5]])
+    _, *numbers = rbm("predict", "-m", "prices", "test.npy").out.split()
+    assert list(map(float, numbers)) == pytest.approx(expected)

@@ -73,10 +73,12 @@ def test_a_curve_in_a_table_needs_one_number():
     assert images[:, 1] == pytest.approx([0.64, 0.25], abs=0.1)
 
 
-def test_an_autoencoder_is_continued_as_one(model):
-    idle = TrainingOptions(rehearsal=50, classifier={"epochs": 0})
-    continued, cases = train(bars(6), idle, start_from=model), bars().test.inputs
-    assert continued.encode(cases) == pytest.approx(model.encode(cases), abs=1e-5)
+def test_an_autoencoder_that_is_continued_learns_new_cases_and_keeps_the_old(model):
+    old, new = bars().test.inputs, np.eye(4).reshape(1, 4, 4)
+    options = TrainingOptions(rehearsal=1000, augment=False, classifier={"batch_size": 50})
+    continued = train(Dataset.from_arrays(new), options, start_from=model)
+    assert continued.reconstruct(new).error < 0.8 * model.reconstruct(new).error
+    assert continued.reconstruct(old).error.mean() < 1.3 * model.reconstruct(old).error.mean()
 
 
 def test_the_last_of_the_hidden_units_is_the_code():
