@@ -48,10 +48,12 @@ def _as_list(cases: Any) -> Any:
 
 
 def _columns(reply: dict[str, Any]) -> Iterator[tuple[str, Iterable[Any]]]:
-    if "ids" in reply:
+    if "ids" in reply and reply["id_column"] not in reply.get("rows", [()])[0]:
         yield reply["id_column"], reply["ids"]
     if "rows" in reply:
         yield from ((name, [row[name] for row in reply["rows"]]) for name in reply["rows"][0])
+        if "classes" not in reply:  # a sample's or a fill's rows hold their labels
+            reply.pop("labels", None)
     elif "images" in reply:
         yield from _numbered("", reply["images"])
     if "intervals" in reply:
@@ -59,7 +61,7 @@ def _columns(reply: dict[str, Any]) -> Iterator[tuple[str, Iterable[Any]]]:
     yield from (
         (name, reply[field]) for field, name in _COLUMNS.items() if isinstance(reply.get(field), list)
     )
-    if "probabilities" in reply:
+    if "probabilities" in reply and "classes" in reply:
         names = (f"p_{name}" for name in reply["classes"])
         yield from zip(names, zip(*reply["probabilities"], strict=True), strict=True)
     yield from _numbered("feature_", reply.get("features", []))

@@ -91,7 +91,7 @@ def _rows_of(
         for c in spare
         if sheet.unusable.get(c) == IDS or (sheet.names and is_id_heading(sheet.name(c))) or is_id(sheet, c)
     ][:1]
-    if unused := [column for column in spare if column not in ids]:
+    if unused := [column for column in spare if column not in ids and not keep_source]:
         notes.append(f"The model does not use these columns: {sheet.listed(unused)}.")
     new = []
     for at, column in enumerate(table.columns):

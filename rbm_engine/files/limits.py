@@ -21,7 +21,7 @@ class Limits(BaseModel):
     max_archive_files: int = Field(200_000, gt=0, description="Files in a zip, or arrays in one file")
     max_classes: int = Field(1_000, gt=0, description="Classes in a data set")
     max_batch_images: int = Field(200_000, gt=0, description="Images in one request, as numbers")
-    max_generated_images: int = Field(2_000, gt=0, description="Images sampled or inpainted in one request")
+    max_generated_images: int = Field(200_000, gt=0, description="Cases sampled or inpainted in one request")
 
     def check(self, setting: str, found: float, what: str) -> None:
         """Refuse `found` if it is past the limit called `setting`. `what` names the quantity."""

@@ -206,7 +206,7 @@ def map_distinct(
     """The arrays that `compute` gives, a chunk at a time. If there are gaps, equal cases are done once."""
     size, copies = CHUNK_ROWS, slice(None)
     if len(cases) > 1 and np.isnan(cases.min()):
-        size = int(np.clip(CHUNK_WORK // rbm.weights.size, CHUNK_ROWS // 4, 8 * CHUNK_ROWS))
+        size = chunk_size(rbm)
         keys = np.ascontiguousarray(cases).view((np.void, cases[0].nbytes)).ravel()
         _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
         cases = cases[firsts]
@@ -214,6 +214,11 @@ def map_distinct(
         return compute(cases)
     parts = [compute(cases[rows]) for rows in chunks(len(cases), on_progress, size)]
     return tuple(np.concatenate(each)[copies] for each in zip(*parts, strict=True))
+
+
+def chunk_size(rbm: RBM) -> int:
+    """Many cases with gaps share the interpreter's work, but a job can stop only between chunks."""
+    return int(np.clip(CHUNK_WORK // rbm.weights.size, CHUNK_ROWS // 4, 8 * CHUNK_ROWS))
 
 
 def complete(rbm: RBM, visible: Floats, prototypes: Floats, scales: Floats) -> Iterator[Completions]:
@@ -283,12 +288,6 @@ def cost(rbm: RBM, visible: Floats, for_each_completion: float) -> float:
         calls = math.ceil(cases / _batch_size(rbm, count)) * (20 + 2 * discrete.any(axis=0).sum())
         work += cases * count * (2 * one_way + for_each_completion) + calls * CALL_WORK
     return float(work)
-
-
-def memory_bytes(rbm: RBM, cases: int) -> int:
-    """Roughly the most that `complete` holds at once."""
-    count = count_completions(MOST_STARTS)
-    return min(cases, _batch_size(rbm, count)) * count * (48 * rbm.visible_units + 16 * rbm.hidden_units)
 
 
 @lru_cache(maxsize=16)

@@ -11,6 +11,7 @@ from rbm_engine.core.effort import UNIT_WORK
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.data.dataset import Split
 from rbm_engine.model import Model, gaps, refusing_overflow
+from rbm_engine.model.outputs import NumberOutput
 
 PICTURE_CHAINS = 4
 WARM_UP_SWEEPS, PICTURE_SWEEPS = 10, 50
@@ -45,19 +46,26 @@ def fill(
     return Filled(*gaps.map_distinct(partial(_fill_chunk, model), labelled, model.rbms[0], on_progress))
 
 
-def cost(model: Model, count: int) -> int:
-    """Roughly the most multiply-adds that filling or scoring `count` cases with gaps takes."""
-    rbm = model.rbms[0]
-    sweep = 2 * rbm.weights.size + UNIT_WORK * sum(rbm.weights.shape)
-    return count * PICTURE_CHAINS * PICTURE_SWEEPS * sweep
+def fill_labels(model: Model, cases: Floats, on_progress: gaps.Progress = None) -> tuple[Floats, Floats]:
+    """Each case's label, as a number or a position in `classes`, and the probabilities of any classes."""
+    (totals,) = gaps.map_distinct(lambda chunk: (model.totals(chunk),), cases, model.rbms[0], on_progress)
+    if model.regressor and isinstance(output := model.regressor.output, NumberOutput):
+        values = output.values(totals)
+        return model.label_quantiles.nearest_possible(values) if model.label_quantiles else values, totals[:0]
+    return totals.argmax(axis=1), np.exp(totals)
 
 
-def memory_bytes(model: Model, count: int, kept_sweeps: int = 0) -> int:
-    return gaps.memory_bytes(model.rbms[0], count)
-
-
-def count_incomplete(cases: Floats) -> int:
-    return int(np.isnan(cases).any(axis=1).sum())
+def cost(model: Model, cases: Floats) -> int:
+    """Roughly the multiply-adds that `fill` takes, beyond one pass through the model."""
+    if not model.image_shape:
+        return model.cost_of(cases)
+    rbm, incomplete = model.rbms[0], int(np.isnan(cases).any(axis=1).sum())
+    return (
+        incomplete
+        * PICTURE_CHAINS
+        * PICTURE_SWEEPS
+        * (2 * rbm.weights.size + UNIT_WORK * sum(rbm.weights.shape))
+    )
 
 
 def _fill_chunk(model: Model, labelled: Floats) -> tuple[Floats, Floats]:
@@ -101,7 +109,10 @@ def _mean_cells(model: Model, found: gaps.Completions, weights: Floats, unknown:
 
 def _log_evidence(model: Model, cases: Floats, labels: Floats, states: Floats) -> Floats:
     """log p(label | completion), or 0 for a case that has no label."""
-    evidence, known = np.zeros(states.shape[:2], states.dtype), ~np.isnan(labels)
+    evidence, known = (
+        np.zeros(states.shape[:2], states.dtype),
+        ~np.isnan(labels) & (bool(model.regressor) | (labels >= 0)),
+    )
     if (network := model.regressor or model.classifier) and known.any():
         totals = model.network_totals(cases[known], states[known]).reshape(known.sum() * states.shape[1], -1)
         targets = labels[known].repeat(states.shape[1]).astype(float if model.regressor else int)

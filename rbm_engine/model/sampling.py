@@ -87,7 +87,7 @@ def sample(
         raise EngineError(f"count is {count} and steps is {steps}; make both at least 1.")
     if seed is not None and seed < 0:
         raise EngineError(f"The seed is {seed}; give one of 0 or more.")
-    index = None if label is None else _class_index(model, label)
+    index = None if label is None else class_index(model, label)
     generator, randomness = _generator(model, states), Randomness(seed)
     if index is not None and isinstance(model.classifier, BeliefNet):
         generator = replace(generator, top=_clamp_label(generator, index))
@@ -133,7 +133,7 @@ def _generator(model: Model, states: bool) -> _Generator:
     )
 
 
-def _class_index(model: Model, label: int | str) -> int:
+def class_index(model: Model, label: int | str) -> int:
     """Labels match as text, since that is how they arrive in a URL or on a command line."""
     if model.classifier is None:
         raise UnsupportedError("This model has no classifier, so it cannot sample a label; leave it out.")

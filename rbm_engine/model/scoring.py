@@ -21,7 +21,6 @@ from rbm_engine.errors import EngineError
 from rbm_engine.model import Model, gaps
 
 BOUND_DRAWS = 5
-KEPT_SWEEPS = 0
 UNSEEN_SHARE = 1e-3
 """A category that training lacked is taken to be this much rarer than the least likely one that it had."""
 

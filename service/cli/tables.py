@@ -56,6 +56,7 @@ def sample(
     count: int = 1,
     label: str | None = None,
     seed: int | None = None,
+    states: bool = False,
     as_json: AsJson = False,
 ) -> None:
     """Print new rows or images as CSV.
@@ -68,8 +69,10 @@ def sample(
         The class to draw; by default, any.
     seed
         The same seed gives the same samples.
+    states
+        Give pictures as drawn states, not as their grey means.
     """
-    client, asked = connect(), given(count=count, label=label, seed=seed)
+    client, asked = connect(), given(count=count, label=label, seed=seed, states=states)
     print_reply(run_for_result(client, partial(client.start, "sample", None, model, asked)), as_json)
 
 

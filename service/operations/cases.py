@@ -18,6 +18,7 @@ from service.store.jobs import MULTIPLY_ADDS_PER_SECOND
 
 ROW_COST = MULTIPLY_ADDS_PER_SECOND / 50_000
 """Answering a row in a table's own terms, with its id and its cells."""
+CELL_COST = MULTIPLY_ADDS_PER_SECOND / 1_000_000
 BYTES_PER_CELL = 150
 """As a Python object in a list and in a dictionary, and then as JSON."""
 NO_VALUES = np.empty((0, 0))
@@ -51,7 +52,10 @@ class Cases:
     def with_cells(
         self, reply: dict[str, Any], table: Description, keep_unknown: bool = False
     ) -> dict[str, Any]:
-        """Add the rows' ids, and give `images` as the table's cells. A file is answered without `images`."""
+        """Add the rows' ids, and give `images` as the table's cells. A file is answered without `images`.
+
+        If the details hold the source table, the rows have its columns, and any of its text that was no gap.
+        """
         if not isinstance(table, Table):
             return reply
         details = self.details or {}
@@ -62,11 +66,28 @@ class Cases:
         reply["rows"] = rows = table.rows(reply["images"])
         for row, column, text in details.get("new_categories", ()) if keep_unknown else ():
             rows[row][column] = text
+        if details.get("source"):
+            columns = self._sent_columns(table, rows, details)
+            reply["rows"] = [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ]
         if details.get("is_file"):
             del reply["images"]
         elif table.has_text:
-            reply["images"] = [list(row.values()) for row in rows]
+            names = details["source_names"] if details.get("source") else table.names
+            reply["images"] = [[row[name] for name in names] for row in reply["rows"]]
         return reply
+
+    def _sent_columns(
+        self, table: Table, rows: list[dict[str, Any]], details: dict[str, Any]
+    ) -> dict[str, Any]:
+        reserve(BYTES_PER_CELL * len(rows) * len(columns := dict(details["source"])))
+        for name, column, is_gap in zip(
+            details["source_names"], table.columns, np.isnan(self.values).T, strict=True
+        ):
+            cells = zip(rows, columns[name], (is_gap | (not column.is_text)).tolist(), strict=True)
+            columns[name] = [row[column.name] if is_ours else sent for row, sent, is_ours in cells]
+        return columns
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays = {"images": self.values} if len(self.values) else {}

@@ -3,14 +3,13 @@
 from functools import partial
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import Field
 
-from rbm_engine.core.arrays import Floats, chunks, map_chunks
+from rbm_engine.core.arrays import Floats, map_chunks
 from rbm_engine.core.partition import choose_method
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError, UnsupportedError
-from rbm_engine.model import Model, inpainting, scoring
+from rbm_engine.model import Model, gaps, scoring
 from rbm_engine.model.evaluation import (
     Coverage,
     error_against_coverage,
@@ -24,26 +23,28 @@ from service.schema import CaseReply, Reply, Schema
 
 VALUE_COST = 500
 """In multiply-adds: loading one value of a data set, and matching it to the model's columns."""
+GAP_PASSES = 300
+"""A row with a few gaps takes about as long as this many complete ones."""
 
 
 class Likelihood(Schema):
     stack: bool = Field(True, description="Also a stack's bound, which takes about ten times as long")
 
-    def likelihood_cost(self, work: Work, cases: int, incomplete: int) -> float:
-        """With each log Z that is not known yet."""
+    def likelihood_cost(self, work: Work, cases: int, passing: float) -> float:
+        """With each log Z that is not known yet. `passing` is the cost of one pass of the cases."""
         model = work.model
-        cost = ModelLogZ().cost(work) + inpainting.cost(model, incomplete)
+        cost = ModelLogZ().cost(work) + passing
         if self._wants_bound(model):
-            cost += ModelLogZ(layer=len(model.rbms)).cost(work) + scoring.stack_bound_cost(model, cases)
+            cost += (
+                ModelLogZ(layer=len(model.rbms)).cost(work) + scoring.stack_bound_cost(model, cases) + passing
+            )
         return cost
 
     def likelihoods(self, work: Work, inputs: Floats) -> Fields:
         model, log_z = work.model, ModelLogZ().run(work)
         # Likelihoods are worked out in double precision.
         reserve(2 * work.loaded.memory_for(len(inputs), 3 * len(inputs)) + 8 * model.rbms[0].weights.size)
-        reserve(inpainting.memory_bytes(model, inpainting.count_incomplete(inputs), scoring.KEPT_SWEEPS))
-        parts = (inputs[rows] for rows in chunks(len(inputs), partial(work.report, "scoring")))
-        energies, likelihoods = np.hstack([scoring.score(model, part, log_z["log_z"]) for part in parts])
+        energies, likelihoods = scoring.score(model, inputs, log_z["log_z"], partial(work.report, "scoring"))
         fields = {"free_energy": energies, "log_likelihood": likelihoods, "log_z": log_z}
         if not self._wants_bound(model):
             return fields
@@ -87,14 +88,18 @@ class Score(OnCases, Likelihood):
         return 4
 
     def cost(self, work: Work) -> float:
-        incomplete = inpainting.count_incomplete(work.cases.values)
-        return work.cases.cost(work.model) + self.likelihood_cost(work, len(work.cases), incomplete)
+        passing = work.cases.cost(work.model)
+        return passing + self.likelihood_cost(work, len(work.cases), passing)
 
     def run(self, work: Work) -> Fields:
         inputs = self.inputs(work)
         fields = self.likelihoods(work, inputs)
-        parts = (inputs[rows] for rows in chunks(len(inputs), partial(work.report, "checking")))
-        unfamiliar = np.concatenate([work.model.unfamiliar(part) for part in parts])
+        (unfamiliar,) = gaps.map_distinct(
+            lambda cases: (work.model.unfamiliar(cases),),
+            inputs,
+            work.model.rbms[0],
+            partial(work.report, "checking"),
+        )
         return {"model": work.loaded.id, **fields, "unfamiliar": unfamiliar}
 
 
@@ -153,8 +158,10 @@ class Evaluate(Operation, Likelihood):
         count: int = getattr(dataset.counts, str(self.split))
         incomplete = min(count, sum(dataset.gaps.values()))
         loading: float = VALUE_COST * dataset.width * sum(size for _, size in dataset.counts)
-        cost = loading + 2 * (count * model.cost + inpainting.cost(model, incomplete))
-        return cost + (self.likelihood_cost(work, count, incomplete) if self.log_likelihood else 0)
+        passing = (count + GAP_PASSES * incomplete) * model.cost
+        return (
+            loading + 2 * passing + (self.likelihood_cost(work, count, passing) if self.log_likelihood else 0)
+        )
 
     def check(self, work: Work) -> None:
         _adapted(work.store.datasets.outline(self.dataset).sample, work.model)

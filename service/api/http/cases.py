@@ -127,7 +127,9 @@ def _read_for_table(
         return _read_table_file(body, kind, model, table, limits)
     with suppress(EngineError):  # plain numbers need no Python object for each cell
         return read_numbers(body, kind, model, limits)
-    read = partial(_rows_and_options, body.data, body.fields, table, limits)
+    read = partial(
+        _rows_and_options, body.data, body.fields, table, limits, kind.takes is Takes.CASES_WITH_GAPS
+    )
     rows, fields = parse_cells(read, body.data, limits)
     if rows is None and kind.takes is not Takes.CASES_OR_NOTHING:
         raise InvalidInputError("The body needs either 'rows' or 'images'; /docs has an example.")
@@ -146,12 +148,19 @@ def _read_table_file(
     operation, options = read_options(kind, fields), validated(TableOptions, reading)
     if "pixel_range" in fields:
         table = replace(table, pixel_range=None)  # the request's own scale holds
-    read = partial(read_table_rows, table=table, classes=model.classes, options=options, limits=limits)
+    read = partial(
+        read_table_rows,
+        table=table,
+        classes=model.classes,
+        options=options,
+        limits=limits,
+        keep_source=kind.takes is Takes.CASES_WITH_GAPS,
+    )
     return operation, _cases_of(read_as_file(data, read, limits), is_file=True)
 
 
 def _rows_and_options(
-    data: bytes, query: Mapping[str, str], table: Table, limits: Limits
+    data: bytes, query: Mapping[str, str], table: Table, limits: Limits, keep_source: bool
 ) -> tuple[Rows | None, dict[str, Any]]:
     document = (read_cells(data, limits) if data else None) or {}
     if not isinstance(document, dict):
@@ -169,7 +178,7 @@ def _rows_and_options(
         limits.check("max_array_values", len(rows) * table.width, f"The count of cells in {name}")
     if name == "images" or fields.get("pixel_range"):
         table = replace(table, pixel_range=None)
-    return rows_from_json(rows, table, name), fields
+    return rows_from_json(rows, table, name, keep_source), fields
 
 
 def _cases_of(rows: Rows, is_file: bool) -> Cases:
