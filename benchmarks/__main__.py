@@ -15,6 +15,7 @@ ALL = (
     "regression",
     "autoencoder",
     "synthesis",
+    "gaps",
     "likelihood",
     "log_z",
     "generative",

@@ -388,8 +388,10 @@ def sigmoid(x: Floats) -> Floats:
 
 def softplus(x: Floats) -> Floats:
     """log(1 + eˣ) for any finite x, several times faster than `logaddexp`."""
-    result: Floats = np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
-    return result
+    # Past 40 it equals x to the last digit. NumPy vectorises the minimum against a row, but not a scalar.
+    result: Floats = np.minimum(x, np.full(x.shape[-1:], 40, x.dtype))
+    np.log1p(np.exp(result, out=result), out=result)
+    return np.maximum(result, x, out=result)
 
 
 def log_softmax(logits: Floats) -> Floats:
@@ -406,5 +408,5 @@ def log_mean_exp(log_values: Floats, axis: int) -> Floats:
 
 
 def _sum_units(values: Floats, where: Booleans | None = None) -> Floats:
-    total: Floats = values.sum(axis=1, where=True if where is None else where)
+    total: Floats = np.einsum("ij->i", values) if where is None else values.sum(axis=1, where=where)
     return total

@@ -217,7 +217,6 @@ class Model:
 
     def for_network(self, cases: Floats, states: Floats) -> Floats:
         """Completions of the cases (cases × copies × units), as the classifier or regressor sees them."""
-        states = states[..., : self.input_units.size]
         if not (self.standardisation and self.network_scale):
             return states
         return self.network_scale.completed(self.description.encode(cases), states, self.standardisation)
@@ -273,7 +272,11 @@ class Model:
 
     def unfamiliar(self, inputs: Any) -> Booleans:
         """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
-        found: Booleans = self._map(self._answer if self.rejects else self._unfamiliar_alone, inputs)[-1]
+
+        def check(cases: Floats) -> tuple[Booleans]:
+            return (self.is_unfamiliar(cases, self._average(cases, lambda _, states: states[..., :1])[1]),)
+
+        found: Booleans = self._map(check, inputs)[0]
         return found
 
     def encode(self, inputs: Any, layer: int | None = None) -> Floats:
@@ -336,9 +339,8 @@ class Model:
             return compute(cases, limited[:, None])[:, 0], visible
         results, visible = compute(cases, np.nan_to_num(limited)[:, None])[:, 0], visible.copy()
         for found in self.completions(limited):
-            rows, width = found.rows, visible.shape[1]
-            results[rows] = mixture(compute(cases[rows], found.states[..., :width]), found.weights())
-            visible[rows] = np.where(np.isnan(visible[rows]), found.marginals[:, :width], visible[rows])
+            results[found.rows] = mixture(compute(cases[found.rows], found.states), found.weights())
+            found.fill_in(visible)
         return results, visible
 
     def _totals(self, cases: Floats) -> tuple[Floats, Floats]:
@@ -365,17 +367,15 @@ class Model:
             is_rejected = logits.argmax(axis=1) == len(self.classes)
             return log_softmax(logits[:, :-1]), is_rejected | self._is_blank(cases)
         totals, visible = self._totals(cases)
-        return totals, self._unfamiliar(cases, visible)
+        return totals, self.is_unfamiliar(cases, visible)
 
-    def _unfamiliar_alone(self, cases: Floats) -> tuple[Booleans]:
-        return (self._unfamiliar(cases, self._average(cases, lambda _, states: states[..., :1])[1]),)
-
-    def _unfamiliar(self, cases: Floats, visible: Floats) -> Booleans:
-        found = (
-            self.familiarity.unfamiliar(self.limit(visible))
-            if self.familiarity
-            else np.zeros(len(cases), bool)
-        )
+    def is_unfamiliar(self, cases: Floats, visible: Floats) -> Booleans:
+        """`unfamiliar`, given the cases' visible units with their gaps filled."""
+        if self.rejects:
+            return self._answer(cases)[1]
+        found = np.zeros(len(cases), bool)
+        if self.familiarity:
+            found = self.familiarity.unfamiliar(self.limit(visible))
         if isinstance(self.description, Table):
             found |= self.description.has_unknown(cases) | np.isnan(cases).all(axis=1)
             if self.standardisation:

@@ -30,8 +30,8 @@ COMPLETIONS = 16
 NARROW_TABLE = 12
 LARGEST_CURVATURE = 0.85
 """At 1, the hidden units would make a gap's variance infinite."""
-WEIGHT_SPREAD = 0.75
-"""Log-weights that vary by more than this are scaled down, so that no one completion decides an average."""
+CAPPED_SHARE, LARGEST_CUT = 1 / 8, 4.0
+"""The largest weights are made equal, so that luck cannot let one decide. None loses over 4 nats."""
 BATCH_VALUES = 2**19
 CHUNK_WORK = 2**26
 
@@ -49,10 +49,15 @@ class Completions(NamedTuple):
     marginals: Floats
     """cases × units: the means of q, the mixture that the states were taken from."""
 
+    def fill_in(self, visible: Floats) -> None:
+        """Overwrite the gaps of all the cases' `visible` units, in these rows, with their marginals."""
+        visible[self.rows] = np.where(np.isnan(visible[self.rows]), self.marginals, visible[self.rows])
+
     def weights(self, log_evidence: Floats | float = 0) -> Floats:
         """Each completion's share, given the likelihood under it of anything else that is known."""
-        spreads = self.log_weights.std(axis=1, keepdims=True).clip(min=WEIGHT_SPREAD)
-        return np.exp(log_softmax(self.log_weights * WEIGHT_SPREAD / spreads + log_evidence))
+        ranked = np.sort(self.log_weights, axis=1)
+        cap = np.maximum(ranked[:, -round(CAPPED_SHARE * ranked.shape[1])], ranked[:, -1] - LARGEST_CUT)
+        return np.exp(log_softmax(np.minimum(self.log_weights, cap[:, None]) + log_evidence))
 
 
 class Gaps:
@@ -232,7 +237,9 @@ def complete(rbm: RBM, visible: Floats, prototypes: Floats, scales: Floats) -> I
         for part in chunks(len(alike), size=_batch_size(rbm, count)):
             cases = visible[alike[part]]
             chosen = choose_starts(cases, prototypes, scales, starts)
-            yield Completions(alike[part], *Gaps(rbm, cases).complete(chosen, count))
+            states, log_weights, marginals = Gaps(rbm, cases).complete(chosen, count)
+            width = visible.shape[1]  # without any label units
+            yield Completions(alike[part], states[..., :width], log_weights, marginals[:, :width])
 
 
 def weighted_mean(values: Floats, weights: Floats) -> Floats:

@@ -99,7 +99,7 @@ def _mean_cells(model: Model, found: gaps.Completions, weights: Floats, unknown:
     change = gaps.weighted_mean(found.states, weights - 1 / weights.shape[1])
     marginals = found.marginals
     means = (marginals + change).clip(LEAST_SHARE * marginals, 1 - LEAST_SHARE * (1 - marginals))
-    means = means[:, : unknown.shape[1]].astype(np.float64)
+    means = means.astype(np.float64)
     for unit in np.flatnonzero(unknown.any(axis=0) & ~model.input_units.discrete).tolist():
         numbers = found.states[rows := unknown[:, unit], :, unit]
         numbers = model.standardisation.undo_unit(unit, numbers) if model.standardisation else numbers

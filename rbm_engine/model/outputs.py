@@ -72,7 +72,7 @@ class ClassOutput(Output):
 
     def mixture(self, totals: Floats, weights: Floats) -> Floats:
         """The `totals` must be log-probabilities."""
-        return log_mean_exp(totals + np.log(weights * weights.shape[1])[..., None], axis=1)
+        return log_mean_exp(totals + np.log(weights.clip(min=1e-30) * weights.shape[1])[..., None], axis=1)
 
     def draw(self, totals: Floats, randomness: Randomness) -> Floats:
         drawn: Floats = (totals + randomness.generator.gumbel(size=totals.shape)).argmax(axis=1)

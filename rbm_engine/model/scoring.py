@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_engine.core.arrays import Floats, map_chunks
+from rbm_engine.core.arrays import Booleans, Floats, map_chunks
 from rbm_engine.core.effort import pass_work
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy, hidden_input, label_log_probabilities, visible_input
@@ -34,10 +34,17 @@ class Score(NamedTuple):
 
 def score(model: Model, inputs: Any, log_z: float, on_progress: gaps.Progress = None) -> Score:
     """`log_z` is that of `model.rbms[0]`; any error in it shifts every log-likelihood alike."""
+    return assess(model, inputs, log_z, on_progress)[0]
+
+
+def assess(
+    model: Model, inputs: Any, log_z: float, on_progress: gaps.Progress = None
+) -> tuple[Score, Booleans]:
+    """`score` and `Model.unfamiliar`, with the gaps completed only once."""
     _check_log_z(log_z, "first")
-    cases = model.description.cases(inputs)
-    energy, jacobian = gaps.map_distinct(partial(_score_chunk, model), cases, model.rbms[0], on_progress)
-    return Score(energy, jacobian - energy - log_z)
+    cases, compute = model.description.cases(inputs), partial(_score_chunk, model)
+    energy, jacobian, unfamiliar = gaps.map_distinct(compute, cases, model.rbms[0], on_progress)
+    return Score(energy, jacobian - energy - log_z), unfamiliar
 
 
 def stack_bound(model: Model, inputs: Any, top_log_z: float, on_chunk: gaps.Progress = None) -> Floats:
@@ -67,19 +74,20 @@ def _log_jacobian(model: Model, cases: Floats) -> Floats:
     return scaling.log_jacobian(model.description.encode(cases)) if scaling else np.zeros(len(cases))
 
 
-def _as_states(model: Model, cases: Floats) -> Floats:
-    visible = model.to_visible(cases)
+def _as_states(model: Model, visible: Floats) -> Floats:
     is_rounded = model.input_units.discrete & ~np.isnan(visible)
     return np.where(is_rounded, visible > 0.5, visible.astype(np.float64))
 
 
-def _score_chunk(model: Model, cases: Floats) -> tuple[Floats, Floats]:
-    visible = _as_states(model, cases)
-    energy = _free_energy(model.rbms[0], visible)
-    for found in model.completions(visible.astype(model.dtype)):
+def _score_chunk(model: Model, cases: Floats) -> tuple[Floats, Floats, Booleans]:
+    visible = model.to_visible(cases)
+    states = _as_states(model, visible)
+    energy, visible = _free_energy(model.rbms[0], states), visible.copy()
+    for found in model.completions(states.astype(model.dtype)):
         unseen = _log_unseen(model, cases[found.rows], found.marginals)
         energy[found.rows] = -log_mean_exp(found.log_weights, axis=1) - unseen
-    return energy, _log_jacobian(model, cases)
+        found.fill_in(visible)
+    return energy, _log_jacobian(model, cases), model.is_unfamiliar(cases, visible)
 
 
 def _log_unseen(model: Model, cases: Floats, marginals: Floats) -> Floats:
@@ -95,10 +103,10 @@ def _log_unseen(model: Model, cases: Floats, marginals: Floats) -> Floats:
 def _unnormalised_bound(model: Model, randomness: Randomness, cases: Floats) -> Floats:
     """Gaps are summed out of p(v | h). Any q gives a bound, so it sees them at their means."""
     *lower, top = model.rbms
-    visible, total = _as_states(model, cases).astype(model.dtype), np.zeros(len(cases))
+    visible, total = _as_states(model, model.to_visible(cases)).astype(model.dtype), np.zeros(len(cases))
     unknown, means, rest = gaps.Gaps(lower[0], visible), visible.copy(), _log_jacobian(model, cases)
     for found in model.completions(visible):
-        means[found.rows] = found.marginals
+        found.fill_in(means)
         rest[found.rows] += _log_unseen(model, cases[found.rows], found.marginals)
     first_input = hidden_input(lower[0], means)
     for _ in range(BOUND_DRAWS):

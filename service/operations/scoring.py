@@ -9,7 +9,7 @@ from rbm_engine.core.arrays import Floats, map_chunks
 from rbm_engine.core.partition import choose_method
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError, UnsupportedError
-from rbm_engine.model import Model, gaps, scoring
+from rbm_engine.model import Model, scoring
 from rbm_engine.model.evaluation import (
     Coverage,
     error_against_coverage,
@@ -44,8 +44,8 @@ class Likelihood(Schema):
         model, log_z = work.model, ModelLogZ().run(work)
         # Likelihoods are worked out in double precision.
         reserve(2 * work.loaded.memory_for(len(inputs), 3 * len(inputs)) + 8 * model.rbms[0].weights.size)
-        energies, likelihoods = scoring.score(model, inputs, log_z["log_z"], partial(work.report, "scoring"))
-        fields = {"free_energy": energies, "log_likelihood": likelihoods, "log_z": log_z}
+        scores, unfamiliar = scoring.assess(model, inputs, log_z["log_z"], partial(work.report, "scoring"))
+        fields = scores._asdict() | {"unfamiliar": unfamiliar, "log_z": log_z}
         if not self._wants_bound(model):
             return fields
         top_log_z = ModelLogZ(layer=len(model.rbms)).run(work)
@@ -88,19 +88,10 @@ class Score(OnCases, Likelihood):
         return 4
 
     def cost(self, work: Work) -> float:
-        passing = work.cases.cost(work.model)
-        return passing + self.likelihood_cost(work, len(work.cases), passing)
+        return self.likelihood_cost(work, len(work.cases), work.cases.cost(work.model))
 
     def run(self, work: Work) -> Fields:
-        inputs = self.inputs(work)
-        fields = self.likelihoods(work, inputs)
-        (unfamiliar,) = gaps.map_distinct(
-            lambda cases: (work.model.unfamiliar(cases),),
-            inputs,
-            work.model.rbms[0],
-            partial(work.report, "checking"),
-        )
-        return {"model": work.loaded.id, **fields, "unfamiliar": unfamiliar}
+        return {"model": work.loaded.id, **self.likelihoods(work, self.inputs(work))}
 
 
 class Evaluation(Reply):

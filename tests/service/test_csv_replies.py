@@ -17,8 +17,8 @@ from service.errors import ConflictError
     ],
 )
 def test_no_cell_or_heading_can_run_as_a_formula(text, written):
-    table = to_csv({"rows": [{text: text}], "id_column": text, "ids": [text]}).decode()
-    assert list(csv.reader(io.StringIO(table))) == [[written] * 2] * 2
+    table = to_csv({"rows": [{text: text}]}) + to_csv({"id_column": text, "ids": [text]})
+    assert list(csv.reader(io.StringIO(table.decode()))) == [[written]] * 4
 
 
 def test_a_result_with_no_cases_has_no_csv():

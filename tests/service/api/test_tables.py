@@ -88,6 +88,8 @@ def test_every_form_of_the_rows_gets_the_same_answer(api, model, route):
     field = {"predict": "probabilities", "encode": "features", "score": "log_likelihood"}.get(route, "rows")
     first, *others = (answer(api, api.post(f"{model}/{route}", **form))[field] for form in forms)
     assert len(first) == 2
+    if route == "inpaint":  # whose rows have the columns and the spelling that were sent
+        first, *others = ([row["height"] for row in rows] for rows in (first, *others))
     assert others == [first] * len(others)
 
 
@@ -115,14 +117,33 @@ def test_inpaint_fills_gaps_and_leaves_the_rest_as_it_was(api, model):
     ]
     reply = ok(api.post(f"{model}/inpaint", json={"rows": rows}))
     assert reply["ids"] == [5, 6, 7]
-    assert reply["rows"] == [OAK | {"height": pytest.approx(20, abs=5)}, ELM, OAK | {"colour": "mauve"}]
-    assert reply["images"] == [list(row.values()) for row in reply["rows"]]
+    filled = [OAK | {"height": pytest.approx(20, abs=5)}, ELM, OAK | {"colour": "mauve"}]
+    assert reply["rows"] == [row | {"id": number} for number, row in enumerate(filled, 5)]
+    assert reply["images"] == [[row[name] for name in OAK] for row in reply["rows"]]
+    assert [list(each) for each in reply["probabilities"]] == [[], ["colour"], []]
+    shares = reply["probabilities"][1]["colour"]
+    assert (max(shares, key=shares.get), sum(shares.values())) == ("@blue", pytest.approx(1))
+
+
+def test_inpaint_returns_the_whole_table_with_its_labels_filled(api, model):
+    file = "note,wet,TreeId,kind,Colour,height\r\nold,1,007,,RED,1234567.89\r\n,,008,oak,,\r\n"
+    reply = api.post(f"{model}/inpaint", files={"file": file.replace("1234567.89", "20.25")}, headers=CSV)
+    first, second = table(reply)
+    assert list(first.items()) == [
+        *(("note", "old"), ("wet", "1"), ("TreeId", "007")),
+        *(("kind", "oak"), ("Colour", "RED"), ("height", "20.25")),
+    ]
+    assert (second["note"], second["kind"]) == ("", "oak")
+    assert float(second["height"]) == pytest.approx(20, abs=5)  # which only the label could tell
+    reply = ok(api.post(f"{model}/inpaint", files={"file": file}))
+    assert reply["rows"][0]["height"] == 1234567.89
+    assert list(reply["probabilities"][0]["kind"]) == ["=elm", "oak"]
 
 
 def test_a_csv_reply_can_be_sent_again(api, model):
     filled = api.post(f"{model}/inpaint", json={"rows": [ELM | {"colour": None}]}, headers=CSV)
     assert filled.text == "height,colour,wet\r\n41,'@blue,0\r\n"
-    assert ok(api.post(f"{model}/inpaint", content=filled.content))["rows"] == [ELM]
+    assert ok(api.post(f"{model}/inpaint", content=filled.content))["rows"] == [ELM | {"colour": "'@blue"}]
 
 
 def test_samples_and_decoded_features_are_cells(api, model):
@@ -133,7 +154,9 @@ def test_samples_and_decoded_features_are_cells(api, model):
         assert (row["colour"] in ("red", "green", "@blue"), row["wet"] in (0, 1), 0 < row["height"] < 60) == (
             True,
         ) * 3
-    assert list(table(api.post(f"{model}/sample", json={"steps": 5}, headers=CSV))[0]) == list(OAK)
+    assert list(table(api.post(f"{model}/sample", json={"steps": 5}, headers=CSV))[0]) == [*OAK, "kind"]
+    assert samples["labels"] == ["oak" if row["height"] < 30 else "=elm" for row in samples["rows"]]
+    assert samples["labels"] == [row["kind"] for row in samples["rows"]]
     as_array = api.post(f"{model}/sample", json={"steps": 5}, headers={"Accept": "application/x-npy"})
     assert np.load(io.BytesIO(as_array.content))[0, 1] in (0, 1, 2)
 

@@ -1,0 +1,73 @@
+"""20,000 rows with gaps, from CSV to CSV: the service over HTTP, beside pandas and scikit-learn in-process.
+
+Each figure is the least CPU time of three runs, and the service's counts its workers.
+"""
+
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+
+from benchmarks.features import LARGE, post, table
+from benchmarks.harness import Server, print_table, service, train
+
+
+def least_seconds(call: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    times = []
+    for _ in range(3):
+        started = clock()
+        call()
+        times.append(clock() - started)
+    return min(times)
+
+
+def server_clock(server: Server) -> float:
+    return sum(
+        sum(each.cpu_times()[:4]) for each in (server.process, *server.process.children(recursive=True))
+    )
+
+
+def numbers(file: bytes) -> Any:
+    frame = pd.read_csv(BytesIO(file)).drop(columns="label")
+    words = frame.columns[12:]
+    return frame.assign(**{name: frame[name].map({"low": 0, "middle": 1, "high": 2}) for name in words})
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    file = table(LARGE)
+    rows, labels = numbers(file), pd.read_csv(BytesIO(file))["label"]
+    peers = {
+        "predict": (partial(HistGradientBoostingClassifier().fit, rows, labels), "predict_proba"),
+        "inpaint": (partial(IterativeImputer().fit, rows), "transform"),
+    }
+    figures = []
+    with service() as server:
+        dataset = post(server, "/v1/datasets", file, data={"label_column": "label"}).json()["id"]
+        train(server.api, {"dataset": dataset, "name": "table"})
+        for route in ("predict", "inpaint", "score"):
+            ask = partial(post, server, f"/v1/models/table/{route}", file, headers={"Accept": "text/csv"})
+            seconds = [least_seconds(ask, partial(server_clock, server))]
+            if route in peers:
+                fit, method = peers[route]
+                answer = getattr(fit(), method)
+                seconds.append(least_seconds(partial(csv_to_csv, answer, file)))
+                seconds.append(seconds[1] + least_seconds(fit))
+            figures.append([route, *(f"{each:.2f}" for each in seconds), *["", ""] * (route not in peers)])
+    print_table(["CPU seconds", "rbm-service", "Peer, already fitted", "Peer, with its fit"], figures)
+
+
+def csv_to_csv(answer: Callable[[Any], Any], file: bytes) -> str:
+    text: str = pd.DataFrame(answer(numbers(file))).to_csv()
+    return text
+
+
+if __name__ == "__main__":
+    main()
