@@ -227,4 +227,6 @@ def _error_rate(metrics: object) -> str | None:
     match metrics:
         case {"error_rate": float(rate) | int(rate)}:
             return format_metric("error_rate", rate)
+        case {"mean_absolute_error": float(error)}:
+            return f"±{error:.4g}"
     return None

@@ -164,3 +164,20 @@ def test_a_few_rows_of_two_columns_are_enough_to_learn_one_from_the_other():
     ]
     filled = inpaint(train(Dataset.from_arrays(rows)), [["red", None], ["blue", None]])
     assert filled[:, 1] == pytest.approx([12, 4], abs=1.2)
+
+
+def test_a_rare_class_that_is_ranked_well_but_never_named_is_not_called_chance():
+    generator = np.random.default_rng(0)
+    labels = np.arange(2000) % 50 == 0
+    inputs = generator.normal(size=(2000, 2)) + 0.9 * labels[:, None]
+    options = {
+        "hidden_units": 16,
+        "validation_fraction": 0.5,
+        "pretrain": {"epochs": 2},
+        "classifier": {"epochs": 8},
+    }
+    metrics = train(Dataset.from_arrays(inputs, labels), TrainingOptions(**options)).metrics
+    assert metrics["validation"]["error_rate"] == pytest.approx(0.02, abs=0.003)
+    assert metrics["validation"]["balanced_error_rate"] > 0.4
+    assert metrics["validation"]["auc"] > 0.7
+    assert metrics["warnings"] == []
