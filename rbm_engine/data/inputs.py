@@ -80,7 +80,8 @@ class Table:
         return cls(tuple(Column(str(number + 1), kind) for number in range(width)))
 
     def __repr__(self) -> str:
-        return f"Table({', '.join(f'{len(at)} {kind}' for kind, at in self._places.items() if len(at))})"
+        counts = {kind: len(places) for kind, places in self._places.items()} | {"one-hot": len(self.one_hot)}
+        return f"Table({', '.join(f'{count} {kind}' for kind, count in counts.items() if count)})"
 
     @property
     def width(self) -> int:

@@ -11,7 +11,8 @@ from rbm_engine.core.arrays import Floats, Integers
 from rbm_engine.data.dataset import UNLABELLED, Classes, guess_label_kind
 from rbm_engine.datasets.options import Cases, Context
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files.failures import listed, quoted
+from rbm_engine.files.failures import damage_reported, listed, quoted
+from rbm_engine.files.named_arrays import TEXT
 from rbm_engine.tables.cells import (
     ERROR,
     is_gap,
@@ -32,14 +33,16 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
     """One label a case, from a vector or a one-hot matrix. `count` is the number of cases, if known."""
     if array.dtype.kind not in "biufUST" or not array.size:
         raise InvalidInputError("The labels are not a list of numbers or text. Save them as a plain array.")
-    if array.dtype.kind == "S":
-        try:
-            array = np.char.decode(array, "utf-8")
-        except UnicodeDecodeError as error:
-            raise InvalidInputError("The labels are not UTF-8 text. Save them as UTF-8.") from error
-    if array.dtype.kind == "U" and array.ravel().view(array.dtype.str[0] + "u4").max() > 0x10FFFF:
-        raise InvalidInputError("The labels are not valid text. Save them again.")
-    if array.size == max(array.shape, default=1) and (count != 1 or array.size == 1):
+    with damage_reported("labels"):  # NumPy does not check that its text is valid
+        if array.dtype.kind in "SU":
+            encoding = (
+                "utf-8"
+                if array.dtype.kind == "S"
+                else f"utf-32-{'be' if array.dtype.str[0] == '>' else 'le'}"
+            )
+            array.tobytes().decode(encoding)
+            array = array.astype(TEXT)
+    if array.ndim == 1 or (array.size == max(array.shape, default=1) and (count != 1 or array.size == 1)):
         return array.ravel()
     if array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (min(array.min(), 0), 1)).all():
         by_length = sorted((array, array.T), key=lambda rows: (len(rows) != count, -len(rows)))
@@ -47,8 +50,6 @@ def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
             ones = (rows == 1).sum(axis=1)
             if ones.max() == 1:
                 return np.where(ones == 1, rows.argmax(axis=1), np.nan)
-    if array.ndim == 1:
-        return array
     raise InvalidInputError(
         f"The labels have shape {array.shape} but are not one-hot. "
         "Give each case one label, or a row with a single 1."
@@ -66,8 +67,6 @@ def encode(splits: list[Cases], pictures: bool, context: Context) -> tuple[Class
     usual = usual_spellings(counts)
     meaning = _interpret(set(usual.values()), pictures, context)
     meaning = {text: meaning[spelling] for text, spelling in usual.items() if spelling in meaning}
-    if merged := [text for text in meaning if isinstance(meaning[text], str) and meaning[text] != text]:
-        context.note(f"These labels were taken for other spellings of a class: {listed(merged)}.")
     classes: Any = tuple(sorted(set(meaning.values())))
     context.limits.check("max_classes", len(classes), "The number of different labels")
     position = {name: index for index, name in enumerate(classes)}
@@ -105,11 +104,10 @@ def _distinct(cases: Cases, context: Context) -> tuple[list[str], Integers]:
     values, inverse = np.unique(labels, return_inverse=True)
     missing = {*entries(context.options.missing_values)} - {"none"}
     texts = ["" if text in missing else text for text in (tidy(spell(value)) for value in values)]
-    for text in texts:
-        if len(text) > _LONGEST_LABEL or any("\ud800" <= character <= "\udfff" for character in text):
-            raise InvalidInputError(
-                f"The label {quoted(text)} is not text of at most {_LONGEST_LABEL} characters. Shorten it."
-            )
+    if len(longest := max(texts, key=len)) > _LONGEST_LABEL:
+        raise InvalidInputError(
+            f"The label {quoted(longest)} has over {_LONGEST_LABEL} characters. Shorten it."
+        )
     return texts, inverse
 
 
@@ -127,17 +125,11 @@ def _interpret(texts: set[str], pictures: bool, context: Context) -> Mapping[str
         texts = {text for text in texts if not is_gap(text)}
     numbers = {text: number for text in texts if (number := _whole_number(text)) is not None}
     if len(numbers) < len(texts):
-        if numbers and not all(_is_numeric(text) for text in texts):
-            context.note(f"The classes are text, because of the label {quoted(min(texts - set(numbers)))}.")
         return {text: text for text in texts}
     if not marker and _minus_one_is_unlabelled(set(numbers.values())):
         context.note("The label -1 marks a case as unlabelled. Set unlabelled to none if it is a class.")
         numbers = {text: number for text, number in numbers.items() if number != -1}
     return _resolve_ten(numbers, pictures, context)
-
-
-def _is_numeric(text: str) -> bool:
-    return text.lstrip("-").replace(".", "", 1).isdecimal()
 
 
 def _whole_number(text: str) -> int | None:

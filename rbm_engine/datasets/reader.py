@@ -45,7 +45,8 @@ def read_dataset(
         context.note(f"The file has no training split, so its {first} split is used for training.")
         splits = {"train": splits.pop(first), **splits}
     shape, pixel_range = _find_pictures(list(splits.values()), opened.format, context)
-    _note_pixel_order(splits["train"], opened.format, shape, context)
+    if opened.format == "mat" and shape and not (splits["train"].image_shape or options.pixel_order):
+        context.note("If the pictures lie on their side, as after image(:), set pixel_order to column_major.")
     context.training = train = replace(splits["train"], image_shape=shape)
     ranges: dict[str, PixelRange | None] = dict.fromkeys(splits, pixel_range)
     if files.test:
@@ -53,7 +54,6 @@ def read_dataset(
             context.note("The test file replaces the test split of the main file.")
         splits["test"], test_format = _read_test(files.test, files.test_labels, context)
         ranges["test"] = (0, 1) if test_format == "pictures" else pixel_range  # pictures come scaled
-        _note_pixel_order(splits["test"], test_format, shape, context)
     if pixel_range:
         check_same_scale(
             {n: cases.inputs for n, cases in splits.items() if ranges[n] == pixel_range}, pixel_range
@@ -198,16 +198,6 @@ def _describe(
             "max_classes", len(column.values), f"The number of categories in {column.name!r}"
         )
     return Table(schema.columns, decimal=sheet.decimal, one_hot=schema.one_hot, label=label)
-
-
-def _note_pixel_order(
-    cases: Cases, file_format: Format, shape: tuple[int, int] | None, context: Context
-) -> None:
-    if file_format == "mat" and shape and not (cases.image_shape or context.options.pixel_order):
-        context.note(
-            "Pixels were read along each picture's rows. If the preview shows them on their side, "
-            "as after MATLAB's image(:), set pixel_order to column_major."
-        )
 
 
 def _finish_inputs(

@@ -46,8 +46,11 @@ def open_zip(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
     members = archive.infolist()
     limits.check("max_archive_files", len(members), "The number of files in the zip")
     check_unpacked(sum(member.file_size for member in members), size, limits)
-    for member in members:
-        _check_member(member)
+    # zipfile puts no bound on what one read of a bzip2 or LZMA member unpacks.
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise InvalidInputError("The zip uses an unusual compression method. Make it again with deflate.")
+    if any(member.filename.endswith("/data.pkl") for member in members):  # torch.save
+        raise pickled()
     return archive
 
 
@@ -61,15 +64,3 @@ def visible_members(archive: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.Z
         if not hidden and name.lower() not in ("", "thumbs.db", "desktop.ini"):
             members[path] = member
     return members
-
-
-def _check_member(member: zipfile.ZipInfo) -> None:
-    if member.flag_bits & 1:
-        raise InvalidInputError("The zip is encrypted. Make it again without a password.")
-    # zipfile puts no bound on what one read of a bzip2 or LZMA member unpacks.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise InvalidInputError("The zip uses an unusual compression method. Make it again with deflate.")
-    if member.filename.endswith("/data.pkl"):  # torch.save
-        raise pickled()
-    if member.filename in ("xl/workbook.bin", "META-INF/manifest.xml"):
-        raise InvalidInputError("This kind of workbook is not read. Save it as xlsx or CSV.")

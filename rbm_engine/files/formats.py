@@ -63,13 +63,9 @@ _TEXT_SIGNATURES: dict[bytes, Format] = {
 }
 # Text that is no JSON request, and has a delimiter before its last line.
 _TABLE_START = (
-    rb'\s*\{\s*"rows"|\s*\[\s*\{|(?!\s*[{\[])(?=[^\x00-\x08\x0e-\x1f]*\Z)[^,;\t|]*[,;\t|][^\r\n]*[\r\n]+\S'
+    rb'\s*\{\s*"rows"|\s*\[\s*\{|(?!\s*[<{\[])(?=[^\x00-\x08\x0e-\x1f]*\Z)[^,;\t|]*[,;\t|][^\r\n]*[\r\n]+\S'
 )
-_FOREIGN = {
-    rb"ARROW1|%PDF-|SQLite format 3": "Arrow, PDF or SQLite. Save the table as Parquet or CSV",
-    rb"\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar": "another kind of archive. Unpack it",
-    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML. Download the data itself",
-}
+_FOREIGN = rb"(?is)\s*<(!doctype|html|\?xml)|%PDF-|%!PS|.{257}ustar"  # which could pass for text
 
 
 @dataclass(frozen=True)
@@ -131,8 +127,7 @@ def looks_like_table(data: bytes) -> bool:
     if kind := recognise(data):
         return kind in ("parquet", "xls") or (kind == "zip" and b"xl/workbook.xml" in data)
     head = data[:4096].replace(b"\0", b"") if data.startswith(codecs.BOM_UTF16_LE) else data[:4096]
-    is_foreign = any(re.match(start, head, re.DOTALL) for start in (*_FOREIGN, rb"\s*<|%!PS"))
-    return not is_foreign and re.match(_TABLE_START, head.removeprefix(codecs.BOM_UTF8)) is not None
+    return not re.match(_FOREIGN, head) and bool(re.match(_TABLE_START, head.removeprefix(codecs.BOM_UTF8)))
 
 
 def read_arrays(opened: Opened, limits: Limits) -> Arrays:
@@ -167,9 +162,8 @@ def _recognise(file: IO[bytes]) -> Kind:
         return kind
     if re.match(rb"\x80[\x02-\x05]|cnumpy|\(+[dl]p\d+\n", head):
         raise pickled()
-    for signature, advice in _FOREIGN.items():
-        if re.match(signature, head, re.DOTALL):
-            raise InvalidInputError(f"The file is {advice}.")
+    if re.match(_FOREIGN, head):
+        raise InvalidInputError("The file is a web page, a document or a tar archive. Send the data itself.")
     return "table"
 
 

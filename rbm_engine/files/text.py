@@ -36,16 +36,19 @@ def numbered_lines(file: IO[bytes]) -> Generator[Line, None, None]:
     """From the start of a UTF-8 file on disk, without line endings."""
     with open(file.fileno(), encoding="utf-8-sig", closefd=False) as text:
         text.seek(0)
+        done = 0
         try:
-            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
-                if "\0" in line:
+            while block := text.read(MEBIBYTE // 4) + text.readline(_LONGEST_LINE):
+                lines = block.removesuffix("\n").split("\n")
+                if "\0" in block:
                     raise _not_text()
-                if len(line) == _LONGEST_LINE:
+                if len(lines[-1]) >= _LONGEST_LINE:
                     raise LimitError(
-                        f"Line {number} is over the limit of {_LONGEST_LINE:,} characters. "
+                        f"Line {done + len(lines)} is over the limit of {_LONGEST_LINE:,} characters. "
                         "Put one case on each line, or send an .npy file."
                     )
-                yield number, line.rstrip("\n")
+                yield from enumerate(lines, done + 1)
+                done += len(lines)
         except UnicodeDecodeError as error:
             raise _not_text() from error
 

@@ -1,36 +1,31 @@
 """Whether numbers that come as text have decimal points or commas. 2.500 and 1,250 could have either."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from itertools import islice
 
 from rbm_engine.tables.cells import Decimal, split_unit, to_number
 
-if TYPE_CHECKING:
-    import polars as pl
+TWO_READINGS = re.compile(r"^[^\w\n]*[1-9]\d{0,2}([.,])\d{3}[^\d\n]*$", re.MULTILINE)
 
-TWO_READINGS = r"^\W*[1-9]\d{0,2}[.,]\d{3}\D*$"
+_MARKED = re.compile(r"^[^a-zA-Z\n]*[.,]\d.*", re.MULTILINE)
+_VOTERS_IN_A_COLUMN = 20
+_ENOUGH_VOTES = 500
 
-_VOTERS = 500
 
-
-def shown_mark(cells: Iterable[str]) -> Decimal | None:
-    """The mark that most of the cells need in order to be numbers."""
+def shown_mark(columns: Iterable[str]) -> Decimal | None:
+    """The mark that most numbers need in order to be numbers. Each column is its cells, a line each."""
     votes: Counter[Decimal] = Counter()
-    for amount, _ in map(split_unit, cells):
-        by_point, by_comma = (to_number(amount, mark) is not None for mark in ("point", "comma"))
-        if by_point != by_comma:
-            votes["point" if by_point else "comma"] += 1
+    for column in (column for column in columns if "." in column or "," in column):
+        telling = (found[0] for found in _MARKED.finditer(column) if not TWO_READINGS.match(found[0]))
+        for amount, _ in map(split_unit, islice(telling, _VOTERS_IN_A_COLUMN)):
+            by_point, by_comma = (to_number(amount, mark) is not None for mark in ("point", "comma"))
+            if by_point != by_comma:
+                votes["point" if by_point else "comma"] += 1
+        if votes.total() >= _ENOUGH_VOTES:
+            break
     return max(votes, key=lambda mark: (votes[mark], mark), default=None)
-
-
-def mark_shown_in(cells: "pl.Series") -> Decimal | None:
-    """As `shown_mark`, from a sample of the cells that could show it, wherever they are."""
-    marked = cells.filter(cells.str.contains(r"^[^\pL]*[.,]\d"))
-    if marked.is_empty():
-        return None
-    telling = marked.filter(~marked.str.contains(TWO_READINGS))
-    return shown_mark(telling.gather_every(len(telling) // _VOTERS + 1))
 
 
 def settles(mark: str, shown: Decimal | None, trained: Decimal | None, usual: Decimal | None) -> bool:

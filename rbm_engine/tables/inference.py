@@ -31,6 +31,7 @@ FEW_VALUES = 20
 
 _MOST_CATEGORIES = 200
 _BINARY_CODINGS = ((0, 1), (-1, 1), (1, 2))
+_CODE = re.compile(r"^'?0[0-9]+'?$", re.MULTILINE)
 _NINES = re.compile(r"-9|-?99+(\.9+)?")
 _ID_HEADING = re.compile(
     r"(?i:|#|id|index|unnamed: 0|row|row_?names?|key|no\.?|nr\.?|record|file_?name|uuid|id[\s_].*"
@@ -121,7 +122,7 @@ def number_unit(sheet: Sheet, place: int, missing_words: Collection[str] = ()) -
     if not len(numbers):
         return "" if all(map(is_gap, others)) else None
     are_whole = not has_fractions(numbers)
-    if are_whole and not unit and sheet.has_match(place, r"^'?0[0-9]+'?$"):
+    if are_whole and not unit and _CODE.search(sheet.joined(place)):
         return None
     if len(words) > FEW_VALUES / 2:  # codes such as 113803 and PC 17599 mix digits and words
         return unit if count < len(numbers) / 10 else None

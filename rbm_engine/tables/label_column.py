@@ -45,7 +45,7 @@ def likely_label(sheet: Sheet, columns: Sequence[int]) -> list[int]:
 
 
 def looks_like_classes(sheet: Sheet, column: int) -> bool:
-    """Whether it has a few words or whole numbers, which recur."""
+    """Whether it has a few words or whole numbers, which recur. Years do not count."""
     if number_unit(sheet, column) is None:
         words = {meaning(word) for word in sheet.text(column).levels[: 10 * _MOST_WORDS] if not is_gap(word)}
         return 1 < len(words) <= min(max(5, len(sheet) / 2), _MOST_WORDS) and not any(
@@ -54,7 +54,7 @@ def looks_like_classes(sheet: Sheet, column: int) -> bool:
     numbers = sheet.numbers(column).values
     values = np.unique(numbers[np.isfinite(numbers)])
     recur = len(values) <= len(sheet) / 2 or np.isin(values, (-1, 0, 1)).all()
-    return bool(1 < len(values) <= FEW_VALUES and recur and not (values % 1).any())
+    return bool(1 < len(values) <= FEW_VALUES and recur and not (values % 1).any() and values.max() < 1000)
 
 
 def _stands_apart(sheet: Sheet, columns: Sequence[int]) -> bool:

@@ -16,7 +16,6 @@ from rbm_engine.tables.sheet import Sheet
 from rbm_engine.tables.sources.frames import NESTED
 
 LARGEST_MEASUREMENT = 1e15  # its square still fits a float32
-ARE_NEW = "are new, and count as gaps"
 
 
 def apply_schema(
@@ -65,7 +64,7 @@ def _read_numbers(sheet: Sheet, place: int, column: Column, target: Floats) -> l
 def describe_new(sheet: Sheet, places: Sequence[int], is_new: Booleans) -> list[str]:
     """Notes on the cells that training lacked. `is_new` has a column for each of the `places`."""
     return [
-        f"In {sheet.describe(places[at])}, these {ARE_NEW}: "
+        f"In {sheet.describe(places[at])}, these are new, and count as gaps: "
         f"{listed(sheet.text(places[at]).counts(is_new[:, at]))}. "
         f"The first is on {sheet.row_name(int(is_new[:, at].argmax())).lower()}."
         for at in np.flatnonzero(is_new.any(axis=0)).tolist()

@@ -26,11 +26,13 @@ from rbm_engine.tables.cells import (
     tidy,
     to_number,
 )
-from rbm_engine.tables.decimal_marks import TWO_READINGS, mark_shown_in, settles
+from rbm_engine.tables.decimal_marks import TWO_READINGS, settles, shown_mark
 from rbm_engine.tables.options import entries
 
 if TYPE_CHECKING:
     import polars as pl
+
+_FEW_ROWS = 30  # which Python reads in the time that Polars takes to start on a column
 
 
 class LinesLeftOut(BaseModel):
@@ -98,6 +100,7 @@ class Sheet:
         self.holds_text = [not self.is_matrix and not cells.dtype.is_numeric() for cells in self._columns]
         self._texts: dict[int, Text] = {}
         self._numbers: dict[tuple[int, str], Numbers] = {}
+        self._distincts: dict[int, tuple[list[Any], Integers]] = {}
         self._has_two_readings = False
 
     def __len__(self) -> int:
@@ -165,10 +168,8 @@ class Sheet:
         """The tidied cells. One that is a number has a decimal point, however the source wrote it."""
         if column not in self._texts:
             if self.holds_text[column]:
-                cells = self.written(column)
-                places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-                codes: Integers = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
-                levels = [self.null if cell is None else self._tidied(cell) for cell in places]
+                cells, codes = self._distinct(column)
+                levels = [self.null if cell is None else self._tidied(cell) for cell in cells]
             else:
                 numbers, codes = np.unique(self.numbers(column).values, return_inverse=True)
                 levels = [spell(number) or self.null for number in numbers]
@@ -194,8 +195,14 @@ class Sheet:
                 values[:, at : at + 16] = np.array(block).T
         return values
 
-    def has_match(self, column: int, pattern: str) -> bool:
-        return bool(self._strings(column).str.contains(pattern).any())
+    def joined(self, column: int) -> str:
+        """The different cells of text, a line each, so that one regular expression can search them all."""
+        return _as_lines(self._distinct(column)[0]) if self.holds_text[column] else ""
+
+    def _distinct(self, column: int) -> tuple[list[Any], Integers]:
+        if column not in self._distincts:
+            self._distincts[column] = _factorised(self.written(column))
+        return self._distincts[column]
 
     def refuse(self, column: int, rows: Booleans, remedy: str) -> InvalidInputError:
         """The error for the first of these cells."""
@@ -213,20 +220,10 @@ class Sheet:
 
     @cached_property
     def _shown_decimal(self) -> Decimal | None:
-        if not (texts := [self._strings(c) for c in range(self.width) if self.holds_text[c]]):
-            return None
-        import polars as pl
-
-        return mark_shown_in(pl.concat(each.head(200) for each in texts)) or mark_shown_in(pl.concat(texts))
-
-    def _strings(self, column: int) -> "pl.Series":
-        """The cells that are text, with null for the rest."""
-        import polars as pl
-
-        cells: pl.Series = self._columns[column]
-        if cells.dtype == pl.String:
-            return cells
-        return pl.Series([cell if type(cell) is str else None for cell in cells.to_list()], dtype=pl.String)
+        columns = [column for column in range(self.width) if self.holds_text[column]]
+        return shown_mark(_as_lines(self.written(c, 200)) for c in columns) or shown_mark(
+            map(self.joined, columns)
+        )
 
     def _tidied(self, cell: str | float) -> str:
         text = tidy(spell(cell))
@@ -234,42 +231,56 @@ class Sheet:
 
     def _parse(self, column: int, unit: str) -> Numbers:
         """Polars reads the plain numbers. Each of the other cells is read once, however often it occurs."""
+        cells, others = self._columns[column], Counter[str]()
+        if self.is_matrix:
+            return Numbers(cells + 0 if cells.dtype == bool else cells, others)
         if not self.holds_text[column]:
-            cells = self._columns[column]
-            return Numbers(
-                cells.to_numpy() if not self.is_matrix else cells + 0 if cells.dtype == bool else cells,
-                Counter(),
+            return Numbers(cells.to_numpy(), others)
+        self._check_readings(column)
+        decimal, values = self.decimal, np.full(len(self), np.nan)
+        if len(self) > _FEW_ROWS and not cells.dtype.is_object():
+            plain = cells.str.strip_suffix(unit).str.strip_chars() if unit else cells
+            plain = (
+                plain.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+                if decimal == "comma"
+                else plain
             )
-        strings = self._strings(column)
-        self._check_readings(column, strings)
-        decimal = self.decimal
-        strings = strings.str.strip_suffix(unit).str.strip_chars() if unit else strings
-        plain = strings.str.replace_many([",", "."], [".", ","]) if decimal == "comma" else strings
-        values = plain.cast(float, strict=False).to_numpy(writable=True)
-        others: Counter[str] = Counter()
-        if (is_left := np.isnan(values)).any():
-            cells, read = self._columns[column].filter(is_left).to_list(), {}
-            for cell, count in Counter(cells).items():
-                number = to_number(cell.removesuffix(unit), decimal) if type(cell) is str else cell
-                read[cell] = math.nan if number is None else number
-                if number is None and (text := tidy(spell(cell))).lower() not in GAPS:
-                    others[text] += count
-            values[is_left] = [read[cell] for cell in cells]
+            values = plain.cast(float, strict=False).to_numpy(writable=True)
+        if not (is_left := np.isnan(values)).any():
+            return Numbers(values, others)
+        rest, codes = (
+            self._distinct(column) if is_left.all() else _factorised(cells.filter(is_left).to_list())
+        )
+        read = [to_number(cell.removesuffix(unit), decimal) if type(cell) is str else cell for cell in rest]
+        values[is_left] = np.array(read, np.float64)[codes]
+        for cell, number, count in zip(rest, read, np.bincount(codes).tolist(), strict=True):
+            if number is None and (text := tidy(spell(cell))).lower() not in GAPS:
+                others[text] += count
         return Numbers(values, others)
 
-    def _check_readings(self, column: int, strings: "pl.Series") -> None:
+    def _check_readings(self, column: int) -> None:
         """Refuse text such as 2.500 if nothing shows what its mark is."""
         evidence = (self._shown_decimal, self.trained_decimal, self.usual_decimal)
         if self.stated_decimal or (self._shown_decimal and settles(".", *evidence)):
             return
-        doubtful = strings.str.contains(TWO_READINGS).fill_null(False)
-        if not doubtful.any() or mark_shown_in(strings):
-            return
-        self._has_two_readings = True
-        for mark in ".,":
-            if not settles(mark, *evidence) and (rows := doubtful & strings.str.contains(f"[{mark}]")).any():
-                raise self.refuse(
-                    column,
-                    rows.to_numpy(),
-                    "whose mark could be a decimal mark or separate thousands. Set decimal to point or comma",
+        text = self.joined(column)
+        for found in (
+            TWO_READINGS.finditer(text) if ("." in text or "," in text) and not shown_mark([text]) else ()
+        ):
+            self._has_two_readings = True
+            if not settles(found[1], *evidence):
+                rows = np.array([cell == found[0] for cell in self.written(column)])
+                doubt = (
+                    "whose mark could be a decimal mark or separate thousands. Set decimal to point or comma"
                 )
+                raise self.refuse(column, rows, doubt)
+
+
+def _factorised(cells: list[Any]) -> tuple[list[Any], Integers]:
+    """The different cells, and which of them each one is."""
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    return list(places), np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+
+
+def _as_lines(cells: list[Any]) -> str:
+    return "\n".join([cell for cell in cells if type(cell) is str])

@@ -37,20 +37,14 @@ def read_delimited(file: IO[bytes], options: TableOptions, limits: Limits, expec
         delimiter = options.delimiter or _find_delimiter([text for _, text in head])
         layout = Layout(_separated(chain(head, lines), _DELIMITERS[delimiter]), options.header, expected)
         data, numbers = _gather(layout, limits)
-    decimal = options.decimal
-    if not expected.is_exact:
-        decimal = decimal or shown_mark(cell for row in layout.sample[:20] for cell in row[:300])
-    frame = _parse(data, layout.width, [] if expected.is_exact else layout.sample, decimal)
-    # Weka's CSV puts single quotes around categories that look like numbers.
-    quoted = frozenset(
-        c for row in layout.sample[:1] for c, cell in enumerate(row) if re.fullmatch("'.+'", cell)
-    )
+    sample = [] if expected.is_exact else ["\n".join(cells) for cells in zip(*layout.sample, strict=True)]
+    decimal = options.decimal or shown_mark(sample)
+    frame = _parse(data, layout.width, sample, decimal)
     header = "a header" if layout.names else "no header"
     return Sheet(
         frame,
         layout.names,
         np.array(numbers),
-        categorical=quoted if len(quoted) < layout.width else frozenset(),
         stated_decimal=decimal,
         usual_decimal=_USUAL_MARKS.get(delimiter) if layout.width > 1 else None,
         lines_left_out=list(layout.left_out.values()),
@@ -121,7 +115,7 @@ def _gather(layout: Layout, limits: Limits) -> tuple[bytes, list[int]]:
     return data.getvalue(), numbers
 
 
-def _parse(data: bytes, width: int, sample: list[list[str]], decimal: Decimal | None) -> "pl.DataFrame":
+def _parse(data: bytes, width: int, sample: list[str], decimal: Decimal | None) -> "pl.DataFrame":
     """Text, except for the columns that hold a short, plain number in every row.
 
     Their spelling tells nothing, and as numbers they take a third of the time and a quarter of the memory.
@@ -131,8 +125,7 @@ def _parse(data: bytes, width: int, sample: list[list[str]], decimal: Decimal | 
     read = partial(pl.read_csv, separator=SEPARATOR, eol_char="\0", quote_char=None, infer_schema=False)
     fraction = {"point": r"(?:\.[0-9]+)?", "comma": "(?:,[0-9]+)?", None: ""}[decimal]
     plain = re.compile(rf"(?:{_SHORT_WHOLE}{fraction}(?:[eE][-+]\d\d)?\n)*+")
-    columns = enumerate(zip(*sample, strict=True))
-    tried = [str(place) for place, cells in columns if plain.fullmatch("\n".join([*cells, ""]))]
+    tried = [str(place) for place, cells in enumerate(sample) if plain.fullmatch(cells + "\n")]
     found: dict[str, pl.Series] = {}
     if tried:
         numbers = read(
