@@ -54,7 +54,7 @@ _BODIES = {
 async def log_z_of_weights(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""
     body = await receive_body(request, store_of(request).settings)
-    return await answer_or_accept(request, partial(_begin, request, body), None)
+    return await answer_or_accept(request, partial(_begin, request, body), ())
 
 
 def _begin(request: Request, body: Body) -> Response | Job:
@@ -68,7 +68,7 @@ def _begin(request: Request, body: Body) -> Response | Job:
     if is_long(cost := options.cost_for(rbm, limits)):
         return submit(request, spec, cost)
     with work_slot():
-        return write_reply(request, log_z_of_matrix(spec, limits, stop_if_caller_left), None)
+        return write_reply(request, log_z_of_matrix(spec, limits, stop_if_caller_left), ())
 
 
 def _read_file(body: Body, limits: Limits) -> tuple[RBM, WeightReading, LogZOptions]:
