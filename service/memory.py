@@ -48,7 +48,7 @@ class Budget:
         self._large_capacity = capacity - capacity // 8
         self._largest_ordinary = capacity // 64
         self._waiting: dict[Claim, int] = {}
-        self._changed = threading.Condition()
+        self.changed = threading.Condition()
 
     @contextmanager
     def claim(self, has_left: Callable[[], bool] = lambda: False) -> Iterator["Claim"]:
@@ -61,7 +61,9 @@ class Budget:
             claim.end()
 
     def try_to_grow(self, claim: "Claim", size: int) -> bool:
-        with self._changed:
+        with self.changed:
+            if claim.has_left is None:
+                raise CallerLeftError
             if fits := self.held + size <= self._room_for(claim.held + size):
                 self.move(claim, size)
             return fits
@@ -77,24 +79,24 @@ class Budget:
     def grow(self, claim: "Claim", size: int) -> None:
         self.check(claim.held + size)
         deadline = time.monotonic() + PATIENCE_SECONDS
-        with self._changed:
+        with self.changed:
             self._waiting[claim] = size
             try:
                 while not self.try_to_grow(claim, size):
                     claim.check_wanted()
                     if time.monotonic() > deadline or self._must_give_way(claim):
                         raise memory_in_use()
-                    self._changed.wait(POLL_SECONDS)
+                    self.changed.wait(POLL_SECONDS)
             finally:
                 del self._waiting[claim]
 
     def move(self, claim: "Claim", size: int) -> None:
         """Add to the claim, or take from it, whether or not there is room."""
-        with self._changed:
+        with self.changed:
             claim.held += size
             self.held += size
             if size < 0:
-                self._changed.notify_all()
+                self.changed.notify_all()
 
     def _room_for(self, total: int) -> int:
         return self._capacity if total <= self._largest_ordinary else self._large_capacity
@@ -124,13 +126,15 @@ class Claim:
 
     def resize(self, size: int) -> None:
         """For memory that has already been allocated or freed."""
-        if size != self.held and self.has_left:
-            self.budget.move(self, size - self.held)
+        if size != self.held:
+            with self.budget.changed:
+                self.budget.move(self, size - self.held if self.has_left else 0)
 
     def end(self) -> None:
         """A thread may outlive its request, if that was cancelled. It stops, and can claim no more."""
-        self.resize(0)
-        self.has_left = None
+        with self.budget.changed:
+            self.resize(0)
+            self.has_left = None
 
 
 current_claim: ContextVar[Claim | None] = ContextVar("claim", default=None)

@@ -1,25 +1,28 @@
 """Uploading, listing and previewing data sets."""
 
+import shutil
 from functools import partial
 from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Form, Path, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
+from starlette import datastructures
 
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.datasets import DatasetFiles, ReadOptions
 from rbm_engine.drawing.grid import labelled_grid
 from rbm_engine.training.recipe.statistics import strata
-from service.api.http.offload import offload, saved
+from service.api.http.offload import offload
 from service.api.http.openapi import PNG_REPLY
-from service.api.http.replies import png_reply
+from service.api.http.replies import Scale, png_reply
 from service.api.http.routing import CheckedRoute
 from service.api.http.state import StoreDependency
 from service.outlines import read_upload
 from service.reader_process import in_subprocess
-from service.schema import Name, ScaleQuery
+from service.schema import Name
+from service.scratch import scratch_folder
+from service.store import Store
 from service.store.database import Page, PageQuery
 from service.store.datasets import StoredDataset
 
@@ -37,8 +40,7 @@ class _Files(BaseModel):
 
 
 class DatasetUpload(ReadOptions, _Files):
-    def options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+    pass
 
 
 router = APIRouter(prefix="/v1/datasets", tags=["data sets"], route_class=CheckedRoute)
@@ -51,14 +53,22 @@ async def upload_dataset(
     response: Response,
 ) -> StoredDataset:
     """Store a data set. The format is told from the content; options are only for ambiguous files."""
-    async with saved(
-        file=upload.file, test=upload.test, labels=upload.labels, test_labels=upload.test_labels
-    ) as paths:
-        convert = partial(read_upload, DatasetFiles(**paths), upload.options(), store.settings)
-        file, outline, summary = await offload(partial(in_subprocess, convert, store.settings))
-        stored = await run_in_threadpool(store.datasets.add, file, outline, summary, upload.name)
+    stored = await offload(_store_upload, store, upload)
     response.headers["Location"] = f"/v1/datasets/{stored.id}"
     return stored
+
+
+def _store_upload(store: Store, upload: DatasetUpload) -> StoredDataset:
+    options = ReadOptions(**upload.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+    with scratch_folder() as folder:
+        paths = {
+            field: folder / field for field, part in upload if isinstance(part, datastructures.UploadFile)
+        }
+        for field, path in paths.items():
+            with path.open("wb") as target:
+                shutil.copyfileobj(getattr(upload, field).file, target)
+        read = partial(read_upload, DatasetFiles(**paths), options, store.settings)
+        return store.datasets.add(*in_subprocess(read, store.settings), upload.name)
 
 
 @router.get("")
@@ -81,10 +91,7 @@ def delete_dataset(store: StoreDependency, reference: DatasetReference) -> None:
 
 @router.get("/{dataset}/preview.png", response_class=Response, responses=PNG_REPLY)
 def preview_dataset(
-    request: Request,
-    store: StoreDependency,
-    reference: DatasetReference,
-    query: Annotated[ScaleQuery, Query()],
+    request: Request, store: StoreDependency, reference: DatasetReference, query: Scale
 ) -> Response:
     """A labelled row of training cases for each class."""
     dataset_id = store.datasets.describe(reference).id

@@ -1,7 +1,7 @@
 """Health checks and metrics."""
 
-from collections.abc import Callable
-from typing import Literal, TypeAlias, TypeVar
+from contextlib import suppress
+from typing import Literal, TypeAlias
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -18,7 +18,6 @@ from service.store.models import model_key, shipped_id
 router = APIRouter(tags=["health"], route_class=CheckedRoute)
 
 State: TypeAlias = Literal["ok", "unavailable"]
-Found = TypeVar("Found")
 
 
 class Live(BaseModel):
@@ -62,25 +61,22 @@ async def check_ready(request: Request) -> Ready:
 async def check_health(request: Request, store: StoreDependency) -> Health:
     """200 once the service can predict, with the state of all that it depends on."""
     await check_ready(request)
-    database, workers = await _probe(lambda: len(store.workers.living()))
-    storage, _ = await _probe(lambda: store.files.probe(model_key(shipped_id())))
-    return Health(
-        status="ok" if workers and storage == "ok" else "degraded",
+    health = Health(
+        status="degraded",
         version=request.app.version,
-        database=database,
-        storage=storage,
-        workers=workers or 0,
+        database="unavailable",
+        storage="unavailable",
+        workers=0,
     )
+    with suppress(UnavailableError):
+        health.workers, health.database = len(await run_in_threadpool(store.workers.living)), "ok"
+    with suppress(UnavailableError):
+        await run_in_threadpool(store.files.probe, model_key(shipped_id()))
+        health.storage, health.status = "ok", "ok" if health.workers else "degraded"
+    return health
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def show_metrics(request: Request, store: StoreDependency) -> Response:
     """Latency, batch sizes, queue depth and job outcomes, for Prometheus."""
     return Response(state_of(request).metrics.render(store), media_type=CONTENT_TYPE_LATEST)
-
-
-async def _probe(ask: Callable[[], Found]) -> tuple[State, Found | None]:
-    try:
-        return "ok", await run_in_threadpool(ask)
-    except UnavailableError:
-        return "unavailable", None

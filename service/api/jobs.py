@@ -14,19 +14,18 @@ from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
 from service.api.http.guards import inference_only
 from service.api.http.openapi import ARRAY_REPLY, BINARY, CSV_REPLY, PREFER
-from service.api.http.replies import JSONReply, accepts_csv, result_reply
+from service.api.http.replies import JSONReply, Scale, form_wanted, result_reply
 from service.api.http.routing import CheckedRoute
 from service.api.http.state import StoreDependency, state_of
 from service.api.http.waiting import accepted, look_up, preferred_wait, wait_as_preferred, watch
-from service.csv_replies import CSV_MEDIA_TYPE
 from service.errors import NotFoundError, UnavailableError
 from service.operations import OPERATIONS
 from service.operations.operation import Takes
 from service.operations.training import TrainingRequest, submit_training
-from service.schema import ScaleQuery
 from service.serialising import unpack_arrays
 from service.store.database import Page, PageQuery
 from service.store.jobs import UNFINISHED, Job, Status, job_file, model_made_by
+from service.store.results import job_with_result
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=CheckedRoute)
 
@@ -76,7 +75,7 @@ async def start_training(
     job = await wait_as_preferred(request, job)
     if job.status in UNFINISHED or not preferred_wait(request):
         return accepted(job)
-    return JSONReply(await run_in_threadpool(store.results.with_job, job))
+    return JSONReply(await run_in_threadpool(job_with_result, job, store.files))
 
 
 @router.get("")
@@ -100,22 +99,19 @@ CallersJob = Annotated[Job, Depends(callers_job)]
 async def show_job(request: Request, store: StoreDependency, job: CallersJob) -> Response:
     """A job's status, progress and result."""
     job = await wait_as_preferred(request, job)
-    return JSONReply(await run_in_threadpool(store.results.with_job, job))
+    return JSONReply(await run_in_threadpool(job_with_result, job, store.files))
 
 
 @router.get("/{id}/result", response_model=dict[str, Any], responses=ARRAY_REPLY)
-def download_result(request: Request, store: StoreDependency, job: CallersJob) -> Response:
+def download_result(request: Request, job: CallersJob) -> Response:
     """A job's result alone, in any form that the route which queued it can answer in."""
-    main_arrays = OPERATIONS[job.kind].main_arrays if job.kind in OPERATIONS else ()
-    if accepts_csv(request) and not main_arrays:
-        return download_result_as_csv(store, job)
-    return result_reply(request, job, main_arrays)
+    return result_reply(request, job, "csv" if form_wanted(request) == "csv" else None)
 
 
 @router.get("/{id}/result.csv", response_class=Response, responses=CSV_REPLY)
-def download_result_as_csv(store: StoreDependency, job: CallersJob) -> Response:
+def download_result_as_csv(request: Request, job: CallersJob) -> Response:
     """A result that has a line for each case, as a table."""
-    return Response(store.results.csv(job), media_type=CSV_MEDIA_TYPE)
+    return result_reply(request, job, "csv")
 
 
 @router.delete("/{id}", status_code=204)
@@ -146,7 +142,7 @@ async def follow_job(
                 last_event_id = number
                 yield ServerSentEvent(event="epoch", id=str(number), data=record)
             if shown is None or latest.status != shown.status:
-                status = await run_in_threadpool(store.results.with_job, latest)
+                status = await run_in_threadpool(job_with_result, latest, store.files)
                 yield ServerSentEvent(event="status", raw_data=status.decode())
             elif latest.progress != shown.progress:
                 yield ServerSentEvent(event="progress", data=latest.progress)
@@ -158,9 +154,7 @@ async def follow_job(
     response_class=Response,
     responses={200: {"content": {"image/png": BINARY}}, 204: {"description": "There are no weights to show"}},
 )
-def draw_live_weights(
-    store: StoreDependency, job_id: JobId, query: Annotated[ScaleQuery, Query()]
-) -> Response:
+def draw_live_weights(store: StoreDependency, job_id: JobId, query: Scale) -> Response:
     """The first RBM's weights, as they stand now."""
     job = store.jobs.get(job_id)
     if job.kind != "training":

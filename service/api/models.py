@@ -16,8 +16,8 @@ from rbm_engine.weights.reader import read_weights_as_model
 from service.api.http.bodies import read_as_file
 from service.api.http.openapi import BINARY, PNG_REPLY, Replies
 from service.api.http.replies import png_reply
-from service.api.http.routing import CheckedRoute, ModelReference, validated
-from service.api.http.state import StoreDependency
+from service.api.http.routing import CheckedRoute, validated
+from service.api.http.state import ModelDependency, ModelReference, StoreDependency
 from service.limits import Limits
 from service.memory import reserve
 from service.schema import Name, ScaleQuery, Schema
@@ -117,9 +117,8 @@ def delete_model(
 
 
 @router.get("/models/{model}/history")
-def show_history(store: StoreDependency, reference: ModelReference) -> History:
+def show_history(loaded: ModelDependency) -> History:
     """What was measured after each epoch of training."""
-    loaded = store.cache.get(reference)
     return History(model=loaded.id, epochs=loaded.model.history)
 
 
@@ -131,11 +130,10 @@ def export_model(store: StoreDependency, reference: ModelReference) -> Response:
 
 
 @router.get("/models/{model}/model.onnx", response_class=Response, responses=FILE_REPLY)
-def export_onnx(store: StoreDependency, reference: ModelReference) -> Response:
+def export_onnx(loaded: ModelDependency) -> Response:
     """The model as an ONNX graph, from `images` to `probabilities` and `features`."""
     from rbm_engine.model_file.onnx_graph import to_onnx  # onnx is slow to import
 
-    loaded = store.cache.get(reference)
     reserve(4 * loaded.size)  # the weights are copied into the nodes, the graph, the model and the bytes
     return _attachment(to_onnx(loaded.model), f"{loaded.id}.onnx")
 
@@ -147,25 +145,17 @@ def _attachment(content: bytes, name: str) -> Response:
 
 @router.get("/models/{model}/weights.png", response_class=Response, responses=PNG_REPLY)
 def draw_weights(
-    request: Request,
-    store: StoreDependency,
-    reference: ModelReference,
-    query: Annotated[WeightsQuery, Query()],
+    request: Request, loaded: ModelDependency, query: Annotated[WeightsQuery, Query()]
 ) -> Response:
     """A tile for each hidden unit, showing what it responds to."""
-    loaded = store.cache.get(reference)
     return png_reply(request, loaded.id, lambda: weight_mosaic(loaded.model, query.layer, query.scale))
 
 
 @router.get("/models/{model}/curves.png", response_class=Response, responses=PNG_REPLY)
 def draw_curves(
-    request: Request,
-    store: StoreDependency,
-    reference: ModelReference,
-    query: Annotated[CurvesQuery, Query()],
+    request: Request, loaded: ModelDependency, query: Annotated[CurvesQuery, Query()]
 ) -> Response:
     """The training history as charts."""
-    loaded = store.cache.get(reference)
     return png_reply(request, loaded.id, lambda: training_curves(loaded.model.history, query.scale))
 
 

@@ -12,7 +12,7 @@ from service.api.http import shortcuts
 from service.api.http.bodies import Body, headers_of, receive_body
 from service.api.http.cases import as_batch, read_options
 from service.api.http.offload import offload
-from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER, Replies
+from service.api.http.openapi import EXAMPLE_IMAGE, MODEL_PARAMETER
 from service.api.http.replies import JSONReply, checked_json, cost_with_reply
 from service.api.http.routing import DirectRoute
 from service.api.http.state import load_model, store_of
@@ -78,7 +78,7 @@ def _json_length(request: Request, body: Body) -> int:
     return int(header)
 
 
-def _read(request: Request, loaded: LoadedModel, body: Body) -> tuple[InferenceRequest, Infer, Work]:
+def _read(request: Request, loaded: LoadedModel, body: Body) -> shortcuts.Question:
     store, model, length = store_of(request), loaded.model, _json_length(request, body)
     asked = read_request(body.data[:length], model.description, store.settings)
     array = read_inputs(asked, memoryview(body.data)[length:], model.description)
@@ -87,26 +87,20 @@ def _read(request: Request, loaded: LoadedModel, body: Body) -> tuple[InferenceR
         raise UnsupportedError(f"This model has no {lacking[0]}; ask for {', '.join(outputs_of(model))}.")
     scale = {name: asked.parameter(name) for name in OnCases.model_fields}
     operation = read_options(Infer, {"outputs": outputs, **scale})
-    cases = Cases(as_batch(array, "images", operation, model, store.settings))
-    return asked, operation, Work(store, loaded, cases)
-
-
-async def _answer_with_others(request: Request, loaded: LoadedModel, body: Body) -> Response | None:
-    asked, operation, work = _read(request, loaded, body)
-    fields = await shortcuts.compute_with_others(request, operation, work, as_json=True)
-    return _write(request, asked, operation, fields, work) if fields else None
+    work = Work(store, loaded, Cases(as_batch(array, "images", operation, model, store.settings)))
+    return operation, work, partial(_write, request, asked, operation, work)
 
 
 def _answer_alone(request: Request, loaded: LoadedModel, body: Body) -> Response:
-    asked, operation, work = _read(request, loaded, body)
+    operation, work, write = _read(request, loaded, body)
     cost = cost_with_reply(operation, work, as_json=False)
     work.store.settings.check("max_job_cost", cost, "The request's cost in multiply-adds")
     with work_slot():
-        return _write(request, asked, operation, operation.run(work), work)
+        return write(operation.run(work))
 
 
 def _write(
-    request: Request, asked: InferenceRequest, operation: Infer, fields: Fields, work: Work
+    request: Request, asked: InferenceRequest, operation: Infer, work: Work, fields: Fields
 ) -> Response:
     all_binary = bool((asked.parameters or {}).get("binary_data_output"))
     wishes: dict[str, OutputParameters | None] = {each.name: each.parameters for each in asked.outputs or ()}
@@ -139,41 +133,19 @@ def _ranked(name: str, scores: Floats, count: int, model: Model) -> Floats:
 
 router = APIRouter(prefix="/v2", tags=["open inference"], route_class=DirectRoute)
 
-_REQUEST = {"$ref": "#/components/schemas/InferenceRequest"}
-_EXAMPLE = {"inputs": [{"name": "images", "shape": [1, 256], "datatype": "FP32", "data": EXAMPLE_IMAGE}]}
-_NAMED: dict[str, Any] = {"parameters": [MODEL_PARAMETER]}
-_VERSIONED: dict[str, Any] = {"parameters": [MODEL_PARAMETER, MODEL_PARAMETER | {"name": "version"}]}
-_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/json": {"schema": _REQUEST, "example": _EXAMPLE}},
-    }
-}
-_BINARY_REPLY: Replies = {200: {"content": {"application/octet-stream": {}}}}
 
-
-@router.post(
-    "/models/{model}/versions/{version}/infer",
-    response_model=InferenceResponse,
-    responses=_BINARY_REPLY,
-    openapi_extra=_VERSIONED | _BODY,
-)
-@router.post(
-    "/models/{model}/infer",
-    response_model=InferenceResponse,
-    responses=_BINARY_REPLY,
-    openapi_extra=_NAMED | _BODY,
-)
 async def infer(request: Request) -> Response:
     """Predict from or encode the tensor `images`, sent as JSON or in the binary extension's form."""
     loaded = await _version_of(request)
     body = await receive_body(request, store_of(request).settings)
     # A table's columns are matched to the model's cell by cell, which is too slow for the event loop.
     if loaded.model.image_shape and shortcuts.is_small(body, _json_length(request, body)):
-        reply = await shortcuts.on_the_loop(_answer_with_others, request, loaded, body)
+        reply = await shortcuts.answer_with_others(
+            request, partial(_read, request, loaded, body), as_json=True
+        )
         if reply:
             return reply
-    return await offload(partial(_answer_alone, request, loaded, body))
+    return await offload(_answer_alone, request, loaded, body)
 
 
 @router.get("")
@@ -184,8 +156,6 @@ async def describe_server(request: Request) -> ServerMetadata:
     )
 
 
-@router.get("/models/{model}/versions/{version}", openapi_extra=_VERSIONED)
-@router.get("/models/{model}", openapi_extra=_NAMED)
 async def describe_model(request: Request) -> ModelMetadata:
     """A model's input and outputs."""
     loaded = await _version_of(request)
@@ -212,8 +182,6 @@ async def describe_model(request: Request) -> ModelMetadata:
     )
 
 
-@router.get("/models/{model}/versions/{version}/ready", openapi_extra=_VERSIONED)
-@router.get("/models/{model}/ready", openapi_extra=_NAMED)
 async def check_model_ready(request: Request) -> ModelReady:
     """200 once the model is loaded."""
     await _version_of(request)
@@ -226,3 +194,22 @@ async def _version_of(request: Request) -> LoadedModel:
     if version and (await load_model(request, version)).id != loaded.id:
         raise NotFoundError(f"This name's only version is {loaded.id}.")
     return loaded
+
+
+_EXAMPLE = {"inputs": [{"name": "images", "shape": [1, 256], "datatype": "FP32", "data": EXAMPLE_IMAGE}]}
+_JSON = {"schema": {"$ref": "#/components/schemas/InferenceRequest"}, "example": _EXAMPLE}
+_BODY = {"required": True, "content": {"application/json": _JSON}}
+
+for path, names in {
+    "/models/{model}": ["model"],
+    "/models/{model}/versions/{version}": ["model", "version"],
+}.items():
+    extra: dict[str, Any] = {"parameters": [MODEL_PARAMETER | {"name": name} for name in names]}
+    router.get(path, openapi_extra=extra)(describe_model)
+    router.get(f"{path}/ready", openapi_extra=extra)(check_model_ready)
+    router.post(
+        f"{path}/infer",
+        response_model=InferenceResponse,
+        responses={200: {"content": {"application/octet-stream": {}}}},
+        openapi_extra=extra | {"requestBody": _BODY},
+    )(infer)

@@ -12,14 +12,14 @@ from service.api.http import shortcuts
 from service.api.http.bodies import Body, receive_body
 from service.api.http.cases import read_cases, read_numbers
 from service.api.http.openapi import PNG_REPLY, replies_of, request_of
-from service.api.http.replies import cost_with_reply, png_reply, wants_array, wants_json, write_reply
-from service.api.http.routing import DirectRoute, ModelReference
-from service.api.http.state import StoreDependency, load_model, state_of, store_of
+from service.api.http.replies import cost_with_reply, form_wanted, png_reply, write_reply
+from service.api.http.routing import DirectRoute
+from service.api.http.state import ModelDependency, load_model, state_of, store_of
 from service.api.http.waiting import answer_or_accept, is_long, submit, work_slot
 from service.operations import OPERATIONS
 from service.operations.cases import NO_VALUES, Cases
 from service.operations.generation import Sample, SampleOptions
-from service.operations.operation import Fields, Operation, RowByRow, Work
+from service.operations.operation import Operation, RowByRow, Work
 from service.schema import ScaleQuery, Seed
 from service.store.cache import LoadedModel
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, JobSpec
@@ -35,11 +35,8 @@ def _add_route(kind: type[Operation]) -> None:
     async def answer(request: Request) -> Response:
         loaded = await load_model(request, request.scope["path_params"]["model"])
         body = await receive_body(request, store_of(request).settings)
-        if row_by_row and shortcuts.is_small(body, 0 if body.is_array else len(body.data)):
-            reply = await shortcuts.on_the_loop(_answer_with_others, request, row_by_row, loaded, body)
-            if reply:
-                return reply
-        return await answer_or_accept(request, partial(_begin, request, kind, loaded, body), kind.main_arrays)
+        reply = row_by_row and await _take_shortcut(request, row_by_row, loaded, body)
+        return reply or await answer_or_accept(request, partial(_begin, request, kind, loaded, body))
 
     router.add_api_route(
         f"/{kind.path()}",
@@ -62,7 +59,7 @@ def _begin(request: Request, kind: type[Operation], loaded: LoadedModel, body: B
     store = store_of(request)
     asked, cases = read_cases(body, kind, loaded.model, store.settings)
     operation = asked.resolved(work := Work(store, loaded, cases))
-    if is_long(cost := cost_with_reply(operation, work, as_json=not wants_array(request))):
+    if is_long(cost := cost_with_reply(operation, work, as_json=form_wanted(request) != "npy")):
         operation.check(work)
         spec = JobSpec(kind.kind, operation.model_dump(), loaded.id, operation.dataset_ids, cases.to_arrays())
         return submit(request, spec, cost)
@@ -70,27 +67,25 @@ def _begin(request: Request, kind: type[Operation], loaded: LoadedModel, body: B
         fields = operation.run(work)
     if isinstance(operation, RowByRow):
         state_of(request).metrics.batches.append(len(cases))
-    return _reply(request, operation, fields, work)
+    return write_reply(request, operation, work, fields)
 
 
-async def _answer_with_others(
+async def _take_shortcut(
     request: Request, kind: type[RowByRow], loaded: LoadedModel, body: Body
 ) -> Response | None:
-    if wants_json(request) and (reply := await shortcuts.answer_lone_image(request, kind, loaded, body)):
-        return reply
-    if not (body.is_array or body.is_json):
+    def read() -> shortcuts.Question:
+        operation, cases = read_numbers(body, kind, loaded.model, store_of(request).settings)
+        work = Work(store_of(request), loaded, cases)
+        return operation, work, partial(write_reply, request, operation, work)
+
+    form = form_wanted(request)
+    # CSV is written cell by cell, which is too slow for the event loop.
+    if form == "csv" or not shortcuts.is_small(body, 0 if body.is_array else len(body.data)):
         return None
-    store = store_of(request)
-    operation, cases = read_numbers(body, kind, loaded.model, store.settings)
-    work = Work(store, loaded, cases)
-    fields = await shortcuts.compute_with_others(request, operation, work, as_json=not wants_array(request))
-    return _reply(request, operation, fields, work) if fields else None
-
-
-def _reply(request: Request, operation: Operation, fields: Fields, work: Work) -> Response:
-    if not wants_array(request):
-        fields = operation.with_cells(fields, work)
-    return write_reply(request, fields, operation.main_arrays)
+    reply = await shortcuts.answer_lone_image(request, kind, loaded, body) if form == "json" else None
+    if reply or not (body.is_array or body.is_json):
+        return reply
+    return await shortcuts.answer_with_others(request, read, as_json=form == "json")
 
 
 class SamplesQuery(SampleOptions, ScaleQuery):
@@ -100,14 +95,11 @@ class SamplesQuery(SampleOptions, ScaleQuery):
 
 @router.get("/samples.png", response_class=Response, responses=PNG_REPLY)
 def draw_samples(
-    request: Request,
-    store: StoreDependency,
-    reference: ModelReference,
-    query: Annotated[SamplesQuery, Query()],
+    request: Request, loaded: ModelDependency, query: Annotated[SamplesQuery, Query()]
 ) -> Response:
     """A grid of new images."""
     sample = Sample(**query.model_dump(exclude={"scale"}))
-    work = Work(store, store.cache.get(reference), Cases(NO_VALUES))
+    work = Work(store_of(request), loaded, Cases(NO_VALUES))
     if sample.cost(work) > LONGEST_PICTURE_SECONDS * MULTIPLY_ADDS_PER_SECOND:
         raise LimitError(
             f"The picture would take over the limit of {LONGEST_PICTURE_SECONDS} s. "

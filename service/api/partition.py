@@ -11,13 +11,14 @@ from rbm_engine.weights.arrays import WeightOptions, WeightReading, assemble_rbm
 from rbm_engine.weights.reader import read_rbm
 from service.api.http.bodies import Body, parse_json, read_as_file, receive_body
 from service.api.http.openapi import BINARY, BYTES_MEDIA_TYPE, JOB_REPLY, PREFER, in_query, object_schema
-from service.api.http.replies import write_reply
+from service.api.http.replies import JSONReply
 from service.api.http.routing import validated
 from service.api.http.state import store_of
 from service.api.http.waiting import answer_or_accept, is_long, submit, work_slot
 from service.limits import Limits
 from service.operations.operation import stop_if_caller_left
 from service.operations.partition import LogZOptions, MatrixLogZReply, log_z_of_matrix
+from service.serialising import to_json
 from service.store.jobs import Job, JobSpec
 
 router = APIRouter(prefix="/v1", tags=["log Z"], responses=JOB_REPLY)
@@ -54,7 +55,7 @@ _BODIES = {
 async def log_z_of_weights(request: Request) -> Response:
     """Log Z of an RBM given as JSON, or as a .npy, .npz, .mat or CSV file."""
     body = await receive_body(request, store_of(request).settings)
-    return await answer_or_accept(request, partial(_begin, request, body), ())
+    return await answer_or_accept(request, partial(_begin, request, body))
 
 
 def _begin(request: Request, body: Body) -> Response | Job:
@@ -68,7 +69,7 @@ def _begin(request: Request, body: Body) -> Response | Job:
     if is_long(cost := options.cost_for(rbm, limits)):
         return submit(request, spec, cost)
     with work_slot():
-        return write_reply(request, log_z_of_matrix(spec, limits, stop_if_caller_left), ())
+        return JSONReply(to_json(log_z_of_matrix(spec, limits, stop_if_caller_left)))
 
 
 def _read_file(body: Body, limits: Limits) -> tuple[RBM, WeightReading, LogZOptions]:

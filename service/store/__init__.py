@@ -14,7 +14,6 @@ from service.store.files import FileStore
 from service.store.jobs import JobStore
 from service.store.models import ModelStore
 from service.store.queue import Queue
-from service.store.results import ResultStore
 from service.store.workers import WorkerStore
 
 STARTUP_SECONDS = 30
@@ -33,7 +32,6 @@ class Store:
         self.budget = Budget(for_work)
         self.cache = ModelCache(self.models, settings.cached_models, for_models)
         self.jobs = JobStore(self.database, self.files, self.queue, settings)
-        self.results = ResultStore(self.files)
         self.workers = WorkerStore(self.database, self.queue, settings.worker_timeout_seconds)
 
     def __enter__(self) -> Self:

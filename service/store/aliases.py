@@ -59,16 +59,15 @@ class AliasStore:
 
     def delete(self, name: str) -> None:
         check_removable(name)
-        with self._database.transaction() as connection:
-            if not connection.execute(aliases.delete().filter_by(name=name)).rowcount:
-                raise _missing(name)
+        if not self._database.write(aliases.delete().filter_by(name=name)):
+            raise _missing(name)
 
     def move(self, connection: sa.Connection, name: str, model_id: str, cause: Cause) -> None:
         if cause != "release":
             summary = connection.scalar(sa.select(models.c.summary).filter_by(id=model_id))
             if summary is None:
                 raise _deleted(model_id)
-            check_name(name, can_predict=bool(summary["classes"]))
+            check_name(name, can_predict=bool(summary["classes"] or summary.get("label_kind")))
         insertion = self._database.insert(aliases).values(name=name, model_id=model_id)
         connection.execute(
             insertion.on_conflict_do_update(index_elements=["name"], set_={"model_id": model_id})

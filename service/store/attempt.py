@@ -35,16 +35,15 @@ class Attempt:
         self._store = store
         self._worker_id = worker_id
         self._is_mine = sa.and_(jobs.c.status == "running", jobs.c.worker_id == worker_id)
+        self._update = jobs.update().where(jobs.c.id == job_id, self._is_mine)
         self._unsent_epochs: list[dict[str, Any]] = []
         self._started_at = self._sent_at = time.monotonic()
         self._first_report: tuple[float, float] | None = None
 
     def claim(self) -> bool:
         """Make the job this worker's, unless it is finished or has killed too many workers."""
+        error = f"The worker died on {MAX_TRIES} tries in a row, with no progress. It may need more memory."
         with self._store.database.transaction() as connection:
-            error = (
-                f"The worker died on {MAX_TRIES} tries in a row, with no progress. It may need more memory."
-            )
             self._store.jobs.close(connection, self.job_id, "failed", jobs.c.tries >= MAX_TRIES, error=error)
             claim = jobs.update().where(jobs.c.id == self.job_id, jobs.c.status.in_(UNFINISHED))
             claim = claim.values(
@@ -56,12 +55,9 @@ class Attempt:
             return connection.execute(claim).rowcount > 0
 
     def spec(self) -> JobSpec:
-        with self._store.database.transaction() as connection:
-            query = (
-                job_inputs.select().where(job_inputs.c.job_id == self.job_id).order_by(job_inputs.c.position)
-            )
-            inputs = connection.execute(query).all()
-            job = connection.execute(jobs.select().where(jobs.c.id == self.job_id, self._is_mine)).first()
+        query = job_inputs.select().filter_by(job_id=self.job_id).order_by(job_inputs.c.position)
+        inputs = self._store.database.read(query).all()
+        job = self._store.database.read(jobs.select().where(jobs.c.id == self.job_id, self._is_mine)).first()
         if job is None:
             raise JobLostError
         arrays = self._store.files.read(job_file(self.job_id, "arrays")) if job.has_arrays else None
@@ -74,10 +70,7 @@ class Attempt:
         )
 
     def record_request(self, request: dict[str, Any]) -> None:
-        with self._store.database.transaction() as connection:
-            connection.execute(
-                jobs.update().where(jobs.c.id == self.job_id, self._is_mine).values(request=request)
-            )
+        self._store.database.write(self._update.values(request=request))
 
     def add_epoch(self, number: int, record: dict[str, Any]) -> None:
         self._unsent_epochs.append({"job_id": self.job_id, "number": number, "record": record})
@@ -91,8 +84,7 @@ class Attempt:
         # A resumed job starts part of the way through, so the rate counts from this attempt's start.
         elapsed, done = now - self._first_report[0], fraction - self._first_report[1]
         eta = round((1 - fraction) * elapsed / done, 2) if done > 0 else None
-        update = jobs.update().where(jobs.c.id == self.job_id, self._is_mine)
-        update = update.values(progress={"stage": stage, "fraction": fraction, "eta_seconds": eta})
+        update = self._update.values(progress={"stage": stage, "fraction": fraction, "eta_seconds": eta})
         # The work needs no database until it ends, so it carries on through an outage.
         with suppress(UnavailableError):
             with self._store.database.transaction() as connection:
@@ -104,8 +96,8 @@ class Attempt:
 
     def note_checkpoint(self) -> None:
         """A job that makes progress may be interrupted any number of times."""
-        with suppress(UnavailableError), self._store.database.transaction() as connection:
-            connection.execute(jobs.update().where(jobs.c.id == self.job_id, self._is_mine).values(tries=0))
+        with suppress(UnavailableError):
+            self._store.database.write(self._update.values(tries=0))
 
     def save(self, key: str, data: bytes) -> None:
         """Write the job's outcome. Storage that is down is worth waiting for as long as the work took."""
@@ -121,10 +113,10 @@ class Attempt:
 
     def store_result(self, result: Result) -> dict[str, Any]:
         """Returns the columns for `succeed` to set."""
-        if (file := result.as_file(self._store.settings)) is None:
-            return {"result": result.fields}
-        self.save(job_file(self.job_id, "result"), file)
-        return {"has_result_file": True}
+        in_row, file = result.stored_forms(self._store.settings)
+        if file:
+            self.save(job_file(self.job_id, "result"), file)
+        return {"result": in_row, "has_result_file": bool(file)}
 
     def succeed(self, columns: dict[str, Any]) -> None:
         with self._store.database.transaction() as connection:

@@ -56,11 +56,8 @@ def _prepare(target: Database, revision: str | None) -> None:
     if revision is None:
         raise ServiceError("The service has never used this database. Check RBM_DATABASE_URL or the folder.")
     if found := target.revision():
-        with target.transaction() as connection:
-            if connection.scalar(sa.select(models.c.id).limit(1)):
-                raise ServiceError(
-                    "The destination already holds models. Choose an empty folder or database."
-                )
+        if target.read(sa.select(models.c.id).limit(1)).first():
+            raise ServiceError("The destination already holds models. Choose an empty folder or database.")
         if found != revision:
             raise ServiceError("The destination is another release's. Choose an empty folder or database.")
     target.migrate(revision)

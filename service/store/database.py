@@ -64,6 +64,25 @@ class Database:
         with self.explained(), self.engine.begin() as connection:
             yield connection
 
+    def read(self, query: sa.Executable) -> sa.Result[Any]:
+        """Run one query, in a transaction of its own."""
+        with self.transaction() as connection:
+            return connection.execute(query).freeze()()
+
+    def write(self, statement: sa.Executable) -> int:
+        """Run one statement, in a transaction of its own. Gives the number of rows that it changed."""
+        with self.transaction() as connection:
+            return connection.execute(statement).rowcount
+
+    def page(self, query: sa.Select[Any], page: "PageQuery") -> tuple[Sequence[sa.Row[Any]], str | None]:
+        """One page of a query that selects `position`, and the cursor that follows it."""
+        position = query.selected_columns.position
+        if page.cursor is not None:
+            query = query.where(position < int(page.cursor))
+        rows = self.read(query.order_by(position.desc()).limit(page.limit + 1)).all()
+        shown = rows[: page.limit]
+        return shown, str(shown[-1].position) if len(rows) > page.limit else None
+
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """A transaction whose reads all see the same moment."""
@@ -123,7 +142,8 @@ class Database:
             time.sleep(0.05)
 
     def migrate(self, revision: str = "head") -> None:
-        config = _alembic_config()
+        config = alembic.config.Config()
+        config.set_main_option("script_location", "service.store:migrations")
         with self.migration_lock(), self.transaction() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -171,12 +191,6 @@ def _reconnect_if_read_only(context: sa.engine.ExceptionContext) -> None:
         context.is_disconnect = True
 
 
-def _alembic_config() -> alembic.config.Config:
-    config = alembic.config.Config()
-    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
-    return config
-
-
 Item = TypeVar("Item")
 
 
@@ -190,15 +204,3 @@ class PageQuery(BaseModel):
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="The cursor of the next page, or null on the last")
-
-
-def fetch_page(
-    connection: sa.Connection, query: sa.Select[Any], page: PageQuery
-) -> tuple[Sequence[sa.Row[Any]], str | None]:
-    """One page of a query that selects `position`, and the cursor that follows it."""
-    position = query.selected_columns.position
-    if page.cursor is not None:
-        query = query.where(position < int(page.cursor))
-    rows = connection.execute(query.order_by(position.desc()).limit(page.limit + 1)).all()
-    shown = rows[: page.limit]
-    return shown, str(shown[-1].position) if len(rows) > page.limit else None

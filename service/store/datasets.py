@@ -21,7 +21,7 @@ from service.reader_process import in_subprocess
 from service.schema import is_reference, new_id
 from service.settings import Settings
 from service.store.built_in import BUILT_INS, BuiltIn
-from service.store.database import Database, Page, PageQuery, fetch_page
+from service.store.database import Database, Page, PageQuery
 from service.store.files import FileStore
 from service.store.tables import datasets
 
@@ -46,20 +46,16 @@ class DatasetStore:
 
     def list_built_ins(self) -> None:
         rows = [_row(name, name, built_in_summary(built_in)) for name, built_in in BUILT_INS.items()]
-        with self._database.transaction() as connection:
-            connection.execute(self._database.insert(datasets).on_conflict_do_nothing(), rows)
+        self._database.write(self._database.insert(datasets).values(rows).on_conflict_do_nothing())
 
     def describe(self, reference: str) -> StoredDataset:
-        if is_reference(reference):
-            query = datasets.select().where((datasets.c.id == reference) | (datasets.c.name == reference))
-            with self._database.transaction() as connection:
-                if row := connection.execute(query).first():
-                    return _stored(row)
+        query = datasets.select().where((datasets.c.id == reference) | (datasets.c.name == reference))
+        if is_reference(reference) and (row := self._database.read(query).first()):
+            return _stored(row)
         raise not_found("datasets", reference)
 
     def page(self, query: PageQuery) -> Page[StoredDataset]:
-        with self._database.transaction() as connection:
-            rows, cursor = fetch_page(connection, datasets.select(), query)
+        rows, cursor = self._database.page(datasets.select(), query)
         return Page[StoredDataset](items=[_stored(row) for row in rows], next=cursor)
 
     def load(self, dataset_id: str) -> Dataset:
@@ -81,10 +77,9 @@ class DatasetStore:
         """Store a data set's file. If another has the name, it keeps only its id."""
         _protect_built_in(name)
         dataset_id = new_id("dataset")
+        files: dict[str, bytes | Path] = {dataset_key(dataset_id): file, outline_key(dataset_id): outline}
         try:
-            with self._files.adding(
-                {dataset_key(dataset_id): file, outline_key(dataset_id): outline}
-            ) as connection:
+            with self._files.adding(files) as connection:
                 if name:
                     connection.execute(datasets.update().filter_by(name=name).values(name=None))
                 insertion = datasets.insert().values(_row(dataset_id, name, summary))

@@ -12,7 +12,7 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -148,8 +148,7 @@ class FileStore:
         """Delete the files that have been loose for long."""
         for key in self._loose(loose_files.c.since < self._database.clock() - GRACE_SECONDS):
             self._delete(key)
-            with self._database.transaction() as connection:
-                connection.execute(loose_files.delete().filter_by(key=key))
+            self._database.write(loose_files.delete().filter_by(key=key))
 
     def remove_partial_writes(self) -> None:
         """A process killed while writing to a folder leaves `name#1` behind."""
@@ -158,9 +157,8 @@ class FileStore:
                 if path.stat().st_mtime < time.time() - GRACE_SECONDS:
                     path.unlink()
 
-    def _loose(self, condition: sa.ColumnElement[bool]) -> list[str]:
-        with self._database.transaction() as connection:
-            return list(connection.scalars(sa.select(loose_files.c.key).where(condition)))
+    def _loose(self, condition: sa.ColumnElement[bool]) -> Iterable[str]:
+        return self._database.read(sa.select(loose_files.c.key).where(condition)).scalars()
 
     def _delete(self, key: str) -> None:
         with _explained(f"delete {key}"), suppress(FileNotFoundError):

@@ -20,7 +20,7 @@ from service.errors import BusyError, ConflictError, NotFoundError, not_found
 from service.schema import is_reference, new_id
 from service.serialising import pack_arrays
 from service.settings import Settings
-from service.store.database import Database, Page, PageQuery, fetch_page
+from service.store.database import Database, Page, PageQuery
 from service.store.files import FileStore
 from service.store.models import model_key
 from service.store.queue import Lane, Queue
@@ -83,7 +83,7 @@ def job_file(job_id: str, purpose: FilePurpose) -> str:
 
 
 def all_files(job_id: str) -> list[str]:
-    """Whatever a job may write. Only a job that succeeds keeps any: its model and its result."""
+    """Whatever a job may write."""
     return [
         *(job_file(job_id, purpose) for purpose in get_args(FilePurpose)),
         model_key(model_made_by(job_id)),
@@ -133,17 +133,14 @@ class JobStore:
 
     def find_repeat(self, idempotency: Idempotency) -> Job | None:
         """The job that this key has already started, if any."""
-        with self._database.transaction() as connection:
-            row = connection.execute(jobs.select().where(jobs.c.idempotency_key == idempotency.key)).first()
+        row = self._database.read(jobs.select().filter_by(idempotency_key=idempotency.key)).first()
         if row and row.fingerprint != idempotency.fingerprint:
             raise ConflictError(f"This Idempotency-Key started {row.id} with another request. Use a new key.")
         return _job(row) if row else None
 
     def get(self, job_id: str) -> Job:
-        if is_reference(job_id):
-            with self._database.transaction() as connection:
-                if row := connection.execute(jobs.select().where(jobs.c.id == job_id)).first():
-                    return _job(row)
+        if is_reference(job_id) and (row := self._database.read(jobs.select().filter_by(id=job_id)).first()):
+            return _job(row)
         raise not_found("jobs", job_id)
 
     def page(self, query: PageQuery, bulky_kinds: Collection[str]) -> Page[Job]:
@@ -151,16 +148,14 @@ class JobStore:
         result = sa.case((jobs.c.kind.not_in(bulky_kinds), jobs.c.result)).label("result")
         selection = sa.select(*(column for column in jobs.c if column is not jobs.c.result), result)
         selection = selection.filter_by(**query.model_dump(include={"status", "kind"}, exclude_none=True))
-        with self._database.transaction() as connection:
-            rows, cursor = fetch_page(connection, selection, query)
+        rows, cursor = self._database.page(selection, query)
         return Page[Job](items=[_job(row) for row in rows], next=cursor)
 
     def epochs(self, job_id: str, after: int) -> list[tuple[int, dict[str, Any]]]:
         """The job's numbered epoch records."""
         number = job_epochs.c.number
         query = sa.select(number, job_epochs.c.record).where(job_epochs.c.job_id == job_id, number > after)
-        with self._database.transaction() as connection:
-            return [(row.number, row.record) for row in connection.execute(query.order_by(number))]
+        return [(row.number, row.record) for row in self._database.read(query.order_by(number))]
 
     def cancel(self, job_id: str) -> Job:
         """The job's worker stops at its next report, and can no longer store a result."""
@@ -192,10 +187,10 @@ class JobStore:
         final = {"stage": status, "fraction": 1.0 if status == "succeeded" else progress["fraction"]}
         job = _job(connection.execute(update.values(progress=final).returning(jobs)).one())
         connection.execute(job_inputs.delete().filter_by(job_id=job_id))
-        kept = (
-            {job_file(job_id, "result"), model_key(model_made_by(job_id))} if status == "succeeded" else set()
+        outcome = {job_file(job_id, "result"), model_key(model_made_by(job_id))}
+        self._files.release(
+            connection, set(all_files(job_id)) - (outcome if status == "succeeded" else set())
         )
-        self._files.release(connection, set(all_files(job_id)) - kept)
         if self._settings.webhook_url:
             event = {"type": f"job.{status}", "timestamp": job.finished_at, "data": job}
             self._queue.put_webhook(connection, job_id, pydantic_core.to_json(event).decode())
@@ -226,19 +221,14 @@ class JobStore:
         ]
         if (days := self._settings.keep_jobs_days) is not None:
             queries.append(ended.where(jobs.c.finished_at < time.time() - days * 86400))
-        with self._database.transaction() as connection:
-            old = {job_id for query in queries for job_id in connection.scalars(query)}
-        for job_id in old:
+        for job_id in {row.id for query in queries for row in self._database.read(query)}:
             with suppress(NotFoundError):  # another worker was first
                 self.delete(job_id)
 
     def requeue_dropped(self) -> None:
         """Queue the unfinished jobs that the queue lacks: restored ones, and any whose workflow failed."""
-        query = (
-            sa.select(jobs.c.id, jobs.c.lane).where(jobs.c.status.in_(UNFINISHED)).order_by(jobs.c.position)
-        )
-        with self._database.transaction() as connection:
-            unfinished = connection.execute(query).all()
+        query = sa.select(jobs.c.id, jobs.c.lane).where(jobs.c.status.in_(UNFINISHED))
+        unfinished = self._database.read(query.order_by(jobs.c.position))
         live = self._queue.live_jobs()
         for job_id, lane in unfinished:
             if job_id not in live:
@@ -249,9 +239,8 @@ class JobStore:
         """The number of jobs of each kind and status, deleted ones included."""
         kept = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).group_by(jobs.c.kind, jobs.c.status)
         counts: Counter[tuple[str, str]] = Counter()
-        with self._database.transaction() as connection:
-            for row in connection.execute(deleted_jobs.select().union_all(kept)).mappings():
-                counts[row["kind"], row["status"]] += row["total"]
+        for row in self._database.read(deleted_jobs.select().union_all(kept)):
+            counts[row.kind, row.status] += row.total
         return counts
 
     def _room(self, lane: Lane) -> int:
@@ -264,10 +253,8 @@ class JobStore:
             self._settings.check("max_job_cost", INFERENCE_KEY_SHARE * cost, what)
         self._settings.check("max_job_cost", cost, "The job's cost in multiply-adds")
         is_alike = (jobs.c.lane == "inference") == (lane == "inference")
-        with self._database.transaction() as connection:
-            query = sa.select(sa.func.count()).where(jobs.c.status == "queued", is_alike)
-            queued = connection.execute(query).scalar_one()
-        if queued >= self._room(lane):
+        query = sa.select(sa.func.count()).where(jobs.c.status == "queued", is_alike)
+        if (queued := self._database.read(query).scalar_one()) >= self._room(lane):
             raise BusyError(f"{queued:,} jobs are waiting, the limit (RBM_MAX_QUEUED_JOBS). Try again later.")
 
 

@@ -31,7 +31,7 @@ from service.schema import (
 )
 from service.store.aliases import AliasStore, Cause, check_name, check_removable
 from service.store.built_in import BUILT_INS
-from service.store.database import Database, Page, PageQuery, fetch_page
+from service.store.database import Database, Page, PageQuery
 from service.store.files import FileStore
 from service.store.tables import aliases, model_tags, models
 
@@ -113,8 +113,7 @@ class ModelStore:
         """The id behind each id or name that exists."""
         by_name = sa.select(aliases.c.name, aliases.c.model_id).where(aliases.c.name.in_(references))
         by_id = sa.select(models.c.id, models.c.id).where(models.c.id.in_(references))
-        with self._database.transaction() as connection:
-            return dict(connection.execute(sa.union_all(by_name, by_id)).all())
+        return dict(self._database.read(sa.union_all(by_name, by_id)).all())
 
     def resolve(self, reference: str) -> str:
         if is_reference(reference) and (found := self.resolve_all([reference])):
@@ -123,9 +122,8 @@ class ModelStore:
 
     def describe(self, reference: str) -> StoredModel:
         query = models.select().filter_by(id=self.resolve(reference))
-        with self._database.transaction() as connection:
-            if found := _stored(connection, connection.execute(query).all()):
-                return found[0]
+        if found := self._stored(self._database.read(query).all()):
+            return found[0]
         raise not_found("models", reference)
 
     def page(self, query: ModelQuery) -> Page[StoredModel]:
@@ -134,9 +132,8 @@ class ModelStore:
             selection = selection.where(models.c.id.in_(sa.select(model_tags.c.model_id).filter_by(tag=tag)))
         if query.description:
             selection = selection.where(models.c.description.icontains(query.description, autoescape=True))
-        with self._database.transaction() as connection:
-            rows, cursor = fetch_page(connection, selection, query)
-            return Page[StoredModel](items=_stored(connection, rows), next=cursor)
+        rows, cursor = self._database.page(selection, query)
+        return Page[StoredModel](items=self._stored(rows), next=cursor)
 
     def read_file(self, model_id: str) -> bytes:
         if model_id == shipped_id():
@@ -209,13 +206,20 @@ class ModelStore:
             raise ConflictError("A job is using the model. Wait for it, or cancel it.") from error
 
     def known_log_z(self, model_id: str) -> dict[str, Any] | None:
-        with self._database.transaction() as connection:
-            kept: dict[str, Any] | None = connection.scalar(sa.select(models.c.log_z).filter_by(id=model_id))
-        return kept
+        return self._database.read(sa.select(models.c.log_z).filter_by(id=model_id)).scalar()
 
     def keep_log_z(self, model_id: str, log_z: dict[str, Any]) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(models.update().filter_by(id=model_id).values(log_z=log_z))
+        self._database.write(models.update().filter_by(id=model_id).values(log_z=log_z))
+
+    def _stored(self, rows: Sequence[sa.Row[Any]]) -> list[StoredModel]:
+        found = {row.id: row._asdict() | row.summary | {"names": [], "tags": []} for row in rows}
+        for field, column in (("names", aliases.c.name), ("tags", model_tags.c.tag)):
+            owner = column.table.c.model_id
+            for value, model_id in sorted(
+                self._database.read(sa.select(column, owner).where(owner.in_(found)))
+            ):
+                found[model_id][field].append(value)
+        return [StoredModel(**fields) for fields in found.values()]
 
 
 def _unpack(data: bytes) -> Model:
@@ -242,25 +246,3 @@ def _annotate(connection: sa.Connection, model_id: str, notes: Notes) -> None:
         connection.execute(model_tags.delete().filter_by(model_id=model_id))
         for tag in set(notes.tags):
             connection.execute(model_tags.insert().values(model_id=model_id, tag=tag))
-
-
-def _stored(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[StoredModel]:
-    def by_model(column: sa.Column[str]) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {row.id: [] for row in rows}
-        owner = column.table.c.model_id
-        for model_id, value in connection.execute(sa.select(owner, column).where(owner.in_(found))):
-            found[model_id].append(value)
-        return {model_id: sorted(values) for model_id, values in found.items()}
-
-    names, tags = by_model(aliases.c.name), by_model(model_tags.c.tag)
-    return [
-        StoredModel(
-            id=row.id,
-            names=names[row.id],
-            description=row.description,
-            tags=tags[row.id],
-            created_at=row.created_at,
-            **row.summary,
-        )
-        for row in rows
-    ]

@@ -1,7 +1,7 @@
-"""Jobs' results. A small one is in its job's row. A large one is a file, which holds each form ready made."""
+"""Jobs' results. A small one is in its job's row. One that is large or has a main array is in a file too,
+which holds each form ready made."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from service.csv_replies import to_csv
 from service.errors import ConflictError
 from service.limits import Limits
-from service.memory import borrowed, reserve
+from service.memory import reserve
 from service.serialising import (
     JSON_BYTES_PER_NUMBER,
     MEMORY_PER_JSON_BYTE,
-    first_of,
     pack_arrays,
     to_json,
     to_npy,
@@ -22,6 +21,8 @@ from service.serialising import (
 )
 from service.store.files import FileStore
 from service.store.jobs import Job, job_file
+
+Form: TypeAlias = Literal["json", "csv", "npy"]
 
 LARGEST_IN_ROW = 64 * 1024
 _HEADING = ("model", "notes")
@@ -32,70 +33,45 @@ class Result(NamedTuple):
     main_array: NDArray[Any] | None = None
     is_table: bool = False
 
-    def as_file(self, limits: Limits) -> bytes | None:
-        """None if it is small enough for the row."""
+    def stored_forms(self, limits: Limits) -> tuple[dict[str, Any] | None, bytes | None]:
+        """What goes in the row, and the file."""
         numbers = sum(value.size for value in self.fields.values() if isinstance(value, np.ndarray))
-        forms = {}
+        heading = to_json({name: self.fields[name] for name in _HEADING if name in self.fields})
+        forms, in_row = {"heading": heading, "json": heading}, None
         # A result that is too large for JSON was asked for as an array.
         if self.main_array is None or JSON_BYTES_PER_NUMBER * numbers <= limits.max_json_bytes:
             reserve(3 * JSON_BYTES_PER_NUMBER * numbers)  # the text is made, and then copied into the file
             forms["json"] = to_json(self.fields)
-            if len(forms["json"]) <= LARGEST_IN_ROW:
-                return None
+            in_row = self.fields if len(forms["json"]) <= LARGEST_IN_ROW else None
             if self.is_table:
                 forms["csv"] = to_csv(self.fields)
-        forms["heading"] = to_json({name: self.fields[name] for name in _HEADING if name in self.fields})
-        forms.setdefault("json", forms["heading"])
         if self.main_array is not None:
             reserve(2 * self.main_array.nbytes)
             forms["npy"] = to_npy(self.main_array)
-        return pack_arrays({form: np.frombuffer(data, np.uint8) for form, data in forms.items()})
+        elif in_row:
+            return in_row, None
+        return in_row, pack_arrays({form: np.frombuffer(data, np.uint8) for form, data in forms.items()})
 
 
-class ResultStore:
-    def __init__(self, files: FileStore) -> None:
-        self._files = files
-
-    def with_job(self, job: Job) -> bytes:
-        """The job as JSON. A result that is in a file is passed on without being parsed."""
-        if not job.has_result_file:
-            return job.model_dump_json().encode()
-        return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(self.json(job))})
-
-    def json(self, job: Job) -> bytes:
-        return self._form(job, "json", orjson.dumps)
-
-    def csv(self, job: Job) -> bytes:
-        return self._form(job, "csv", to_csv)
-
-    def npy(self, job: Job, main_arrays: tuple[str, ...]) -> bytes:
-        return self._form(job, "npy", lambda fields: to_npy(_numbers(first_of(fields, main_arrays))))
-
-    def heading(self, job: Job) -> Mapping[str, Any]:
-        """At least the fields that go in the headers of a table or an array."""
-        heading: dict[str, Any] = orjson.loads(self._form(job, "heading", orjson.dumps))
-        return heading
-
-    def _form(self, job: Job, form: str, make: Callable[[dict[str, Any]], bytes]) -> bytes:
-        if job.status != "succeeded":
-            raise ConflictError(f"The job has no result, since its status is {job.status}.")
-        if not job.has_result_file:
-            return make(job.result or {})
-        with borrowed() as keep:
-            data = self._files.read(job_file(job.id, "result"))
-            reserve(2 * len(data))
-            if form in (forms := unpack_arrays(data)):
-                content = forms[form].tobytes()
-            else:
-                reserve(MEMORY_PER_JSON_BYTE * len(data))
-                content = make(orjson.loads(forms["json"].tobytes()))
-            keep(len(content))
-        return content
+def job_with_result(job: Job, files: FileStore) -> bytes:
+    """The job as JSON. A result that is only in a file is passed on without being parsed."""
+    if job.result or not job.has_result_file:
+        return job.model_dump_json().encode()
+    text, _ = read_result(job, "json", files)
+    return orjson.dumps(job.model_dump(mode="json") | {"result": orjson.Fragment(text)})
 
 
-def _numbers(rows: Any) -> NDArray[Any]:
-    if (array := np.array(rows)).dtype.kind not in "if":
-        raise ConflictError(
-            "This result is kept as a table's cells, and not as numbers. Ask for JSON or CSV."
-        )
-    return array.astype(np.float64)
+def read_result(job: Job, form: Form, files: FileStore) -> tuple[bytes, dict[str, Any]]:
+    """The result in this form, and the fields that go in the headers of a table or an array."""
+    if job.status != "succeeded":
+        raise ConflictError(f"The job has no result, since its status is {job.status}.")
+    forms = {"json": to_json(job.result)}
+    if job.has_result_file:
+        reserve(2 * len(data := files.read(job_file(job.id, "result"))))
+        forms = {name: array.tobytes() for name, array in unpack_arrays(data).items()}
+    if form == "csv" and form not in forms:
+        reserve(MEMORY_PER_JSON_BYTE * len(forms["json"]))
+        forms[form] = to_csv(orjson.loads(forms["json"]))
+    if form not in forms:
+        raise ConflictError("This result was not kept as an array. Ask for JSON or CSV.")
+    return forms[form], orjson.loads(forms.get("heading", b"{}"))

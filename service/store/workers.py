@@ -16,12 +16,10 @@ class WorkerStore:
     def beat(self, worker_id: str) -> None:
         now = self._database.clock()
         stamp = self._database.insert(workers).values(id=worker_id, seen_at=now)
-        with self._database.transaction() as connection:
-            connection.execute(stamp.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now}))
+        self._database.write(stamp.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now}))
 
     def living(self) -> set[str]:
-        with self._database.transaction() as connection:
-            return set(connection.scalars(sa.select(workers.c.id).where(~self._is_silent)))
+        return set(self._database.read(sa.select(workers.c.id).where(~self._is_silent)).scalars())
 
     def recover_from_the_dead(self) -> None:
         # In this order, since a worker beats before it takes its first job.
@@ -29,8 +27,7 @@ class WorkerStore:
             self._queue.recover(dead)
 
     def forget_the_dead(self) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(workers.delete().where(self._is_silent))
+        self._database.write(workers.delete().where(self._is_silent))
 
     def retire(self, worker_id: str) -> None:
         """Hand back this worker's jobs without using up a try, and let others take them at once."""

@@ -129,3 +129,14 @@ def test_a_limit_on_a_nested_control_group_is_found(tmp_path, line, file):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
     assert memory.machine_memory(tmp_path) == 12345
+
+
+def test_a_claim_that_ends_while_its_thread_waits_leaves_nothing_held(budget):
+    claim = Claim(budget, lambda: False)
+    claim.resize(1000)
+    with ThreadPoolExecutor(1) as threads, budget.claim():
+        reserve(4000)
+        waiting = threads.submit(budget.grow, claim, 1000)
+        eventually(lambda: budget._waiting)
+        claim.end()
+        assert isinstance(waiting.exception(), CallerLeftError)

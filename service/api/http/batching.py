@@ -30,12 +30,15 @@ class Batcher(threading.local):
         cost: float,
         is_alone: bool,
     ) -> asyncio.Future[Result | None]:
-        """This item's entry in `process(*shared, items)`, or None if that raises for it."""
+        """This item's entry in `process(*shared, items)`, or None if that raises for it.
+
+        It runs in an empty context, and so with no claim on memory: waiting for some would stop the loop.
+        """
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Result | None] = loop.create_future()
         self._queue.append(((process, *shared), item, cost, future))
         if is_alone:  # nothing can join it, and waiting a turn would cost 6%
-            self._take_turn()
+            Context().run(self._take_turn)
         elif len(self._queue) == 1:
             # Requests that are being read now start in the loop's next turn, in time to join this batch.
             loop.call_soon(loop.call_soon, self._take_turn, context=Context())

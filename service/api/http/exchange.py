@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import Awaitable
 from concurrent.futures import Future
-from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope, Send
@@ -23,20 +22,6 @@ _SCHEME_AND_HOST = re.compile(rb"^https?://[^/]*")
 
 
 class Exchange:
-    __slots__ = (
-        "_id",
-        "_is_received",
-        "_limits",
-        "_loop",
-        "_receive",
-        "_received",
-        "_root",
-        "_send",
-        "_watcher",
-        "claim",
-        "status",
-    )
-
     def __init__(
         self, scope: Scope, receive: Receive, send: Send, store: Store, identifier: bytes, root: str
     ) -> None:
@@ -65,7 +50,7 @@ class Exchange:
             self._received += size
             self._check_size(self._received)
             if self._received > UNCOUNTED_BYTES and not self.claim.budget.try_to_grow(self.claim, size):
-                await offload(partial(reserve, size))
+                await offload(reserve, size)
         self._is_received = not message.get("more_body")
         return message
 

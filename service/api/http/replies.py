@@ -3,19 +3,21 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Annotated
 
 import numpy as np
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 
 from service.api.http.bodies import NPY_MEDIA_TYPE, headers_of
 from service.api.http.state import store_of
 from service.csv_replies import CSV_MEDIA_TYPE, to_csv
 from service.limits import Limits
 from service.memory import reserve
-from service.operations.operation import Operation, Work
+from service.operations import OPERATIONS
+from service.operations.operation import Fields, Operation, Work
+from service.schema import ScaleQuery
 from service.serialising import (
     JSON_BYTES_PER_NUMBER,
     NUMBERS_PER_CHUNK,
@@ -25,13 +27,16 @@ from service.serialising import (
     to_npy,
 )
 from service.store.jobs import Job
+from service.store.results import Form, read_result
 
-JSON_MEDIA_TYPE = "application/json"
+MEDIA_TYPES: dict[Form, str] = {"json": "application/json", "npy": NPY_MEDIA_TYPE, "csv": CSV_MEDIA_TYPE}
 DRAWING_BYTES = 48 * 2**20
 JSON_NUMBER_COST = 1500
 """Writing one number takes as long as this many multiply-adds."""
 MEMORY_PER_JSON_NUMBER = 30
 """The text is made once and copied once."""
+
+Scale = Annotated[ScaleQuery, Query()]
 
 
 class JSONReply(Response):
@@ -49,59 +54,49 @@ class JSONReply(Response):
         return [(b"content-length", b"%d" % len(self.body)), (b"content-type", b"application/json")]
 
 
-def wants_json(request: Request) -> bool:
-    return _preferred(headers_of(request).get(b"accept", b"")) == JSON_MEDIA_TYPE
-
-
-def wants_array(request: Request) -> bool:
-    return _preferred(headers_of(request).get(b"accept", b"")) == NPY_MEDIA_TYPE
-
-
-def accepts_csv(request: Request) -> bool:
-    return _preferred(headers_of(request).get(b"accept", b"")) == CSV_MEDIA_TYPE
+def form_wanted(request: Request) -> Form:
+    return _preferred(headers_of(request).get(b"accept", b""))
 
 
 @lru_cache(maxsize=64)
-def _preferred(accept: bytes) -> str:
+def _preferred(accept: bytes) -> Form:
     """The form named with the highest `q`; among equals, .npy or else the first."""
-    ranks = {}
+    forms, ranks = {media_type: form for form, media_type in MEDIA_TYPES.items()}, {}
     for entry in accept.decode("latin-1").lower().split(","):
-        kind, weight = entry.partition(";")[0].strip(), re.search(r";\s*q=([01](\.\d*)?)", entry)
-        if kind in (JSON_MEDIA_TYPE, NPY_MEDIA_TYPE, CSV_MEDIA_TYPE) and (
-            q := float(weight[1]) if weight else 1
-        ):
-            ranks[kind] = q, kind == NPY_MEDIA_TYPE
-    return max(ranks, key=ranks.__getitem__, default=JSON_MEDIA_TYPE)
+        form, weight = forms.get(entry.partition(";")[0].strip()), re.search(r";\s*q=([01](\.\d*)?)", entry)
+        if form and (q := float(weight[1]) if weight else 1):
+            ranks[form] = q, form == "npy"
+    return max(ranks, key=ranks.__getitem__, default="json")
 
 
-def write_reply(request: Request, fields: Mapping[str, Any], main_arrays: tuple[str, ...]) -> Response:
+def write_reply(request: Request, operation: Operation, work: Work, fields: Fields) -> Response:
     """`fields` as JSON or CSV, or only its main array if the caller asks for .npy."""
+    form = form_wanted(request) if operation.main_arrays else "json"
+    if form == "npy":
+        reserve((array := first_of(fields, operation.main_arrays)).nbytes)
+        return _in_form(form, to_npy(array), fields | (work.cases.details or {}))
+    fields = operation.with_cells(fields, work)
     numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
-    if not main_arrays or wants_json(request):
-        numbers += len(fields["rows"]) * len(fields["rows"][0]) if "rows" in fields else 0
-        return JSONReply(checked_json(fields, numbers, store_of(request).settings))
-    if accepts_csv(request):
+    if form == "csv":
         reserve(MEMORY_PER_JSON_NUMBER * numbers)
-        return Response(to_csv(fields), headers=_headers(fields), media_type=CSV_MEDIA_TYPE)
-    reserve((array := first_of(fields, main_arrays)).nbytes)
-    return Response(to_npy(array), headers=_headers(fields), media_type=NPY_MEDIA_TYPE)
+        return _in_form(form, to_csv(fields), fields)
+    numbers += len(fields["rows"]) * len(fields["rows"][0]) if "rows" in fields else 0
+    return JSONReply(checked_json(fields, numbers, work.store.settings))
 
 
-def result_reply(request: Request, job: Job, main_arrays: tuple[str, ...]) -> Response:
-    """A job's result, as `write_reply` would have given it."""
-    results = store_of(request).results
-    if not main_arrays or wants_json(request):
-        return JSONReply(results.json(job))
-    headers = _headers(results.heading(job))
-    if accepts_csv(request):
-        return Response(results.csv(job), headers=headers, media_type=CSV_MEDIA_TYPE)
-    return Response(results.npy(job, main_arrays), headers=headers, media_type=NPY_MEDIA_TYPE)
+def result_reply(request: Request, job: Job, form: Form | None = None) -> Response:
+    """A job's result, as `write_reply` would have given it unless the form is named."""
+    has_forms = job.kind in OPERATIONS and OPERATIONS[job.kind].main_arrays
+    form = form or (form_wanted(request) if has_forms else "json")
+    return _in_form(form, *read_result(job, form, store_of(request).files))
 
 
-def _headers(fields: Mapping[str, Any]) -> dict[str, str]:
-    """What a table or an array has no room for."""
-    notes = [note[:300] for note in fields.get("notes", [])[:6]]
-    return {"RBM-Model": fields["model"]} | ({"RBM-Notes": json.dumps(notes)} if notes else {})
+def _in_form(form: Form, content: bytes, fields: Fields) -> Response:
+    """The headers hold what a table or an array has no room for."""
+    headers = {"RBM-Model": fields["model"]} if "model" in fields else {}
+    if notes := fields.get("notes"):
+        headers["RBM-Notes"] = json.dumps([note[:300] for note in notes[:6]])
+    return Response(content, headers=headers, media_type=MEDIA_TYPES[form])
 
 
 def cost_with_reply(operation: Operation, work: Work, as_json: bool) -> float:

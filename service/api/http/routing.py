@@ -1,10 +1,9 @@
 """How a request reaches its route, and how a route checks its options."""
 
 from collections.abc import Callable, Coroutine
-from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from fastapi import Path, Request, Response, params
+from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import MutableHeaders
@@ -35,7 +34,7 @@ class _CheckedJsonRequest(Request):
         return self._body
 
     async def json(self) -> dict[str, Any]:
-        return await offload(partial(parse_json, await self.body(), store_of(self).settings))
+        return await offload(parse_json, await self.body(), store_of(self).settings)
 
 
 class CheckedRoute(APIRoute):
@@ -54,9 +53,6 @@ class CheckedRoute(APIRoute):
             return await handler(_CheckedJsonRequest(request.scope, request.receive))
 
         return handle_json
-
-
-ModelReference = Annotated[str, Path(alias="model", description="A model's id or name", examples=["default"])]
 
 
 class DirectRoute(APIRoute):

@@ -4,9 +4,9 @@ Each gives None where it does not apply or anything goes wrong. The request then
 on a thread, and that path alone words any refusal.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from fastapi import Request, Response
@@ -24,6 +24,9 @@ from service.operations.operation import Arrays, Fields, RowByRow, Work
 from service.serialising import to_json_for_each_row
 from service.store.cache import LoadedModel
 
+Question: TypeAlias = tuple[RowByRow, Work, Callable[[Fields], Response]]
+"""A request once it has been read, and what writes its reply."""
+
 SMALL_BODY_BYTES = 1024 * 1024
 
 _AROUND_ONE_IMAGE = {
@@ -39,31 +42,23 @@ def is_small(body: Body, json_size: int) -> bool:
     return json_size <= SMALL_JSON_BYTES and len(body.data) <= SMALL_BODY_BYTES and not body.files
 
 
-async def on_the_loop(
-    shortcut: Callable[..., Awaitable[Response | None]], *arguments: Any
+async def answer_with_others(
+    request: Request, read: Callable[[], Question], as_json: bool
 ) -> Response | None:
-    """It runs with no claim on memory, since waiting for some would stop the loop."""
-    token = current_claim.set(None)
+    """One pass through the weights serves all the requests that have the same model and options."""
+    state, token = state_of(request), current_claim.set(None)  # waiting for memory would stop the loop
     try:
-        return await shortcut(*arguments)
+        operation, work, write = read()
+        cost = max(cost_with_reply(operation, work, as_json), len(work.cases) * LEAST_COST)
+        if cost > TURN_COST or work.cases.pictures:
+            return None
+        shared = state, work.loaded, operation
+        arrays = await state.batcher.join(_compute_each, shared, work.cases.values, cost, _is_alone(request))
+        return write(operation.finish(work.loaded, arrays)) if arrays else None
     except EngineError:
         return None
     finally:
         current_claim.reset(token)
-
-
-async def compute_with_others(
-    request: Request, operation: RowByRow, work: Work, as_json: bool
-) -> Fields | None:
-    """One pass through the weights serves all the requests that have the same model and options."""
-    cost = max(cost_with_reply(operation, work, as_json), len(work.cases) * LEAST_COST)
-    if cost > TURN_COST or work.cases.pictures:
-        return None
-    state = state_of(request)
-    arrays = await state.batcher.join(
-        _compute_each, (state, work.loaded, operation), work.cases.values, cost, _is_alone(request)
-    )
-    return arrays and operation.finish(work.loaded, arrays)
 
 
 async def answer_lone_image(
@@ -74,7 +69,7 @@ async def answer_lone_image(
     start, end = data.rfind(b"["), data.find(b"]")
     if not 0 < start < 16 or (data[:start], data[end + 1 :]) not in _AROUND_ONE_IMAGE or body.fields:
         return None
-    if not loaded.model.image_shape or loaded.model.cost > TURN_COST:
+    if body.is_array or not loaded.model.image_shape or loaded.model.cost > TURN_COST:
         return None
     state = state_of(request)
     text = await state.batcher.join(

@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Path, Request
 from starlette.concurrency import run_in_threadpool
 
 from service.api.http.batching import Batcher
@@ -36,8 +36,12 @@ async def _provide_store(request: Request) -> Store:
 
 
 StoreDependency = Annotated[Store, Depends(_provide_store)]
+ModelReference = Annotated[str, Path(alias="model", description="A model's id or name", examples=["default"])]
 
 
-async def load_model(request: Request, reference: str) -> LoadedModel:
+async def load_model(request: Request, reference: ModelReference) -> LoadedModel:
     cache = store_of(request).cache
     return cache.recall(reference) or await run_in_threadpool(cache.get, reference)
+
+
+ModelDependency = Annotated[LoadedModel, Depends(load_model)]

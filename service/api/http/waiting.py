@@ -54,25 +54,22 @@ def submit(request: Request, spec: JobSpec, cost: float) -> Job:
         return store_of(request).jobs.submit(spec, cost, for_inference_key=request.scope["inference_only"])
 
 
-async def answer_or_accept(
-    request: Request, begin: Callable[[], Response | Job], main_arrays: tuple[str, ...]
-) -> Response:
+async def answer_or_accept(request: Request, begin: Callable[[], Response | Job]) -> Response:
     """`begin` runs on a thread. If the job that it queues ends in time, the reply is that job's result."""
     outcome = await offload(begin)
     if isinstance(outcome, Response):
         return outcome
-    store = store_of(request)
     try:
         job = await wait_as_preferred(request, outcome)
     except CallerLeftError:
         with suppress(ConflictError, NotFoundError):  # nobody has been told its id
-            await run_in_threadpool(store.jobs.cancel, outcome.id)
+            await run_in_threadpool(store_of(request).jobs.cancel, outcome.id)
         raise
     if job.status in UNFINISHED:
         return accepted(job)
     if job.status != "succeeded":
         raise with_members(JobFailedError(job.error or "The job was cancelled."), job=job.id)
-    return await offload(lambda: result_reply(request, job, main_arrays))
+    return await offload(result_reply, request, job)
 
 
 def accepted(job: Job) -> Response:

@@ -81,12 +81,7 @@ def test_a_caller_who_waits_gets_the_form_that_it_asked_for(api, always_a_job, c
     assert [waited.headers[name] for name in ("content-type", "rbm-model")] == [
         at_once.headers[name] for name in ("content-type", "rbm-model")
     ]
-    if accept == "text/csv":
-        assert waited.text == at_once.text
-    else:
-        np.testing.assert_allclose(
-            *(np.load(io.BytesIO(each.content)) for each in (waited, at_once)), rtol=1e-6
-        )
+    assert waited.content == at_once.content
 
 
 def test_waiting_ends_with_the_job_or_with_the_time(api):
@@ -185,3 +180,26 @@ def test_an_array_may_be_the_body_or_a_file_on_every_route(api):
     for how in (lambda array: {"content": npy(array)}, lambda array: {"files": {"file": npy(array)}}):
         assert ok(api.post("/v1/log-z", **how(weights)))["log_z"] == expected
         assert ok(api.post(f"{DEFAULT}/predict", **how(IMAGES)))["labels"] == LABELS.tolist()
+
+
+def test_a_tables_small_job_gives_the_array_that_the_request_would_have(api, table_model, always_a_job):
+    def reconstruct():
+        headers = WAIT | {"Accept": "application/x-npy"}
+        return api.post(f"/v1/models/{table_model}/reconstruct", content=b"a,b,c\n1,0,2\n", headers=headers)
+
+    at_once = reconstruct()
+    always_a_job()
+    waited = reconstruct()
+    assert (waited.status_code, waited.content) == (200, at_once.content)
+    assert waited.headers.get("rbm-notes") == at_once.headers.get("rbm-notes")
+
+
+def test_csv_is_never_written_on_the_event_loop(api, monkeypatch):
+    monkeypatch.delattr(shortcuts, "answer_with_others")
+    reply = api.post(f"{DEFAULT}/reconstruct", content=npy(IMAGES), headers={"Accept": "text/csv"})
+    assert len(reply.text.splitlines()) == len(IMAGES) + 1
+
+
+def test_a_lone_image_that_claims_to_be_an_array_is_refused(api):
+    body = json.dumps({"images": IMAGES[0].tolist()})
+    refused(api.post(f"{DEFAULT}/predict", content=body, headers={"Content-Type": "application/x-npy"}), 422)

@@ -90,3 +90,9 @@ def test_an_autoencoders_code_is_what_encode_gives_and_decode_takes(api):
         result["metrics"]["test"]["reconstruction_squared"]
     )
     refused(api.post(f"{path}/predict", json=images), 422, "encode")
+
+
+def test_a_model_of_numbers_can_be_the_default(api, path, embed):
+    own, exported = embed(workers=0), api.get(f"{path}/model.npz").content
+    model = ok(own.post("/v1/models", files={"file": exported}, data={"name": "default"}), 201)
+    assert ok(own.post("/v1/models/default/predict", json={"rows": ROWS}))["model"] == model["id"]
