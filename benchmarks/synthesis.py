@@ -75,7 +75,7 @@ def adversarial_forest(data: Dataset, count: int) -> Rows:
     from arfpy.arf import arf
 
     vars(np).setdefault("in1d", np.isin)  # which arfpy calls, and NumPy has dropped
-    kinds = {str(at): float if real else "category" for at, real in enumerate(is_real(data))}
+    kinds = {at: float if real else "category" for at, real in enumerate(is_real(data))}
     forest = arf(pd.DataFrame(complete_rows(data), columns=list(kinds)).astype(kinds), verbose=False)
     forest.forde()
     return np.asarray(forest.forge(count), float)

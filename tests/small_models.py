@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from rbm_engine.core.rbm import RBM
-from rbm_engine.core.units import Softmax, joined, units_of
+from rbm_engine.core.units import Softmax, joined, units_of, with_whitening
 from rbm_engine.data.inputs import Table, describe
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.model import Model
@@ -109,6 +109,20 @@ def mixed_table():
     mean, scale = np.array([0, 0, 10, 1, 0, 0, 0, 0.0]), np.array([1, 1, 2, 3, 1, 1, 1, 1.0])
     classifier = Network((random_layer(3, 8, "gaussian"),))
     return Model((rbm,), table, classifier, CLASSES, standardisation=Standardisation(mean, scale, 2 * scale))
+
+
+def skewed_table():
+    """`mixed_table` with all that training adds for numbers: normal scores, shared noise and prototypes."""
+    model, generator = mixed_table(), np.random.default_rng(0)
+    units = with_whitening(model.input_units, np.array([[2, -1, 0], [-1, 2, 0.5], [0, 0.5, 1]], np.float32))
+    cells = generator.exponential(size=(200, 8)).round(1)
+    return replace(
+        model,
+        rbms=(replace(model.rbms[0], visible=units),),
+        standardisation=Standardisation.normal_scores(cells, units),
+        network_scale=Standardisation.linear(cells, units),
+        prototypes=units.mean(generator.normal(size=(4, 8)).astype(np.float32)),
+    )
 
 
 KINDS = (bare, network, rejecting, belief_net, labelled_rbm, real_valued)

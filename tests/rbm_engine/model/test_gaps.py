@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
+from scipy.stats import norm
 
-from rbm_engine import Column, EngineError, Model, Table, inpaint, log_partition, score
+from rbm_engine import Column, EngineError, Model, Table, fill, inpaint, log_partition, score
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy
-from rbm_engine.core.units import Binary, Gaussian, Softmax, joined
-from rbm_engine.model.gaps import draw_gaps
+from rbm_engine.core.units import Binary, Correlated, Gaussian, Softmax, joined
+from rbm_engine.model.gaps import draw_gaps, map_distinct
 from rbm_engine.training.rbm.imputation import gain_gradient
 from tests import small_models as small
 
@@ -59,18 +60,71 @@ def test_inpainting_gives_the_likeliest_category_as_the_file_had_it():
     assert filled == {"colour": colour, "ripe": "yes", "grade": 20, "sign": -1}
 
 
-def test_a_real_gap_is_integrated_out_in_the_datas_own_units():
-    model, step = small.mixed_table(), 0.05
+def test_one_unknown_category_gets_its_exact_probabilities():
+    model = discrete_model()
+    states, joint = posterior(model, ROWS[0])
+    assert fill(model, [ROWS[0]]).means[0] == pytest.approx(joint @ states / joint.sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize("make", [small.mixed_table, small.skewed_table])
+def test_a_real_gap_is_integrated_out_in_the_datas_own_units(make):
+    model, step = make(), 0.01
     log_z, sizes = log_partition(model.rbms[0]).log_z, np.arange(-30, 50, step)
-    rows = np.tile([0.0, 1, 0, 2, 1, 0], (len(sizes), 1))
+    rows = np.tile([0.0, 1, 0.5, 2, 1, 0], (len(sizes), 1))
     rows[:, 0] = sizes
     densities = score(model, rows, log_z).log_likelihood
     rows[0, 0] = np.nan
-    assert score(model, rows[:1], log_z).log_likelihood == pytest.approx(
-        logsumexp(densities) + np.log(step), abs=0.1
-    )
+    expected = logsumexp(densities) + np.log(step)
+    assert score(model, rows[:1], log_z).log_likelihood == pytest.approx(expected, abs=0.05)
     weights = np.exp(densities - logsumexp(densities))
-    assert inpaint(model, rows[:1])[0, 0] == pytest.approx(weights @ sizes, abs=0.3)
+    assert inpaint(model, rows[:1])[0, 0] == pytest.approx(weights @ sizes, abs=0.1)
+
+
+def test_correlated_units_have_the_conditionals_of_their_gaussian():
+    whitening = np.array([[2, -1, 0], [-1, 2, 0.5], [0.3, 0.5, 1]])
+    rbm = RBM(np.zeros((1, 3)), np.array([1.0, 0, -1]), np.zeros(1), Correlated(whitening), Binary(1))
+    covariance = np.linalg.inv(whitening @ whitening.T)
+    mean, gain = covariance @ rbm.visible_bias, covariance[1:, 0] / covariance[0, 0]
+    model, row = Model((rbm,), Table.unnamed(3, "real")), np.array([[2, np.nan, np.nan]])
+    drawn = draw_gaps(rbm, row.repeat(20_000, axis=0), mean, 1, Randomness(0))[:, 1:]
+    assert np.cov(drawn.T) == pytest.approx(covariance[1:, 1:] - np.outer(gain, covariance[0, 1:]), abs=0.03)
+    assert inpaint(model, row)[0, 1:] == pytest.approx(mean[1:] + gain * (2 - mean[0]), abs=0.01)
+    found = score(model, row, log_partition(rbm).log_z).log_likelihood
+    assert found == pytest.approx(norm.logpdf(2, mean[0], np.sqrt(covariance[0, 0])), abs=0.01)
+
+
+def test_an_unseen_category_is_less_likely_than_any_seen_one():
+    model = small.skewed_table()
+    rows = [
+        [1, 1, 0.5, colour, ripe, 0]
+        for colour in ("blue", "green", "red", "mauve")
+        for ripe in ("no", "yes", "?!")
+    ]
+    found = score(model, rows, 0).log_likelihood.reshape(4, 3)
+    assert (found[3] < found[:3].min(axis=0)).all()
+    assert (found[:, 2] < found[:, :2].min(axis=1)).all()
+
+
+def test_equal_rows_are_worked_out_once_and_in_chunks_that_can_be_stopped():
+    distinct, seen, heard = (
+        np.where(np.arange(5000)[:, None] % [2, 5000], np.arange(5000.0)[:, None], np.nan),
+        [],
+        [],
+    )
+    rows, rbm = np.vstack([distinct, distinct[::-1]]), small.bare().rbms[0]
+    (found,) = map_distinct(lambda chunk: (seen.append(len(chunk)) or chunk,), rows, rbm, heard.append)
+    np.testing.assert_array_equal(found, rows)
+    assert (sum(seen), len(heard)) == (5000, 2)
+
+
+def test_a_known_label_moves_a_fill_as_bayes_rule_says():
+    model, rows = small.mixed_table(), np.array([[10, 1, 0, colour, 1, 0] for colour in (0, 1, 2, np.nan)])
+    prior, likelihoods = fill(model, rows[3:]).means[0, 5:], model.predict(rows[:3]).probabilities
+    for label in range(3):
+        joint = prior * likelihoods[:, label]
+        assert fill(model, rows[3:], np.array([label])).means[0, 5:] == pytest.approx(
+            joint / joint.sum(), abs=0.1
+        )
 
 
 def test_the_gains_gradient_matches_finite_differences():
@@ -87,8 +141,9 @@ def test_the_gains_gradient_matches_finite_differences():
     assert gain_gradient(rbm, cases, is_matrix=False)[1:4] == pytest.approx(slopes.diagonal(), abs=1e-5)
 
 
-def test_a_rows_answer_does_not_depend_on_the_rows_beside_it():
-    model = small.mixed_table()
+@pytest.mark.parametrize("make", [small.mixed_table, small.skewed_table])
+def test_a_rows_answer_does_not_depend_on_the_rows_beside_it(make):
+    model = make()
     rows = np.where(small.inputs(7) < 0.3, np.nan, [3.0, 1, 0, 2, 1, 0])
     together = model.predict(rows).probabilities
     assert np.vstack([model.predict(row).probabilities for row in rows]) == pytest.approx(together, abs=1e-5)

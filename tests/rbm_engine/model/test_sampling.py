@@ -137,3 +137,12 @@ def test_every_kind_of_model_takes_starts(make):
     assert sample(model, 2, steps=2, label=label, starts=small.inputs(3)).shape == (6, small.WIDTH)
     with pytest.raises(EngineError, match="6 "):
         sample(model, 1, starts=np.zeros((1, 5)))
+
+
+@pytest.mark.parametrize("make", [small.rejecting, small.belief_net])
+@pytest.mark.parametrize("has_label", [False, True])
+def test_states_are_bits_where_the_means_are_grey(make, has_label):
+    model = make()
+    asked = {"count": 20, "steps": 3, "seed": 0, "label": model.classes[0] if has_label else None}
+    assert set(sample(model, **asked, states=True).ravel()) == {0, 1}
+    assert len(set(sample(model, **asked).ravel())) > 2

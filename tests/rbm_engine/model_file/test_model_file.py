@@ -224,3 +224,32 @@ def test_any_history_that_loads_can_be_drawn():
     history = [{"stage": "\n<b>" * 99, "epoch": 2**63, "layer": value, "train_loss": value} for value in odd]
     loaded = model_file.loads(with_meta(small.bare(), history=history))
     assert training_curves(loaded.history).startswith(b"\x89PNG")
+
+
+def test_a_tables_scores_noise_and_prototypes_survive_the_round_trip():
+    model, rows = small.skewed_table(), [[1, None, 0.5, "red", None, 0], [9, 2, 0, "blue", "no", 1]]
+    again = model_file.loads(model_file.dumps(model))
+    assert model_file.dumps(again) == model_file.dumps(model)
+    for use in (
+        lambda each: each.predict(rows).probabilities,
+        lambda each: score(each, rows, 0).log_likelihood,
+    ):
+        np.testing.assert_allclose(use(again), use(model), rtol=1e-5)
+    np.testing.assert_array_equal(sample(again, 5, seed=0), sample(model, 5, seed=0))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("whitening", np.ones_like),
+        ("standardisation_quantiles", lambda knots: knots[:3]),
+        ("standardisation_quantiles", lambda knots: knots * [-1, 1, 1, 1]),
+        ("standardisation_quantiles", lambda knots: knots[:, [0, 3, 2, 1]]),
+        ("network_scale_scale", np.zeros_like),
+        ("prototypes", lambda means: means + 2),
+    ],
+)
+def test_a_tables_damaged_parts_are_refused_by_name(name, damage):
+    arrays = arrays_of(small.skewed_table())
+    with pytest.raises(ModelFileError, match=name):
+        model_file.loads(npz(arrays | {name: damage(arrays[name])}))

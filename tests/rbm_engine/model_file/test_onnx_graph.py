@@ -109,3 +109,8 @@ def test_the_file_names_its_classes_and_its_columns():
         "missing": [],
         "unit": "",
     }
+
+
+def test_normal_scores_agree_inside_the_training_range_and_far_outside_it():
+    numbers = np.random.default_rng(0).exponential(size=(50, 3)) * np.linspace(-3, 9, 50)[:, None]
+    assert_same_answers(small.skewed_table(), np.column_stack([numbers, np.tile([2, 1, 0], (50, 1))]))

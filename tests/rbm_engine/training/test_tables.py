@@ -5,7 +5,18 @@ import pytest
 from scipy.special import expit
 from sklearn.datasets import load_iris
 
-from rbm_engine import Dataset, TrainingOptions, evaluate, inpaint, model_file, pool, sample, train
+from rbm_engine import (
+    Dataset,
+    TrainingOptions,
+    draw_labels,
+    evaluate,
+    inpaint,
+    model_file,
+    pool,
+    sample,
+    score,
+    train,
+)
 from rbm_engine.training.recipe.resolving import resolve
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -181,3 +192,52 @@ def test_a_rare_class_that_is_ranked_well_but_never_named_is_not_called_chance()
     assert metrics["validation"]["balanced_error_rate"] > 0.4
     assert metrics["validation"]["auc"] > 0.7
     assert metrics["warnings"] == []
+
+
+@pytest.fixture(scope="module")
+def trips():
+    """Fares follow a skewed distance, riders are counted, most tips are zero, and the label is whole."""
+    generator = np.random.default_rng(0)
+    km = generator.exponential(6, 800).round(1)
+    fares = (3 + 2.5 * km + generator.normal(0, 0.5, 800)).round(2)
+    tips = np.where(generator.random(800) < 0.7, 0, fares / 5).round(2)
+    rows = np.column_stack([km, fares, 1 + generator.poisson(1, 800), tips])
+    data = Dataset.from_arrays(rows, np.rint(2 + 3 * km + generator.random(800)), label_kind="number")
+    return rows, model_file.loads(model_file.dumps(train(data)))
+
+
+@pytest.mark.slow
+def test_samples_hold_possible_values_with_the_datas_spread_and_are_not_its_rows(trips):
+    rows, model = trips
+    drawn = sample(model, 2000, seed=0)
+    assert ((rows.min(axis=0) <= drawn) & (drawn <= rows.max(axis=0))).all()
+    assert (drawn[:, 2] % 1 == 0).all()
+    assert (drawn[:, 3] == 0).mean() == pytest.approx((rows[:, 3] == 0).mean(), abs=0.05)
+    assert drawn.std(axis=0) == pytest.approx(rows.std(axis=0), rel=0.15)
+    assert np.median(np.abs(drawn[:, 1] - 3 - 2.5 * drawn[:, 0])) < 1
+    assert np.mean([row in rows.tolist() for row in drawn[:300].tolist()]) < 0.02
+    labels = draw_labels(model, drawn, seed=0)
+    assert (labels % 1 == 0).all()
+    assert np.corrcoef(labels, drawn[:, 0])[0, 1] > 0.98
+
+
+@pytest.mark.slow
+def test_fills_follow_a_straight_line_into_the_tail(trips):
+    filled = inpaint(trips[1], [[km, None, 1, None] for km in (2, 15, 25)])
+    assert filled[:, 1] == pytest.approx([8, 40.5, 65.5], rel=0.08)
+
+
+@pytest.mark.slow
+def test_a_number_far_outside_the_training_range_scores_as_strange(trips):
+    rows, model = trips
+    assert score(model, [[5, 15.5, 400, 0]], 0).log_likelihood < score(model, rows, 0).log_likelihood.min()
+    assert model.unfamiliar([[5, 15.5, 400, 0]])
+
+
+@pytest.mark.slow
+def test_many_columns_that_nearly_repeat_one_another_are_learnt():
+    generator = np.random.default_rng(0)
+    rows = generator.normal(size=(800, 1)) + generator.normal(0, 0.02, (800, 33))
+    drawn = sample(train(Dataset.from_arrays(rows)), 500, seed=0)
+    assert drawn.std() == pytest.approx(1, abs=0.15)
+    assert drawn.std(axis=1).mean() < 0.1
