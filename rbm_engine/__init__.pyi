@@ -14,6 +14,7 @@ from .data.inputs import Table as Table
 from .datasets import DatasetFiles as DatasetFiles
 from .datasets import ReadOptions as ReadOptions
 from .datasets import read_dataset as read_dataset
+from .datasets.field_zips import read_fields as read_fields
 from .datasets.rows import read_rows as read_rows
 from .drawing.curves import training_curves as training_curves
 from .drawing.grid import image_grid as image_grid
@@ -35,6 +36,8 @@ from .model_file import save as save
 from .model_file.onnx_graph import to_onnx as to_onnx
 from .reading import read_number as read_number
 from .reading import read_picture as read_picture
+from .reading.fields import evaluate_fields as evaluate_fields
+from .reading.training import train_reader as train_reader
 from .tables.columns import Column as Column
 from .training.recipe.options import TrainingOptions as TrainingOptions
 from .training.run import train as train

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.datasets import DatasetFiles, Reading, ReadOptions, dataset_file, read_dataset
+from rbm_engine.datasets.field_zips import read_fields
 from rbm_engine.files.limits import Limits
 from rbm_engine.training.recipe.statistics import Statistics, strata
 from service.schema import Columns, Gaps, ImageShape, Labelled, table_columns
@@ -70,7 +71,17 @@ def read_upload(
     files: DatasetFiles, options: ReadOptions, limits: Limits
 ) -> tuple[Path, bytes, DatasetSummary]:
     """The stored form is left beside the upload, so that the cases never enter the API's memory."""
-    dataset, reading = read_dataset(files, options, limits)
     stored = Path(files.file).with_name("stored")
+    if keyed := read_fields(files, limits):
+        from rbm_engine.reading.fields import dumps, preview  # SciPy is slow to import
+
+        fields, reading = keyed
+        stored.write_bytes(dumps(fields))
+        counts = Counts(**{name: len(split) for name, split in fields.items()})
+        summary = DatasetSummary(
+            counts=counts, classes=[], label_kind="text", width=0, image_shape=None, reading=reading
+        )
+        return stored, dump_outline(preview(fields, limits)), summary
+    dataset, reading = read_dataset(files, options, limits)
     stored.write_bytes(dataset_file.dumps(dataset))
     return stored, dump_outline(dataset), DatasetSummary.of(dataset, reading)

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -23,9 +23,9 @@ def table_columns(description: Description) -> list[Column] | None:
 
 class Labelled(BaseModel):
     classes: list[int] | list[str]
-    label_kind: LabelKind | None = Field(
+    label_kind: LabelKind | Literal["text"] | None = Field(
         default_factory=lambda fields: "class" if fields.get("classes") else None,
-        description="Whether the label is a `class` or a `number`; null if there is none",
+        description="A `class`, a `number` or the `text` of a keyed field; null if there is no label",
     )
 
 

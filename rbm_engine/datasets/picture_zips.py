@@ -52,7 +52,7 @@ def _without_outer_folders(members: _Members) -> _Members:
 
 
 def _by_split(members: _Members) -> dict[str, _Members]:
-    folders = _split_folders({path[0] for path in members if len(path) > 1})
+    folders = split_folders({path[0] for path in members if len(path) > 1})
     if not folders:
         return {"train": members}
     if any(path[0] not in folders for path in members):
@@ -68,7 +68,7 @@ def _by_split(members: _Members) -> dict[str, _Members]:
     return {split: found for split, found in splits.items() if found}
 
 
-def _split_folders(folders: set[str]) -> dict[str, str]:
+def split_folders(folders: set[str]) -> dict[str, str]:
     """Each folder's split. A word in a longer name counts only beside another split: test_tube is a class."""
     found = {}
     for folder in folders:

@@ -107,6 +107,8 @@ class Model:
     """The scale of the classifier or regressor, if not the RBM's. Normal scores would bend straight lines."""
     label_quantiles: Quantiles | None = None
     """The values that a label which is a number can hold."""
+    reader: Floats | None = None
+    """The weights of a line reader that has learnt keyed fields, end to end. None uses the shipped reader."""
 
     def __repr__(self) -> str:
         hidden_units = [rbm.hidden_units for rbm in self.rbms]

@@ -93,6 +93,7 @@ def loads(data: bytes) -> Model:
         request=document["request"],
         metrics=document["metrics"],
         history=document["history"],
+        reader=archive.optional("reader", None),
         class_means=archive.optional("class_means", len(meta.classes), width),
         framing=Framing(**dict(meta.framing)),
         prototypes=archive.optional("prototypes", None, width),
@@ -162,7 +163,7 @@ def _name_arrays(model: Model) -> dict[str, Floats]:
         if record
         for field in fields(record)
     }
-    values |= {name: getattr(model, name) for name in ("input_mean", "class_means", "prototypes")}
+    values |= {name: getattr(model, name) for name in ("input_mean", "class_means", "prototypes", "reader")}
     if model.standardisation and (quantiles := model.standardisation.quantiles):
         values["standardisation_quantiles"] = np.vstack([each.knots for each in quantiles.values()])
     if model.label_quantiles:

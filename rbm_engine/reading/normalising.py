@@ -1,8 +1,6 @@
-"""The normaliser's steps, in order: decode, find the writing, trace its strokes, frame them."""
+"""One character, as the small grey image that a model takes."""
 
-import os
-from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +8,20 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.data.framing import Framing, frame
 from rbm_engine.errors import NoDigitError
 from rbm_engine.files.limits import Limits
-from rbm_engine.reading.decoding import Picture
-from rbm_engine.reading.geometry import border, extent, luminance
-from rbm_engine.reading.tracing import CHARACTER_SIZE, trace_character
-from rbm_engine.reading.writing import find_writing
+from rbm_engine.reading.decoding import Source, open_picture
+from rbm_engine.reading.looking import look_over, vote
+from rbm_engine.reading.network import ROWS, weights_of
+from rbm_engine.reading.strips import as_strip, bounds, sample
+from rbm_engine.reading.tracing import CHARACTER_SIZE, rescale, trace_character
 
-Source: TypeAlias = bytes | str | os.PathLike[str]
+DETAIL = 2
+"""The character is cut from a strip this many times as fine as the reader's."""
+
+
+class Character(NamedTuple):
+    image: Floats
+    is_digit: bool
+    """False if the reader takes it for a letter, a deletion or several digits."""
 
 
 def read_picture(
@@ -24,32 +30,35 @@ def read_picture(
     limits: Limits | None = None,
     framing: Framing | None = None,
 ) -> Floats:
-    """The digit in a picture file, as a float32 array of `shape` with 0 for paper and 1 for ink.
+    """The character in a picture file, as a float32 array of `shape` with 0 for paper and 1 for ink.
 
     Several digits are framed together, which makes an image that a model finds unfamiliar.
     """
+    return find_character(source, shape, limits, framing).image
+
+
+def find_character(
+    source: Source, shape: tuple[int, int], limits: Limits | None = None, framing: Framing | None = None
+) -> Character:
+    """As `read_picture`, with the reader's opinion of it."""
     picture, framing = open_picture(source, limits), framing or Framing()
-    whole = picture.view()
-    if (picture.height, picture.width) == shape and (ink := _as_it_stands(whole.pixels, framing)) is not None:
-        return ink
-    if (writing := find_writing(picture, whole)) is None:
+    if picture.size[::-1] == shape == picture.view.shape and _is_framed(1 - picture.view, framing):
+        return Character(1 - picture.view, is_digit=True)
+    looks = look_over(weights_of(None), picture)
+    look, texts = max(looks, key=lambda look: look.weight), vote(looks)
+    writing = (4 * rescale(look.writing, DETAIL) - 1.5).clip(0, 1)
+    fine = as_strip(sample(picture.grey, look.band, DETAIL * ROWS)).clip(0)
+    ink = fine * writing[:, : fine.shape[1]]
+    if texts.get("", 0) > 0.5 or not ink.any():
         raise NoDigitError(
             "No digit was found in the picture. Send one digit that stands out from its background."
         )
-    strokes = trace_character(writing.pixels, max(CHARACTER_SIZE, *shape))
-    image: Floats = frame([strokes], shape, framing)[0]
-    return image
+    image = frame([trace_character(ink, max(CHARACTER_SIZE, *shape))], shape, framing)[0]
+    return Character(image, sum(texts.get(str(digit), 0) for digit in range(10)) > 0.5)
 
 
-def open_picture(source: Source, limits: Limits | None) -> Picture:
-    data = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else source
-    return Picture(data, limits or Limits())
-
-
-def _as_it_stands(channels: Floats, framing: Framing) -> Floats | None:
-    """The ink of a picture that is a data set's image already; None for any other picture."""
-    grey = luminance(channels)
-    corners = grey[[0, 0, -1, -1], [0, -1, 0, -1]]
-    ink = np.clip(1 - grey if border(grey).mean() + corners.mean() > 1 else grey, 0, 1)
-    is_clean = np.quantile(ink, 0.1) < 0.04 and ink.max() > 0.75
-    return ink if is_clean and 0.67 < extent(ink > 0.1) / (framing.fill * max(ink.shape)) < 1.2 else None
+def _is_framed(ink: Floats, framing: Framing) -> bool:
+    """Whether a picture is a data set's image already: clean, and filling as much of its frame."""
+    if np.quantile(ink, 0.1) >= 0.04 or ink.max() <= 0.75:
+        return False
+    return bool(0.67 < max(ink[bounds(ink > 0.1)].shape) / (framing.fill * max(ink.shape)) < 1.2)

@@ -1,10 +1,12 @@
 """Local contrast normalisation: the darkness of some writing → its strokes, at a standard size."""
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.reading.geometry import bounds, edge_strength, rescale, stroke_width
+from rbm_engine.data.framing import stroke_widths
+from rbm_engine.reading.strips import bounds
 
 CHARACTER_SIZE = 44
 NEARBY = 0.1
@@ -15,14 +17,10 @@ FULL_INK = 0.85
 
 
 def trace_character(darkness: Floats, traced_size: int = CHARACTER_SIZE) -> Floats:
-    """As `trace`, for one character with nothing but bare paper around it."""
+    """The ink in 0..1, of one character on bare paper, scaled so that its longer side is `traced_size`."""
     character = darkness[bounds(darkness > 0.05 * darkness.max())]
-    return trace(character, max(character.shape), traced_size)
-
-
-def trace(darkness: Floats, size: float, traced_size: int) -> Floats:
-    """The ink in 0..1, scaled so that a character of `size` pixels has `traced_size`."""
-    ink = rescale(darkness, traced_size / size)
+    size = max(character.shape)
+    ink = rescale(character, traced_size / size)
     if size > 1.2 * traced_size:  # a hairline would come out one pixel wide here and two there
         ink = ndimage.gaussian_filter(ink, 0.6)
     # An unsharp mask reopens the small loops and gaps that blur has half filled.
@@ -36,6 +34,14 @@ def trace(darkness: Floats, size: float, traced_size: int) -> Floats:
 
 def _sharpening(ink: Floats, size: int) -> float:
     """Most for strokes that are both fat and soft. It would break thin ones, and hollow out crisp ones."""
-    fatness = stroke_width(ink >= 0.4 * ink.max()) / (0.2 * size)
-    softness = ink.max() / edge_strength(np.pad(ink, 1)).max() / (0.08 * size)
+    fatness = stroke_widths(ink[None] >= 0.4 * ink.max())[0] / (0.2 * size)
+    padded = np.pad(ink, 1)
+    steepest = np.hypot(np.diff(padded, axis=0)[:, :-1], np.diff(padded, axis=1)[:-1]).max()
+    softness = ink.max() / steepest / (0.08 * size)
     return float(np.interp(min(fatness, softness), (0.6, 1), (0.25, 0.8)))
+
+
+def rescale(grey: Floats, factor: float) -> Floats:
+    """Enlarge or shrink, averaging what is merged."""
+    height, width = (max(1, round(side * factor)) for side in grey.shape)
+    return np.asarray(Image.fromarray(grey.astype(np.float32)).resize((width, height)))

@@ -40,9 +40,15 @@ class Continuation:
     options: TrainingOptions
 
     def stack(self) -> Model:
-        """The parent's RBMs, with its way of scaling and framing inputs."""
+        """The parent's RBMs, with its way of scaling, framing and reading inputs."""
         old = self.parent
-        return Model(old.rbms, old.description, standardisation=old.standardisation, framing=old.framing)
+        return Model(
+            old.rbms,
+            old.description,
+            standardisation=old.standardisation,
+            framing=old.framing,
+            reader=old.reader,
+        )
 
     def classes(self, new: Classes) -> Classes:
         """Replay keeps the old classes beside the `new`. Numbers that meet words become words."""
@@ -135,6 +141,8 @@ class Continuation:
     def with_lineage(self, model: Model, dataset: Dataset) -> Model:
         """Record how much the model has learnt from, and how it differs from its parent."""
         parent, metrics = self.parent, dict(model.metrics)
+        if "reader" in parent.metrics:
+            metrics["reader"] = parent.metrics["reader"]
         if self.options.rehearsal:
             metrics["cases_learnt"] += cases_learnt(parent)
         lost = sorted(set(map(str, parent.classes)) - set(map(str, model.classes)))

@@ -11,7 +11,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,25 +20,21 @@ from numpy.random import Generator
 
 from rbm_engine import Dataset, Model, Split, TrainingOptions, load, save, train
 from rbm_engine.core.arrays import Floats
+from rbm_engine.data.dataset import UNLABELLED as NONE
 from rbm_engine.data.framing import Framing, frame
+from rbm_engine.reading.strips import as_strip
 from rbm_engine.reading.tracing import trace_character
+from rbm_engine.synthetic.glyphs import NOT_DIGITS, built_in_hands
+from rbm_engine.synthetic.lines import made_up_line
+from rbm_engine.synthetic.templates import CLOSING_MARKS, LETTER_TEMPLATES, RARE_TEMPLATES, TEMPLATES
 from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.recipe.holdout import hold_out
 from rbm_engine.training.recipe.options import merge
 from rbm_engine.training.supervised.negatives import without_lookalikes
 from scripts.shipped_model.cache import fingerprint
-from scripts.shipped_model.characters import (
-    CLOSING_MARKS,
-    LETTER_TEMPLATES,
-    NOT_DIGITS,
-    RARE_TEMPLATES,
-    printed,
-    struck_through,
-)
-from scripts.shipped_model.lines import NONE, compose_line, labelled_cuts
+from scripts.shipped_model.characters import printed, struck_through
 from service.settings import Settings
 from service.store.built_in.drawn import SHAPE, photographed, written
-from service.store.built_in.drawn_templates import TEMPLATES
 from service.store.built_in.usps import fetch_usps
 
 MODELS = Path(__file__).parents[2] / "models"
@@ -46,7 +42,6 @@ MNIST_TRAINED_ON = 50_000
 """The last 10,000 are kept for measuring."""
 USPS_REPEATS = 4
 BOLDEST_LETTER = 0.2
-WRONG_CUTS_KEPT = 0.45
 SECOND_STAGE = {
     "seed": 1,
     "validation_fraction": 0,
@@ -74,7 +69,7 @@ def sources(usps: Split, mnist: Split) -> dict[str, Callable[[Generator], Charac
         "mnist": lambda _: _traced(mnist, 28),
         "drawn": lambda rng: ((photographed(written(TEMPLATES[d], rng), rng), d) for d in _digits(100_000)),
         "printed": lambda rng: ((printed(str(d), rng), d) for d in _digits(22_000)),
-        "lines": lambda rng: _cuts(mnist, 6000, rng),
+        "lines": lambda rng: _cuts(9000, rng),
         "drawn letters": lambda rng: (
             (photographed(written(LETTER_TEMPLATES, rng, BOLDEST_LETTER), rng), NONE) for _ in range(24_000)
         ),
@@ -104,11 +99,17 @@ def _traced(digits: Split, side: int) -> Characters:
     )
 
 
-def _cuts(mnist: Split, lines: int, rng: Generator) -> Iterator[tuple[Floats, int]]:
+def _cuts(lines: int, rng: Generator) -> Iterator[tuple[Floats, int]]:
+    """Each digit of some made-up numbers, and as no digit what lies between the middles of two."""
+    hands = built_in_hands(rng, 2000)
     for _ in range(lines):
-        for character, label in labelled_cuts(compose_line(mnist, rng)):
-            if label != NONE or rng.random() < WRONG_CUTS_KEPT:
-                yield character, label
+        grey, text, centres, owners = made_up_line(hands, rng)
+        ink, columns = as_strip(grey)[:, : grey.shape[1]].clip(0), np.arange(grey.shape[1])
+        cuts = [(owners == place, int(digit)) for place, digit in enumerate(text) if digit.isdigit()]
+        cuts += [
+            ((owners >= 0) & (left < columns) & (columns < right), NONE) for left, right in pairwise(centres)
+        ]
+        yield from ((trace_character(ink * mask), label) for mask, label in cuts if (ink * mask).sum() > 10)
 
 
 def framed(characters: Characters) -> Split:

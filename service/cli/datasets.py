@@ -103,6 +103,8 @@ def upload_file(client: Client, file: Path, extras: UploadExtras, name: str | No
 
 def describe_upload(file: Path, dataset: Record) -> str:
     counts = ", ".join(f"{count:,} {split}" for split, count in dataset["counts"].items() if count)
+    if dataset["label_kind"] == "text":
+        return f"Stored {file} as {dataset['id']}: {counts}; keyed fields."
     is_number = dataset["reading"]["label_kind"] == "number"
     labels = "a number to predict" if is_number else f"{len(dataset['classes'])} classes"
     return f"Stored {file} as {dataset['id']}: {counts}; {labels}; {_shape(dataset)}."
@@ -134,6 +136,8 @@ def _print_columns(columns: list[Record], most: int, file: TextIO) -> None:
 
 
 def _shape(dataset: Record) -> str:
+    if dataset["label_kind"] == "text":
+        return "keyed fields"
     return "{}x{}".format(*dataset["image_shape"]) if dataset["image_shape"] else f"{dataset['width']} wide"
 
 

@@ -1,5 +1,6 @@
 """Predict, encode, decode and reconstruct."""
 
+import string
 from typing import Any
 
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from service.errors import with_members
 from service.memory import borrowed, reserve
 from service.operations.arrays import as_rows
 from service.operations.operation import Arrays, Fields, OnCases, RowByRow, Takes, Work
+from service.operations.pictures import cases_from_pictures
 from service.schema import CaseReply, Images, Rows, Schema, Seed
 from service.store.cache import LoadedModel
 
@@ -61,6 +63,16 @@ class Predict(RowByRow, OnCases):
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
         arrays = predict(loaded, inputs)
         return arrays | {"images": inputs} if self.return_images else arrays
+
+    def run(self, work: Work) -> Fields:
+        """A model of digits also doubts a picture in which the line reader sees something else."""
+        pictures, model = work.cases.pictures, work.model
+        if not (pictures and model.classes and set(map(str, model.classes)) <= set(string.digits)):
+            return super().run(work)
+        reserve(work.loaded.memory_for(len(pictures), self.reply_size(work)))
+        images, are_digits = cases_from_pictures(pictures, model, work.store.settings, work.report)
+        arrays = self.compute(work.loaded, images)
+        return self.finish(work.loaded, arrays | {"unfamiliar": arrays["unfamiliar"] | ~are_digits})
 
     def finish(self, loaded: LoadedModel, arrays: Arrays) -> Fields:
         if loaded.model.regressor:

@@ -149,7 +149,7 @@ class OnCases(OnArrays):
 
     def inputs(self, work: Work) -> Floats:
         if pictures := work.cases.pictures:
-            return cases_from_pictures(pictures, work.model, work.store.settings, work.report)
+            return cases_from_pictures(pictures, work.model, work.store.settings, work.report)[0]
         gaps = self.takes is Takes.CASES_WITH_GAPS
         return on_model_scale(work.cases.values, work.model, self.pixel_range, gaps=gaps)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rbm_engine.core.arrays import Floats
+from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.errors import EngineError, InvalidInputError
 from rbm_engine.files.archives import open_zip, visible_members
 from rbm_engine.files.failures import damage_reported
@@ -84,16 +84,20 @@ def read_each(
 
 def cases_from_pictures(
     pictures: Sequence[Picture], model: Model, limits: Limits, report: Callable[[str, float], None]
-) -> Floats:
-    """A refusal names every bad picture, and is of the first one's kind."""
-    from rbm_engine.reading import read_picture  # SciPy is slow to import
+) -> tuple[Floats, Booleans]:
+    """The images, and which of them the line reader takes for one digit.
+
+    A refusal names every bad picture, and is of the first one's kind.
+    """
+    from rbm_engine.reading import find_character  # SciPy is slow to import
 
     assert model.image_shape
-    read = partial(read_picture, shape=model.image_shape, limits=limits, framing=model.framing)
+    read = partial(find_character, shape=model.image_shape, limits=limits, framing=model.framing)
     outcomes = list(read_each(pictures, read, limits, report))
     if faults := {index: each for index, each in enumerate(outcomes) if isinstance(each, EngineError)}:
         raise _refusal(pictures, faults)
-    return np.array(outcomes).reshape(len(pictures), model.width)
+    images, are_digits = zip(*(each for each in outcomes if not isinstance(each, EngineError)), strict=True)
+    return np.reshape(images, (len(pictures), model.width)), np.array(are_digits)
 
 
 def _refusal(pictures: Sequence[Picture], faults: dict[int, EngineError]) -> EngineError:

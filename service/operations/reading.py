@@ -10,7 +10,7 @@ from service.operations.operation import Fields, Operation, Takes, Work
 from service.operations.pictures import read_each
 from service.schema import Reply, Schema
 
-LINE_COST = 2e8
+LINE_COST = 1e8
 """In multiply-adds: reading a line of digits, once it has been found."""
 
 
@@ -21,7 +21,7 @@ class Digit(Schema):
 
 
 class Mark(Schema):
-    character: str = Field(description="The nearest of `. , - / : ' ( )`, or `?` for none of them")
+    character: str = Field(description="The nearest of `. , - = / : ' ( )`")
     position: int = Field(description="How many digits come before it")
     box: list[int]
 
@@ -34,7 +34,9 @@ class NumberReading(Schema):
         description="The probability that the text is the whole number; 0 if there is none. It is halved "
         "if `written` has a sign, a decimal point or another mark that may change the value"
     )
-    written: str = Field(description="The digits with the marks among them, such as `-12.50`")
+    written: str = Field(
+        description="The digits with the marks among them, as in `-12.50`, and a space for a wide gap"
+    )
     digits_confidence: float = Field(description="The probability that the digits are right, marks aside")
     digits: list[Digit]
     marks: list[Mark] = Field(description="What `text` leaves out")

@@ -19,6 +19,8 @@ from rbm_engine.model.evaluation import (
 from service.memory import reserve
 from service.operations.operation import Fields, OnCases, Operation, Work
 from service.operations.partition import LogZReply, ModelLogZ
+from service.operations.pictures import PICTURE_COST
+from service.operations.reading import LINE_COST, Read
 from service.schema import CaseReply, Reply, Schema
 
 VALUE_COST = 500
@@ -101,6 +103,7 @@ class Evaluation(Reply):
     classes: list[int] | list[str]
     loss: float | None = Field(None, description="Mean −log p(label); null if there is no label to predict")
     error_rate: float | None = None
+    wholly_right: float | None = Field(None, description="For keyed fields, the share with no digit wrong")
     balanced_error_rate: float | None = Field(None, description="The mean of `class_error_rates`")
     auc: float | None = Field(None, description="Area under the ROC curve of each class, averaged")
     mean_absolute_error: float | None = Field(None, description="For a label that is a number")
@@ -141,12 +144,14 @@ class Evaluate(Operation, Likelihood):
         splits = [split for split, count in dataset.counts if count]
         if (split := self.split or splits[-1]) not in splits:
             raise InvalidInputError(f"The data set has no {split} split; choose {' or '.join(splits)}.")
-        likelihood = self.log_likelihood and _has_likelihood(work.model)
+        likelihood = self.log_likelihood and _has_likelihood(work.model) and dataset.label_kind != "text"
         return self.model_copy(update={"dataset": dataset.id, "split": split, "log_likelihood": likelihood})
 
     def cost(self, work: Work) -> float:
         model, dataset = work.model, work.store.datasets.describe(self.dataset)
         count: int = getattr(dataset.counts, str(self.split))
+        if dataset.label_kind == "text":
+            return count * (PICTURE_COST + LINE_COST)
         incomplete = min(count, sum(dataset.gaps.values()))
         loading: float = VALUE_COST * dataset.width * sum(size for _, size in dataset.counts)
         passing = (count + GAP_PASSES * incomplete) * model.cost
@@ -155,16 +160,30 @@ class Evaluate(Operation, Likelihood):
         )
 
     def check(self, work: Work) -> None:
-        _adapted(work.store.datasets.outline(self.dataset).sample, work.model)
+        if work.store.datasets.describe(self.dataset).label_kind == "text":
+            Read().check(work)
+        else:
+            _adapted(work.store.datasets.outline(self.dataset).sample, work.model)
 
     def run(self, work: Work) -> Fields:
         model, dataset_id = work.model, work.store.datasets.describe(self.dataset).id
+        if work.store.datasets.describe(dataset_id).label_kind == "text":
+            return _field_errors(work, dataset_id, str(self.split))
         split = _adapted(work.store.datasets.load(dataset_id), model).splits[str(self.split)]
         reserve(work.loaded.memory_for(len(split), len(split) * len(model.classes)) + split.inputs.nbytes)
         fields = self.likelihoods(work, split.inputs) if self.log_likelihood else {}
         means = {name: fields[name].mean() for name in ("log_likelihood", "stack_bound") if name in fields}
         about = {"model": work.loaded.id, "dataset": dataset_id, "split": self.split, "count": len(split)}
         return Evaluation(**about | fields | means | _errors(work, split), classes=model.classes).model_dump()
+
+
+def _field_errors(work: Work, dataset_id: str, split: str) -> Fields:
+    from rbm_engine.reading.fields import evaluate_fields  # SciPy is slow to import
+
+    fields = work.store.datasets.load_fields(dataset_id)[split]
+    found = evaluate_fields(work.model, fields, work.store.settings, partial(work.report, "reading"))
+    about = {"model": work.loaded.id, "dataset": dataset_id, "split": split, "count": len(fields)}
+    return Evaluation(**about | vars(found), classes=[]).model_dump()
 
 
 def _adapted(dataset: Dataset, model: Model) -> Dataset:

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -13,27 +14,39 @@ from pydantic import BaseModel, Field
 from rbm_engine import model_file
 from rbm_engine.core.rbm import RBM
 from rbm_engine.data.dataset import Dataset, pool
+from rbm_engine.data.inputs import Description, Pictures
 from rbm_engine.errors import CheckpointError, InvalidInputError
 from rbm_engine.model import Model
 from rbm_engine.training.costs import cost, memory_bytes
 from rbm_engine.training.loop.progress import Progress
-from rbm_engine.training.recipe.options import TrainingOptions
+from rbm_engine.training.recipe.options import ReaderOptions, TrainingOptions
 from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.recipe.statistics import Statistics
 from rbm_engine.training.run import train
 from rbm_engine.training.sweep import Grid, plan, sweep
 from service.errors import UnavailableError
 from service.memory import reserve
+from service.operations.reading import LINE_COST
 from service.schema import Name
 from service.serialising import pack_arrays
 from service.store import Store
 from service.store.aliases import check_name
 from service.store.attempt import Attempt
-from service.store.jobs import FilePurpose, Idempotency, Job, JobSpec, job_file, model_made_by
+from service.store.jobs import (
+    MULTIPLY_ADDS_PER_SECOND,
+    FilePurpose,
+    Idempotency,
+    Job,
+    JobSpec,
+    job_file,
+    model_made_by,
+)
 from service.store.models import ModelSummary, Notes, model_key
 
 log = structlog.get_logger()
 
+READER_EPOCH_COST = 3 * MULTIPLY_ADDS_PER_SECOND
+READER_MEMORY = 200e6
 LIVE_WEIGHTS_SECONDS = 0.5
 LARGEST_SHARE_OF_TIME = 0.02
 """What each kind of periodic save may take, however large the model or slow the storage."""
@@ -50,6 +63,23 @@ class _Subject(BaseModel):
         description='Values to compare, as in {"pretrain.epochs": [5, 20]}. Every combination is trained and '
         "ranked on validation, and the best is kept",
     )
+    reader: ReaderOptions | None = Field(
+        None,
+        description="How a data set of keyed fields is learnt",
+        exclude_if=lambda options: options is None,
+    )
+
+
+FIELD_OPTIONS = {
+    "seed",
+    "validation_fraction",
+    "reader",
+    "dataset",
+    "start_from",
+    "name",
+    *Notes.model_fields,
+}
+"""Those that apply to keyed fields."""
 
 
 class TrainingRequest(TrainingOptions, Notes, _Subject):
@@ -64,6 +94,12 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
         if repeat := store.jobs.find_repeat(idempotency):
             return repeat
     dataset_ids = _choose_datasets(store, request.dataset)
+    if _are_fields(store, dataset_ids):
+        return store.jobs.submit(*_reader_job(store, request, dataset_ids), idempotency)
+    if request.reader:
+        raise InvalidInputError(
+            "reader is for a data set of keyed fields, and this is not one. Leave it out."
+        )
     model_id = None if request.start_from is None else store.models.resolve(request.start_from)
     outline = Statistics.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
     start_from = store.cache.get(model_id).model if model_id else None
@@ -81,6 +117,31 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     )
     spec = JobSpec("training", fields | {"name": request.name}, model_id, dataset_ids)
     return store.jobs.submit(spec, job_cost, idempotency)
+
+
+def _are_fields(store: Store, dataset_ids: tuple[str, ...]) -> bool:
+    kinds = {store.datasets.describe(dataset_id).label_kind == "text" for dataset_id in dataset_ids}
+    if len(kinds) > 1:
+        raise InvalidInputError("Keyed fields cannot be pooled with other data. Train on each in turn.")
+    return kinds.pop()
+
+
+def _reader_job(
+    store: Store, request: TrainingRequest, dataset_ids: tuple[str, ...]
+) -> tuple[JobSpec, float]:
+    """A job on keyed fields, and its cost."""
+    from rbm_engine.reading.reading import digit_model  # SciPy is slow to import
+
+    if others := sorted(request.model_dump(exclude_defaults=True).keys() - FIELD_OPTIONS):
+        raise InvalidInputError(f"Keyed fields train only the line reader, so leave out {', '.join(others)}.")
+    model_id = store.models.resolve(request.start_from or "shipped")
+    digit_model(store.cache.get(model_id).model)
+    check_name(request.name, can_predict=True)
+    reader = request.reader or ReaderOptions()
+    request = _pinned(request, dataset_ids, model_id).model_copy(update={"reader": reader})
+    count = sum(size for each in dataset_ids for _, size in store.datasets.describe(each).counts)
+    spec = JobSpec("training", request.model_dump(mode="json", include=FIELD_OPTIONS), model_id, dataset_ids)
+    return spec, (READER_EPOCH_COST + count * LINE_COST) * reader.epochs
 
 
 def _planned(
@@ -118,13 +179,12 @@ def _choose_datasets(store: Store, asked: str | list[str]) -> tuple[str, ...]:
 def run_training(spec: JobSpec, store: Store, attempt: Attempt) -> dict[str, Any]:
     started = time.monotonic()
     request = _pinned(TrainingRequest.model_validate(spec.request), spec.dataset_ids, spec.model_id)
-    dataset = pool([store.datasets.load(dataset_id) for dataset_id in spec.dataset_ids])
     start_from = store.models.load(spec.model_id) if spec.model_id else None
-    resolved, _, memory = _planned(request, Statistics.of(dataset), start_from)
-    # A job from an earlier release lacks the options that came later, and must show what it runs with.
-    if not request.sweep and (fields := resolved.model_dump(mode="json")) != spec.request:
-        attempt.record_request(fields)
-    reserve(memory)
+    if request.reader and start_from:
+        learn, shown = _on_fields(spec, store, request, start_from), start_from.description
+    else:
+        dataset = pool([store.datasets.load(dataset_id) for dataset_id in spec.dataset_ids])
+        learn, shown = _on_cases(spec, attempt, request, dataset, start_from), dataset.description
     checkpoints = _PeriodicSave(store, attempt.job_id, "checkpoint", store.settings.checkpoint_seconds)
     live_weights = _PeriodicSave(store, attempt.job_id, "weights", LIVE_WEIGHTS_SECONDS)
 
@@ -137,13 +197,10 @@ def run_training(spec: JobSpec, store: Store, attempt: Attempt) -> dict[str, Any
             if checkpoints.save(progress.checkpoint):
                 attempt.note_checkpoint()
         if live_weights.is_due():
-            live_weights.save(lambda: _pack_weights(progress.first_layer, dataset))
+            live_weights.save(lambda: _pack_weights(progress.first_layer, shown))
         attempt.report(progress.stage, progress.fraction)
 
-    learn = train if request.sweep is None else partial(sweep, grid=request.sweep)
-    # Notes can change, so they stay out of the model's file, which cannot.
-    options = request.model_copy(update={"sweep": None, **Notes().model_dump()})
-    run = partial(learn, dataset, options, start_from=start_from, on_progress=on_progress)
+    run = partial(learn, on_progress=on_progress)
     model = _from_checkpoint(run, store.files.find(job_file(attempt.job_id, "checkpoint")))
     model_id = model_made_by(attempt.job_id)
     attempt.save(model_key(model_id), model_file.dumps(model))
@@ -152,6 +209,35 @@ def run_training(spec: JobSpec, store: Store, attempt: Attempt) -> dict[str, Any
         store.models.record, model_id=model_id, summary=ModelSummary.of(model), notes=notes, name=request.name
     )
     return {"model": model_id, "metrics": model.metrics, "seconds": round(time.monotonic() - started, 3)}
+
+
+def _on_cases(
+    spec: JobSpec, attempt: Attempt, request: TrainingRequest, dataset: Dataset, start_from: Model | None
+) -> Callable[..., Model]:
+    resolved, _, memory = _planned(request, Statistics.of(dataset), start_from)
+    # A job from an earlier release lacks the options that came later, and must show what it runs with.
+    if not request.sweep and (fields := resolved.model_dump(mode="json")) != spec.request:
+        attempt.record_request(fields)
+    reserve(memory)
+    learn = train if request.sweep is None else partial(sweep, grid=request.sweep)
+    # Notes can change, so they stay out of the model's file, which cannot.
+    options = request.model_copy(update={"sweep": None, **Notes().model_dump()})
+    return partial(learn, dataset, options, start_from=start_from)
+
+
+def _on_fields(
+    spec: JobSpec, store: Store, request: TrainingRequest, start_from: Model
+) -> Callable[..., Model]:
+    from rbm_engine.reading.training import train_reader  # SciPy is slow to import
+
+    reserve(READER_MEMORY)
+    fields: dict[str, list[Any]] = {}
+    for dataset_id in spec.dataset_ids:
+        for name, split in store.datasets.load_fields(dataset_id).items():
+            fields.setdefault(name, []).extend(split)
+    model = replace(start_from, request=start_from.request | spec.request | Notes().model_dump())
+    options = request.model_dump(include={"seed", "validation_fraction"})
+    return partial(train_reader, model, fields, request.reader, limits=store.settings, **options)
 
 
 def _from_checkpoint(run: Callable[..., Model], checkpoint: bytes | None) -> Model:
@@ -187,8 +273,6 @@ class _PeriodicSave:
         return True
 
 
-def _pack_weights(rbm: RBM, dataset: Dataset) -> bytes:
-    image_shape = np.array(dataset.image_shape or (), int)
-    return pack_arrays(
-        {"weights": rbm.weights[:, : dataset.description.units("binary").size], "image_shape": image_shape}
-    )
+def _pack_weights(rbm: RBM, inputs: Description) -> bytes:
+    image_shape = np.array(inputs.shape if isinstance(inputs, Pictures) else (), int)
+    return pack_arrays({"weights": rbm.weights[:, : inputs.units("binary").size], "image_shape": image_shape})

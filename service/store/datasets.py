@@ -2,10 +2,11 @@
 
 import threading
 import time
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -24,6 +25,11 @@ from service.store.built_in import BUILT_INS, BuiltIn
 from service.store.database import Database, Page, PageQuery
 from service.store.files import FileStore
 from service.store.tables import datasets
+
+if TYPE_CHECKING:
+    from rbm_engine.reading.fields import Fields
+
+Loaded = TypeVar("Loaded")
 
 
 class _Identity(BaseModel):
@@ -59,11 +65,19 @@ class DatasetStore:
         return Page[StoredDataset](items=[_stored(row) for row in rows], next=cursor)
 
     def load(self, dataset_id: str) -> Dataset:
+        return self._load(dataset_id, dataset_file.loads)
+
+    def load_fields(self, dataset_id: str) -> "Fields":
+        from rbm_engine.reading import fields  # SciPy is slow to import
+
+        return self._load(dataset_id, fields.loads)
+
+    def _load(self, dataset_id: str, loads: Callable[[bytes], Loaded]) -> Loaded:
         with borrowed() as keep:
             data = self._read_file(dataset_id)
             reserve(len(data))
             keep(len(data))
-            return dataset_file.loads(data)
+            return loads(data)
 
     def outline(self, dataset_id: str) -> Statistics:
         """Its sample has the first few cases of each class."""

@@ -1,6 +1,6 @@
 from scripts.shipped_model.cache import PROJECT, fingerprint
 
-TEMPLATES = "service/store/built_in/drawn_templates.py"
+TEMPLATES = "rbm_engine.synthetic.templates.py"
 
 
 def test_a_changed_template_or_option_is_not_answered_from_the_cache(tmp_path):

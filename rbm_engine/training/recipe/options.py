@@ -178,6 +178,13 @@ class DistortionOptions(_Options):
     stroke: float = Field(0.8, ge=0, le=2, description="Thickening or thinning of the strokes")
 
 
+class ReaderOptions(_Options):
+    """How a line reader learns keyed fields."""
+
+    epochs: int = Field(12, ge=1, le=10_000, description="Each is 1,200 lines, of which 480 are keyed fields")
+    learning_rate: float = Field(0.003, gt=0, le=0.05, description="At the start; it falls steadily to zero")
+
+
 class TrainingOptions(_Options):
     """What to train and how. The preset and the data decide whatever is left out."""
 

@@ -1,5 +1,6 @@
 import io
 import struct
+import sys
 import zlib
 from contextlib import suppress
 
@@ -100,14 +101,26 @@ def test_a_phones_heic_is_read_upright(studio, page, orientation):
         studio.read(file.getvalue()[:-200])
 
 
-def test_a_small_digit_in_a_large_jpeg_is_decoded_again_more_finely(studio, page):
+def test_a_small_digit_in_a_large_jpeg_is_found(studio, page):
     photo = Image.new("L", (4000, 3000), 255)
     photo.paste(page, (2500, 900))
     assert studio.likeness(studio.save(photo, "JPEG")) > 0.95
 
 
-def test_an_animation_gives_its_first_frame(studio, page):
-    assert studio.likeness(studio.save(page, "GIF", save_all=True, append_images=[page.rotate(90)])) > 0.97
+@pytest.mark.parametrize("kind", ["TIFF", "GIF", "PNG", "WEBP"])
+def test_a_file_of_several_pages_is_refused(studio, page, kind):
+    with pytest.raises(InvalidInputError, match="3 pages"):
+        studio.read(studio.save(page, kind, save_all=True, append_images=[page.rotate(90), page.rotate(180)]))
+
+
+def test_a_cameras_jpeg_with_a_preview_is_one_picture(studio, page):
+    assert studio.likeness(studio.save(page, "MPO", save_all=True, append_images=[page.reduce(4)])) > 0.97
+
+
+def test_heic_without_its_decoder_names_the_extra(studio, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(InvalidInputError, match=r"rbm-service\[heic\]"):
+        studio.read(b"\0\0\0\x18ftypheic" + bytes(40))
 
 
 @pytest.mark.parametrize("side", [9_000, 12_000, 2_000_000_000])

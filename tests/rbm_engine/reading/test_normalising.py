@@ -9,10 +9,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageFilter
 
 from rbm_engine import Dataset, TrainingOptions, evaluate, train
-from rbm_engine.data.framing import Framing
+from rbm_engine.data.framing import Framing, stroke_widths
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.reading import read_picture
-from rbm_engine.reading.geometry import bounds, stroke_width
+from rbm_engine.reading.strips import bounds
 from scripts.shipped_model.__main__ import read_mnist
 
 ROWS, COLUMNS = np.indices((200, 200))
@@ -145,9 +145,10 @@ def test_the_digit_is_centred_and_touches_the_frame(studio, shape):
 
 def test_a_hairline_gets_the_weight_of_a_usps_stroke(studio):
     image = studio.read(studio.ink((2000, 2000), 1500, pen=0.002))
-    assert stroke_width(image > 0.5) == pytest.approx(16 * Framing().stroke, rel=0.2)
+    assert stroke_widths(image[None] > 0.5)[0] == pytest.approx(16 * Framing().stroke, rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_usps_digit_is_taken_as_it_stands_in_either_polarity(studio, shared_data):
     digits = (np.loadtxt(shared_data / "usps" / "zip.test.gz")[:, 1:].reshape(-1, 16, 16) + 1) / 2
     for digit in digits:
@@ -181,6 +182,7 @@ def test_a_path_is_read_as_its_bytes_are(studio, tmp_path):
         np.testing.assert_array_equal(read_picture(source), studio.read(studio.ink()))
 
 
+@pytest.mark.slow
 def test_a_model_frames_pictures_as_its_training_data_was_framed(studio, shared_data):
     mnist = read_mnist(shared_data / "mnist")
     dataset = Dataset(mnist.select(slice(3000)), classes=tuple(range(10)), image_shape=(28, 28))

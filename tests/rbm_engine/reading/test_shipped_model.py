@@ -7,10 +7,12 @@ import pytest
 from PIL import Image
 
 from rbm_engine import model_file, read_number
+from rbm_engine.synthetic.pen import pen_paths
+from rbm_engine.synthetic.templates import TEMPLATES
 from scripts.shipped_model.__main__ import read_mnist
-from service.store.built_in.drawn import draw, pen_paths
-from service.store.built_in.drawn_templates import TEMPLATES
+from service.store.built_in.drawn import draw
 
+pytestmark = pytest.mark.slow
 MODELS = Path(__file__).parents[3] / "models"
 
 
@@ -26,7 +28,7 @@ def assert_reads(model, images, labels, error):
 
 
 def test_it_is_small_and_was_made_by_its_request(shipped):
-    assert (MODELS / "default.npz").stat().st_size < 5_000_000
+    assert sum(path.stat().st_size for path in MODELS.iterdir()) < 8_000_000
     for name, asked in json.loads((MODELS / "request.json").read_text()).items():
         made = shipped.request[name]
         assert asked.items() <= made.items() if isinstance(asked, dict) else asked == made
@@ -49,8 +51,8 @@ def test_it_reads_most_cheque_amounts_and_knows_which(shipped, shared_data):
         names = [name for name in archive.namelist() if name.endswith(".jpg")]
         readings = [read_number(shipped, archive.read(name)) for name in names]
     right = np.array([name.startswith(f"{each.text}_") for name, each in zip(names, readings, strict=True)])
-    assert right.mean() >= 0.7
-    assert right[[reading.confidence >= 0.9 for reading in readings]].mean() >= 0.9
+    assert right.mean() >= 0.77
+    assert right[[reading.confidence >= 0.9 for reading in readings]].mean() >= 0.96
 
 
 def test_it_reads_drawings_on_a_transparent_canvas(shipped, studio):

@@ -5,7 +5,8 @@ import zipfile
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from tests.support.calls import ok, refused
+from rbm_engine import model_file, read_number
+from tests.support.calls import answer, ok, refused, result_of, start, upload
 
 READ, PREDICT = "/v1/models/shipped/read", "/v1/models/shipped/predict"
 
@@ -99,3 +100,53 @@ def test_the_reply_shows_the_marks_that_text_leaves_out(api):
     assert (reading["text"], reading["written"]) == ("1250", "-12.50")
     assert [(mark["character"], mark["position"]) for mark in reading["marks"]] == [("-", 0), (".", 2)]
     assert reading["confidence"] <= 0.5 < reading["digits_confidence"]
+
+
+def keyed(texts, labels=None):
+    """A zip of fields. `texts` maps what is written to what was keyed."""
+    rows = [f"{number}.png,{text}" for number, text in enumerate(texts.values())]
+    pictures = {f"{number}.png": picture(written) for number, written in enumerate(texts)}
+    return zipped(pictures | {"labels.csv": labels or "\n".join(["file,text", *rows])})
+
+
+def test_predict_doubts_what_the_line_reader_takes_for_no_digit(api):
+    reply = ok(api.post(PREDICT, files=[("file", picture(text)) for text in ("7", "U", "11")]))
+    assert reply["unfamiliar"] == [False, True, True]
+
+
+def test_evaluate_gives_the_share_of_whole_fields_that_are_right(api):
+    dataset = upload(api, keyed({"042": "042", "2,350": '"2,350"', "": "", "78": "79"}))
+    assert (dataset["label_kind"], dataset["counts"]["train"]) == ("text", 4)
+    assert api.get(f"/v1/datasets/{dataset['id']}/preview.png").content.startswith(b"\x89PNG")
+    found = answer(api, api.post("/v1/models/shipped/evaluate", json={"dataset": dataset["id"]}))
+    assert (found["count"], found["wholly_right"], found["error_rate"]) == (4, 0.75, 0.25)
+    assert found["coverage"][1] == {"threshold": 0.5, "coverage": 0.75, "error_rate": pytest.approx(1 / 3)}
+
+
+@pytest.mark.parametrize(
+    ("labels", "named"),
+    [("0.png,12a", "12a"), ("1.png,12", "1.png"), ("0.png,1,200", "Line 2"), ("0.png,1\n0.png,2", "Line 3")],
+)
+def test_a_bad_line_of_labels_is_named(api, labels, named):
+    refused(api.post("/v1/datasets", files={"file": keyed({"12": ""}, f"file,text\n{labels}")}), 422, named)
+
+
+def test_options_for_other_data_are_refused(api):
+    fields = upload(api, keyed({"12": ""}, "\ufeffText;File\r\n12;./0.png\r\n"))["id"]
+    refused(api.post("/v1/jobs", json={"dataset": fields, "hidden_units": [9]}), 422, "hidden_units")
+    refused(api.post("/v1/jobs", json={"dataset": [fields, "mnist-5k"]}), 422, "pooled")
+    refused(api.post("/v1/jobs", json={"dataset": "mnist-5k", "reader": {}}), 422, "reader")
+
+
+@pytest.mark.slow
+def test_a_reader_learns_keyed_fields_and_travels_in_its_models_file(api):
+    """On these forms, an X is how a nought is written."""
+    fields = upload(
+        api, keyed({text: text.replace("X", "0") for text in ("4X", "X72", "3X5", "91X", "X6X8")})
+    )
+    request = {"dataset": fields["id"], "start_from": "shipped", "reader": {"epochs": 1}}
+    result = result_of(api, start(api, request))
+    assert result["metrics"]["change"] == {"error_rate_before": 1, "error_rate_after": 0}
+    file = api.get(f"/v1/models/{result['model']}/model.npz").content
+    for written, text in (("2X7", "207"), ("1986", "1986")):
+        assert read_number(model_file.loads(file), picture(written)).text == text

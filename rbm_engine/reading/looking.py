@@ -1,0 +1,105 @@
+"""Looking at a picture: the reader reads each proposal, and the readings vote."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from rbm_engine.core.arrays import Floats
+from rbm_engine.reading.ctc import Spelling, likeliest
+from rbm_engine.reading.decoding import Picture
+from rbm_engine.reading.network import ALPHABET, FIRST_MARK, OFFSET_UNIT, ROWS, forward
+from rbm_engine.reading.proposals import propose
+from rbm_engine.reading.strips import DIGIT_ROWS, Box, as_strip, band_around, bounds, sample
+
+WITHOUT_MARKS = str.maketrans("", "", ALPHABET[FIRST_MARK:])
+IN_FOCUS = 0.75
+MARGIN = 0.14
+"""The share of its height that a picture cropped to its writing is expected to have above and below."""
+DEPTH_OF_FOCUS = 0.3
+
+
+class Look(NamedTuple):
+    """What the reader makes of one band of a picture."""
+
+    band: Box
+    strip: Floats
+    spellings: list[Spelling]
+    writing: Floats
+    """For each pixel of the strip, the probability that it is writing."""
+    middles: Floats
+    """For each pixel, the column of the middle of its character."""
+    line: Box | None
+    """Where the writing is, if there is any."""
+    focus: float
+    """1 if the writing has the size and place that the reader knows best, and falling to 0."""
+    weight: float
+    """Its vote, which grows with the writing that it sees and with how well that is in focus."""
+
+    def texts(self) -> dict[str, float]:
+        """The probability of each text, marks aside."""
+        texts: dict[str, float] = defaultdict(float)
+        for spelling in self.spellings:
+            texts[spelling.text.translate(WITHOUT_MARKS)] += spelling.probability
+        return texts
+
+
+def look_over(weights: Sequence[Floats], picture: Picture) -> list[Look]:
+    """A look at the whole picture and, unless that has the writing in focus, at each proposal."""
+    width, height = picture.grey.size
+    looks = [_look(weights, picture, Box(0, MARGIN * height, width, (1 - MARGIN) * height))]
+    if looks[0].focus > IN_FOCUS:
+        return looks
+
+    def look_at(line: Box | None) -> None:
+        if line and not any(_has_seen(look, line) for look in looks):
+            looks.append(_look(weights, picture, line))
+
+    look_at(looks[0].line)
+    for line in propose(picture):
+        look_at(line)
+    look_at(max(looks, key=lambda look: look.weight).line)
+    return looks
+
+
+def vote(looks: Sequence[Look]) -> dict[str, float]:
+    """The probability of each text, marks aside, over all the looks."""
+    total, texts = sum(look.weight for look in looks), defaultdict[str, float](float)
+    for look in looks:
+        for text, probability in look.texts().items():
+            texts[text] += probability * look.weight / total
+    return texts
+
+
+def _has_seen(look: Look, line: Box) -> bool:
+    """Whether a line is no more than the writing that a look had in focus, or a part of that."""
+    band, middle = look.band, (line.top + line.bottom) / 2
+    is_within = band.left <= line.left and line.right <= band.right and line.height < band.height
+    return bool(
+        look.line and look.focus > IN_FOCUS and is_within and look.line.top < middle < look.line.bottom
+    )
+
+
+def _look(weights: Sequence[Floats], picture: Picture, proposal: Box) -> Look:
+    band = band_around(proposal, picture.grey.width)
+    strip = as_strip(sample(picture.grey, band))
+    ((characters,), (pixels,)), _ = forward(weights, strip[None])
+    spellings = likeliest(softmax(characters, axis=1), ALPHABET)
+    writing, middles = expit(pixels[..., 0]), np.arange(0.5, strip.shape[1]) + OFFSET_UNIT * pixels[..., 1]
+    ink = strip.clip(0) * (writing > 0.5)
+    has_text = 1.001 - sum(each.probability for each in spellings if not each.text.translate(WITHOUT_MARKS))
+    if not ink.any():
+        return Look(band, strip, spellings, writing, middles, None, 0, 1e-9)
+    shares = ink.sum(axis=1).cumsum() / ink.sum()
+    top, bottom = np.interp([0.015, 0.985], shares, np.arange(1, ROWS + 1)).tolist()
+    middle, height = (top + bottom) / 2, bottom - top + 1
+    line = band.part(slice(middle - height / 2, middle + height / 2), bounds(ink > 0.2 * ink.max())[1])
+    misfit = math.hypot(math.log(height / DIGIT_ROWS), (middle - ROWS / 2) / DIGIT_ROWS)
+    focus = min(has_text, 1) ** 2 * math.exp(-0.5 * (misfit / DEPTH_OF_FOCUS) ** 2)
+    # A word, such as the caption of a field, is little of a rival to a number.
+    letters = max(spellings, key=lambda each: each.probability).text.count("?")
+    weight = focus * float(ink.sum()) * band.height / max(letters, 1) ** 2 + 1e-9
+    return Look(band, strip, spellings, writing, middles, line, focus, weight)
