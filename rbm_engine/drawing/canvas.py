@@ -3,6 +3,7 @@
 import io
 import math
 import unicodedata
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -53,11 +54,6 @@ def tile_shape(width: int, image_shape: ImageShape) -> tuple[int, int]:
     return image_shape
 
 
-def squarish_columns(count: int, shape: tuple[int, int]) -> int:
-    """⌈√count⌉ for square tiles, and as near a square sheet for others."""
-    return min(count, math.ceil(math.sqrt(count * shape[0] / shape[1])))
-
-
 def check_finite(vectors: Floats) -> None:
     if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
         raise EngineError("There is nothing that can be drawn; give one or more rows of finite numbers.")
@@ -84,20 +80,21 @@ def bar_charts(vectors: Floats) -> Tiles:
     return np.where(inked, np.uint8(40), np.uint8(255))
 
 
-def check_sheet(count: int, shape: tuple[int, int], columns: int, gap: int, scale: int) -> tuple[int, int]:
-    """The width and height of a sheet before scaling, refused if too large."""
-    size = columns * (shape[1] + gap) + gap, math.ceil(count / columns) * (shape[0] + gap) + gap
+def sheet(rows: Sequence[Tiles], columns: int, gap: int, background: int, scale: int) -> Image.Image:
+    """Rows of up to `columns` tiles, `gap` pixels apart, with every pixel then enlarged `scale` times."""
+    _, height, width = rows[0].shape
+    size = columns * (width + gap) + gap, len(rows) * (height + gap) + gap
     check_size(*size, scale)
-    return size
-
-
-def sheet(tiles: Tiles, columns: int, gap: int, background: int, scale: int) -> Image.Image:
-    """The tiles in reading order, `gap` pixels apart, with every pixel then enlarged `scale` times."""
-    count, height, width = tiles.shape
-    size = check_sheet(count, (height, width), columns, gap, scale)
     pixels = np.full(size[::-1], background, np.uint8)
-    for index, tile in enumerate(tiles):
-        row, column = divmod(index, columns)
-        top, left = gap + row * (height + gap), gap + column * (width + gap)
-        pixels[top : top + height, left : left + width] = tile
+    for row, tiles in enumerate(rows):
+        for column, tile in enumerate(tiles):
+            top, left = gap + row * (height + gap), gap + column * (width + gap)
+            pixels[top : top + height, left : left + width] = tile
     return Image.fromarray(pixels).resize((size[0] * scale, size[1] * scale), Image.Resampling.NEAREST)
+
+
+def wrapped_sheet(tiles: Tiles, columns: int | None, gap: int, background: int, scale: int) -> bytes:
+    """The tiles in reading order. By default the sheet is about square."""
+    count, height, width = tiles.shape
+    columns = columns or min(count, math.ceil(math.sqrt(count * height / width)))
+    return png(sheet(np.split(tiles, range(columns, count, columns)), columns, gap, background, scale))

@@ -12,6 +12,8 @@ from rbm_engine.drawing.canvas import caption, check_size, png
 
 History: TypeAlias = list[dict[str, Any]]
 Points: TypeAlias = list[tuple[float, float]]
+Lines: TypeAlias = list[tuple[str, Points, int]]
+"""Each line's name, its points and the number of its colour."""
 
 WIDTH, HEIGHT = 380, 250
 """Of one chart, in pixels."""
@@ -31,27 +33,6 @@ class _Panel(NamedTuple):
     logarithmic: bool = False
 
 
-class _Line(NamedTuple):
-    name: str
-    points: Points
-    colour: int
-
-
-class _Chart(NamedTuple):
-    title: str
-    lines: list[_Line]
-    logarithmic: bool = False
-
-
-class _Axis(NamedTuple):
-    ticks: Floats
-    start: int
-    end: int
-
-    def place(self, values: Floats) -> Floats:
-        return np.interp(values, self.ticks[[0, -1]], (self.start, self.end))
-
-
 _PANELS = (
     _Panel("Log-likelihood", "validation_log_likelihood", "train_log_likelihood"),
     _Panel("Reconstruction error (squared, per unit)", "reconstruction_squared"),
@@ -67,46 +48,46 @@ _PANELS = (
 
 def training_curves(history: History, scale: int = 1) -> bytes:
     """Quantities that were not recorded get no chart."""
-    charts = [chart for panel in _PANELS if (chart := _chart(panel, history)).lines]
-    charts = charts or [_Chart("No training history", [])]
+    charts = [chart for panel in _PANELS if (chart := _chart(panel, history))[1]]
+    charts = charts or [(_Panel("No training history", ""), [])]
     rows = math.ceil(len(charts) / _COLUMNS)
     columns = math.ceil(len(charts) / rows)
     check_size(columns * WIDTH, rows * HEIGHT, scale)
     picture = Image.new("RGB", (columns * WIDTH * scale, rows * HEIGHT * scale), "white")
-    for index, chart in enumerate(charts):
+    for index, (panel, lines) in enumerate(charts):
         row, column = divmod(index, columns)
-        drawn = _draw(chart, _OVERSAMPLING * scale).reduce(_OVERSAMPLING)
+        drawn = _draw(panel, lines[: len(_COLOURS)], _OVERSAMPLING * scale).reduce(_OVERSAMPLING)
         picture.paste(drawn, (column * drawn.width, row * drawn.height))
     return png(picture)
 
 
-def _draw(chart: _Chart, zoom: int) -> Image.Image:
+def _draw(panel: _Panel, lines: Lines, zoom: int) -> Image.Image:
     picture = Image.new("RGB", (WIDTH * zoom, HEIGHT * zoom), "white")
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11 * zoom)
 
     def write(x: float, y: float, text: str, anchor: str, colour: str = "#333333") -> None:
         pen.text((x * zoom, y * zoom), text, colour, font, anchor)
 
-    write(_LEFT, _TOP - 14, chart.title, "ls")
-    if not (lines := chart.lines[: len(_COLOURS)]):
+    write(_LEFT, _TOP - 14, panel.title, "ls")
+    if not lines:
         return picture
-    epochs, values = np.array([point for line in lines for point in line.points], float).T
-    is_logarithmic = chart.logarithmic and 1 / _LARGEST_VALUE < values.min() < values.max() / 10
-    across, up = _Axis(_ticks(epochs, 1), _LEFT, _RIGHT), _Axis(_ticks(values), _BOTTOM, _TOP)
-    if is_logarithmic:
-        up = _Axis(_ticks(np.log10(values), 1), _BOTTOM, _TOP)
-    for tick, y in zip(up.ticks, up.place(up.ticks), strict=True):
+    epochs, values = np.vstack([points for _, points, _ in lines], dtype=float).T
+    is_logarithmic = panel.logarithmic and 1 / _LARGEST_VALUE < values.min() < values.max() / 10
+    across, up = _ticks(epochs, 1), _ticks(np.log10(values), 1) if is_logarithmic else _ticks(values)
+    for tick, y in zip(up, np.linspace(_BOTTOM, _TOP, len(up)), strict=True):
         pen.line((_LEFT * zoom, y * zoom, _RIGHT * zoom, y * zoom), "#e4e7eb", zoom)
         write(_LEFT - 6, y, f"{10**tick if is_logarithmic else tick:.5g}", "rm")
-    for tick, x in zip(across.ticks, across.place(across.ticks), strict=True):
+    for tick, x in zip(across, np.linspace(_LEFT, _RIGHT, len(across)), strict=True):
         write(x, _BOTTOM + 6, f"{tick:.5g}", "mt")
     write((_LEFT + _RIGHT) / 2, _BOTTOM + 21, "epoch", "mt")
-    for place, line in enumerate(lines):
-        colour, (xs, ys) = _COLOURS[line.colour % len(_COLOURS)], np.array(line.points, float).T
-        path = zoom * np.column_stack([across.place(xs), up.place(np.log10(ys) if is_logarithmic else ys)])
+    for place, (name, points, number) in enumerate(lines):
+        colour, (epochs, values) = _COLOURS[number % len(_COLOURS)], np.array(points, float).T
+        xs = np.interp(epochs, across[[0, -1]], (_LEFT, _RIGHT))
+        ys = np.interp(np.log10(values) if is_logarithmic else values, up[[0, -1]], (_BOTTOM, _TOP))
+        path = zoom * np.column_stack([xs, ys])
         pen.line(path.ravel().tolist(), colour, round(1.5 * zoom))
         pen.circle(path[-1].tolist(), 2.5 * zoom, colour)
-        write(_RIGHT, _TOP + 4 + 13 * place, caption(line.name), "rt", colour)
+        write(_RIGHT, _TOP + 4 + 13 * place, caption(name), "rt", colour)
     return picture
 
 
@@ -120,20 +101,18 @@ def _ticks(values: Floats, least_step: float = 1 / _LARGEST_VALUE) -> Floats:
     return step * np.arange(first, max(math.ceil(high / step), first + 1) + 1)
 
 
-def _chart(panel: _Panel, history: History) -> _Chart:
+def _chart(panel: _Panel, history: History) -> tuple[_Panel, Lines]:
     """A line for each stage. A lone stage shows its training and validation values together."""
-    title, stages = panel.title, _by_stage(history, panel.field)
+    stages = _by_stage(history, panel.field)
     if not panel.training_field:
         # A stage keeps its colour in every chart, whichever others appear there.
         order = {name: place for place, name in enumerate(dict.fromkeys(map(_stage_name, history)))}
-        lines = [_Line(name, points, order[name]) for name, points in stages.items()]
-    elif len(stages) > 1:
-        title = f"{title} on validation, by stage or learning rate"
-        lines = [_Line(name, points, place) for place, (name, points) in enumerate(stages.items())]
-    else:
-        lines = [_Line("train", points, 0) for points in _by_stage(history, panel.training_field).values()]
-        lines += [_Line("validation", points, 1) for points in stages.values()]
-    return _Chart(title, lines, panel.logarithmic)
+        return panel, [(name, points, order[name]) for name, points in stages.items()]
+    if len(stages) > 1:
+        panel = panel._replace(title=f"{panel.title} on validation, by stage or learning rate")
+        return panel, [(name, points, place) for place, (name, points) in enumerate(stages.items())]
+    train = [("train", points, 0) for points in _by_stage(history, panel.training_field).values()]
+    return panel, train + [("validation", points, 1) for points in stages.values()]
 
 
 def _by_stage(history: History, field: str) -> dict[str, Points]:

@@ -22,32 +22,24 @@ _INK = 40
 
 def image_grid(images: Floats, image_shape: ImageShape, scale: int = 3, columns: int | None = None) -> bytes:
     """`images` is cases × width. By default the grid is about square."""
-    canvas.check_finite(images)
     if columns is not None and columns < 1:
         raise EngineError(f"A grid cannot have {columns} columns; give 1 or more.")
-    shape = canvas.tile_shape(images.shape[1], image_shape)
-    columns = columns or canvas.squarish_columns(len(images), shape)
-    canvas.check_sheet(len(images), shape, columns, _GAP, scale)
-    return canvas.png(canvas.sheet(_draw(images, image_shape), columns, _GAP, _BACKGROUND, scale))
+    return canvas.wrapped_sheet(_draw(images, image_shape), columns, _GAP, _BACKGROUND, scale)
 
 
 def labelled_grid(rows: Mapping[Any, Floats], image_shape: ImageShape, scale: int = 3) -> bytes:
     """A row for each of the first MAX_ROWS labels, with its cases × width images. Rows may be uneven."""
     rows = dict(islice(rows.items(), MAX_ROWS))
-    lengths = np.array([len(images) for images in rows.values()])
-    images = np.concatenate(list(rows.values())) if rows else np.empty((0, 0))
-    canvas.check_finite(images)
-    shape, columns = canvas.tile_shape(images.shape[1], image_shape), int(lengths.max())
-    canvas.check_sheet(len(rows) * columns, shape, columns, _GAP, scale)
-    slots = np.full((len(rows), columns, *shape), _BACKGROUND, np.uint8)
-    slots[np.arange(columns) < lengths[:, None]] = _draw(images, image_shape)
-    sheet = canvas.sheet(slots.reshape(-1, *shape), columns, _GAP, _BACKGROUND, scale)
-    return canvas.png(
-        _with_captions(sheet, [canvas.caption(label) for label in rows], (shape[0] + _GAP) * scale)
-    )
+    lengths = [len(images) for images in rows.values()]
+    tiles = _draw(np.concatenate(list(rows.values())) if rows else np.empty((0, 0)), image_shape)
+    sheet = canvas.sheet(np.split(tiles, np.cumsum(lengths)[:-1]), max(lengths), _GAP, _BACKGROUND, scale)
+    return canvas.png(_with_captions(sheet, list(map(canvas.caption, rows)), (tiles.shape[1] + _GAP) * scale))
 
 
 def _draw(images: Floats, image_shape: ImageShape) -> Tiles:
+    canvas.check_finite(images)
+    height, width = canvas.tile_shape(images.shape[1], image_shape)
+    canvas.check_size(len(images) * width, height, scale=1)
     if image_shape is None:
         # Columns of a table have units of their own, and the largest would flatten the rest.
         largest = np.abs(images).max(axis=0)

@@ -28,11 +28,9 @@ def _mosaic(stack: tuple[RBM, ...], inputs: int, image_shape: ImageShape, scale:
     height, width = canvas.tile_shape(inputs, image_shape)
     # A huge layer shows its first units: as many as leave room for the default scale.
     room = MAX_PIXELS // (2 * _DEFAULT_SCALE**2 * (height + _GAP) * (width + _GAP))
-    weights = _project(stack, units=max(room, 1))[:, :inputs]
-    weights = canvas.symmetric(weights)
+    weights = canvas.symmetric(_project(stack, units=max(room, 1))[:, :inputs])
     drawn = canvas.shade(_brightness(weights), image_shape) if image_shape else canvas.bar_charts(weights)
-    columns = canvas.squarish_columns(len(drawn), (height, width))
-    return canvas.png(canvas.sheet(drawn, columns, _GAP, _BACKGROUND, scale))
+    return canvas.wrapped_sheet(drawn, None, _GAP, _BACKGROUND, scale)
 
 
 def _brightness(weights: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbm_engine.core.arrays import Floats, as_floats
+from rbm_engine.core.arrays import as_floats
 from rbm_engine.core.partition.ais import annealed_log_z, annealed_seconds
 from rbm_engine.core.partition.exact import enumerated_units, exact_log_z, exact_seconds
 from rbm_engine.core.partition.result import LogZ, Method
@@ -38,7 +38,11 @@ def log_partition(
     """
     method = choose_method(rbm, method, max_exact_units)
     visible_mean = None if visible_mean is None else as_floats(visible_mean, "visible means")
-    _check_arrays(rbm, visible_mean)
+    sizes = (rbm.visible_units, joined(*rbm.visible.blocks[:-1]).size)  # with any label units, or without
+    if visible_mean is not None and not (
+        visible_mean.ndim == 1 and len(visible_mean) in sizes and np.isfinite(visible_mean).all()
+    ):
+        raise EngineError(f"visible_mean must be {sizes[0]} finite numbers, one for each visible unit.")
     if not (0 < effort < np.inf and seed >= 0 and threads >= 1):
         raise EngineError("effort must be above 0, seed at least 0 and threads at least 1.")
     rbm, pool = rbm.astype(np.float64), Threads(threads, on_progress)
@@ -54,7 +58,7 @@ def log_partition(
 
 def choose_method(rbm: RBM, method: Method | None = None, max_exact_units: int = 30) -> Method:
     """The method asked for, if it can be used; by default, exact whenever it is within the limit."""
-    _check_unit_types(rbm)
+    _check_rbm(rbm)
     if method not in ("exact", "ais", None):
         raise EngineError(f"There is no method {method!r}; use 'exact' or 'ais'.")
     units, limit = enumerated_units(rbm), min(max_exact_units, MAX_COUNTABLE_UNITS)
@@ -69,12 +73,19 @@ def choose_method(rbm: RBM, method: Method | None = None, max_exact_units: int =
 def estimated_seconds(rbm: RBM, method: Method, effort: float = 1) -> float:
     """Rough time on one core, once the exact method's kernel has been loaded."""
     choose_method(rbm, method, MAX_COUNTABLE_UNITS)
-    _check_arrays(rbm, None)
     with np.errstate(all="ignore"):
         return exact_seconds(rbm) if method == "exact" else annealed_seconds(rbm, effort)
 
 
-def _check_unit_types(rbm: RBM) -> None:
+def _check_rbm(rbm: RBM) -> None:
+    shape, layers = rbm.weights.shape, (rbm.hidden.size, rbm.visible.size)
+    if not (shape == layers == (rbm.hidden_units, rbm.visible_units) and all(shape)):
+        raise EngineError(
+            f"Weights of shape {shape} do not fit {rbm}, with {rbm.hidden_units} hidden and "
+            f"{rbm.visible_units} visible biases; give a hidden × visible matrix that is not empty."
+        )
+    if not all(np.isfinite(array).all() for array in rbm.arrays):
+        raise EngineError("The weights or biases hold NaN or infinity; give finite numbers.")
     for layer in (rbm.visible, rbm.hidden):
         layer.log_sum(np.zeros((1, layer.size)))  # refuses units that have no closed sum
     if not (isinstance(rbm.hidden, Binary) or isinstance(rbm.visible, Binary)):
@@ -82,20 +93,3 @@ def _check_unit_types(rbm: RBM) -> None:
             "With Gaussian hidden units, log Z needs a binary visible layer that has no categories or label "
             "units; train with binary hidden units."
         )
-
-
-def _check_arrays(rbm: RBM, visible_mean: Floats | None) -> None:
-    if rbm.weights.shape != (rbm.hidden_units, rbm.visible_units) or not rbm.weights.size:
-        raise EngineError(
-            f"The weights have shape {rbm.weights.shape}, with {rbm.hidden_units} hidden and "
-            f"{rbm.visible_units} visible biases; give a hidden × visible matrix that is not empty."
-        )
-    if (rbm.hidden.size, rbm.visible.size) != rbm.weights.shape:
-        raise EngineError(f"The layers of {rbm} do not fit weights of shape {rbm.weights.shape}.")
-    if not all(np.isfinite(array).all() for array in rbm.arrays):
-        raise EngineError("The weights or biases hold NaN or infinity; give finite numbers.")
-    sizes = (rbm.visible_units, joined(*rbm.visible.blocks[:-1]).size)  # with any label units, or without
-    if visible_mean is not None and not (
-        visible_mean.ndim == 1 and len(visible_mean) in sizes and np.isfinite(visible_mean).all()
-    ):
-        raise EngineError(f"visible_mean must be {sizes[0]} finite numbers, one for each visible unit.")

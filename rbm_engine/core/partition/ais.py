@@ -8,12 +8,13 @@ which keeps the tuning from biasing it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.partition import proposals
-from rbm_engine.core.partition.annealing import STRETCHES, SWEEPS_PER_STEP, Annealer, Path, Run, draw_evenly
+from rbm_engine.core.partition.annealing import STRETCHES, Annealer, Path, Run, draw_evenly
 from rbm_engine.core.partition.diagnostics import Evidence, diagnose, effective_size, log_mean, normalise
 from rbm_engine.core.partition.result import LogZ
 from rbm_engine.core.partition.threads import Threads
@@ -31,12 +32,12 @@ SCOUT_STEPS = 60
 PILOT_STEPS = 140
 MIN_FINAL_STEPS = 240
 MAX_FINAL_STEPS = 1200
-TYPICAL_FINAL_STEPS = MAX_FINAL_STEPS // 2
 MAX_SINGLE_PRECISION_INPUT = 1000.0
 
-# An estimate that fails its checks is made again, at greater length.
-SECOND_TRY_EFFORT = 4
-FIRST_TRY_SHARE = 0.8
+EFFORTS = (1, 4)
+"""An estimate that fails its checks is made again, at greater length."""
+SEARCH_SWEEPS, ANNEALING_SWEEPS = 120_000, 1_000_000
+"""Over all the chains of both trials, in a typical estimate at effort 1."""
 
 
 @dataclass(frozen=True)
@@ -52,25 +53,19 @@ def annealed_log_z(rbm: RBM, visible_mean: Floats | None, effort: float, seed: i
     if not isinstance(rbm.hidden, Binary):
         rbm, visible_mean = rbm.transposed(), None
     rbm = rbm.astype(_precision(rbm))
-    result = _estimate(rbm, visible_mean, effort, seed, threads, share=FIRST_TRY_SHARE)
-    if not result.reliable:
-        result = _estimate(rbm, visible_mean, SECOND_TRY_EFFORT * effort, seed, threads, 1 - FIRST_TRY_SHARE)
+    pace = 2 / (SEARCH_SWEEPS + effort * ANNEALING_SWEEPS)
+
+    def on_sweeps(sweeps: int) -> None:
+        """The length is not known beforehand, so each sweep counts for a share of what is left."""
+        threads.advance(sweeps * pace * (1 - threads.fraction))
+
+    for times in EFFORTS:
+        trial = partial(run_trial, rbm, visible_mean, times * effort, on_sweeps)
+        trials = threads.map(trial, [Randomness(seed, stream) for stream in range(2)])
+        result = diagnose(*threads.map(lambda pair: cross_examine(*pair), [trials, trials[::-1]]))
+        if result.reliable:
+            break
     return result
-
-
-def _estimate(
-    rbm: RBM, visible_mean: Floats | None, effort: float, seed: int, threads: Threads, share: float
-) -> LogZ:
-    """It counts as this `share` of the progress."""
-    each_sweep = share / (2 * trial_sweeps(effort, MAX_FINAL_STEPS))
-
-    def trial(randomness: Randomness) -> Trial:
-        return run_trial(
-            rbm, visible_mean, effort, randomness, lambda sweeps: threads.advance(sweeps * each_sweep)
-        )
-
-    first, second = threads.map(trial, [Randomness(seed, stream) for stream in range(2)])
-    return diagnose(*threads.map(lambda pair: cross_examine(*pair), [(first, second), (second, first)]))
 
 
 def annealed_seconds(rbm: RBM, effort: float) -> float:
@@ -80,43 +75,33 @@ def annealed_seconds(rbm: RBM, effort: float) -> float:
     return budgeted_sweeps(effort) * each_sweep * slowdown * 1e-9
 
 
-def budgeted_sweeps(effort: float) -> int:
-    """Of both trials, and of their repeat, since nobody can tell beforehand whether it will be needed."""
-    return 2 * sum(trial_sweeps(times * effort, TYPICAL_FINAL_STEPS) for times in (1, SECOND_TRY_EFFORT))
+def budgeted_sweeps(effort: float) -> float:
+    """With the repeat, since nobody can tell beforehand whether it will be needed."""
+    return sum(SEARCH_SWEEPS + times * effort * ANNEALING_SWEEPS for times in EFFORTS)
 
 
 def _precision(rbm: RBM) -> type[np.floating]:
     """float32 is twice as fast, and its rounding is harmless while no unit's input can be large."""
-    sizes = np.abs(rbm.weights)
-    inputs = np.append(
-        sizes.sum(axis=0) + np.abs(rbm.visible_bias), sizes.sum(axis=1) + np.abs(rbm.hidden_bias)
-    )
+    inputs = (abs(each.weights).sum(axis=1) + abs(each.hidden_bias) for each in (rbm, rbm.transposed()))
     discrete = rbm.visible.is_discrete and rbm.hidden.is_discrete
-    return np.float32 if discrete and inputs.max() <= MAX_SINGLE_PRECISION_INPUT else np.float64
+    return np.float32 if discrete and max(map(np.max, inputs)) <= MAX_SINGLE_PRECISION_INPUT else np.float64
 
 
 def run_trial(
-    rbm: RBM,
-    visible_mean: Floats | None,
-    effort: float,
-    randomness: Randomness,
-    on_sweeps: Callable[[float], None],
+    rbm: RBM, mean: Floats | None, effort: float, on_sweeps: Callable[[int], None], randomness: Randomness
 ) -> Trial:
-    def along(path: Path, steps: int) -> Annealer:
+    def along(path: Path, steps: float) -> Annealer:
         return Annealer(rbm, path, _scaled(steps, effort), randomness, on_sweeps)
 
     def pilot(path: Path, steps: int) -> tuple[Path, Run]:
         run = along(path, steps).forward(CHAINS)
         return proposals.refined(path, run), run
 
-    textbook = along(proposals.textbook_path(rbm, visible_mean), SCOUT_STEPS)
-
-    def settled(visible: Floats) -> Floats:
-        return textbook.settle(visible, _scaled(SCOUT_STEPS, effort))
-
+    textbook = along(proposals.textbook_path(rbm, mean), SCOUT_STEPS)
+    settled = partial(textbook.settle, steps=_scaled(SCOUT_STEPS, effort))
     scout = textbook.forward(CHAINS)
-    found = proposals.find_modes(rbm, scout.visible, randomness, on_sweeps)
-    modal, _ = pilot(proposals.modal_path(found), SCOUT_STEPS)
+    modal, lower_bound = proposals.modal_path(rbm, scout.visible, randomness, on_sweeps)
+    modal, _ = pilot(modal, SCOUT_STEPS)
     modal, modal_run = pilot(modal, PILOT_STEPS)
     # Unweighted, since so short a run favours the narrow modes, and a start on those would not be broad.
     broad, broad_run = pilot(proposals.broad_path(rbm, settled(scout.visible)), PILOT_STEPS)
@@ -128,10 +113,10 @@ def run_trial(
     else:
         path, run, rival = broad, broad_run, modal_run
 
-    steps = _scaled(_final_steps(run), effort)
-    pace = _scaled(MAX_FINAL_STEPS, effort) / steps  # progress was budgeted for the longest run
-    annealer = Annealer(rbm, path, steps, randomness, lambda sweeps: on_sweeps(pace * sweeps))
-    return Trial(annealer, annealer.forward(CHAINS), rival, float(found.lower_bounds[0]), randomness)
+    # More steps for uneven weights, and the most once only a third of the pilot's chains count.
+    relative_variance = CHAINS / effective_size(run.log_weights) - 1
+    annealer = along(path, np.fmin(MIN_FINAL_STEPS * (1 + 2 * relative_variance), MAX_FINAL_STEPS))
+    return Trial(annealer, annealer.forward(CHAINS), rival, lower_bound, randomness)
 
 
 def cross_examine(trial: Trial, other: Trial) -> Evidence:
@@ -153,15 +138,6 @@ def cross_examine(trial: Trial, other: Trial) -> Evidence:
     )
 
 
-def trial_sweeps(effort: float, final_steps: int) -> int:
-    """The sweeps that a trial and its cross-examination take, over all chains."""
-    scout, pilot, final = (_scaled(steps, effort) for steps in (SCOUT_STEPS, PILOT_STEPS, final_steps))
-    forward = CHAINS * (3 * scout + 2 * pilot + final)
-    backward = REVERSE_PILOT_CHAINS * (scout + 2 * pilot) + 2 * REVERSE_CHAINS * final
-    search = (CHAINS + proposals.SEARCH_CHAINS) * proposals.SWEEPS_PER_CHAIN
-    return SWEEPS_PER_STEP * (forward + backward) + search
-
-
 def _resample(runs: list[Run], count: int, randomness: Randomness, power: float = 1) -> Floats:
     """Final states, chosen by weight. A `power` below 1 keeps one lucky chain from taking over."""
     shares = normalise(power * np.concatenate([run.log_weights for run in runs]))
@@ -177,12 +153,6 @@ def _modal_is_better(modal: Run, modal_reverse: Floats, broad: Run, broad_revers
     # Where the modes' start also struggles, mass lies between them, and more steps help only the broad one.
     handicap = max(modal_need, 0) + np.log(CHAINS / effective_size(modal.log_weights))
     return bool(modal_need + handicap < broad_need)
-
-
-def _final_steps(pilot: Run) -> float:
-    """More for uneven weights, and the most once only a third of the pilot's chains count."""
-    relative_variance = CHAINS / effective_size(pilot.log_weights) - 1
-    return float(np.fmin(MIN_FINAL_STEPS * (1 + 2 * relative_variance), MAX_FINAL_STEPS))
 
 
 def _scaled(steps: float, effort: float) -> int:

@@ -39,11 +39,6 @@ class Path:
     shares: Floats
     knots: Floats
 
-    def temperatures(self, steps: int) -> Floats:
-        positions = np.interp(np.linspace(0, STRETCHES, steps + 1), np.arange(STRETCHES + 1), self.knots)
-        betas: Floats = np.sin(np.pi / 2 * positions) ** 2
-        return betas
-
 
 @dataclass(frozen=True)
 class Run:
@@ -73,7 +68,8 @@ class Annealer:
     ) -> None:
         self._rbm, self._randomness, self._on_sweeps = rbm, randomness, on_sweeps
         self._transposed = np.ascontiguousarray(rbm.weights.T)
-        self._betas, self._shares = path.temperatures(steps), path.shares
+        positions = np.interp(np.linspace(0, STRETCHES, steps + 1), np.arange(STRETCHES + 1), path.knots)
+        self._betas, self._shares = np.sin(np.pi / 2 * positions) ** 2, path.shares
         self._visible_bias = path.visible_bias.astype(rbm.weights.dtype)
         self._hidden_bias = path.hidden_bias.astype(rbm.weights.dtype)
         self._log_norm = rbm.visible.log_sum(path.visible_bias) + rbm.hidden.log_sum(path.hidden_bias)
@@ -108,12 +104,9 @@ class Annealer:
     def _gain(self, old: float, new: float, chains: _Chains) -> Floats:
         """log Σₕ f at the new temperature, less that at the old."""
         hidden_part = softplus(self._hidden_input(new, chains)) - softplus(self._hidden_input(old, chains))
-        visible_part = np.vecdot(
-            chains.visible, (self._rbm.visible_bias - self._visible_bias)[chains.component]
-        )
-        gain: Floats = hidden_part.sum(axis=1) + (new - old) * (
-            visible_part + self._log_norm[chains.component]
-        )
+        extra_bias = (self._rbm.visible_bias - self._visible_bias)[chains.component]
+        visible_part = np.vecdot(chains.visible, extra_bias) + self._log_norm[chains.component]
+        gain: Floats = hidden_part.sum(axis=1) + (new - old) * visible_part
         return gain
 
     def _abrupt_gain(self, old: float, new: float, chains: _Chains) -> tuple[Floats, _Chains]:
@@ -128,7 +121,7 @@ class Annealer:
             for beta in (old, new)
         )
         gain = np.logaddexp.reduce(after, axis=1) - np.logaddexp.reduce(before, axis=1)
-        return gain, chains._replace(component=_draw_category(after, self._randomness))
+        return gain, self._with_component(chains, after)
 
     def _move(self, beta: float, chains: _Chains) -> _Chains:
         """Update h, k, v, h, …, v, k. That reads the same backwards, so reverse runs mirror forward ones."""
@@ -149,9 +142,11 @@ class Annealer:
         if len(self._shares) == 1:
             return chains
         log_q = chains.visible @ self._visible_bias.T + hidden @ self._hidden_bias.T - self._log_norm
-        return chains._replace(
-            component=_draw_category(np.log(self._shares) + (1 - beta) * log_q, self._randomness)
-        )
+        return self._with_component(chains, np.log(self._shares) + (1 - beta) * log_q)
+
+    def _with_component(self, chains: _Chains, logits: Floats) -> _Chains:
+        chosen = Softmax(len(self._shares)).draw(logits, self._randomness)
+        return chains._replace(component=chosen.argmax(axis=1))
 
     def _hidden_input(self, beta: float, chains: _Chains) -> Floats:
         total: Floats = (beta * self._rbm.hidden_bias + (1 - beta) * self._hidden_bias)[chains.component]
@@ -166,9 +161,3 @@ class Annealer:
 def draw_evenly(shares: Floats, count: int, randomness: Randomness) -> Integers:
     """Systematic sampling: each index appears within one of count × its share times."""
     return np.searchsorted(shares.cumsum()[:-1], (np.arange(count) + randomness.generator.random()) / count)
-
-
-def _draw_category(logits: Floats, randomness: Randomness) -> Integers:
-    """For each row, a column with probability softmax(row)."""
-    chosen: Integers = Softmax(logits.shape[1]).draw(logits, randomness).argmax(axis=1)
-    return chosen

@@ -44,30 +44,19 @@ def diagnose(first: Evidence, second: Evidence) -> LogZ:
     lesser, greater = sorted([log_mean(first.log_weights), log_mean(second.log_weights)])
     gap = greater - lesser
     low, high = max(estimate - margin, floor - noise), max(log_z + margin + missed, greater + noise)
-    chance_gap = STANDARD_ERRORS * np.hypot(
-        standard_error(first.log_weights), standard_error(second.log_weights)
-    )
-    checks = [
-        (
-            chains >= MIN_EFFECTIVE_CHAINS,
-            f"Only {chains:.1f} of the {len(log_weights)} chains count; {MIN_EFFECTIVE_CHAINS} are needed.",
-        ),
-        (
-            gap <= min(chance_gap + 5 * noise, MAX_ERROR),
-            f"Two independent runs disagree by {gap:.3g} nats.",
-        ),
-        (
-            missed <= MAX_MISSED_NATS,
-            f"Reverse runs found states that a forward run does not reach, worth about {missed:.3g} nats.",
-        ),
-        (
-            estimate + margin >= floor,
-            f"Annealing fell {floor - estimate:.3g} nats short of a certain lower bound, given in its place.",
-        ),
-        (high - log_z <= MAX_ERROR, f"The interval reaches {high - log_z:.3g} nats above the estimate."),
-    ]
-    doubts = tuple(doubt for passed, doubt in checks if not passed)
-    return LogZ(log_z, "ais", (low, high), not doubts, chains, doubts)
+    chance_gap = STANDARD_ERRORS * np.hypot(*(standard_error(each.log_weights) for each in (first, second)))
+    doubts = []
+    if not chains >= MIN_EFFECTIVE_CHAINS:
+        doubts.append(f"Only {chains:.1f} chains count, and {MIN_EFFECTIVE_CHAINS} are needed.")
+    if not gap <= min(chance_gap + 5 * noise, MAX_ERROR):
+        doubts.append(f"Two independent runs disagree by {gap:.3g} nats.")
+    if not missed <= MAX_MISSED_NATS:
+        doubts.append(f"Reverse runs found states that no forward run reaches, worth {missed:.3g} nats.")
+    if not estimate + margin >= floor:
+        doubts.append(f"Annealing fell {floor - estimate:.3g} nats short of the certain lower bound given.")
+    if not high - log_z <= MAX_ERROR:
+        doubts.append(f"The interval reaches {high - log_z:.3g} nats above the estimate.")
+    return LogZ(log_z, "ais", (low, high), not doubts, chains, tuple(doubts))
 
 
 def normalise(log_weights: Floats) -> Floats:

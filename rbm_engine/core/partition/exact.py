@@ -10,7 +10,6 @@ is held as mantissa · exp(scale), so that it never leaves float64's range.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,30 +48,60 @@ class _Enumeration:
         strides[chosen] = np.cumprod([1, *radices[chosen]])[:-1]
         # A binary unit is on at digit 1, and the units of a softmax group at 0, 1, 2 and so on.
         digits = np.arange(layer.size) - (widths.cumsum() - radices).repeat(widths)
-        self._is_chosen = strides.repeat(widths) > 0
         self._strides, self._radices = strides.repeat(widths).clip(min=1), radices.repeat(widths)
-        self._digits = np.where(self._is_chosen, digits, -1)
+        self._digits = np.where(strides.repeat(widths) > 0, digits, -1)
 
     def states(self, numbers: Integers) -> Floats:
         """A row over the whole layer for each number, with the other variables' units off."""
-        states: Floats = (numbers[:, None] // self._strides % self._radices == self._digits).astype(
-            np.float64
-        )
-        return states
+        return np.asarray(numbers[:, None] // self._strides % self._radices == self._digits, np.float64)
 
 
-@dataclass(frozen=True)
 class _Grid:
     """An RBM whose hidden layer is enumerated, with everything that depends only on the column."""
 
-    rbm: RBM
-    rows: _Enumeration
-    column_bias: Floats  # columns
-    binary: Integers  # the binary visible units, with the tabulated ones first
-    table: Floats  # tabulated units, padded to whole groups, × columns: exp(w)
-    rescale_after: Booleans  # groups
-    untabulated: Floats  # the other binary units × columns: w
-    others: list[tuple[Units, slice, Floats]]  # each other block, its place, and columns × its units: w
+    def __init__(self, rbm: RBM) -> None:
+        self.rbm, (self.rows, self.columns) = rbm, _split(rbm)
+        states = self.columns.states(np.arange(self.columns.count))
+        self._column_bias, self._column_input = states @ rbm.hidden_bias, states @ rbm.weights
+        reach, blocks = np.abs(self._column_input).max(axis=0), rbm.visible.blocks
+        binary = np.flatnonzero(np.concatenate([[isinstance(each, Binary)] * each.size for each in blocks]))
+        binary = binary[np.argsort(reach[binary])]
+        # A binary unit goes in the table of exp(w) unless its largest |w| would overflow there.
+        self._tabulated, self.untabulated = np.split(binary, [np.count_nonzero(reach[binary] <= MAX_REACH)])
+        padding = -len(self._tabulated) % GROUP
+        self._table = np.pad(np.exp(self._column_input.T.take(self._tabulated, 0)), [(0, padding), (0, 0)])
+        self._untabulated_input = self._column_input.T.take(self.untabulated, 0)
+        self._rescale_after = _plan_rescaling(reach[self._tabulated])
+
+    def sum_tile(self, row_numbers: Integers) -> float:
+        """log Σ exp(goodness) over the given rows and every column, except for state 0."""
+        rows = self.rows.states(row_numbers)
+        row_input = visible_input(self.rbm, rows)
+        scale = (rows @ self.rbm.hidden_bias)[:, None] + self._column_bias
+        mantissa = np.ones_like(scale)
+        if len(self._tabulated) or len(self.untabulated):
+            self._multiply_binary_units(row_input, mantissa, scale)
+        for block, span in self.rbm.visible.spans():
+            if not isinstance(block, Binary):
+                scale += block.log_sum_of_pairs(row_input[:, span], self._column_input[:, span])
+        if row_numbers[0] == 0:
+            scale[0, 0] = -np.inf
+        peak = scale.max()
+        if not np.isfinite(peak):
+            return float(peak)
+        scale -= peak
+        np.exp(scale.clip(-LOG_RANGE, out=scale), out=scale)  # exp is slow where it underflows
+        return float(peak + np.log(np.einsum("ij,ij", mantissa, scale)))
+
+    def _multiply_binary_units(self, row_input: Floats, mantissa: Floats, scale: Floats) -> None:
+        tabulated, count = row_input[:, self._tabulated], len(self._tabulated)
+        off, on = np.ones((2, len(row_input), len(self._table)))
+        # Past twice the reach, the lesser term is lost in rounding. Clipping it avoids slow subnormals.
+        np.exp((-tabulated).clip(-2 * MAX_REACH, 0), out=off[:, :count])
+        np.exp(tabulated.clip(-2 * MAX_REACH, 0), out=on[:, :count])
+        scale += tabulated.clip(min=0).sum(axis=1, keepdims=True)
+        _multiply_tabulated(off, on, self._table, self._rescale_after, mantissa, scale)
+        _add_untabulated(row_input.take(self.untabulated, axis=1), self._untabulated_input, scale)
 
 
 def enumerated_units(rbm: RBM) -> int:
@@ -98,15 +127,11 @@ def exact_log_z(rbm: RBM, threads: Threads) -> LogZ:
 
 def exact_seconds(rbm: RBM) -> float:
     """Rough time on one core, from the cost in nanoseconds of each kind of step."""
-    rbm = _oriented(rbm)
-    rows, columns = _split(rbm)
-    reach = _reach(columns.states(np.arange(columns.count)) @ rbm.weights)
-    each_state = 3 + 0.05 * rbm.visible_units + 2 * np.count_nonzero(reach[_binary_units(rbm)] > MAX_REACH)
+    grid = _Grid(rbm := _oriented(rbm))
+    each_state = 3 + 0.05 * rbm.visible_units + 2 * len(grid.untabulated)
     each_state += sum(10 * units + 30 for _, units in rbm.visible.variables if units > 1)
-    each_line = 10 * rbm.visible_units
-    return float(
-        1e-9 * (1e6 + rows.count * columns.count * each_state + (rows.count + columns.count) * each_line)
-    )
+    rows, columns = grid.rows.count, grid.columns.count
+    return 1e-9 * (1e6 + rows * columns * each_state + (rows + columns) * 10 * rbm.visible_units)
 
 
 def _bits(layer: Units) -> float:
@@ -122,7 +147,7 @@ def _nudged(rbm: RBM, step: float) -> RBM:
 
 
 def _log_z(rbm: RBM, threads: Threads) -> float:
-    grid = _tabulate(rbm)
+    grid = _Grid(rbm)
     rows = grid.rows.count
     tile_rows = int(np.clip(MAX_TILE_INPUTS // rbm.visible_units, 1, MAX_TILE_ROWS))
     tiles = range(0, rows, tile_rows)
@@ -130,13 +155,13 @@ def _log_z(rbm: RBM, threads: Threads) -> float:
     def sum_stripe(first_rows: range) -> float:
         total = -np.inf
         for first in first_rows:
-            total = np.logaddexp(total, _sum_tile(grid, np.arange(first, min(first + tile_rows, rows))))
+            total = np.logaddexp(total, grid.sum_tile(np.arange(first, min(first + tile_rows, rows))))
             threads.advance(1 / len(tiles))
         return total
 
     stripes = threads.map(sum_stripe, [tiles[stripe::STRIPES] for stripe in range(min(STRIPES, len(tiles)))])
     # Only state 0, all off, can bring log Z near 0, where it needs the relative precision of log1p.
-    state = _Enumeration(rbm.hidden, np.arange(len(rbm.hidden.variables))).states(np.zeros(1, int))
+    state = grid.rows.states(np.zeros(1, int)) + grid.columns.states(np.zeros(1, int))
     first = rbm.visible.log_sum(visible_input(rbm, state)) + state @ rbm.hidden_bias
     return float(np.logaddexp(first[0], np.logaddexp.reduce(stripes)))
 
@@ -148,42 +173,6 @@ def _split(rbm: RBM) -> tuple[_Enumeration, _Enumeration]:
     most_columns = min(MAX_COLUMNS, MAX_TABLE_SIZE // rbm.visible_units, 2 ** ((_bits(rbm.hidden) + 1) / 2))
     count = np.count_nonzero(np.cumprod(radices[order], dtype=np.float64) <= most_columns)
     return _Enumeration(rbm.hidden, order[count:]), _Enumeration(rbm.hidden, order[:count])
-
-
-def _binary_units(rbm: RBM) -> Booleans:
-    blocks = rbm.visible.blocks
-    return np.repeat([isinstance(block, Binary) for block in blocks], [block.size for block in blocks])
-
-
-def _reach(column_input: Floats) -> Floats:
-    """Each visible unit's largest |w|."""
-    reach: Floats = np.abs(column_input).max(axis=0)
-    return reach
-
-
-def _tabulate(rbm: RBM) -> _Grid:
-    rows, columns = _split(rbm)
-    states = columns.states(np.arange(columns.count))
-    column_input = states @ rbm.weights
-    reach, binary = _reach(column_input), np.flatnonzero(_binary_units(rbm))
-    binary = binary[np.argsort(reach[binary])]
-    tabulated, untabulated = np.split(binary, [np.count_nonzero(reach[binary] <= MAX_REACH)])
-    table = np.zeros((len(tabulated) + -len(tabulated) % GROUP, columns.count))
-    np.exp(column_input.T[tabulated], out=table[: len(tabulated)])
-    return _Grid(
-        rbm,
-        rows,
-        states @ rbm.hidden_bias,
-        binary,
-        table,
-        _plan_rescaling(reach[tabulated]),
-        np.ascontiguousarray(column_input.T[untabulated]),
-        [
-            (block, at, column_input[:, at])
-            for block, at in rbm.visible.spans()
-            if not isinstance(block, Binary)
-        ],
-    )
 
 
 def _plan_rescaling(reach: Floats) -> Booleans:
@@ -198,38 +187,6 @@ def _plan_rescaling(reach: Floats) -> Booleans:
         else:
             rescale_after[group - 1] = False
     return rescale_after
-
-
-def _sum_tile(grid: _Grid, row_numbers: Integers) -> float:
-    """log Σ exp(goodness) over the given rows and every column, except for state 0."""
-    rows = grid.rows.states(row_numbers)
-    row_input = visible_input(grid.rbm, rows)
-    scale = (rows @ grid.rbm.hidden_bias)[:, None] + grid.column_bias
-    mantissa = np.ones_like(scale)
-    if len(grid.binary):
-        _multiply_binary_units(grid, row_input, mantissa, scale)
-    for block, span, column_input in grid.others:
-        scale += block.log_sum_of_pairs(row_input[:, span], column_input)
-    if row_numbers[0] == 0:
-        scale[0, 0] = -np.inf
-    peak = scale.max()
-    if not np.isfinite(peak):
-        return float(peak)
-    scale -= peak
-    np.exp(scale.clip(-LOG_RANGE, out=scale), out=scale)  # exp is slow where it underflows
-    return float(peak + np.log(np.einsum("ij,ij", mantissa, scale)))
-
-
-def _multiply_binary_units(grid: _Grid, row_input: Floats, mantissa: Floats, scale: Floats) -> None:
-    count = len(grid.binary) - len(grid.untabulated)
-    tabulated, untabulated = row_input[:, grid.binary[:count]], row_input[:, grid.binary[count:]]
-    off, on = np.ones((2, len(row_input), len(grid.table)))
-    # Past twice the reach, the lesser term is lost in rounding; clipping it avoids slow subnormal numbers.
-    np.exp((-tabulated).clip(-2 * MAX_REACH, 0), out=off[:, :count])
-    np.exp(tabulated.clip(-2 * MAX_REACH, 0), out=on[:, :count])
-    scale += tabulated.clip(min=0).sum(axis=1, keepdims=True)
-    _multiply_tabulated(off, on, grid.table, grid.rescale_after, mantissa, scale)
-    _add_untabulated(np.ascontiguousarray(untabulated), grid.untabulated, scale)
 
 
 @compiled(fastmath={"contract"})

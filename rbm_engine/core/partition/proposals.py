@@ -4,7 +4,7 @@ One start lies on the RBM's modes, found by a search that reaches those that ann
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +20,6 @@ SEARCH_CHAINS = 512
 GIBBS_STEPS = 30
 SINGLE_FLIPS = 64
 MEAN_FIELD_STEPS = 30
-SWEEPS_PER_CHAIN = GIBBS_STEPS + 2 * MEAN_FIELD_STEPS
 MAX_MODES = 32
 SAME_MODE = 0.25  # two modes are one if no unit's mean differs by this much
 
@@ -31,26 +30,22 @@ WASTED_NATS = 10  # a chain this far behind the best says nothing about the sche
 EVEN_KNOTS = np.linspace(0, 1, STRETCHES + 1)
 
 
-@dataclass(frozen=True)
-class Modes:
-    """Mean-field fixed points, best first: each one's total inputs, and the lower bound it puts on log Z."""
+def modal_path(
+    rbm: RBM, hints: Floats, randomness: Randomness, on_sweeps: Callable[[int], None]
+) -> tuple[Path, float]:
+    """From a mixture on the best mean-field fixed points, with the lower bound that the best puts on log Z.
 
-    visible_input: Floats
-    hidden_input: Floats
-    lower_bounds: Floats
-
-
-def find_modes(rbm: RBM, hints: Floats, randomness: Randomness, on_sweeps: Callable[[int], None]) -> Modes:
-    """Climb from the visible states in `hints`, and from SEARCH_CHAINS scattered ones."""
-    inputs = _climb(rbm, np.vstack([hints, _scatter(rbm, randomness)]), randomness, on_sweeps).astype(
-        np.float64
-    )
+    They are found by climbing from the visible states in `hints`, and from SEARCH_CHAINS scattered ones.
+    """
+    starts = np.vstack([hints, _scatter(rbm, randomness)])
+    inputs = _climb(rbm, starts, randomness, on_sweeps).astype(np.float64)
     hidden = rbm.hidden.mean(inputs.copy())
     visible_input = hidden @ rbm.weights + rbm.visible_bias
     entropy = (softplus(-np.abs(inputs)) + np.abs(inputs) * np.minimum(hidden, 1 - hidden)).sum(axis=1)
     bounds = entropy + hidden @ rbm.hidden_bias + rbm.visible.log_sum(visible_input)
     best = _best_distinct(hidden, bounds)
-    return Modes(visible_input[best], inputs[best], bounds[best])
+    shares = (normalise(bounds[best]) + 3 / len(best)) / 4
+    return Path(visible_input[best], inputs[best], shares, EVEN_KNOTS), float(bounds[best[0]])
 
 
 def _scatter(rbm: RBM, randomness: Randomness) -> Floats:
@@ -136,13 +131,6 @@ def broad_path(rbm: RBM, samples: Floats) -> Path:
     visible_bias = rbm.visible.bias_for(visible.mean(axis=0, dtype=np.float64), SMALLEST_MEAN)
     hidden_bias = rbm.hidden.bias_for(hidden.mean(axis=0, dtype=np.float64), SMALLEST_MEAN)
     return Path(visible_bias[None], hidden_bias[None], np.ones(1), EVEN_KNOTS)
-
-
-def modal_path(modes: Modes) -> Path:
-    """From a mixture that has a component on each mode."""
-    count = len(modes.lower_bounds)
-    shares = (normalise(modes.lower_bounds) + 3 / count) / 4
-    return Path(modes.visible_input, modes.hidden_input, shares, EVEN_KNOTS)
 
 
 def refined(path: Path, pilot: Run) -> Path:

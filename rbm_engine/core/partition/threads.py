@@ -16,8 +16,8 @@ REPORT_SECONDS = 0.1
 class Threads:
     def __init__(self, count: int, on_progress: Callable[[float], object] | None = None) -> None:
         self._count = count
-        self._on_progress = on_progress or (lambda fraction: None)
-        self._fraction = 0.0
+        self._report = lambda: on_progress and on_progress(min(self.fraction, 1.0))
+        self.fraction = 0.0
         self._lock = threading.Lock()
         self._cancelled = False
 
@@ -26,7 +26,7 @@ class Threads:
         if self._cancelled:
             raise CancelledError
         with self._lock:
-            self._fraction += fraction
+            self.fraction += fraction
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Each item's result, in order. Overflow is silent in a task: the final result is checked instead."""
@@ -40,6 +40,3 @@ class Threads:
                 self._cancelled = True
                 raise
         return [future.result() for future in futures]
-
-    def _report(self) -> None:
-        self._on_progress(min(self._fraction, 1.0))
