@@ -18,10 +18,10 @@ from service.api.http.openapi import PNG_REPLY
 from service.api.http.replies import Scale, png_reply
 from service.api.http.routing import CheckedRoute
 from service.api.http.state import StoreDependency
-from service.outlines import read_upload
 from service.reader_process import in_subprocess
 from service.schema import Name
 from service.scratch import scratch_folder
+from service.statistics import read_upload
 from service.store import Store
 from service.store.database import Page, PageQuery
 from service.store.datasets import StoredDataset
@@ -96,7 +96,7 @@ def preview_dataset(
     """A labelled row of training cases for each class."""
     dataset_id = store.datasets.describe(reference).id
     return png_reply(
-        request, dataset_id, lambda: _draw(store.datasets.outline(dataset_id).sample, query.scale)
+        request, dataset_id, lambda: _draw(store.datasets.statistics(dataset_id).sample, query.scale)
     )
 
 

@@ -163,7 +163,7 @@ class Evaluate(Operation, Likelihood):
         if work.store.datasets.describe(self.dataset).label_kind == "text":
             Read().check(work)
         else:
-            _adapted(work.store.datasets.outline(self.dataset).sample, work.model)
+            _adapted(work.store.datasets.statistics(self.dataset).sample, work.model)
 
     def run(self, work: Work) -> Fields:
         model, dataset_id = work.model, work.store.datasets.describe(self.dataset).id

@@ -101,10 +101,10 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
             "reader is for a data set of keyed fields, and this is not one. Leave it out."
         )
     model_id = None if request.start_from is None else store.models.resolve(request.start_from)
-    outline = Statistics.pooled([store.datasets.outline(dataset_id) for dataset_id in dataset_ids])
+    statistics = Statistics.pooled([store.datasets.statistics(dataset_id) for dataset_id in dataset_ids])
     start_from = store.cache.get(model_id).model if model_id else None
     request = _pinned(request, dataset_ids, model_id)
-    first, job_cost, memory = _planned(request, outline, start_from)
+    first, job_cost, memory = _planned(request, statistics, start_from)
     check_name(request.name, can_predict=bool(first.classifier) and not first.is_autoencoder)
     # Workers started beside this process have the same share of memory as it has.
     if store.settings.workers and job_cost <= store.settings.max_job_cost:
@@ -145,14 +145,14 @@ def _reader_job(
 
 
 def _planned(
-    request: TrainingRequest, outline: Statistics, start_from: Model | None
+    request: TrainingRequest, statistics: Statistics, start_from: Model | None
 ) -> tuple[TrainingOptions, float, float]:
     """The first or only run's resolved options, and the whole job's cost and memory."""
     if request.sweep is None:
-        resolved = resolve(request, outline, start_from)
-        return resolved, cost(resolved, outline), memory_bytes(resolved, outline)
-    runs = plan(request, request.sweep, outline, start_from)
-    memory = max(memory_bytes(run.resolved, outline) for run in runs)
+        resolved = resolve(request, statistics, start_from)
+        return resolved, cost(resolved, statistics), memory_bytes(resolved, statistics)
+    runs = plan(request, request.sweep, statistics, start_from)
+    memory = max(memory_bytes(run.resolved, statistics) for run in runs)
     return runs[0].resolved, sum(run.cost for run in runs), memory
 
 

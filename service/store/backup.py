@@ -15,7 +15,7 @@ from service.settings import Settings
 from service.store import Store
 from service.store.built_in import BUILT_INS
 from service.store.database import Database
-from service.store.datasets import dataset_key, outline_key
+from service.store.datasets import dataset_key, statistics_key
 from service.store.jobs import UNFINISHED, job_file
 from service.store.models import model_key
 from service.store.tables import datasets, jobs, loose_files, metadata, models, workers
@@ -85,7 +85,7 @@ def _keys(connection: sa.Connection) -> Iterator[tuple[str, bool]]:
         yield model_key(model_id), True
     for dataset_id in connection.scalars(sa.select(datasets.c.id)):
         yield dataset_key(dataset_id), dataset_id not in BUILT_INS
-        yield outline_key(dataset_id), False
+        yield statistics_key(dataset_id), False
     columns = [column for column in _columns(connection, jobs) if not isinstance(column.type, sa.JSON)]
     for job in connection.execute(sa.select(*columns)).mappings():
         if job.get("has_result_file"):

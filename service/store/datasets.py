@@ -17,10 +17,10 @@ from rbm_engine.training.recipe.statistics import Statistics
 from service.errors import ConflictError, not_found
 from service.logs import configure_logging
 from service.memory import borrowed, reserve
-from service.outlines import Counts, DatasetSummary, dump_outline, load_outline
 from service.reader_process import in_subprocess
 from service.schema import is_reference, new_id
 from service.settings import Settings
+from service.statistics import Counts, DatasetSummary, dump_statistics, load_statistics
 from service.store.built_in import BUILT_INS, BuiltIn
 from service.store.database import Database, Page, PageQuery
 from service.store.files import FileStore
@@ -79,19 +79,22 @@ class DatasetStore:
             keep(len(data))
             return loads(data)
 
-    def outline(self, dataset_id: str) -> Statistics:
+    def statistics(self, dataset_id: str) -> Statistics:
         """Its sample has the first few cases of each class."""
-        key = outline_key(dataset_id)
+        key = statistics_key(dataset_id)
         if (data := self._files.find(key)) is None:
             with self._outlining:
-                data = self._files.read_or_make(key, partial(self._make_outline, dataset_id))
-        return load_outline(data)
+                data = self._files.read_or_make(key, partial(self._make_statistics, dataset_id))
+        return load_statistics(data)
 
-    def add(self, file: Path, outline: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
+    def add(self, file: Path, statistics: bytes, summary: DatasetSummary, name: str | None) -> StoredDataset:
         """Store a data set's file. If another has the name, it keeps only its id."""
         _protect_built_in(name)
         dataset_id = new_id("dataset")
-        files: dict[str, bytes | Path] = {dataset_key(dataset_id): file, outline_key(dataset_id): outline}
+        files: dict[str, bytes | Path] = {
+            dataset_key(dataset_id): file,
+            statistics_key(dataset_id): statistics,
+        }
         try:
             with self._files.adding(files) as connection:
                 if name:
@@ -107,16 +110,16 @@ class DatasetStore:
         _protect_built_in(reference)
         dataset_id = self.describe(reference).id
         try:
-            with self._files.removing([dataset_key(dataset_id), outline_key(dataset_id)]) as connection:
+            with self._files.removing([dataset_key(dataset_id), statistics_key(dataset_id)]) as connection:
                 connection.execute(datasets.delete().filter_by(id=dataset_id))
         except sa.exc.IntegrityError as error:
             raise ConflictError("A job is using the data set. Wait for it, or cancel it.") from error
 
-    def _make_outline(self, dataset_id: str) -> bytes:
+    def _make_statistics(self, dataset_id: str) -> bytes:
         """Built-in data, which is small, has none at first. Nor have the first release's uploads."""
         if dataset_id in BUILT_INS:
-            return dump_outline(self.load(dataset_id))
-        return in_subprocess(partial(_outline_of_upload, self._settings, dataset_id), self._settings)
+            return dump_statistics(self.load(dataset_id))
+        return in_subprocess(partial(_statistics_of_upload, self._settings, dataset_id), self._settings)
 
     def _read_file(self, dataset_id: str) -> bytes:
         key, built_in = dataset_key(dataset_id), BUILT_INS.get(dataset_id)
@@ -130,15 +133,17 @@ def dataset_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.npz"
 
 
-def outline_key(dataset_id: str) -> str:
+def statistics_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.outline.npz"
 
 
-def _outline_of_upload(settings: Settings, dataset_id: str) -> bytes:
+def _statistics_of_upload(settings: Settings, dataset_id: str) -> bytes:
     configure_logging(settings)
     database = Database(settings)
     try:
-        return dump_outline(DatasetStore(database, FileStore(database, settings), settings).load(dataset_id))
+        return dump_statistics(
+            DatasetStore(database, FileStore(database, settings), settings).load(dataset_id)
+        )
     finally:
         database.engine.dispose()  # the reader lives on
 

@@ -50,6 +50,6 @@ def test_readers_take_turns_at_the_cores(monkeypatch):
 
 def test_an_upload_is_read_without_the_web_framework_or_the_database():
     """With them, a reader is too large to be kept, and every upload waits for a new one."""
-    code = f"import sys, {reader_process.__name__}, service.outlines, service.settings; print(*sys.modules)"
+    code = f"import sys, {reader_process.__name__}, service.statistics, service.settings; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"fastapi", "sqlalchemy", "dbos"} & {*loaded}

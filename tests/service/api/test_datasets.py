@@ -5,8 +5,8 @@ from PIL import Image
 
 from rbm_engine import Dataset, TrainingOptions
 from rbm_engine.training.recipe.resolving import resolve
-from service.outlines import DatasetSummary
 from service.settings import Settings
+from service.statistics import DatasetSummary
 from service.store import Store
 from service.store.built_in import BUILT_INS
 from service.store.datasets import DatasetStore, built_in_summary
@@ -79,8 +79,8 @@ def test_a_built_in_is_as_listed(name):
 def test_a_job_is_queued_and_a_preview_drawn_without_the_data(data_dir, api):
     images, labels = digits(300)
     dataset = upload(api, npz(x=images, y=labels))["id"]
-    file, outline = (data_dir / "datasets" / f"{dataset}{end}.npz" for end in ("", ".outline"))
-    outline.unlink()  # as the first release left it
+    file, statistics = (data_dir / "datasets" / f"{dataset}{end}.npz" for end in ("", ".outline"))
+    statistics.unlink()  # as the first release left it
     preview = api.get(f"/v1/datasets/{dataset}/preview.png").content
     file.unlink()
     assert api.get(f"/v1/datasets/{dataset}/preview.png").content == preview
@@ -91,12 +91,12 @@ def test_a_job_is_queued_and_a_preview_drawn_without_the_data(data_dir, api):
     assert in_full.model_dump(mode="json").items() <= job["request"].items()
     assert f"{file.name} is missing" in finish(api, job["id"])["error"]
     ok(api.delete(f"/v1/datasets/{dataset}"), 204)
-    assert not outline.exists()
+    assert not statistics.exists()
 
 
-def test_an_uploads_missing_outline_is_made_in_another_process(data_dir, api, monkeypatch):
+def test_an_uploads_missing_statistics_are_made_in_another_process(data_dir, api, monkeypatch):
     dataset = upload(api, npz(x=IMAGES, y=LABELS))["id"]
     (data_dir / "datasets" / f"{dataset}.outline.npz").unlink()
     monkeypatch.delattr(DatasetStore, "load")
     with Store(Settings(data_dir=data_dir)) as store:
-        assert store.datasets.outline(dataset).sample.classes == tuple(range(10))
+        assert store.datasets.statistics(dataset).sample.classes == tuple(range(10))

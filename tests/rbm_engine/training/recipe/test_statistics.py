@@ -5,7 +5,7 @@ from rbm_engine.data.dataset import Dataset, pool
 from rbm_engine.training.recipe.statistics import Statistics
 
 
-def test_pooled_outlines_count_what_the_pooled_data_has():
+def test_pooled_statistics_count_what_the_pooled_data_has():
     parts = [
         Dataset.from_arrays([["red"], ["blue"], ["red"]], ["c", None, "a"]),
         Dataset.from_arrays([["green"], ["red"]], ["b", "c"], test=([["red"]], ["b"])),

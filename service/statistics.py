@@ -1,4 +1,4 @@
-"""What is known of a data set without loading it: its summary, and an outline with a few of its cases.
+"""What is known of a data set without loading it: its summary, and statistics with a few of its cases.
 
 The process that reads uploads runs this, so it imports neither the API nor the store.
 """
@@ -51,17 +51,17 @@ class DatasetSummary(Labelled):
         )
 
 
-def dump_outline(dataset: Dataset) -> bytes:
-    outline, labels = Statistics.of(dataset), strata(dataset.train.labels)
+def dump_statistics(dataset: Dataset) -> bytes:
+    statistics, labels = Statistics.of(dataset), strata(dataset.train.labels)
     shown = [*np.unique(labels[labels > 0])[:PREVIEW_CLASSES], 0]
     each = np.clip(PREVIEW_VALUES // (dataset.width * len(shown)), 1, PREVIEW_CASES_PER_CLASS)
     cases = np.concatenate([np.flatnonzero(labels == label)[:each] for label in shown])
-    sample = dataset_file.dumps(replace(outline.sample, train=dataset.train.select(cases)))
-    arrays = {"sample": np.frombuffer(sample, np.uint8), "bits_per_case": np.array(outline.bits_per_case)}
-    return pack_arrays(arrays | outline.class_sizes)
+    sample = dataset_file.dumps(replace(statistics.sample, train=dataset.train.select(cases)))
+    arrays = {"sample": np.frombuffer(sample, np.uint8), "bits_per_case": np.array(statistics.bits_per_case)}
+    return pack_arrays(arrays | statistics.class_sizes)
 
 
-def load_outline(data: bytes) -> Statistics:
+def load_statistics(data: bytes) -> Statistics:
     arrays = unpack_arrays(data)
     sample, bits = arrays.pop("sample").tobytes(), arrays.pop("bits_per_case").item()
     return Statistics(dataset_file.loads(sample), arrays, bits)
@@ -81,7 +81,7 @@ def read_upload(
         summary = DatasetSummary(
             counts=counts, classes=[], label_kind="text", width=0, image_shape=None, reading=reading
         )
-        return stored, dump_outline(preview(fields, limits)), summary
+        return stored, dump_statistics(preview(fields, limits)), summary
     dataset, reading = read_dataset(files, options, limits)
     stored.write_bytes(dataset_file.dumps(dataset))
-    return stored, dump_outline(dataset), DatasetSummary.of(dataset, reading)
+    return stored, dump_statistics(dataset), DatasetSummary.of(dataset, reading)
