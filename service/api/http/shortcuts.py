@@ -21,7 +21,7 @@ from service.api.http.state import State, state_of
 from service.memory import current_claim
 from service.operations.cases import Cases
 from service.operations.operation import Arrays, Fields, RowByRow, Work
-from service.serialising import to_json_for_each_row
+from service.serialising import to_json, to_json_for_each_row
 from service.store.cache import LoadedModel
 
 Question: TypeAlias = tuple[RowByRow, Work, Callable[[Fields], Response]]
@@ -92,6 +92,8 @@ def _compute(state: State, loaded: LoadedModel, operation: RowByRow, cases: Case
 def _compute_each(
     state: State, loaded: LoadedModel, operation: RowByRow, parts: list[NDArray[Any]]
 ) -> list[Arrays]:
+    if len(parts) == 1:
+        return [_compute(state, loaded, operation, Cases(parts[0]))]
     arrays = _compute(state, loaded, operation, Cases(np.concatenate(parts)))
     spans = pairwise(accumulate(map(len, parts), initial=0))
     return [{name: array[start:end] for name, array in arrays.items()} for start, end in spans]
@@ -103,4 +105,5 @@ def _answer_each(state: State, loaded: LoadedModel, kind: type[RowByRow], images
     operation, cases = read_numbers(body, kind, loaded.model, state.store.settings)
     if len(cases) != len(images):
         raise EngineError("A row is not a whole image.")
-    return to_json_for_each_row(operation.finish(loaded, _compute(state, loaded, operation, cases)))
+    fields = operation.finish(loaded, _compute(state, loaded, operation, cases))
+    return to_json_for_each_row(fields) if len(images) > 1 else [to_json(fields)]
