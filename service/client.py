@@ -6,8 +6,8 @@ import os
 import re
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import quote
@@ -23,16 +23,16 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 900
 """Longer than the service allows itself for reading an upload."""
-SILENT_STREAM_SECONDS = 45
-"""An event stream with no news is still pinged every 15 s."""
+SILENT_SECONDS = 45
+"""The service answers about a job each second, so after this long it counts as out of reach."""
 PATIENCE_SECONDS = 120
-RECONNECT_SECONDS = 0.5
+PAUSE_SECONDS = 0.1
 LARGEST_PAGE = 500
 UNFINISHED = ("queued", "running")
-_NO_EPOCHS = 2**31 - 1
 _REQUEST_BODY = re.compile(
-    rb"\x93NUMPY|(\xef\xbb\xbf)?\s*(\{\s*\"(images|rows|pictures|features)\"|\[\s*[^\s{])"
+    rb'\x93NUMPY|(\xef\xbb\xbf)?\s*(\[\s*[^\s{]|\{(?s:.*?)"(images|rows|pictures|features)"\s*:\s*\[)'
 )
+_BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
 _EXTRA_FILES = ("test", "labels", "test_labels")
 _JSON = {"Content-Type": "application/json"}
 
@@ -74,10 +74,9 @@ class Client:
     ) -> None:
         if isinstance(url_or_httpx_client, str):
             self._http = _connect(url_or_httpx_client)
-            self._stream_options = {"timeout": SILENT_STREAM_SECONDS}
             weakref.finalize(self, self._http.close)
         else:
-            self._http, self._stream_options = url_or_httpx_client, {}
+            self._http = url_or_httpx_client
         self._address = self._http.base_url.copy_with(userinfo=b"")
         self._credentials = {"Authorization": f"Bearer {key}".encode()} if key else {}
 
@@ -146,31 +145,21 @@ class Client:
         return result_of(job)
 
     def follow(self, job: Record) -> Iterator[Record]:
-        """The job at each change of its progress, until it ends. This outlasts a restart of the service."""
+        """The job about once a second, and as soon as it ends. This outlasts a restart of the service."""
         yield job
+        timeout = dict.fromkeys(["connect", "read", "write", "pool"], SILENT_SECONDS)
+        waiting = {"headers": {"Prefer": "wait=1"}, "extensions": {"timeout": timeout}}
         give_up_at = None
         while job["status"] in UNFINISHED:
             try:
-                for kind, data in self.events(job["id"], after_epoch=_NO_EPOCHS):
-                    job, give_up_at = data if kind == "status" else job | {"progress": data}, None
-                    yield job
+                job, give_up_at = self.call("GET", route("jobs", job["id"]), None, **waiting), None
             except ClientError as error:
                 give_up_at = give_up_at or time.monotonic() + PATIENCE_SECONDS
                 if not error.is_temporary or time.monotonic() >= give_up_at:
                     raise
-                yield job | {"progress": job["progress"] | {"stage": "waiting for the service"}}
-            time.sleep(RECONNECT_SECONDS if job["status"] in UNFINISHED else 0)
-
-    def events(self, job_id: str, after_epoch: int = 0) -> Iterator[tuple[str, Record]]:
-        """A job's server-sent events, as (type, data), until the service ends the stream."""
-        path, headers = route("jobs", job_id, "events"), {"Last-Event-ID": str(after_epoch)}
-        with self._reply("GET", path, headers=headers, **self._stream_options) as reply:
-            fields: dict[str, str] = {}
-            for line in _lines(reply.iter_bytes()):
-                name, _, value = line.partition(": ")
-                fields[name] = value
-                if not line and "data" in fields:
-                    yield fields["event"], json.loads(fields.pop("data"))
+                job = job | {"progress": job["progress"] | {"stage": "waiting for the service"}}
+            yield job
+            time.sleep(PAUSE_SECONDS if job["status"] in UNFINISHED else 0)
 
     def start(self, action: str, cases: Any, model: str, options: Record) -> Record:
         """Ask the model, at the route `action`. The answer is the reply, or the job that will make it."""
@@ -178,6 +167,8 @@ class Client:
         if isinstance(first, os.PathLike | bytes) or (isinstance(first, str) and action == "read"):
             return self.upload(path, [("file", picture) for picture in cases], options)
         if (content := _content(cases)) is not None:
+            if _opening(content) == b"{" and not is_request_body(content):  # a table, such as JSON Lines
+                return self.upload(path, [("file", content)], options)
             return self.call("POST", path, content=content, params=_as_text(options))
         is_named = isinstance(first, dict) or isinstance(cases, dict)
         name = "features" if action == "decode" else "rows" if is_named else "images"
@@ -197,10 +188,8 @@ class Client:
     def upload(self, path: str, files: Mapping[str, File] | list[tuple[str, File]], fields: Record) -> Record:
         """POST a form."""
         with ExitStack() as opened:
-            parts = [
-                (field, (field, file) if isinstance(file, bytes) else _part(Path(file), opened))
-                for field, file in (files if isinstance(files, list) else files.items())
-            ]
+            named = files if isinstance(files, list) else files.items()
+            parts = [(field, _part(file, opened)) for field, file in named]
             return self.call("POST", path, files=parts, data=_as_text(fields))
 
     def call(self, method: str, path: str, body: Record | None = None, **request: Any) -> Record:
@@ -217,26 +206,21 @@ class Client:
         return answer
 
     def send(self, method: str, path: str, **request: Any) -> bytes:
-        with self._reply(method, path, **request) as reply:
-            return reply.read()
-
-    @contextmanager
-    def _reply(self, method: str, path: str, **request: Any) -> Iterator["httpx.Response"]:
         import httpx
 
         request["headers"] = self._credentials | request.get("headers", {})
         try:
-            with self._http.stream(method, path, **request) as reply:
-                if not reply.is_success:
-                    raise self._refusal(reply)
-                yield reply
+            reply = self._http.request(method, path, **request)
         except httpx.RequestError as error:
             raise ClientError(f"No service answers at {self._address} ({error}).", "unreachable") from error
+        if not reply.is_success:
+            raise self._refusal(reply)
+        return reply.content
 
     def _refusal(self, reply: "httpx.Response") -> ClientError:
         status = reply.status_code
         if reply.headers.get("content-type") == "application/problem+json":
-            problem = json.loads(reply.read())
+            problem = reply.json()
             return ClientError(problem["detail"], problem["type"].removeprefix("urn:rbm:"), status, problem)
         code = "unavailable" if status in (429, 502, 503, 504) else "wrong-address"  # the first are a proxy's
         return ClientError(f"{self._address} answered {status} {reply.reason_phrase}.", code, status)
@@ -272,6 +256,10 @@ def is_request_body(start: bytes) -> bool:
     return _REQUEST_BODY.match(start) is not None
 
 
+def _opening(content: bytes) -> bytes:
+    return content.lstrip(_BEFORE_JSON)[:1]
+
+
 def _is_file(value: object) -> bool:
     return isinstance(value, str | os.PathLike | bytes)
 
@@ -280,8 +268,8 @@ def _content(cases: Any) -> bytes | None:
     """The body for a file, an array or a data frame. The service tells its format from its content."""
     if _is_file(cases):
         content = cases if isinstance(cases, bytes) else Path(cases).read_bytes()
-        listed = content.removeprefix(b"\xef\xbb\xbf").lstrip()
-        return b'{"images":%b}' % listed if listed.startswith(b"[") and is_request_body(listed) else content
+        is_listed = _opening(content) == b"[" and is_request_body(content)
+        return b'{"images":%b}' % content.lstrip(_BEFORE_JSON) if is_listed else content
     if hasattr(cases, "columns"):
         text: str = cases.to_csv(index=False) if hasattr(cases, "to_csv") else cases.write_csv()
         return text.encode()
@@ -293,35 +281,24 @@ def _content(cases: Any) -> bytes | None:
     return None
 
 
-def _part(file: Path, opened: ExitStack) -> tuple[str, Any]:
-    """A pipe has no length until it has been read."""
-    return _encodable(file.name), opened.enter_context(
-        file.open("rb")
-    ) if file.is_file() else file.read_bytes()
+def _part(file: File, opened: ExitStack) -> tuple[str, Any]:
+    """A file's name and content. A pipe has no length until it has been read."""
+    if isinstance(file, bytes):
+        return "file", file
+    content = opened.enter_context(path.open("rb")) if (path := Path(file)).is_file() else path.read_bytes()
+    return _encodable(path.name), content
 
 
 def _as_text(options: Record) -> dict[str, str]:
     """Options as a query or a form holds them, where a list has commas."""
-    lists = {
-        name: value if isinstance(value, list | tuple) else [value]
+    return {
+        name: _encodable(",".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
         for name, value in given(**options).items()
     }
-    return {name: _encodable(",".join(map(str, values))) for name, values in lists.items()}
 
 
 def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
-    """httpx's own would also break at U+2028 and its kin, which JSON leaves unescaped."""
-    unfinished: list[bytes] = []
-    for chunk in chunks:
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            yield b"".join([*unfinished, end]).decode().removesuffix("\r")
-            unfinished = []
-        unfinished.append(rest)
 
 
 def _connect(address: str) -> "httpx.Client":

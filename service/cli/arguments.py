@@ -4,7 +4,6 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -12,7 +11,7 @@ from cyclopts import Parameter, validators
 
 from service.cli.connection import UsageError, connect
 from service.cli.output import print_json, print_table
-from service.client import Client, ClientError, Record
+from service.client import Client, Record
 
 
 def _check_pixel_range(_: object, text: str | None) -> None:
@@ -55,17 +54,6 @@ BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveM
 
 def names_a_file(argument: str) -> bool:
     return "/" in argument or Path(argument).is_file()
-
-
-@contextmanager
-def noting_mistyped_files(*arguments: str) -> Iterator[None]:
-    """A file that does not exist is taken for a name, so the service's refusal tells only half."""
-    try:
-        yield
-    except ClientError as error:
-        if error.problem.get("reference") in arguments:
-            raise error.reworded(f"{error} No file has that name either.") from None
-        raise
 
 
 def options(topic: Topic = "train", /, *, as_json: AsJson = False) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from enum import IntEnum
+from pathlib import Path
 
 from service.client import DEFAULT_URL, Client, ClientError
 
@@ -53,4 +54,7 @@ def explain(error: ClientError) -> tuple[str, ExitCode]:
     message = str(error)
     if collection := error.problem.get("collection"):
         message = message.replace(f"GET /v1/{collection}", f"`rbm {collection}`")
+        # A file that does not exist is taken for a name.
+        if (path := Path(error.problem["reference"])).suffix and not path.exists():
+            message += " No file has that name either."
     return message, ExitCode.UNAVAILABLE if error.is_temporary else ExitCode.FAILED

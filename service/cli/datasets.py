@@ -8,11 +8,8 @@ from typing import Annotated, TextIO
 from cyclopts import App, Parameter
 
 from service.cli.arguments import AsJson, Limit, Name, split_pairs
-from service.cli.connection import (
-    UsageError,
-    connect,
-)
-from service.cli.output import local_time, print_json, print_outcome, print_record, print_table, tell
+from service.cli.connection import UsageError, connect
+from service.cli.output import local_time, print_list, print_outcome, print_record, print_table, tell
 from service.client import Client, ClientError, Record, given, route
 
 app = App(name="datasets", help="List, show, upload and delete data sets.")
@@ -45,11 +42,8 @@ NO_EXTRAS = UploadExtras()
 def list_datasets(*, limit: Limit = None, as_json: AsJson = False) -> None:
     """List data sets, newest first."""
     found = connect().items("datasets", limit)
-    if as_json:
-        print_json(found)
-    else:
-        heading = ("ID", "NAME", "TRAIN", "VALIDATION", "TEST", "CLASSES", "SHAPE", "CREATED")
-        print_table([heading, *map(_row, found)])
+    heading = ("ID", "NAME", "TRAIN", "VALIDATION", "TEST", "CLASSES", "SHAPE", "CREATED")
+    print_list(found, heading, map(_row, found), as_json)
 
 
 @app.command

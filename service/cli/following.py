@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 from service.cli.connection import InterruptedCommandError
 from service.cli.output import print_json, print_line, print_record, print_table, printable, tell
@@ -34,14 +35,20 @@ def run_for_result(client: Client, ask: Callable[[], Record]) -> Record:
 
 
 def follow(client: Client, job: Record) -> Record:
+    """The job once it has ended. Meanwhile a terminal gets a bar, and anything else a line for each stage."""
     if job["status"] not in UNFINISHED:
         return job
     tell(f"Following {job['id']}.")
-    with _progress_display() as show:
+    with _progress_bar() as bar:
+        task, stage = bar.add_task("", total=1, left=""), None
         try:
             for latest in client.follow(job):
-                job = latest
-                show(job["progress"])
+                job, progress = latest, latest["progress"]
+                if bar.disable and progress["stage"] != stage:
+                    tell(f"{progress['fraction']:4.0%}  {progress['stage']}")
+                stage, seconds = progress["stage"], progress.get("eta_seconds")
+                left = "" if seconds is None else f"{timedelta(seconds=round(seconds))} left"
+                bar.update(task, description=printable(stage), completed=progress["fraction"], left=left)
         except ClientError as error:
             raise error.reworded(f"{error} `rbm jobs follow {job['id']}` carries on later.") from None
     return job
@@ -74,45 +81,14 @@ def _interrupt_held() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-@contextmanager
-def _progress_display() -> Iterator[Callable[[Record], None]]:
-    """A bar in a terminal, and a line for each stage elsewhere."""
+def _progress_bar() -> Any:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
 
+    stage = TextColumn("{task.description:<12}", markup=False)
+    columns = SpinnerColumn(), stage, BarColumn(), TaskProgressColumn(), "{task.fields[left]}"
     console = Console(stderr=True)
-    if not console.is_interactive:
-        yield _StageLines()
-        return
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description:<12}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TextColumn("{task.fields[left]}", markup=False),
-    )
-    with Progress(*columns, console=console, transient=True) as bar:
-        task = bar.add_task("", total=1, left="")
-        yield lambda progress: bar.update(
-            task,
-            description=printable(progress["stage"]),
-            completed=progress["fraction"],
-            left=_time_left(progress["eta_seconds"]),
-        )
-
-
-def _time_left(seconds: float | None) -> str:
-    return "" if seconds is None else f"{timedelta(seconds=round(seconds))} left"
-
-
-class _StageLines:
-    def __init__(self) -> None:
-        self._stage = None
-
-    def __call__(self, progress: Record) -> None:
-        if progress["stage"] != self._stage:
-            self._stage = progress["stage"]
-            tell(f"{progress['fraction']:4.0%}  {self._stage}")
+    return Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
 
 
 def print_ended_job(job: Record, as_json: bool) -> None:

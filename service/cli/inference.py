@@ -1,28 +1,28 @@
 """`rbm predict`, `rbm read` and `rbm encode`. Files go in few requests, and a bad one fails alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, TypeAlias
 
 from cyclopts import Parameter
 
-from service.cli.arguments import AsJson, ModelOption, PixelRange, Switch
+from service.cli.arguments import AsJson, ModelOption, Switch
 from service.cli.connection import CommandError, UsageError, connect
 from service.cli.following import run_for_result
 from service.cli.output import print_json, print_line, tell
-from service.cli.tables import Read, ask_about_file, print_reply
-from service.client import Client, ClientError, Record, given, is_request_body, route
+from service.cli.tables import AS_USUAL, Asking, answer_in_csv
+from service.client import ClientError, Record, given, is_request_body, route
 
 Files = Annotated[
     list[Path],
     Parameter(name="FILES", help="Pictures, .npy or JSON files of images, or a table.", json_list=False),
 ]
 
-
 BATCH_PICTURES = 64
-BATCH_BYTES = 16 * 2**20
+SMALL_PICTURE_BYTES = 2**18
 INPUT_FAULTS = (
     "malformed-request",
     "over-limit",
@@ -32,38 +32,18 @@ INPUT_FAULTS = (
     "job-failed",
 )
 
-
-class Answer(NamedTuple):
-    """One image's place in a reply. `position` counts within a file that has several."""
-
-    file: Path
-    position: int | None
-    reply: Record
-    row: int
+Line: TypeAlias = tuple[Record, list[object]]
+"""One image's answer, as JSON and as the cells of a line."""
 
 
-class Failure(NamedTuple):
-    file: Path
-    error: str
-
-
-def predict(
-    files: Files,
-    /,
-    *,
-    model: ModelOption = "default",
-    pixel_range: PixelRange = None,
-    read: Read = None,
-    as_json: AsJson = False,
-) -> None:
+def predict(files: Files, /, *, asking: Asking = AS_USUAL) -> None:
     """Predict labels: a line for each image, with its file, label and confidence.
 
     A label that is a number comes with the two ends of its 90% interval. A line ends in "unfamiliar" if the
     image is unlike the training data. A bad file does not stop the rest. A table's model takes one table,
     and answers in CSV.
     """
-    outcomes = _ask(model, "predict", files, given(pixel_range=pixel_range), read)
-    _report(outcomes, _prediction, _prediction_cells, as_json)
+    _answer("predict", _prediction, files, asking)
 
 
 def read(
@@ -84,20 +64,17 @@ def read(
     length
         How many digits each number has, if that is known.
     """
-    _report(_ask(model, "read", files, given(length=length), None), _reading, _reading_cells, as_json)
+    _answer("read", _reading, files, Asking(model=model, as_json=as_json), length=length)
 
 
 def encode(
     files: Files,
     /,
     *,
-    model: ModelOption = "default",
     layer: int | None = None,
     sample: Switch = False,
     seed: int | None = None,
-    pixel_range: PixelRange = None,
-    read: Read = None,
-    as_json: AsJson = False,
+    asking: Asking = AS_USUAL,
 ) -> None:
     """Give images' hidden activities: a line for each, with its file and features.
 
@@ -110,147 +87,101 @@ def encode(
     seed
         The same seed gives the same states.
     """
-    query = given(layer=layer, sample=sample, seed=seed, pixel_range=pixel_range)
-    _report(_ask(model, "encode", files, query, read), _encoding, lambda record: record["features"], as_json)
+    _answer("encode", _encoding, files, asking, layer=layer, sample=sample, seed=seed)
 
 
-def _ask(
-    model: str, action: str, files: list[Path], query: Record, read: list[str] | None
-) -> Iterator[Answer | Failure] | Record:
-    """An outcome for each image, or the one reply for a table."""
+def _answer(
+    action: str, line_of: Callable[[Record, int], Line], files: list[Path], asking: Asking, **options: object
+) -> None:
     client = connect()
-    # By id, so that one model answers for every file even if its name is moved meanwhile.
-    found = client.call("GET", route("models", model))
-    is_for_table = action != "read" and not found["image_shape"]
-    if is_for_table and (read or not all(map(_holds_arrays, files))):
+    model = client.call("GET", route("models", asking.model))
+    has_table = asking.read or any(file.exists() and not is_request_body(_head(file)) for file in files)
+    if has_table and action != "read" and not model["image_shape"]:
         if len(files) > 1:
             raise UsageError("A table's model takes one table at a time.")
-        return ask_about_file(client, found["id"], action, files[0], read, **query)
-    return Sender(client, found["id"], action, query).send(files)
-
-
-def _holds_arrays(file: Path) -> bool:
-    """Whether it is .npy or JSON, but not JSON records. A pipe cannot be read twice, and is not looked at."""
-    if not file.is_file():
-        return not file.exists()
-    with file.open("rb") as opened:
-        return is_request_body(opened.read(100))
-
-
-def _report(
-    outcomes: Iterator[Answer | Failure] | Record,
-    record_of: Callable[[Record, int], Record],
-    cells_of: Callable[[Record], list[object]],
-    as_json: bool,
-) -> None:
-    if isinstance(outcomes, dict):
-        print_reply(outcomes, as_json)
+        answer_in_csv(action, files[0], asking, **options)
         return
+
+    def ask(batch: list[Path]) -> Record:
+        cases, query = batch if len(batch) > 1 else batch[0], given(pixel_range=asking.pixel_range, **options)
+        # By id, so that one model answers for every file even if its name is moved meanwhile.
+        return run_for_result(client, partial(client.start, action, cases, model["id"], query))
+
     records: list[Record] = []
-    failures = 0
-    for outcome in outcomes:
-        if isinstance(outcome, Failure):
-            failures += 1
-            tell(f"{outcome.file}: {outcome.error}")
-            records.append({"file": str(outcome.file), "error": outcome.error})
-            continue
-        file, position, reply, row = outcome
-        record = record_of(reply, row)
-        if as_json:
-            records.append({"file": str(file), "index": position or 0, "model": reply["model"]} | record)
-        else:
-            print_line(file if position is None else f"{file}[{position}]", *cells_of(record))
-    if as_json:
+    for file, reply, rows in (found for batch in _batches(files) for found in _replies(ask, batch)):
+        if not rows:
+            tell(f"{file}: {reply['error']}")
+            records.append({"file": str(file)} | reply)
+        for index, row in enumerate(rows):
+            record, cells = line_of(reply, row)
+            if asking.as_json:
+                records.append({"file": str(file), "index": index, "model": reply["model"]} | record)
+            else:
+                print_line(f"{file}[{index}]" if len(rows) > 1 else file, *cells)
+    if asking.as_json:
         print_json(records)
-    if failures:
+    if failures := sum("error" in record for record in records):
         raise CommandError(f"{failures} {'file' if failures == 1 else 'files'} got no answer.")
 
 
-def _prediction(reply: Record, row: int) -> Record:
+def _head(file: Path) -> bytes:
+    """A pipe cannot be read twice, and is not looked at."""
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return b""
+    with file.open("rb") as opened:
+        return opened.read(4096)
+
+
+def _batches(files: list[Path]) -> Iterator[list[Path]]:
+    """Small pictures go together. Any other file goes alone, since it may hold any number of images."""
+
+    def is_small_picture(file: Path) -> bool:
+        is_small = bool(head := _head(file)) and file.stat().st_size <= SMALL_PICTURE_BYTES
+        return is_small and not (is_request_body(head) or head.startswith(b"PK"))
+
+    for can_join, run in groupby(files, is_small_picture):
+        while batch := list(islice(run, BATCH_PICTURES if can_join else 1)):
+            yield batch
+
+
+def _replies(ask: Callable[[list[Path]], Record], batch: list[Path]) -> Iterator[tuple[Path, Record, range]]:
+    """Each file with a reply and its rows in that, or with an `error` and no rows."""
+    try:
+        reply = ask(batch)
+    except (ClientError, OSError) as error:
+        # A fault of the options or of the model is no file's.
+        if isinstance(error, ClientError) and (error.code not in INPUT_FAULTS or "options" in error.problem):
+            raise
+        if len(batch) > 1:  # halving finds the bad files
+            yield from _replies(ask, batch[: len(batch) // 2])
+            yield from _replies(ask, batch[len(batch) // 2 :])
+        else:
+            cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+            yield batch[0], {"error": cause.removeprefix("The picture: ")}, range(0)
+        return
+    each = len(reply.get("unfamiliar") or reply.get("readings") or reply["features"]) // len(batch)
+    yield from ((file, reply, range(at * each, (at + 1) * each)) for at, file in enumerate(batch))
+
+
+def _prediction(reply: Record, row: int) -> Line:
+    record = {"unfamiliar": reply["unfamiliar"][row]}
+    doubt = ["unfamiliar"] if record["unfamiliar"] else []
     if "values" in reply:
         value, interval = reply["values"][row], reply["intervals"][row]
-        return {"value": value, "interval": interval, "unfamiliar": reply["unfamiliar"][row]}
-    return {
-        "label": reply["labels"][row],
-        "confidence": reply["confidence"][row],
-        "unfamiliar": reply["unfamiliar"][row],
-        "probabilities": dict(zip(reply["classes"], reply["probabilities"][row], strict=True)),
-    }
+        cells = [f"{number:.7g}" for number in (value, *interval)]
+        return {"value": value, "interval": interval} | record, [*cells, *doubt]
+    label, confidence = reply["labels"][row], reply["confidence"][row]
+    record["probabilities"] = dict(zip(reply["classes"], reply["probabilities"][row], strict=True))
+    return {"label": label, "confidence": confidence} | record, [label, f"{confidence:.3f}", *doubt]
 
 
-def _prediction_cells(record: Record) -> list[object]:
-    doubt = ["unfamiliar"] if record["unfamiliar"] else []
-    if "value" in record:
-        return [*(f"{number:.7g}" for number in (record["value"], *record["interval"])), *doubt]
-    return [record["label"], f"{record['confidence']:.3f}", *doubt]
-
-
-def _reading(reply: Record, row: int) -> Record:
-    return {name: value for name, value in reply["readings"][row].items() if name != "name"}
-
-
-def _reading_cells(record: Record) -> list[object]:
+def _reading(reply: Record, row: int) -> Line:
+    record = {name: value for name, value in reply["readings"][row].items() if name != "name"}
     if not record["text"]:
-        return [record["status"], *filter(None, [record["detail"]])]
+        return record, [record["status"], *filter(None, [record["detail"]])]
     written = [f"written {record['written']}"] if record["marks"] else []
-    return [record["text"], f"{record['confidence']:.3f}", *written]
+    return record, [record["text"], f"{record['confidence']:.3f}", *written]
 
 
-def _encoding(reply: Record, row: int) -> Record:
-    return {"features": reply["features"][row]}
-
-
-@dataclass(frozen=True)
-class Sender:
-    client: Client
-    model: str
-    action: str
-    query: Record
-
-    def send(self, files: Iterable[Path]) -> Iterator[Answer | Failure]:
-        """The outcome for each image, in the files' order."""
-        batch: list[tuple[Path, bytes]] = []
-        for file in files:
-            try:
-                content = file.read_bytes()
-            except OSError as error:
-                yield from self._flush(batch)
-                yield Failure(file, f"{error.strerror}.")
-                continue
-            if is_request_body(content) or content.startswith(b"PK"):  # it may hold any number of images
-                yield from self._flush(batch)
-                yield from self._send([(file, content)])
-                continue
-            batch.append((file, content))
-            if len(batch) == BATCH_PICTURES or sum(len(content) for _, content in batch) >= BATCH_BYTES:
-                yield from self._flush(batch)
-        yield from self._flush(batch)
-
-    def _flush(self, batch: list[tuple[Path, bytes]]) -> Iterator[Answer | Failure]:
-        if batch:
-            yield from self._send(batch)
-            batch.clear()
-
-    def _send(self, batch: Sequence[tuple[Path, bytes]]) -> Iterator[Answer | Failure]:
-        """Halving a refused batch finds its bad files."""
-        files, contents = zip(*batch, strict=True)
-        cases = list(contents) if len(batch) > 1 else contents[0]
-        try:
-            reply = run_for_result(
-                self.client, partial(self.client.start, self.action, cases, self.model, self.query)
-            )
-        except ClientError as error:
-            # A fault of the options or of the model is no file's.
-            if error.code not in INPUT_FAULTS or "options" in error.problem:
-                raise
-            if len(batch) == 1:
-                yield Failure(files[0], str(error).removeprefix("The picture: "))
-            else:
-                yield from self._send(batch[: len(batch) // 2])
-                yield from self._send(batch[len(batch) // 2 :])
-            return
-        count = len(reply.get("unfamiliar") or reply.get("readings") or reply["features"])
-        if count == len(files):
-            yield from (Answer(file, None, reply, row) for row, file in enumerate(files))
-        else:
-            yield from (Answer(files[0], row, reply, row) for row in range(count))
+def _encoding(reply: Record, row: int) -> Line:
+    return {"features": reply["features"][row]}, reply["features"][row]

@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 from service.cli import following
 from service.cli.arguments import AsJson, Limit
 from service.cli.connection import InterruptedCommandError, connect
-from service.cli.output import local_time, print_json, print_outcome, print_record, print_table
+from service.cli.output import local_time, print_list, print_outcome, print_record
 from service.client import Record, route
 
 app = App(name="jobs", help="List, show, follow, cancel and delete jobs.")
@@ -30,10 +30,7 @@ def list_jobs(
         Only jobs of this kind, such as training or log_z.
     """
     found = connect().items("jobs", limit, status=status, kind=kind)
-    if as_json:
-        print_json(found)
-    else:
-        print_table([("ID", "KIND", "STATUS", "DONE", "CREATED", "OUTCOME"), *map(_row, found)])
+    print_list(found, ("ID", "KIND", "STATUS", "DONE", "CREATED", "OUTCOME"), map(_row, found), as_json)
 
 
 @app.command

@@ -6,19 +6,10 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from service.cli.arguments import (
-    AsJson,
-    Limit,
-    ModelArgument,
-    ModelOption,
-    Name,
-    names_a_file,
-    noting_mistyped_files,
-    split_pairs,
-)
+from service.cli.arguments import AsJson, Limit, ModelArgument, ModelOption, Name, names_a_file, split_pairs
 from service.cli.connection import UsageError, connect
 from service.cli.following import format_metric, print_log_z, run_for_result
-from service.cli.output import local_time, print_json, print_outcome, print_record, print_table
+from service.cli.output import local_time, print_json, print_list, print_outcome, print_record
 from service.client import Record, given, route
 
 app = App(name="models", help="List, show, export, import, name and delete models.")
@@ -87,9 +78,7 @@ def log_z(
         if read:
             raise UsageError(f"--read goes with a file, and there is no file {source!r}.")
         ask = partial(client.call, "POST", route("models", source, "log-z"), asked | given(layer=layer))
-    with noting_mistyped_files(source):
-        result = run_for_result(client, ask)
-    (print_json if as_json else print_log_z)(result)
+    (print_json if as_json else print_log_z)(run_for_result(client, ask))
 
 
 @app.default
@@ -97,12 +86,8 @@ def log_z(
 def list_models(*, tag: Tags = None, limit: Limit = None, as_json: AsJson = False) -> None:
     """List models, newest first, with their error rates."""
     found = connect().items("models", limit, tag=tag)
-    if as_json:
-        print_json(found)
-    else:
-        print_table(
-            [("ID", "NAMES", "LAYERS", "CLASSES", "VALIDATION", "TEST", "CREATED"), *map(_row, found)]
-        )
+    heading = ("ID", "NAMES", "LAYERS", "CLASSES", "VALIDATION", "TEST", "CREATED")
+    print_list(found, heading, map(_row, found), as_json)
 
 
 @app.command
@@ -176,11 +161,8 @@ def alias(name: AliasArgument, model: ModelArgument, /, *, as_json: AsJson = Fal
 def moves(name: AliasArgument, /, *, as_json: AsJson = False) -> None:
     """List the models that a name has stood for, newest first."""
     found = connect().call("GET", route("aliases", name))
-    if as_json:
-        print_json(found)
-    else:
-        rows = [(move["model"], move["cause"], local_time(move["moved_at"])) for move in found["history"]]
-        print_table([("MODEL", "CAUSE", "MOVED"), *rows])
+    rows = [(move["model"], move["cause"], local_time(move["moved_at"])) for move in found["history"]]
+    print_list(found, ("MODEL", "CAUSE", "MOVED"), rows, as_json)
 
 
 @app.command
@@ -212,14 +194,8 @@ def _save(content: bytes, file: Path, as_json: bool) -> None:
 def _row(model: Record) -> tuple[object, ...]:
     layers = "-".join(map(str, [model["width"], *model["hidden_units"]]))
     errors = (_error_rate(model["metrics"].get(split)) for split in ("validation", "test"))
-    return (
-        model["id"],
-        model["names"],
-        layers,
-        len(model["classes"]),
-        *errors,
-        local_time(model["created_at"]),
-    )
+    created = local_time(model["created_at"])
+    return model["id"], model["names"], layers, len(model["classes"]), *errors, created
 
 
 def _error_rate(metrics: object) -> str | None:

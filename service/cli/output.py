@@ -40,6 +40,15 @@ def print_record(record: Record, as_json: bool) -> None:
         print_table(_flatten(record))
 
 
+def print_list(
+    reply: object, heading: Sequence[str], rows: Iterable[Sequence[object]], as_json: bool
+) -> None:
+    if as_json:
+        print_json(reply)
+    else:
+        print_table([heading, *rows])
+
+
 def print_table(rows: Iterable[Sequence[object]], file: TextIO | None = None) -> None:
     """Aligned columns that are never wrapped or cropped, so that ids can be copied and lines searched."""
     table = [[printable(_as_cell(value)) for value in row] for row in rows]

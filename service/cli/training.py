@@ -15,7 +15,6 @@ from service.cli.arguments import (
     Switch,
     known_options,
     names_a_file,
-    noting_mistyped_files,
     option_values,
     set_option,
     split_pairs,
@@ -68,7 +67,7 @@ def train(
         body["sweep"] = {key: option_values(key, text, known) for key, text in split_pairs(sweep)}
     if not data and "dataset" not in body:
         raise UsageError("Name a data set or a file, as in `rbm train mnist-5k`. `rbm datasets` lists them.")
-    with _uploaded(client, data, extras) as datasets, noting_mistyped_files(*data):
+    with _uploaded(client, data, extras) as datasets:
         if datasets:
             body["dataset"] = datasets if len(datasets) > 1 else datasets[0]
         submit = partial(client.call, "POST", "/v1/jobs", body)

@@ -1,3 +1,4 @@
+import json
 import math
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def test_a_table_comes_as_rows_or_a_frame(client):
     )
     model = client.train(client.upload_dataset(lines.encode(), label_column="kind")["id"])["model"]
     rows = [{"height": 22.0, "bark": "rough"}, {"height": 44.0, "bark": None}]
-    for cases in (rows, pl.DataFrame(rows), [list(row.values()) for row in rows]):
+    json_lines = "\n".join(map(json.dumps, rows)).encode()
+    for cases in (rows, pl.DataFrame(rows), json_lines, [list(row.values()) for row in rows]):
         assert client.predict(cases, model)["labels"] == ["oak", "elm"]
 
 

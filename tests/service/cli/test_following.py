@@ -23,7 +23,7 @@ def read_until(stream, phrase):
 def test_a_jobs_text_may_hold_unicodes_own_line_breaks(rbm, api):
     description = "a\u2028b\x85c"
     job_id = start(api, QUICK | {"description": description})
-    *_, (_, job) = connect().events(job_id, 0)
+    *_, job = connect().follow(connect().job(job_id))
     assert job["request"]["description"] == description
 
 

@@ -36,7 +36,9 @@ def test_a_table_is_trained_on_and_then_answered_as_csv(rbm):
         "log_likelihood",
         "unfamiliar",
     ]
-    assert [list(row) for row in rows(rbm("sample", "-m", "sales", "--count", "2"))] == [["size", "type"]] * 2
+    assert [list(row) for row in rows(rbm("sample", "-m", "sales", "--count", "2"))] == [
+        ["size", "type", "sold"]
+    ] * 2
     assert rbm("predict", "-m", "sales", "test.csv", "test.csv").code == 2
     Path("rows.json").write_text('{"rows": [{"size": 10.5, "type": null}]}')
     assert rows(rbm("inpaint", "-m", "sales", "rows.json"))[0]["size"] == "10.5"
