@@ -28,6 +28,7 @@ MEAN_FIELD_STEPS = 3
 FEWEST_STARTS, MOST_STARTS = 2, 8
 COMPLETIONS = 16
 NARROW_TABLE = 12
+"""With fewer columns than this, each gap is a larger share of a row, and counts for more."""
 LARGEST_CURVATURE = 0.85
 """At 1, the hidden units would make a gap's variance infinite."""
 CAPPED_SHARE, LARGEST_CUT = 1 / 8, 4.0
@@ -68,11 +69,8 @@ class Gaps:
     """
 
     def __init__(self, rbm: RBM, visible: Floats) -> None:
-        labels, dtype = (
-            np.full((len(visible), rbm.visible_units - visible.shape[1]), np.nan),
-            rbm.weights.dtype,
-        )
-        visible = np.hstack([visible, labels], dtype=dtype)[:, None]
+        dtype, labels = rbm.weights.dtype, rbm.visible_units - visible.shape[1]
+        visible = np.hstack([visible, np.full((len(visible), labels), np.nan)], dtype=dtype)[:, None]
         self.rbm, self.unknown = rbm, np.isnan(visible)
         self.known = np.where(self.unknown, 0, visible)
         reals, self.span = rbm.visible.real_span
@@ -81,10 +79,8 @@ class Gaps:
         if isinstance(reals, Correlated):
             at = np.argsort(~free, axis=1, kind="stable")[:, : free.sum(axis=1).max()]
             free = np.take_along_axis(free, at, axis=1)
-            precision, is_free = (
-                reals.precision[at[:, :, None], at[:, None]],
-                free[:, :, None] & free[:, None],
-            )
+            # The precision of each case's gaps, padded to the same size by the identity.
+            precision, is_free = reals.precision[at[..., None], at[:, None]], free[..., None] & free[:, None]
             root = np.linalg.cholesky(np.where(is_free, precision, np.eye(at.shape[1])))
             self._basis = (np.linalg.inv(root) @ (np.eye(reals.size)[at] * free[:, :, None])).astype(dtype)
             self._pull = for_each_copy(lambda known: known @ reals.precision, self.known[..., self.span])
@@ -118,12 +114,11 @@ class Gaps:
 
     def sweeps(self, starts: Floats, randomness: Randomness) -> Iterator[tuple[Floats, Floats]]:
         """The means and the states after each sweep of a Gibbs chain from each start."""
-        rbm, states = self.rbm, self._started(starts)
+        states = self._started(starts)
+        up = partial(sample_hidden_from_visible, self.rbm, randomness=randomness)
         while True:
-            means, centres = self._down(
-                for_each_copy(partial(sample_hidden_from_visible, rbm, randomness=randomness), states)
-            )
-            discrete = for_each_copy(partial(rbm.visible.sample, randomness=randomness), means)
+            means, centres = self._down(for_each_copy(up, states))
+            discrete = for_each_copy(partial(self.rbm.visible.sample, randomness=randomness), means)
             states = self._filled(discrete, centres + randomness.normal(centres.shape) * self.free)
             yield means, states
 
@@ -135,11 +130,8 @@ class Gaps:
 
     def _spread(self, hidden: Floats) -> Floats:
         """The coordinates' standard deviation once the hidden units may follow them (linear response)."""
-        reals, weights, shares = (
-            self.rbm.visible.real_span[0],
-            self.rbm.weights[:, self.span],
-            self.free[:, 0],
-        )
+        reals, span = self.rbm.visible.real_span
+        weights, shares = self.rbm.weights[:, span], self.free[:, 0]
         if isinstance(reals, Correlated):
             weights = weights @ reals.colouring.T
             shares = np.square(cast(Floats, self._basis) @ reals.whitening).sum(axis=1)
@@ -177,14 +169,12 @@ class Gaps:
         for span, states in discrete_variables(rbm.visible):
             if not len(rows := np.flatnonzero(self.unknown[:, 0, span.start])):
                 continue
-            weights, before = rbm.weights[:, span].T, means[rows, :, span].reshape(-1, states.shape[1])
-            rest = inputs[rows].reshape(len(before), -1) - np.dot(before, weights)
+            weights, before = rbm.weights[:, span].T, means[rows, :, span]
+            rest = (inputs[rows] - np.tensordot(before, weights, 1)).reshape(-1, rbm.hidden_units)
             sums = np.column_stack([self._hidden_sum(rest + push) for push in states @ weights])
             log_p = log_softmax(sums + states @ rbm.visible_bias[span]).reshape(len(rows), starts, -1)
             means[rows, :, span] = after = np.exp(log_p) @ states
-            inputs[rows] = (rest + np.dot(after.reshape(before.shape), weights)).reshape(
-                len(rows), starts, -1
-            )
+            inputs[rows] += np.tensordot(after - before, weights, 1)
             edges = np.exp(log_p[:, :, None, :-1]).cumsum(axis=3)
             chosen = (edges < points[..., span.start]).sum(axis=3).reshape(-1, count)
             taken[rows, :, span] = states[chosen]
@@ -197,12 +187,9 @@ class Gaps:
 
     def _hidden_sum(self, total_input: Floats) -> Floats:
         """Rectified units have no exact sum, so its largest term stands in for it."""
-        units = self.rbm.hidden
-        return (
-            units.energy(units.mean(total_input))
-            if isinstance(units, Rectified)
-            else units.log_sum(total_input)
-        )
+        if isinstance(units := self.rbm.hidden, Rectified):
+            return units.energy(units.mean(total_input))
+        return units.log_sum(total_input)
 
 
 def map_distinct(
@@ -231,10 +218,11 @@ def complete(rbm: RBM, visible: Floats, prototypes: Floats, scales: Floats) -> I
 
     Mean field starts from `prototypes`, and `scales` turn the units into standard deviations.
     """
-    counts = count_starts(rbm, visible) if np.isnan(visible.min()) else np.zeros(0, int)
+    counts = _count_starts(rbm, visible) if np.isnan(visible.min()) else np.zeros(0, int)
     for starts in np.unique(counts[counts > 0]).tolist():
-        alike, count = np.flatnonzero(counts == starts), count_completions(starts)
-        for part in chunks(len(alike), size=_batch_size(rbm, count)):
+        alike, count = np.flatnonzero(counts == starts), max(4 * starts, COMPLETIONS)
+        size = max(BATCH_VALUES // (count * (rbm.visible_units + rbm.hidden_units // 8)), 1)
+        for part in chunks(len(alike), size=size):
             cases = visible[alike[part]]
             chosen = choose_starts(cases, prototypes, scales, starts)
             states, log_weights, marginals = Gaps(rbm, cases).complete(chosen, count)
@@ -247,19 +235,14 @@ def weighted_mean(values: Floats, weights: Floats) -> Floats:
     return mean
 
 
-def count_starts(rbm: RBM, visible: Floats) -> Integers:
+def _count_starts(rbm: RBM, visible: Floats) -> Integers:
     """More gaps leave more modes to find, and so does a larger share of gaps. A complete case needs none."""
-    firsts = [span.start for span, _ in discrete_variables(rbm.visible) if span.start < visible.shape[1]]
-    unknown = np.isnan(visible[:, np.r_[rbm.visible.real_span[1], np.array(firsts, np.intp)]])
-    wanted = unknown.sum(axis=1) * max(1, NARROW_TABLE / unknown.shape[1])
-    counts: Integers = 2 ** np.ceil(np.log2(wanted.clip(FEWEST_STARTS, MOST_STARTS))).astype(int) * (
-        wanted > 0
-    )
-    return counts
-
-
-def count_completions(starts: int) -> int:
-    return max(4 * starts, COMPLETIONS)
+    shares = np.ones(visible.shape[1])
+    for span, _ in discrete_variables(rbm.visible):
+        shares[span.start + 1 : span.stop] = 0
+    wanted = np.isnan(visible) @ shares * max(1, NARROW_TABLE / shares.sum())
+    powers = np.ceil(np.log2(wanted.clip(FEWEST_STARTS, MOST_STARTS))).astype(int)
+    return np.where(wanted > 0, 2**powers, 0)
 
 
 def choose_starts(visible: Floats, prototypes: Floats, scales: Floats, count: int) -> Floats:
@@ -286,15 +269,12 @@ def draw_gaps(rbm: RBM, visible: Floats, start: Floats, sweeps: int, randomness:
 
 def cost(rbm: RBM, visible: Floats, for_each_completion: float) -> float:
     """About the multiply-adds that `complete` takes, with some more work on each completion."""
-    counts, hidden = count_starts(rbm, visible), rbm.hidden_units
-    one_way = rbm.weights.size + UNIT_WORK * (rbm.visible_units + hidden / 4)
+    starts, hidden = _count_starts(rbm, visible), rbm.hidden_units
+    one_way = rbm.weights.size + UNIT_WORK * (rbm.visible_units + hidden / 16)
     discrete = np.isnan(visible) & rbm.visible.discrete[: visible.shape[1]]
-    work = counts @ (2 * MEAN_FIELD_STEPS * one_way + 2 * UNIT_WORK * hidden * discrete.sum(axis=1))
-    for starts in np.unique(counts[counts > 0]).tolist():
-        cases, count = np.count_nonzero(counts == starts), count_completions(starts)
-        calls = math.ceil(cases / _batch_size(rbm, count)) * (20 + 2 * discrete.any(axis=0).sum())
-        work += cases * count * (2 * one_way + for_each_completion) + calls * CALL_WORK
-    return float(work)
+    fitting = starts @ (2 * MEAN_FIELD_STEPS * one_way + UNIT_WORK * hidden * discrete.sum(axis=1))
+    weighing = np.maximum(4 * starts, COMPLETIONS)[starts > 0].sum() * (2 * one_way + for_each_completion)
+    return float(fitting + weighing + CALL_WORK * (20 + 2 * discrete.any(axis=0).sum()))
 
 
 @lru_cache(maxsize=16)
@@ -306,10 +286,6 @@ def discrete_variables(units: Units) -> list[tuple[slice, Floats]]:
         for (states, size), start in zip(block.variables, ends, strict=False):
             found.append((slice(start, start + size), np.eye(states, dtype=np.float32)[:, -size:]))
     return found
-
-
-def _batch_size(rbm: RBM, count: int) -> int:
-    return max(BATCH_VALUES // (count * (rbm.visible_units + rbm.hidden_units // 8)), 1)
 
 
 def for_each_copy(compute: Callable[[Floats], Floats], copies: Floats) -> Floats:
