@@ -115,7 +115,7 @@ def forest_fill(data: Dataset, given: Rows) -> Rows:
 
 def fill_error(fill: Callable[[Rows], Rows], data: Dataset, test: Rows) -> str:
     """RMS error on the hidden numbers, in standard deviations, over enough maskings to hide 1,000 cells."""
-    rng, errors = np.random.default_rng(0), []
+    rng, errors = np.random.default_rng(0), list[float]()
     while len(errors) < 1000:
         is_hidden = rng.random(test.shape) < HIDDEN_SHARE
         misses = (fill(np.where(is_hidden, np.nan, test)) - test) / np.nanstd(data.train.inputs, axis=0)
@@ -129,7 +129,7 @@ def main(with_peers: bool) -> None:
     fills, copies = [], []
     for name, label in LABELS.items():
         data, test = divided(name)
-        others = {
+        others: dict[str, Callable[[Dataset, int], Rows]] = {
             "sample, with a label": partial(with_label, label),
             "Gaussian copula": copula,
             "arfpy": adversarial_forest,

@@ -27,7 +27,8 @@ class Quantiles:
 
     def __init__(self, knots: Floats) -> None:
         self.knots = knots
-        self.values, self.low, self.scores, self.high = np.ascontiguousarray(knots.T, np.float64)
+        columns: list[Floats] = list(np.ascontiguousarray(knots.T, np.float64))
+        self.values, self.low, self.scores, self.high = columns
 
     @classmethod
     def of(cls, numbers: Floats, spread: float) -> "Quantiles":
@@ -61,11 +62,11 @@ class Quantiles:
         return np.diff(self.scores) / np.diff(self.values)
 
     def to_scores(self, numbers: Floats) -> Floats:
-        return np.interp(numbers, self.values, self.scores)
+        return np.asarray(np.interp(numbers, self.values, self.scores))
 
     def from_scores(self, scores: Floats) -> Floats:
         """Numbers within the training range. Each value takes all the scores that its rows covered."""
-        return np.interp(scores, self.knots[1:-1, [1, 3]].ravel(), self.values[1:-1].repeat(2))
+        return np.asarray(np.interp(scores, self.knots[1:-1, [1, 3]].ravel(), self.values[1:-1].repeat(2)))
 
     def spread_ties(self, scores: Floats, randomness: Randomness) -> Floats:
         """Scores as the RBM learns them: rows that share a value are put in a random order."""

@@ -75,7 +75,7 @@ class Standardisation:
         unknown = np.isnan(known)
         states = np.where(unknown[:, None], states, known.astype(states.dtype)[:, None])
         limits = OUTLIER_SPREADS / self.in_spreads
-        for unit in filter(unknown.any(axis=0).item, source.quantiles):
+        for unit in source.quantiles.keys() & np.flatnonzero(unknown.any(axis=0)).tolist():
             numbers = source.undo_unit(unit, states[rows := unknown[:, unit], :, unit])
             states[rows, :, unit] = ((numbers - self.mean[unit]) / self.scale[unit]).clip(
                 -limits[unit], limits[unit]

@@ -137,7 +137,8 @@ class Gaps:
             shares = np.square(cast(Floats, self._basis) @ reals.whitening).sum(axis=1)
         slopes = cast(Elementwise, self.rbm.hidden).backpropagate(hidden[:, 0], np.ones_like(hidden[:, 0]))
         curvature = np.vecdot(slopes @ np.square(weights), shares) / self.free.sum(axis=(1, 2)).clip(min=1)
-        return ((1 - curvature.clip(max=LARGEST_CURVATURE)) ** -0.5).astype(hidden.dtype)[:, None, None]
+        spread: Floats = (1 - curvature.clip(max=LARGEST_CURVATURE)) ** -0.5
+        return spread.astype(hidden.dtype)[:, None, None]
 
     def complete(self, starts: Floats, count: int) -> tuple[Floats, Floats, Floats]:
         """`count` states of each case, their log-weights, and the marginals."""
@@ -196,7 +197,7 @@ def map_distinct(
     compute: Callable[[Floats], tuple[Any, ...]], cases: Floats, rbm: RBM, on_progress: Progress = None
 ) -> tuple[Any, ...]:
     """The arrays that `compute` gives, a chunk at a time. If there are gaps, equal cases are done once."""
-    size, copies = CHUNK_ROWS, slice(None)
+    size, copies = CHUNK_ROWS, cast(Any, slice(None))
     if len(cases) > 1 and np.isnan(cases.min()):
         size = chunk_size(rbm)
         keys = np.ascontiguousarray(cases).view((np.void, cases[0].nbytes)).ravel()

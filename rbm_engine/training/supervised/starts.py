@@ -53,7 +53,7 @@ def for_network(model: Model, cases: Dataset, visible: Dataset) -> Dataset:
         name: Split(model.for_network(cases.splits[name].inputs, split.inputs[:, None])[:, 0], split.labels)
         for name, split in visible.splits.items()
     }
-    return replace(visible, **splits)
+    return replace(visible, train=splits["train"], validation=splits.get("validation"))
 
 
 def starting_classifier(
