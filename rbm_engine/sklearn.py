@@ -221,7 +221,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         if not hasattr(self, "components_"):
             # With one more case, of a half, a unit that is off in the first batch does not start stuck off.
             inputs = np.vstack([dataset.train.inputs, np.full(dataset.width, 0 if scaling else 0.5)])
-            rbm = initial_rbm(self._recipe, 1, units_of(self._recipe.visible_type, dataset.width), inputs, 0)
+            units = units_of(self._recipe.visible_type, dataset.width)
+            rbm = initial_rbm(self._recipe, 1, units, Dataset(Split(inputs, np.zeros(len(inputs)))))
             self.model_ = Model((rbm,), dataset.description, standardisation=scaling)
 
 

@@ -1,22 +1,22 @@
 """The stages of a job, and estimates of their work and memory, from the resolved options alone."""
 
-from dataclasses import replace
+import math
 from itertools import pairwise
 
 import numpy as np
 
 from rbm_engine.core.arrays import CHUNK_ROWS
 from rbm_engine.core.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
+from rbm_engine.core.partition.ais import budgeted_sweeps
 from rbm_engine.training.continuation import REPLAY_SWEEPS
-from rbm_engine.training.rbm.density import search_work
+from rbm_engine.training.rbm.density import TRIAL_EFFORT, TRIAL_SHARE, trial_stages
 from rbm_engine.training.rbm.pretraining import rbm_stage
-from rbm_engine.training.recipe.holdout import Counts, count_cases
-from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
+from rbm_engine.training.recipe.holdout import count_cases
+from rbm_engine.training.recipe.options import TrainingOptions
 from rbm_engine.training.recipe.statistics import Statistics
-from rbm_engine.training.supervised.cross_validation import DECAY_FACTORS
 from rbm_engine.training.supervised.rejection import added_cases
-from rbm_engine.training.supervised.selection import classifier_stages
-from rbm_engine.training.supervised.self_training import SHARES, rounds
+from rbm_engine.training.supervised.selection import DECAY_FACTORS, classifier_stages
+from rbm_engine.training.supervised.self_training import self_training_stages
 
 FINAL_STAGE = "evaluation"
 
@@ -32,49 +32,40 @@ def cost(options: TrainingOptions, dataset: Statistics) -> float:
 
 def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float]:
     """Multiply-adds for each stage, in order."""
-    counts = count_cases(dataset.for_options(options), options.validation_fraction)
-    shapes = _shapes(options, dataset)
-    samples = options.rehearsal
-    counts = replace(counts, train=counts.train + samples, labelled=counts.labelled + samples)
-    pretrain, work = options.pretrain, {}
+    shapes, pretrain, classifier = _shapes(options, dataset), options.pretrain, options.classifier
+    counts, work = count_cases(dataset.for_options(options), options.validation_fraction), {}
+    cases = counts.train + options.rehearsal
     for layer, shape in enumerate(shapes, 1):
-        has_labels = options.has_label_units and layer == len(shapes)
-        cases = counts.labelled if has_labels else counts.train
+        learning = pretrain.epochs * epoch_work([shape], cases, pretrain.batch_size, pretrain.passes)
         if layer == 1 and pretrain.keep_best:
-            work = search_work(options, shape[0], cases)
-        else:
-            epoch = epoch_work([shape], cases, pretrain.batch_size, pretrain.passes)
-            work[rbm_stage(layer)] = pretrain.epochs * epoch + cases * pass_work([shape])
-    predicting = 0.0
-    if options.classifier:
-        classes = len(dataset.classes)
-        predicting = pass_work(shapes) + classes * shapes[-1][1] * (
-            UNIT_WORK if options.has_label_units else 1
-        )
-        added = added_cases(options)
-        counts = replace(counts, train=counts.train + added, labelled=counts.labelled + added)
-        stages = dict.fromkeys(classifier_stages(options.classifier), (options.classifier, counts))
-        for name, (classifier, seen) in (stages | rounds(options.classifier, counts)).items():
-            epoch = _supervised_work(classifier, shapes, classes, seen, predicting)
-            work[name] = classifier.epochs * epoch * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
-    work[FINAL_STAGE] = (
-        EPOCH_WORK + predicting * dataset.count() + samples * REPLAY_SWEEPS * 2 * pass_work(shapes[-1:])
-    )
-    return work
+            trial = TRIAL_SHARE * learning + log_z_work(shape, TRIAL_EFFORT)
+            work, learning = dict.fromkeys(trial_stages(options), trial), learning + log_z_work(shape, 1)
+        work[rbm_stage(layer)] = learning + cases * pass_work([shape])
+    output = (shapes[-1][1], len(dataset.classes))
+    predicting = pass_work([*shapes, output]) + options.has_label_units * UNIT_WORK * math.prod(output)
+    if classifier:
+        layers, passes = {
+            "fine_tune": ([*shapes, output], 2.7),
+            "frozen": ([output], 2.7),
+            "unrolled": (2 * shapes, 2.7),
+            "wake_sleep": (shapes, 7 + classifier.gibbs_steps),
+        }[classifier.method]
+        added = options.rehearsal + added_cases(options)
+
+        def epoch(cases: int) -> float:
+            learning = epoch_work(layers, cases + added, classifier.batch_size, passes)
+            return learning + counts.labelled_validation * pass_work(layers)
+
+        epochs = classifier.epochs * (1 + len(DECAY_FACTORS) * max(classifier.folds - 1, 0))
+        work |= dict.fromkeys(classifier_stages(classifier), epochs * epoch(counts.labelled))
+        each_round = classifier.self_training_epochs * epoch(counts.train)
+        work |= dict.fromkeys(self_training_stages(classifier), each_round)
+    replaying = options.rehearsal * REPLAY_SWEEPS * 2 * pass_work(shapes[-1:])
+    return work | {FINAL_STAGE: EPOCH_WORK + predicting * dataset.count() + replaying}
 
 
-def _supervised_work(
-    options: ClassifierOptions, shapes: Shapes, classes: int, counts: Counts, predicting: float
-) -> float:
-    """One epoch and its validation."""
-    cases, size, output = counts.labelled, options.batch_size, (shapes[-1][1], classes)
-    if options.method == "wake_sleep":
-        learning = epoch_work(shapes[:-1], cases, size, 6) + epoch_work(
-            shapes[-1:], cases, size, 5 + options.gibbs_steps
-        )
-        return learning + (cases + counts.labelled_validation) * predicting
-    layers = {"fine_tune": [*shapes, output], "frozen": [output], "unrolled": 2 * shapes}[options.method]
-    return epoch_work(layers, cases, size, 2.7) + counts.labelled_validation * pass_work(layers)
+def log_z_work(shape: tuple[int, int], effort: float) -> float:
+    return 2 * budgeted_sweeps(effort) * pass_work([shape])
 
 
 def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
@@ -84,17 +75,14 @@ def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
     weights = sum(inputs * outputs for inputs, outputs in shapes) + sizes[-1] * classes
     pretrain = options.pretrain
     batch, copies, records = pretrain.batch_size, 5, pretrain.epochs * len(shapes)
-    stored_layers = sizes[:-1]
+    widest = max(sizes if classifier and classifier.method == "frozen" else sizes[:-1], default=0)
     copies += 8 * pretrain.keep_best * (1 + 3 * len(pretrain.search))
     if classifier:
         batch = max(batch, classifier.batch_size)
-        stages = len(classifier.rates) + len(SHARES) * bool(classifier.self_training_epochs)
-        copies += (6 + 4 * stages) * (2 if options.has_label_units or options.is_autoencoder else 1)
-        records += classifier.epochs * len(classifier.rates) + classifier.self_training_epochs * len(SHARES)
-        stored_layers = sizes if classifier.method == "frozen" else sizes[:-1]
-    stored = cases * (
-        2 * shapes[0][0] + 2 * max(stored_layers, default=0) + classes * options.has_label_units
-    )
+        rates, rounds = len(classifier.rates), len(self_training_stages(classifier))
+        copies += (6 + 4 * (rates + rounds)) * (2 if options.has_label_units or options.is_autoencoder else 1)
+        records += classifier.epochs * rates + classifier.self_training_epochs * rounds
+    stored = cases * (2 * (shapes[0][0] + widest) + classes * options.has_label_units)
     buffers = 6 * min(max(batch, 2 * CHUNK_ROWS), cases) * (shapes[0][0] + sum(sizes) + classes)
     chains = 4 * pretrain.temperatures * min(pretrain.batch_size, cases) * max(map(sum, shapes))
     values = copies * weights + stored + buffers + chains

@@ -12,7 +12,7 @@ from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.framing import measure_framing
 from rbm_engine.data.standardisation import Standardisation, quantiles_of
 from rbm_engine.model import Model
-from rbm_engine.model.classifiers import Classifier, Layer, Network
+from rbm_engine.model.classifiers import Classifier, Layer, Network, upward_layer
 from rbm_engine.model.evaluation import Evaluation
 from rbm_engine.training.continuation import Continuation
 from rbm_engine.training.costs import stage_work
@@ -21,17 +21,15 @@ from rbm_engine.training.loop.epochs import Purpose, Trainer, random_stream
 from rbm_engine.training.loop.progress import Progress, Reporter
 from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
 from rbm_engine.training.rbm.density import Search
-from rbm_engine.training.rbm.imputation import Imputer, known_mean, with_ties_spread
-from rbm_engine.training.rbm.likelihood import LikelihoodEstimator
-from rbm_engine.training.rbm.pretraining import features, initial_rbm, pretrain, train_rbm
+from rbm_engine.training.rbm.imputation import known_mean, with_ties_spread
+from rbm_engine.training.rbm.pretraining import features, initial_rbm, train_rbm
 from rbm_engine.training.rbm.prototypes import prototypes_of
 from rbm_engine.training.recipe.holdout import hold_out
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.recipe.resolving import as_trained, resolve
 from rbm_engine.training.recipe.statistics import Statistics
-from rbm_engine.training.supervised.cross_validation import cross_validate
 from rbm_engine.training.supervised.rejection import checked_counterexamples, with_negatives
-from rbm_engine.training.supervised.selection import train_classifier
+from rbm_engine.training.supervised.selection import cross_validate, train_classifier
 from rbm_engine.training.supervised.self_training import self_train
 from rbm_engine.training.supervised.starts import for_network, network_scale, starting_classifier
 
@@ -66,8 +64,7 @@ def train(
     if continuation and options.classifier and dataset.label_kind != "number":
         dataset = dataset.with_classes(continuation.classes(dataset.classes))
     counterexamples = checked_counterexamples(counterexamples, options, dataset)
-    has_checkpoints = on_progress or resume is not None
-    recipe = recipe_of(options, dataset, start_from, counterexamples) if has_checkpoints else ""
+    recipe = recipe_of(options, dataset, start_from, counterexamples)
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
     # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
     # Overflow is looked for after each epoch, so NumPy need not warn of it.
@@ -92,8 +89,8 @@ def _train(
     cases = continuation.with_replay(cases) if continuation else cases
     visible = cases.map_splits(partial(_as_visible, model, options.precision))
     if not continuation:
-        units, labels = dataset.description.units(options.visible_type), _label_units(options, dataset)
-        model = replace(model, rbms=(initial_rbm(options, 1, units, visible.train.inputs, labels),))
+        units = dataset.description.units(options.visible_type)
+        model = replace(model, rbms=(initial_rbm(options, 1, units, visible),))
     trainer = Trainer(options, state, Reporter(on_progress, work, state, model.rbms[0]))
     # A model that is continued keeps its standardisation, which its classifier was fitted to.
     learn_gains = options.pretrain.learn_variance and bool(model.standardisation) and not continuation
@@ -145,20 +142,22 @@ def _with_rbms(
     trainer: Trainer, model: Model, dataset: Dataset, visible: Dataset, learn_gains: bool
 ) -> tuple[Model, Dataset]:
     """The model with its stack trained, and the cases on the scale that it has learnt."""
-    options, scaling, (start, *upper) = trainer.options, model.standardisation, model.rbms
+    options, (start, *upper), pulse = trainer.options, model.rbms, trainer.reporter.pulse
     metrics: Record = {}
     untied = with_ties_spread(model, visible, random_stream(options, Purpose.GAPS, 1))
+    model = replace(model, input_mean=(mean := known_mean(visible.train.inputs)))
     if options.pretrain.keep_best:
-        bare = replace(model, rbms=(start,), input_mean=known_mean(visible.train.inputs))
-        estimator = LikelihoodEstimator(bare, dataset, trainer.reporter.pulse)
-        fit, metrics = Search(trainer, start, untied, estimator, learn_gains).choose()
-        first = Imputer(fit.rbm, visible.train.inputs, fit.gains)
+        first, metrics = Search(trainer, model, dataset, untied, learn_gains).choose()
     else:
         first = train_rbm(trainer, 1, start, untied, learn_gains)
-    rbms, visible, gains = pretrain(trainer, visible, first, upper, _label_units(options, dataset))
-    if scaling and gains is not None:
-        scaling = replace(scaling, scale=scaling.scale / gains)
-    model = replace(model, rbms=rbms, standardisation=scaling, input_mean=known_mean(visible.train.inputs))
+    model, first = first.model(model), replace(first.absorbed(), start=mean)
+    visible = activities = visible.map_splits(partial(first.settled, random_stream(options, Purpose.GAPS)))
+    for layer in range(2, len(options.layer_sizes) + 1):
+        below = model.rbms[-1]
+        activities = activities.map_splits(partial(features, [upward_layer(below)], pulse=pulse))
+        start = upper[layer - 2] if upper else initial_rbm(options, layer, below.hidden, activities)
+        model = replace(model, rbms=(*model.rbms, train_rbm(trainer, layer, start, activities).rbm))
+    model = replace(model, input_mean=known_mean(visible.train.inputs))
     model = model if dataset.image_shape else replace(model, prototypes=prototypes_of(visible.train.inputs))
     return replace(model, metrics=model.metrics | metrics, history=trainer.state.history), visible
 
@@ -173,7 +172,7 @@ def _with_classifier(
         examples = examples.map_splits(partial(features, frozen, pulse=trainer.reporter.pulse))
     choice = None
     if options.folds and isinstance(start, Network):
-        choice = cross_validate(trainer, options, start, examples.train.labelled())
+        choice = cross_validate(trainer, options, start, examples)
         options = options.model_copy(update={"weight_decay": choice.weight_decay})
     classifier, metrics = train_classifier(trainer, options, start, examples)
     if choice:
@@ -185,10 +184,6 @@ def _with_classifier(
         classifier = replace(classifier, layers=(*frozen, *classifier.layers))
     model = replace(model.with_network(classifier), metrics=model.metrics | metrics)
     return model, {"validation": choice.evaluation} if choice else {}
-
-
-def _label_units(options: TrainingOptions, dataset: Dataset) -> int:
-    return len(dataset.classes) if options.has_label_units else 0
 
 
 def _labelled_alike(split: Split) -> Split:

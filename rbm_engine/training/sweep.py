@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,18 +11,15 @@ import numpy as np
 from pydantic import ValidationError
 
 from rbm_engine import model_file
-from rbm_engine.core.effort import pass_work
-from rbm_engine.core.partition import log_partition
-from rbm_engine.core.partition.ais import budgeted_sweeps
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError, EngineError
 from rbm_engine.model import Model
 from rbm_engine.model.scoring import stack_bound
-from rbm_engine.training.costs import cost
+from rbm_engine.training.costs import FINAL_STAGE, cost, log_z_work
 from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.loop.progress import Progress
 from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
-from rbm_engine.training.rbm.likelihood import QUICK_EXACT_UNITS, without_outliers
+from rbm_engine.training.rbm.likelihood import top_log_z, without_outliers
 from rbm_engine.training.recipe.holdout import count_cases, has_validation, hold_out
 from rbm_engine.training.recipe.options import Fields, TrainingOptions, merge
 from rbm_engine.training.recipe.resolving import resolve
@@ -81,18 +78,32 @@ def sweep(
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
     fraction = runs[0].resolved.validation_fraction
     dataset = hold_out(dataset, fraction, random_stream(options, Purpose.HOLD_OUT))
-    for run in runs[len(state.history) :]:
-        relay, rows = _Relay(state, runs, on_progress), state.history
-        row = {"run": len(rows) + 1, "settings": run.settings, "failure": None}
+    costs, rows = [run.cost for run in runs], state.history
+
+    def checkpoint(of_run: Callable[[], bytes]) -> bytes:
+        return replace(state, vectors=state.vectors | {"run": np.frombuffer(of_run(), np.uint8)}).to_bytes()
+
+    def relay(progress: Progress) -> None:
+        """Report the current run's progress as the whole sweep's."""
+        row["epochs"], stage = progress.epochs_done, f"run {len(rows) + 1}: {progress.stage}"
+        fraction = (sum(costs[: len(rows)]) + progress.fraction * costs[len(rows)]) / sum(costs)
+        epoch = progress.epoch and progress.epoch | {"stage": stage}
+        done = sum(each["epochs"] for each in [*rows, row])
+        save = progress.checkpoint and partial(checkpoint, progress.checkpoint)
+        if on_progress:
+            on_progress(Progress(stage, fraction, epoch, done, progress.first_layer, save))
+
+    for run in runs[len(rows) :]:
+        row: Record = {"run": len(rows) + 1, "settings": run.settings, "failure": None, "epochs": 0}
         resume = state.vectors.pop("run").tobytes() if "run" in state.vectors else None
         try:
             model = train(dataset, run.resolved, start_from=start_from, resume=resume, on_progress=relay)
-            row |= _validation(model, dataset, relay.pulse)
+            row |= _validation(model, dataset, relay)
             if not rows or _rank(row) < min(map(_rank, rows)):
-                state.vectors["best"] = _as_vector(model_file.dumps(model))
+                state.vectors["best"] = np.frombuffer(model_file.dumps(model), np.uint8)
         except DivergedError as error:
             row["failure"] = str(error)
-        rows.append(row | {"epochs": relay.epochs})
+        rows.append(row)
     if "best" not in state.vectors:
         raise DivergedError(f"Every run of the sweep failed. The first: {state.history[0]['failure']}")
     best = model_file.loads(state.vectors["best"].tobytes())
@@ -110,7 +121,7 @@ def _run(
     swept = {key.removeprefix("pretrain.") for key in settings}
     resolved.pretrain.search = [name for name in resolved.pretrain.search if name not in swept]
     *_, below, top = data.width, *resolved.layer_sizes
-    judging = 0 if resolved.classifier else 2 * budgeted_sweeps(1) * pass_work([(below, top)])
+    judging = 0 if resolved.classifier else log_z_work((below, top), 1)
     return PlannedRun(settings, resolved, cost(resolved, data) + judging)
 
 
@@ -145,67 +156,21 @@ def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Statis
         )
 
 
-def _validation(model: Model, dataset: Dataset, pulse: Callable[[float], None]) -> Record:
+def _validation(model: Model, dataset: Dataset, on_progress: Callable[[Progress], None]) -> Record:
     if model.network:
         return {f"validation_{name}": value for name, value in model.metrics["validation"].items()}
-    if len(model.rbms) == 1 and (known := model.metrics.get("log_z")):
-        log_z, reliable = known["log_z"], known["reliable"]
-    else:
-        found = log_partition(
-            model.rbms[-1],
-            visible_mean=model.input_mean if len(model.rbms) == 1 else None,
-            max_exact_units=QUICK_EXACT_UNITS,
-            threads=2,
-            on_progress=pulse,
-        )
-        log_z, reliable = found.log_z, found.reliable
+
+    def pulse(_fraction: float) -> None:
+        on_progress(Progress(FINAL_STAGE, 1, None, len(model.history), model.rbms[0], None))
+
+    is_bound = len(model.rbms) > 1
+    log_z = (not is_bound and model.metrics.get("log_z")) or asdict(top_log_z(model, 1, pulse))
     cases = without_outliers(model, dataset.with_description(model.description).splits["validation"].inputs)
-    log_likelihood = float(stack_bound(model, cases, log_z, pulse).mean())
-    return {
-        "validation_log_likelihood": log_likelihood,
-        "is_bound": len(model.rbms) > 1,
-        "reliable": reliable,
-    }
+    found = float(stack_bound(model, cases, log_z["log_z"], pulse).mean())
+    return {"validation_log_likelihood": found, "is_bound": is_bound, "reliable": log_z["reliable"]}
 
 
 def _rank(row: Record) -> tuple[bool, bool, float]:
     loss = row.get("validation_loss", row.get("validation_reconstruction_squared"))
     loss = -row.get("validation_log_likelihood", 0) if loss is None else loss
     return row["failure"] is not None, not row.get("reliable", True), loss
-
-
-def _as_vector(file: bytes) -> Any:
-    return np.frombuffer(file, np.uint8)
-
-
-class _Relay:
-    """Reports the next run's progress as the whole sweep's."""
-
-    def __init__(
-        self, state: TrainingState, runs: list[PlannedRun], on_progress: Callable[[Progress], None] | None
-    ) -> None:
-        self._state, self._on_progress = state, on_progress or (lambda progress: None)
-        self._costs = [run.cost for run in runs]
-        self._latest: Progress | None = None
-        self.epochs = 0
-
-    def __call__(self, progress: Progress) -> None:
-        state, done = self._state, len(self._state.history)
-        stage, self._latest, self.epochs = f"run {done + 1}: {progress.stage}", progress, progress.epochs_done
-        self._on_progress(
-            Progress(
-                stage,
-                (sum(self._costs[:done]) + progress.fraction * self._costs[done]) / sum(self._costs),
-                progress.epoch and progress.epoch | {"stage": stage},
-                sum(row["epochs"] for row in state.history) + progress.epochs_done,
-                progress.first_layer,
-                progress.checkpoint and partial(self._checkpoint, progress.checkpoint),
-            )
-        )
-
-    def _checkpoint(self, of_run: Callable[[], bytes]) -> bytes:
-        return replace(self._state, vectors=self._state.vectors | {"run": _as_vector(of_run())}).to_bytes()
-
-    def pulse(self, _fraction: float) -> None:
-        if self._latest:
-            self(self._latest)

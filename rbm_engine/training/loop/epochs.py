@@ -1,22 +1,25 @@
 """The loop that every stage of training shares: batches, the rate schedule, the history and checkpoints."""
 
 import math
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Protocol
+from itertools import takewhile
 
-from rbm_engine.core.arrays import Floats
+import numpy as np
+
+from rbm_engine.core.arrays import Floats, Integers
 from rbm_engine.core.randomness import CourseRandomness, Randomness
 from rbm_engine.data.dataset import Split
 from rbm_engine.errors import DivergedError
 from rbm_engine.training.loop.batches import Batches, Block
-from rbm_engine.training.loop.histograms import UpdateMonitor
+from rbm_engine.training.loop.histograms import measure_update, sample_of_weights
 from rbm_engine.training.loop.optimisers import scheduled_rate
 from rbm_engine.training.loop.progress import Reporter
-from rbm_engine.training.loop.state import Parameters, Record, TrainingState
-from rbm_engine.training.recipe.options import Schedule, TrainingOptions
+from rbm_engine.training.loop.state import Record, TrainingState
+from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions, TrainingOptions
 
 # Healthy weights stay below about 10. Bounded units never overflow, so waiting for a NaN is not enough.
 LARGEST_WEIGHT = 1000.0
@@ -40,33 +43,6 @@ def random_stream(options: TrainingOptions, purpose: Purpose, layer: int = 0, ep
     return source(options.seed, purpose, layer, epoch)
 
 
-class Learner(Protocol):
-    parameters: Parameters
-
-    def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
-        """Learn from one batch. Epochs count from 0."""
-
-    def measure(self) -> Record:
-        """What the history should hold about the epoch that has just ended."""
-
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    layer: int
-    """The RBM's number, from 1; 0 for a classifier."""
-    batches: Batches
-    epochs: int
-    rate: float
-    schedule: Schedule
-    is_recorded: bool = True
-    """Whether its epochs go into the history, and count as progress."""
-
-    @property
-    def updates(self) -> int:
-        return self.epochs * self.batches.per_epoch
-
-
 @dataclass(frozen=True)
 class Trainer:
     """What all the stages of one job share."""
@@ -75,68 +51,77 @@ class Trainer:
     state: TrainingState
     reporter: Reporter
 
-    def run(self, stage: Stage, learner: Learner, is_done: Callable[[], bool] = lambda: False) -> None:
-        """Train the epochs of `stage` that the history lacks, or until it `is_done`.
+
+class Learner(ABC):
+    """One stage of a job. `layer` is the RBM's number, from 1, or 0 for a classifier."""
+
+    options: PretrainOptions | ClassifierOptions
+    batches: Batches
+    rate: float
+
+    def __init__(self, trainer: Trainer, name: str, layer: int, initial: Sequence[Floats]) -> None:
+        self.trainer, self.name, self.layer, precision = trainer, name, layer, trainer.options.precision
+        self.parameters = trainer.state.keep(name, [np.asarray(array, precision) for array in initial])
+        self.keep = trainer.state.scratch(name, precision)
+        self.records = [record for record in trainer.state.history if record["stage"] == name]
+
+    @abstractmethod
+    def update(self, batch: Split, rate: float, randomness: Randomness) -> None:
+        """Learn from one batch."""
+
+    @abstractmethod
+    def measure(self) -> Record:
+        """What the history should hold about the epoch that has just ended."""
+
+    def is_done(self) -> bool:
+        """Whether to stop before the last epoch."""
+        return False
+
+    def run(self, is_recorded: bool = True) -> None:
+        """Train the epochs that the history lacks. If not `is_recorded`, they add nothing to it.
 
         A stage that diverged raises the same error when the job is resumed, with no work done again.
         """
-        state = self.state
-        try:
-            if stage.name in state.failures:
-                raise DivergedError(state.failures[stage.name])
-            self._run_epochs(stage, learner, is_done)
-        except DivergedError as error:
-            state.failures[stage.name] = str(error)
-            raise
-        finally:
-            state.forget(f"{stage.name}/")
+        state, option = self.trainer.state, "pretrain" if self.layer else "classifier"
+        if self.name not in state.failures and (failure := self._run_epochs(is_recorded)):
+            state.failures[self.name] = f"{failure} Lower {option}.learning_rate from {self.rate:g}."
+        state.forget(f"{self.name}/")
+        if self.name in state.failures:
+            raise DivergedError(state.failures[self.name])
 
-    def _run_epochs(self, stage: Stage, learner: Learner, is_done: Callable[[], bool]) -> None:
-        remaining = range(len(self.state.records(stage.name)), stage.epochs)
-        self.reporter.begin(stage.name, remaining.start / max(stage.epochs, 1))
-        monitor = UpdateMonitor(learner.parameters, random_stream(self.options, Purpose.MONITORING))
-        orders = (random_stream(self.options, Purpose.BATCHES, stage.layer, epoch) for epoch in remaining)
-        with closing(stage.batches.stream(orders)) as batches:
-            for epoch in remaining:
-                if is_done():
-                    break
-                change = self._run_epoch(stage, learner, epoch, batches, monitor)
-                if stage.is_recorded:
-                    self._record(stage, epoch, learner.measure() | monitor.measure(change))
+    def _run_epochs(self, is_recorded: bool) -> str | None:
+        """Says how training diverged, if it did."""
+        options, reporter, vector = self.trainer.options, self.trainer.reporter, self.parameters.vector
+        remaining = range(len(self.records), self.options.epochs)
+        reporter.begin(self.name, remaining.start / max(self.options.epochs, 1))
+        watched = sample_of_weights(self.parameters, random_stream(options, Purpose.MONITORING))
+        orders = (random_stream(options, Purpose.BATCHES, self.layer, epoch) for epoch in remaining)
+        with closing(self.batches.stream(orders)) as batches:
+            for epoch in takewhile(lambda _: not self.is_done(), remaining):
+                change = self._run_epoch(epoch, batches, watched, is_recorded)
+                where = f"Training diverged in epoch {epoch + 1} of {self.name}"
+                if not -LARGEST_WEIGHT < vector.min() <= vector.max() < LARGEST_WEIGHT:
+                    return f"{where}: its weights grew past {LARGEST_WEIGHT:g}."
+                if is_recorded:
+                    record = {"stage": self.name, "epoch": epoch + 1, "learning_rate": self.rate}
+                    record |= self.measure() | measure_update(vector[watched].astype(np.float64), change)
+                    if not all(math.isfinite(value) for value in record.values() if isinstance(value, float)):
+                        return f"{where}: its activities overflowed."
+                    self.records.append(record)
+                    self.trainer.state.history.append(record)
+                    reporter.report(epoch_ended=True)
+        return None
 
-    def _run_epoch(
-        self, stage: Stage, learner: Learner, epoch: int, batches: Iterator[Block], monitor: UpdateMonitor
-    ) -> Floats:
-        """Gives the change that the epoch's middle update made to the weights that `monitor` watches."""
-        per_epoch, total = stage.batches.per_epoch, stage.updates
-        updates = range(epoch * per_epoch, (epoch + 1) * per_epoch)
-        watched = updates[per_epoch // 2]
-        for update in updates:
-            rate = scheduled_rate(stage.rate, stage.schedule, (update + 0.5) / total)
-            if update == watched:
-                before = monitor.weights()
+    def _run_epoch(self, epoch: int, batches: Iterator[Block], watched: Integers, counts: bool) -> Floats:
+        """Gives the change that the epoch's middle update made to the `watched` weights."""
+        per_epoch, total = self.batches.per_epoch, self.options.epochs * self.batches.per_epoch
+        for update in range(epoch * per_epoch, (epoch + 1) * per_epoch):
             batch, randomness = next(batches)
-            learner.update(batch, rate, epoch, randomness)
-            if update == watched:
-                change = monitor.weights() - before
-            self.reporter.advance((update + 1) / total if stage.is_recorded else 0)
-        vector = learner.parameters.vector
-        if not -LARGEST_WEIGHT < vector.min() <= vector.max() < LARGEST_WEIGHT:
-            raise _diverged(stage, epoch, f"its weights grew past {LARGEST_WEIGHT:g}")
+            rate = scheduled_rate(self.rate, self.options.schedule, (update + 0.5) / total)
+            if is_middle := update % per_epoch == per_epoch // 2:
+                before = self.parameters.vector[watched].astype(np.float64)
+            self.update(batch, rate, randomness)
+            if is_middle:
+                change = self.parameters.vector[watched] - before
+            self.trainer.reporter.advance((update + 1) / total if counts else 0)
         return change
-
-    def _record(self, stage: Stage, epoch: int, measures: Record) -> None:
-        if not all(math.isfinite(value) for value in measures.values() if isinstance(value, float)):
-            raise _diverged(stage, epoch, "its activities overflowed")
-        self.state.history.append(
-            {"stage": stage.name, "epoch": epoch + 1, "learning_rate": stage.rate} | measures
-        )
-        self.reporter.report(epoch_ended=True)
-
-
-def _diverged(stage: Stage, epoch: int, cause: str) -> DivergedError:
-    option = "pretrain" if stage.layer else "classifier"
-    return DivergedError(
-        f"Training diverged in epoch {epoch + 1} of {stage.name}: {cause}. "
-        f"Lower {option}.learning_rate from {stage.rate:g}."
-    )

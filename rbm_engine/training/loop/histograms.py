@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbm_engine.core.arrays import Floats
+from rbm_engine.core.arrays import Floats, Integers
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.training.loop.state import Parameters, Record
 
@@ -10,28 +10,22 @@ HISTOGRAM_BINS = 20
 WEIGHTS_SAMPLED = 2048
 
 
-class UpdateMonitor:
-    """Compares a sample of the weights before and after one update."""
+def sample_of_weights(parameters: Parameters, randomness: Randomness) -> Integers:
+    """Their places in the parameters' vector."""
+    sizes = [array.size for array in parameters.arrays]
+    is_weight = np.repeat([array.ndim == 2 for array in parameters.arrays], sizes)
+    places = randomness.generator.choice(len(is_weight), min(len(is_weight), WEIGHTS_SAMPLED), False)
+    return np.sort(places[is_weight[places]])
 
-    def __init__(self, parameters: Parameters, randomness: Randomness) -> None:
-        self._vector = parameters.vector
-        sizes = [array.size for array in parameters.arrays]
-        is_weight = np.repeat([array.ndim == 2 for array in parameters.arrays], sizes)
-        places = randomness.generator.choice(len(is_weight), min(len(is_weight), WEIGHTS_SAMPLED), False)
-        self._places = np.sort(places[is_weight[places]])
 
-    def weights(self) -> Floats:
-        return np.asarray(self._vector[self._places], np.float64)
-
-    def measure(self, updates: Floats) -> Record:
-        """`updates` is the change that one batch made to `weights()`."""
-        weights = self.weights()
-        size = float(np.linalg.norm(weights))
-        return {
-            "update_ratio": float(np.linalg.norm(updates)) / size if size else 0.0,
-            "weight_histogram": _histogram(weights),
-            "update_histogram": _histogram(updates),
-        }
+def measure_update(weights: Floats, updates: Floats) -> Record:
+    """`updates` is the change that one batch made to the `weights`."""
+    size = float(np.linalg.norm(weights))
+    return {
+        "update_ratio": float(np.linalg.norm(updates)) / size if size else 0.0,
+        "weight_histogram": _histogram(weights),
+        "update_histogram": _histogram(updates),
+    }
 
 
 def _histogram(values: Floats) -> Record:

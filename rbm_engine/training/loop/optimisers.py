@@ -1,17 +1,16 @@
 """Gradient ascent on `Parameters`.
 
 Every gradient here is a product, leftᵀ right, so BLAS writes it straight into its destination: for plain
-ascent, the weights themselves. One update is `begin`, `add_gradient` once for each array, then `finish`.
+ascent, the weights themselves. An update is `begin`, then `add_gradient` for each array, which moves it.
 """
 
 import math
-from abc import ABC, abstractmethod
 
 import numpy as np
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.compiling import compiled
-from rbm_engine.training.loop.state import Parameters
+from rbm_engine.training.loop.state import Keep, Parameters
 from rbm_engine.training.recipe.options import Schedule
 
 WARM_UP = 0.03
@@ -25,26 +24,38 @@ def scheduled_rate(rate: float, schedule: Schedule, done: float) -> float:
     return rate * min(done / WARM_UP, 1.0) * (1 + math.cos(math.pi * done)) / 2
 
 
-class Optimiser(ABC):
-    """Weights decay and biases do not. With `biases` false, biases stay as they are."""
+class Optimiser:
+    """velocity = momentum × velocity + gradient − decay × weights; weights += rate × velocity.
 
-    def __init__(self, parameters: Parameters, weight_decay: float, biases: bool) -> None:
+    Weights decay and biases do not. With `biases` false, biases stay as they are. With nothing to `keep` a
+    velocity, momentum is zero throughout, and two passes over the weights are saved.
+    """
+
+    def __init__(self, parameters: Parameters, weight_decay: float, biases: bool, keep: Keep | None) -> None:
         from scipy.linalg import get_blas_funcs  # slow to import, and planning a job does not need it
 
-        self.parameters = parameters
-        self._weight_decay = weight_decay
-        self._biases = biases
+        self.parameters, self._weight_decay, self._biases = parameters, weight_decay, biases
+        self._velocity = self._zeros(keep, "velocity") if keep else []
         self._gemm, self._gemv, self._axpy = get_blas_funcs(("gemm", "gemv", "axpy"), (parameters.vector,))
 
     def begin(self, rate: float, momentum: float, cases: int) -> None:
         self._rate, self._momentum, self._cases = rate, momentum, cases
 
-    @abstractmethod
     def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
         """The gradient of array `index` is (leftᵀ right + plus) / cases. For a bias, `left` is a vector."""
+        values = self.parameters.arrays[index]
+        decay = self._weight_decay if values.ndim == 2 else 0.0
+        if not self._velocity:
+            self._multiply_into(values, 1 - self._rate * decay, self._rate / self._cases, left, right, plus)
+            return
+        velocity = self._velocity[index]
+        self._multiply_into(velocity, self._momentum, 1 / self._cases, left, right, plus)
+        if decay:
+            self._axpy(values.ravel(), velocity.ravel(), a=-decay)
+        self._axpy(velocity.ravel(), values.ravel(), a=self._rate)
 
-    @abstractmethod
-    def finish(self) -> None: ...
+    def _zeros(self, keep: Keep, name: str) -> list[Floats]:
+        return [keep(f"{name} {i}", np.zeros_like(array)) for i, array in enumerate(self.parameters.arrays)]
 
     def _multiply_into(
         self, target: Floats, keep: float, scale: float, left: Floats, right: Floats, plus: Floats | None
@@ -58,68 +69,28 @@ class Optimiser(ABC):
             self._axpy(plus.ravel(), target.ravel(), a=scale)
 
 
-class Momentum(Optimiser):
-    """velocity = momentum × velocity + gradient − decay × weights; weights += rate × velocity.
-
-    With no `velocity`, momentum is zero throughout, and two passes over the weights are saved.
-    """
-
-    def __init__(
-        self, parameters: Parameters, velocity: Parameters | None, weight_decay: float, biases: bool
-    ) -> None:
-        super().__init__(parameters, weight_decay, biases)
-        self._velocity = velocity
-
-    def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
-        values = self.parameters.arrays[index]
-        decay = self._weight_decay if values.ndim == 2 else 0.0
-        if self._velocity is None:
-            self._multiply_into(values, 1 - self._rate * decay, self._rate / self._cases, left, right, plus)
-            return
-        velocity = self._velocity.arrays[index]
-        self._multiply_into(velocity, self._momentum, 1 / self._cases, left, right, plus)
-        if decay:
-            self._axpy(values.ravel(), velocity.ravel(), a=-decay)
-
-    def finish(self) -> None:
-        if self._velocity is not None:
-            self._axpy(self._velocity.vector, self.parameters.vector, a=self._rate)
-
-
 class Adam(Optimiser):
     """Kingma and Ba (2015), with the decoupled weight decay of Loshchilov and Hutter (2019)."""
 
-    def __init__(
-        self,
-        parameters: Parameters,
-        means: Parameters,
-        squares: Parameters,
-        updates: Floats,
-        weight_decay: float,
-        biases: bool,
-    ) -> None:
-        """`means` and `squares` hold the gradient's running moments, and `updates[0]` counts the updates."""
-        super().__init__(parameters, weight_decay, biases)
-        self._gradient = Parameters.over(np.zeros_like(parameters.vector), parameters.arrays)
-        self._updates = updates
-        groups = zip(parameters.arrays, self._gradient.arrays, means.arrays, squares.arrays, strict=True)
-        self._groups = [
-            (group[0].ndim == 2, [array.ravel() for array in group])
-            for group in groups
-            if biases or group[0].ndim == 2
-        ]
+    def __init__(self, parameters: Parameters, weight_decay: float, biases: bool, keep: Keep) -> None:
+        super().__init__(parameters, weight_decay, biases, keep)
+        self._squares, self._updates = self._zeros(keep, "squares"), keep("updates", np.zeros(1))
+        self._gradients = [np.zeros_like(array) for array in parameters.arrays]
 
-    def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
-        self._multiply_into(self._gradient.arrays[index], 0.0, 1 / self._cases, left, right, plus)
-
-    def finish(self) -> None:
+    def begin(self, rate: float, momentum: float, cases: int) -> None:
+        super().begin(rate, momentum, cases)
         self._updates += 1
         count = float(self._updates[0])
-        step = self._rate * math.sqrt(1 - ADAM_SQUARES_DECAY**count) / (1 - self._momentum**count)
-        for decays, (values, gradient, means, squares) in self._groups:
-            keep = 1 - self._rate * self._weight_decay * decays
-            constants = np.array([step, keep, self._momentum, ADAM_SQUARES_DECAY], values.dtype)
-            _adam_update(values, gradient, means, squares, constants)
+        self._step = rate * math.sqrt(1 - ADAM_SQUARES_DECAY**count) / (1 - momentum**count)
+
+    def add_gradient(self, index: int, left: Floats, right: Floats, plus: Floats | None = None) -> None:
+        values, gradient = self.parameters.arrays[index], self._gradients[index]
+        if values.ndim == 2 or self._biases:
+            self._multiply_into(gradient, 0.0, 1 / self._cases, left, right, plus)
+            keep = 1 - self._rate * self._weight_decay * (values.ndim == 2)
+            constants = np.array([self._step, keep, self._momentum, ADAM_SQUARES_DECAY], values.dtype)
+            moments = self._velocity[index].ravel(), self._squares[index].ravel()
+            _adam_update(values.ravel(), gradient.ravel(), *moments, constants)
 
 
 @compiled(error_model="numpy")

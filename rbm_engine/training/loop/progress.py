@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import pairwise
+
+import numpy as np
 
 from rbm_engine.core.rbm import RBM
 from rbm_engine.training.loop.state import Record, TrainingState
@@ -36,20 +38,13 @@ class Reporter:
         state: TrainingState,
         first_layer: RBM,
     ) -> None:
-        self.first_layer = first_layer
-        self._state = state
-        self._on_progress = on_progress
-        self._work = work
-        self._work_before = dict(zip(work, accumulate(work.values(), initial=0.0), strict=False))
-        self._total = list(accumulate(work.values()))[-1]
-        self._stage = next(iter(work))
-        self._done = 0.0
-        self._fraction = 0.0
-        self._due = 0.0
+        self._on_progress, self._state, self.first_layer = on_progress, state, first_layer
+        ends = np.cumsum([0, *work.values()])
+        self._spans = dict(zip(work, pairwise((ends / ends[-1]).tolist()), strict=True))
+        self._stage, self._done, self._fraction, self._due = next(iter(work)), 0.0, 0.0, 0.0
 
     def begin(self, stage: str, done: float = 0.0) -> None:
-        self._stage = stage
-        self._done = done
+        self._stage, self._done = stage, done
         self.report()
 
     def advance(self, done: float) -> None:
@@ -64,9 +59,8 @@ class Reporter:
 
     def report(self, epoch_ended: bool = False) -> None:
         if self._on_progress:
-            history = self._state.history
-            work = self._work_before[self._stage] + self._done * self._work[self._stage]
-            self._fraction = min(max(self._fraction, work / self._total), 1.0)
+            history, (start, end) = self._state.history, self._spans[self._stage]
+            self._fraction = max(self._fraction, end - (1 - self._done) * (end - start))
             epoch, checkpoint = (history[-1], self._state.to_bytes) if epoch_ended else (None, None)
             self._on_progress(
                 Progress(self._stage, self._fraction, epoch, len(history), self.first_layer, checkpoint)

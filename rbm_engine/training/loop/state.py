@@ -86,9 +86,6 @@ class TrainingState:
     def forget(self, prefix: str) -> None:
         self.vectors = {name: vector for name, vector in self.vectors.items() if not name.startswith(prefix)}
 
-    def records(self, stage: str) -> list[Record]:
-        return [record for record in self.history if record["stage"] == stage]
-
     def to_bytes(self) -> bytes:
         meta = json.dumps({"recipe": self.recipe, "history": self.history, "failures": self.failures})
         file = io.BytesIO()

@@ -5,25 +5,17 @@ the top of its interval, so that no RBM wins by being hard to estimate.
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import NamedTuple
 
-from rbm_engine.core.effort import epoch_work, pass_work
-from rbm_engine.core.partition import LogZ
-from rbm_engine.core.partition.ais import budgeted_sweeps
-from rbm_engine.core.rbm import RBM
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import DivergedError
+from rbm_engine.model import Model
 from rbm_engine.training.loop.epochs import Trainer
 from rbm_engine.training.loop.state import Record
-from rbm_engine.training.rbm.likelihood import (
-    DRIFT_A_UNIT,
-    Fit,
-    LikelihoodEstimator,
-    LikelihoodTracker,
-    following_work,
-)
-from rbm_engine.training.rbm.pretraining import RbmLearner, initial_rbm, rbm_stage
+from rbm_engine.training.rbm.imputation import Imputer
+from rbm_engine.training.rbm.likelihood import DRIFT_A_UNIT, LikelihoodTracker, log_likelihoods, top_log_z
+from rbm_engine.training.rbm.pretraining import initial_rbm, rbm_stage
 from rbm_engine.training.recipe.options import Searched, TrainingOptions
 from rbm_engine.training.recipe.rules import MOST_TEMPERED_UNITS
 
@@ -38,47 +30,35 @@ TRIAL_SHARE = 0.2
 TRIAL_EFFORT = 0.1
 WORTH_MOVING = 0.0005
 """The nats by which a trial must win, for each visible unit."""
+NOT_MIXING = {
+    "code": "chains_not_mixing",
+    "message": "The chains stopped mixing, so the likelihood fell short and its curve overstates it. "
+    "Lower pretrain.learning_rate, or raise pretrain.temperatures or pretrain.gibbs_steps.",
+}
+
+
+class Candidate(NamedTuple):
+    settings: dict[str, float]
+    """`epochs`, and each setting that can be searched."""
+    summary: Record
+    fit: Imputer | None = None
+    lower_bound: float = -math.inf
+    """The validation log-likelihood at the top of log Z's interval."""
 
 
 @dataclass(frozen=True)
-class Candidate:
-    stage: str
-    settings: dict[str, float]
-    """`epochs`, and each setting that can be searched."""
-    fit: Fit | None = None
-    epoch: int = 0
-    log_z: LogZ | None = None
-    validation_log_likelihood: float | None = None
-    chains_mixed: bool | None = None
-    failure: str | None = None
-
-    @property
-    def lower_bound(self) -> float:
-        """The validation log-likelihood at the top of log Z's interval."""
-        if self.log_z is None or self.validation_log_likelihood is None:
-            return -math.inf
-        return self.validation_log_likelihood + self.log_z.log_z - self.log_z.interval[1]
-
-    @property
-    def peaked_early(self) -> bool:
-        return 0 < self.epoch < self.settings["epochs"] / 2
-
-    def summary(self) -> Record:
-        names = ("epoch", "validation_log_likelihood", "chains_mixed", "failure")
-        return {"stage": self.stage, **self.settings} | {name: getattr(self, name) for name in names}
-
-
 class Search:
-    def __init__(
-        self, trainer: Trainer, start: RBM, data: Dataset, estimator: LikelihoodEstimator, learn_gains: bool
-    ) -> None:
-        self._trainer, self._start, self._data = trainer, start, data
-        self._estimator, self._learn_gains = estimator, learn_gains
-        self._runs: list[Candidate] = []
+    trainer: Trainer
+    model: Model
+    """Has the RBM to start from, with the mean and the standardisation before any gains."""
+    cases: Dataset
+    visible: Dataset
+    learn_gains: bool
+    runs: list[Candidate] = field(default_factory=list)
 
-    def choose(self) -> tuple[Fit, Record]:
+    def choose(self) -> tuple[Imputer, Record]:
         """The best RBM, and its metrics."""
-        options = self._trainer.options
+        options = self.trainer.options
         settings = {
             "hidden_units": options.layer_sizes[0],
             "learning_rate": options.layer_rates[0],
@@ -86,29 +66,35 @@ class Search:
             "epochs": options.pretrain.epochs,
         }
         if options.pretrain.search:
-            trial = self._best_trial(settings | {"epochs": _trial_epochs(options)})
+            epochs = max(math.ceil(TRIAL_SHARE * options.pretrain.epochs), 1)
+            trial = self._best_trial(settings | {"epochs": epochs})
             # A trial that peaked early needs no longer run, but a rate that falls sooner.
-            whole = round(settings["epochs"] * trial.settings["epochs"] / _trial_epochs(options))
-            settings = trial.settings | {"epochs": 2 * trial.epoch if trial.peaked_early else whole}
+            peak, length = trial.summary["epoch"], trial.settings["epochs"]
+            whole = round(options.pretrain.epochs * length / epochs)
+            settings = trial.settings | {"epochs": 2 * peak if 0 < peak < length / 2 else whole}
         last = self._run(rbm_stage(1), settings)
-        best = max(reversed(self._runs), key=lambda run: run.lower_bound)
+        best = max(reversed(self.runs), key=lambda run: run.lower_bound)
         if best.fit is None:
-            raise DivergedError(best.failure)
-        log_z = self._estimator.log_z(best.fit, effort=1)
+            raise DivergedError(best.summary["failure"])
+        log_z = top_log_z(best.fit.model(self.model), 1, self.trainer.reporter.pulse)
+        warnings = [] if best.summary["chains_mixed"] and last.summary["chains_mixed"] else [NOT_MIXING]
+        if not log_z.reliable:
+            message = " ".join([*log_z.doubts, "Likelihoods may be too high; give log Z more effort."])
+            warnings.append({"code": "unreliable_log_z", "message": message})
         return best.fit, {
             "log_z": asdict(log_z) | {"interval": list(log_z.interval), "doubts": list(log_z.doubts)},
-            "kept": best.stage,
-            "search": [run.summary() for run in self._runs],
-            "warnings": list(_warnings([best, last], log_z)),
+            "kept": best.summary["stage"],
+            "search": [run.summary for run in self.runs],
+            "warnings": warnings,
         }
 
     def _best_trial(self, settings: dict[str, float]) -> Candidate:
-        stages = iter(trial_stages(self._trainer.options))
-        best, start = self._run(next(stages), settings), self._start
+        stages = iter(trial_stages(self.trainer.options))
+        best, start = self._run(next(stages), settings), self.model.rbms[0]
         # A quick estimate of a large RBM's log Z can be some nats out.
         is_large = start.visible_units + start.hidden_units > MOST_TEMPERED_UNITS
         margin = (DRIFT_A_UNIT if is_large else WORTH_MOVING) * start.visible_units
-        for name in self._trainer.options.pretrain.search:
+        for name in self.trainer.options.pretrain.search:
             factors = list(FACTORS[name])
             for stage in [next(stages), next(stages)]:
                 if factors:
@@ -120,48 +106,33 @@ class Search:
         return best
 
     def _run(self, name: str, settings: dict[str, float]) -> Candidate:
-        trainer = replace(self._trainer, options=_with_settings(self._trainer.options, settings))
-        start, run = self._start, Candidate(name, settings)
+        trainer = replace(self.trainer, options=_with_settings(self.trainer.options, **settings))
+        model, start = self.model, self.model.rbms[0]
         if start.hidden_units != settings["hidden_units"]:
-            start = initial_rbm(trainer.options, 1, start.visible, self._data.train.inputs, labels=0)
-        learner = RbmLearner(trainer, name, 1, start, self._data, self._learn_gains)
-        tracker = LikelihoodTracker(trainer, learner, self._estimator)
+            model = replace(model, rbms=(initial_rbm(trainer.options, 1, start.visible, self.visible),))
+        tracker = LikelihoodTracker(trainer, name, model, self.cases, self.visible, self.learn_gains)
+        row = {"stage": name, **settings, "epoch": 0, "validation_log_likelihood": None, "chains_mixed": None}
+        run = Candidate(settings, row | {"failure": None})
         try:
-            trainer.run(learner.stage, tracker, tracker.has_overfitted)
+            tracker.run()
         except DivergedError as error:
-            run = replace(run, failure=str(error))
+            run.summary["failure"] = str(error)
         else:
-            contenders = [self._judged(run, *each) for each in tracker.contenders().items()]
-            mixed = all(each.chains_mixed for each in contenders)
-            run = replace(max(contenders, key=lambda each: each.lower_bound), chains_mixed=mixed)
-        self._runs.append(run)
+            judged = [self._judged(run, tracker.records[:n], fit) for n, fit in tracker.contenders().items()]
+            run = max(judged, key=lambda each: each.lower_bound)
+            run.summary["chains_mixed"] = all(each.summary["chains_mixed"] for each in judged)
+        self.runs.append(run)
         return run
 
-    def _judged(self, run: Candidate, epoch: int, fit: Fit) -> Candidate:
+    def _judged(self, run: Candidate, history: list[Record], fit: Imputer) -> Candidate:
         """While chains mix, the training likelihood rises, and the running estimate of it is about right."""
-        log_z = self._estimator.log_z(fit, TRIAL_EFFORT)
-        found = self._estimator.log_likelihoods(fit, log_z.log_z)
-        history = self._trainer.state.records(run.stage)[:epoch]
+        model = fit.model(self.model)
+        log_z = top_log_z(model, TRIAL_EFFORT, self.trainer.reporter.pulse)
+        train, validation = log_likelihoods(model, self.cases, log_z.log_z).values()
         expected = max([-math.inf, *(record.get("train_log_likelihood", -math.inf) for record in history)])
-        tolerance = 1 + DRIFT_A_UNIT * fit.rbm.visible_units
-        mixed = found["train_log_likelihood"] > expected - tolerance
-        return Candidate(
-            run.stage, run.settings, fit, epoch, log_z, found["validation_log_likelihood"], mixed
-        )
-
-
-def search_work(options: TrainingOptions, visible_units: int, cases: int) -> dict[str, float]:
-    """The multiply-adds of each stage."""
-    pretrain, shapes = options.pretrain, [(visible_units, options.layer_sizes[0])]
-
-    def work(epochs: int, effort: float) -> float:
-        updates = epochs * math.ceil(cases / pretrain.batch_size)
-        learning = epochs * epoch_work(shapes, cases, pretrain.batch_size, pretrain.passes)
-        return learning + following_work(shapes, updates) + 2 * budgeted_sweeps(effort) * pass_work(shapes)
-
-    trial = work(_trial_epochs(options), TRIAL_EFFORT)
-    last = work(pretrain.epochs, 1 + TRIAL_EFFORT)
-    return dict.fromkeys(trial_stages(options), trial) | {rbm_stage(1): last}
+        mixed = train > expected - (1 + DRIFT_A_UNIT * fit.rbm.visible_units)
+        found = {"epoch": len(history), "validation_log_likelihood": validation, "chains_mixed": mixed}
+        return Candidate(run.settings, run.summary | found, fit, validation + log_z.log_z - log_z.interval[1])
 
 
 def trial_stages(options: TrainingOptions) -> list[str]:
@@ -177,30 +148,7 @@ def _moved(settings: dict[str, float], name: Searched, factor: float) -> dict[st
     return settings | {name: math.ceil(settings[name] * factor), "epochs": epochs}
 
 
-def _trial_epochs(options: TrainingOptions) -> int:
-    return max(math.ceil(TRIAL_SHARE * options.pretrain.epochs), 1)
-
-
-def _with_settings(options: TrainingOptions, settings: dict[str, float]) -> TrainingOptions:
+def _with_settings(options: TrainingOptions, hidden_units: float, **settings: float) -> TrainingOptions:
     """For the first RBM alone."""
-    pretrain = {name: value for name, value in settings.items() if name != "hidden_units"}
-    return options.model_copy(
-        update={
-            "hidden_units": [settings["hidden_units"]],
-            "pretrain": options.pretrain.model_copy(update=pretrain),
-        }
-    )
-
-
-def _warnings(runs: Iterable[Candidate], log_z: LogZ) -> Iterator[Record]:
-    if not all(run.chains_mixed for run in runs):
-        yield {
-            "code": "chains_not_mixing",
-            "message": "The chains stopped mixing, so the likelihood fell short and its curve overstates it. "
-            "Lower pretrain.learning_rate, or raise pretrain.temperatures or pretrain.gibbs_steps.",
-        }
-    if not log_z.reliable:
-        yield {
-            "code": "unreliable_log_z",
-            "message": " ".join([*log_z.doubts, "Likelihoods may be too high; give log Z more effort."]),
-        }
+    pretrain = options.pretrain.model_copy(update=settings)
+    return options.model_copy(update={"hidden_units": [hidden_units], "pretrain": pretrain})

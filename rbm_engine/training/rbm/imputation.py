@@ -8,6 +8,7 @@ chains. Gains are a matrix over the real-valued units, or for many such units a 
 """
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,36 +31,55 @@ MOST_CORRELATED = 64
 PRIOR_CASES = 2
 
 
+@dataclass(frozen=True)
 class Imputer:
-    def __init__(self, rbm: RBM, inputs: Floats, gains: Floats | None) -> None:
-        """`inputs` are the training cases. `gains` are learnt in place."""
-        self.rbm, self.gains, self._cases = rbm, gains, len(inputs)
-        self._start = known_mean(inputs) if np.isnan(inputs.min()) else None
-        self.alters_training_cases = gains is not None or self._start is not None
+    rbm: RBM
+    gains: Floats | None
+    """These are learnt in place."""
+    start: Floats
+    """What a gap holds before it is drawn."""
+
+    def absorbed(self) -> "Imputer":
+        """With a matrix of gains taken into the RBM's weights and units. A vector of them remains."""
+        rbm, gains = self.rbm, self.gains
+        if gains is None or gains.ndim == 1:
+            return self
+        weights, bias = (_amplified(rbm, each, gains.T) for each in (rbm.weights, rbm.visible_bias))
+        visible = with_whitening(rbm.visible, gains.copy())
+        return Imputer(RBM(weights, bias, rbm.hidden_bias, visible, rbm.hidden), None, self.start)
+
+    def model(self, template: Model) -> Model:
+        """The `template` with this RBM alone, and with the gains in its scale and its mean."""
+        first = self.absorbed()
+        if first.gains is None or not (scaling := template.standardisation):
+            return replace(template, rbms=(first.rbm,))
+        gains = first.gains[: len(scaling.scale)]
+        scaling, mean = replace(scaling, scale=scaling.scale / gains), template.mean_visible * gains
+        return replace(template, rbms=(first.rbm,), standardisation=scaling, input_mean=mean)
 
     def present(self, inputs: Floats, randomness: Randomness, sweeps: int = SWEEPS_AN_UPDATE) -> Floats:
         if np.isnan(inputs.min()):
-            rbm, gains = absorbed(self.rbm, self.gains)
-            scale = 1 if gains is None else gains[: inputs.shape[1]]
-            start = np.zeros(inputs.shape[1]) if self._start is None else self._start[: inputs.shape[1]]
-            inputs = draw_gaps(rbm, inputs * scale, start * scale, sweeps, randomness) / scale
+            first, width = self.absorbed(), inputs.shape[1]
+            scale = 1 if first.gains is None else first.gains[:width]
+            start = self.start[:width] * scale
+            inputs = draw_gaps(first.rbm, inputs * scale, start, sweeps, randomness) / scale
         return inputs if self.gains is None else _amplified(self.rbm, inputs, self.gains)
 
-    def settled(self, split: Split, randomness: Randomness) -> Split:
+    def settled(self, randomness: Randomness, split: Split) -> Split:
         """The cases as later stages see them."""
         if not len(split) or (self.gains is None and not np.isnan(split.inputs.min())):
             return split
         inputs = map_chunks(lambda chunk: self.present(chunk, randomness, COMPLETION_SWEEPS), split.inputs)
         return Split(inputs, split.labels)
 
-    def learn(self, visible: Floats, pace: float) -> None:
-        """A step on the gains, from presented cases. `pace` is the schedule's share of the full rate."""
+    def learn(self, visible: Floats, pace: float, cases: int) -> None:
+        """A step on the gains, from some of the `cases`. `pace` is the schedule's share of the rate."""
         if (gains := self.gains) is None:
             return
         slopes = gain_gradient(self.rbm, visible, gains.ndim == 2)
         if gains.ndim == 2:
             # As if a few more cases had no correlations, so that a small table's chance ones are not trusted.
-            slopes -= (PRIOR_CASES / self._cases + (len(gains) / self._cases) ** 2) * gains.T @ gains
+            slopes -= (PRIOR_CASES / cases + (len(gains) / cases) ** 2) * gains.T @ gains
             slopes = (slopes + slopes.T) / 2  # a rotation would only pull the inputs away from the weights
             slopes = np.nan_to_num(slopes / max(np.linalg.norm(slopes) / math.sqrt(len(gains)), 1))
             left, sizes, right = np.linalg.svd(gains + GAIN_RATE * pace * gains @ slopes)
@@ -83,14 +103,6 @@ def initial_gains(rbm: RBM, may_correlate: bool) -> Floats:
     reals = rbm.visible.real_span[0].size
     gains = np.eye(reals) if may_correlate and reals <= MOST_CORRELATED else np.ones(rbm.visible_units)
     return gains.astype(rbm.weights.dtype)
-
-
-def absorbed(rbm: RBM, gains: Floats | None) -> tuple[RBM, Floats | None]:
-    """The RBM with a matrix of gains taken into its weights and units, and any gains that remain."""
-    if gains is None or gains.ndim == 1:
-        return rbm, gains
-    weights, bias = (_amplified(rbm, each, gains.T) for each in (rbm.weights, rbm.visible_bias))
-    return RBM(weights, bias, rbm.hidden_bias, with_whitening(rbm.visible, gains.copy()), rbm.hidden), None
 
 
 def gain_gradient(rbm: RBM, visible: Floats, is_matrix: bool) -> Floats:

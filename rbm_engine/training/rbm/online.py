@@ -8,7 +8,7 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM
 from rbm_engine.errors import DivergedError
-from rbm_engine.training.loop.optimisers import Momentum
+from rbm_engine.training.loop.optimisers import Optimiser
 from rbm_engine.training.loop.state import TrainingState
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.recipe.options import TrainingOptions
@@ -25,9 +25,9 @@ class OnlineLearner:
         self._options, pretrain = options, options.pretrain
         self._state, self._randomness = state or TrainingState(""), randomness or Randomness(options.seed)
         parameters = self._state.keep("rbm", like.astype(options.precision).arrays)
-        velocity = self._state.keep_zeros("velocity", parameters) if pretrain.momentum else None
         self.rbm, keep = like.with_arrays(*parameters.arrays), self._state.scratch("rbm", options.precision)
-        self._optimiser = Momentum(parameters, velocity, pretrain.weight_decay, options.biases)
+        velocity = keep if pretrain.momentum else None
+        self._optimiser = Optimiser(parameters, pretrain.weight_decay, options.biases, velocity)
         self._divergence = ContrastiveDivergence(self.rbm, pretrain, pretrain.batch_size, keep, lambda: None)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,7 +43,6 @@ class OnlineLearner:
             batch = visible.take(range(first, first + size), axis=0, mode="wrap")
             self._optimiser.begin(rate, pretrain.momentum, size)
             self._divergence.add_gradient(self._optimiser, batch, pretrain.gibbs_steps, self._randomness)
-            self._optimiser.finish()
         if not np.isfinite(self.rbm.visible_bias).all():
             raise DivergedError(f"Training diverged. Lower the learning rate from {rate:g}.")
         return self.rbm

@@ -15,7 +15,6 @@ from rbm_engine.core.arrays import map_chunks
 from rbm_engine.data.dataset import UNLABELLED, Dataset, Split
 from rbm_engine.model.classifiers import Classifier
 from rbm_engine.training.loop.epochs import Trainer
-from rbm_engine.training.recipe.holdout import Counts
 from rbm_engine.training.recipe.options import ClassifierOptions
 from rbm_engine.training.supervised.selection import train_classifier
 
@@ -24,26 +23,19 @@ LARGEST_BATCH = 128
 FEWEST_BATCHES = 20
 
 
-def rounds(options: ClassifierOptions, counts: Counts) -> dict[str, tuple[ClassifierOptions, Counts]]:
-    """Each round's stage, options and cases."""
-    unlabelled, planned = counts.train - counts.labelled, {}
-    for number, share in enumerate(SHARES * bool(unlabelled and options.self_training_epochs), 1):
-        cases = counts.labelled + round(share * unlabelled)
-        batch_size = max(options.batch_size, min(cases // FEWEST_BATCHES, LARGEST_BATCH))
-        changes = {"epochs": options.self_training_epochs, "batch_size": batch_size, "folds": 0}
-        planned[f"self-training {number}"] = (
-            options.model_copy(update=changes),
-            replace(counts, labelled=cases),
-        )
-    return planned
+def self_training_stages(options: ClassifierOptions) -> list[str]:
+    return [f"self-training {number + 1}" for number in range(len(SHARES)) if options.self_training_epochs]
 
 
 def self_train(trainer: Trainer, options: ClassifierOptions, first: Classifier, data: Dataset) -> Classifier:
     """Go on from `first`, trained on the given labels, and return it if it validates clearly better."""
-    classifier, counts = first, Counts(len(data.train), len(data.train.labelled()), 0)
-    for name, (changed, wanted) in rounds(options, counts).items():
-        cases = _self_labelled(classifier, data.train, wanted.labelled, trainer.reporter.pulse)
-        classifier, _ = train_classifier(trainer, changed, classifier, replace(data, train=cases), name)
+    classifier, unlabelled = first, data.train.count_unlabelled()
+    for name, share in zip(self_training_stages(options) if unlabelled else [], SHARES, strict=False):
+        wanted = len(data.train) - unlabelled + round(share * unlabelled)
+        batch_size = max(options.batch_size, min(wanted // FEWEST_BATCHES, LARGEST_BATCH))
+        changes = {"epochs": options.self_training_epochs, "batch_size": batch_size, "folds": 0}
+        cases = replace(data, train=_self_labelled(classifier, data.train, wanted, trainer.reporter.pulse))
+        classifier, _ = train_classifier(trainer, options.model_copy(update=changes), classifier, cases, name)
     if classifier is first or not (validation := data.validation and data.validation.labelled()):
         return classifier
     was_right, is_right = (

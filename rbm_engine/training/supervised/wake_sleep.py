@@ -17,15 +17,15 @@ from rbm_engine.core.arrays import Floats, Integers
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import label_log_probabilities, mean_hidden_from_visible
 from rbm_engine.core.units import Elementwise, Softmax
-from rbm_engine.data.dataset import Split
+from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import BeliefNet, Layer, propagate, sample_through
-from rbm_engine.training.loop.epochs import Stage, Trainer
-from rbm_engine.training.loop.optimisers import Momentum, Optimiser
-from rbm_engine.training.loop.state import Record
+from rbm_engine.training.loop.epochs import Trainer
+from rbm_engine.training.loop.optimisers import Optimiser
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.rbm.pretraining import with_label_units
 from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions
-from rbm_engine.training.supervised.network import RunningScore, layer_arrays, layers_over
+from rbm_engine.training.supervised.learner import ClassifierLearner
+from rbm_engine.training.supervised.network import layer_arrays, layers_over
 
 TOP_ARRAYS = 3
 SLEEP_PACE = 0.1
@@ -33,31 +33,29 @@ LEAST_DOUBT = 1e-3
 """A case whose label has nearer than this to all the probability is left out of the labels' gradient."""
 
 
-class WakeSleepLearner:
-    def __init__(self, trainer: Trainer, stage: Stage, options: ClassifierOptions, start: BeliefNet) -> None:
-        self._options, self._epochs = options, stage.epochs
-        precision, depth = trainer.options.precision, len(start.recognition)
-        directed = [*start.recognition, *start.generative]
-        initial = [*start.top.arrays, *layer_arrays(directed)]
-        self.parameters = trainer.state.keep(stage.name, [array.astype(precision) for array in initial])
+class WakeSleepLearner(ClassifierLearner):
+    classifier: BeliefNet
+
+    def __init__(
+        self, trainer: Trainer, name: str, options: ClassifierOptions, start: BeliefNet, data: Dataset
+    ) -> None:
+        depth, directed = len(start.recognition), [*start.recognition, *start.generative]
+        super().__init__(trainer, name, options, data, [*start.top.arrays, *layer_arrays(directed)])
         top = start.top.with_arrays(*self.parameters.arrays[:TOP_ARRAYS])
         layers = layers_over(self.parameters.arrays[TOP_ARRAYS:], directed)
         self.classifier = BeliefNet(layers[:depth], layers[depth:], top)
-        state = trainer.state
-        velocity = state.keep_zeros(f"{stage.name}/velocity", self.parameters) if options.momentum else None
-        self._optimiser = Momentum(self.parameters, velocity, options.weight_decay, trainer.options.biases)
-        self._label_optimiser = Momentum(self.parameters, None, 0, trainer.options.biases)
-        divergence = PretrainOptions(method="cd", gradient="plain")
-        keep = trainer.state.scratch(stage.name, precision)
-        self._top = ContrastiveDivergence(top, divergence, stage.batches.size, keep, trainer.reporter.pulse)
-        self._ones = np.ones(stage.batches.size, precision)
-        self._score = RunningScore(start.output)
+        biases, velocity = trainer.options.biases, self.keep if options.momentum else None
+        self._optimiser = Optimiser(self.parameters, options.weight_decay, biases, velocity)
+        self._label_optimiser = Optimiser(self.parameters, 0, biases, None)
+        plain = PretrainOptions(method="cd", gradient="plain")
+        self._top = ContrastiveDivergence(top, plain, self.batches.size, self.keep, trainer.reporter.pulse)
+        self._ones = np.ones(self.batches.size, top.weights.dtype)
 
-    def update(self, batch: Split, rate: float, epoch: int, randomness: Randomness) -> None:
-        net, options, depth = self.classifier, self._options, len(self.classifier.recognition)
+    def update(self, batch: Split, rate: float, randomness: Randomness) -> None:
+        net, options, depth = self.classifier, self.options, len(self.classifier.recognition)
         means, wake = sample_through(net.recognition, batch.inputs, randomness)
         predicted = label_log_probabilities(net.top, wake[-1])
-        self._score.add(predicted, batch)
+        self.score(predicted, batch)
         if options.discrimination:
             # While many labels are in doubt, the full weight would swamp the generative gradient.
             doubt = 1 - float(np.exp(predicted[np.arange(len(batch)), batch.labels]).mean())
@@ -66,7 +64,7 @@ class WakeSleepLearner:
             add_label_gradient(self._label_optimiser, net, means, wake, predicted, batch.labels, randomness)
         self._optimiser.begin(rate, options.momentum, len(batch))
         labelled = with_label_units(Split(wake[-1], batch.labels), predicted.shape[1])
-        sweeps = -(-options.gibbs_steps * (epoch + 1) // self._epochs)
+        sweeps = -(-options.gibbs_steps * (len(self.records) + 1) // options.epochs)
         self._top.add_gradient(self._optimiser, labelled.inputs, sweeps, randomness)
         dream = self._top.fantasies[:, : wake[-1].shape[1]]
         sleep = sample_through(net.generative[:0:-1], dream, randomness)[1][::-1]
@@ -76,10 +74,6 @@ class WakeSleepLearner:
         for i in range(depth):
             self._teach(i, net.recognition[i], given=sleep[i], wanted=sleep[i + 1], pace=SLEEP_PACE)
             self._teach(depth + i, net.generative[i], given=wake[i + 1], wanted=wake[i], pace=1)
-        self._optimiser.finish()
-
-    def measure(self) -> Record:
-        return self._score.take()
 
     def _teach(self, index: int, layer: Layer, given: Floats, wanted: Floats, pace: float) -> None:
         """The delta rule, which is the gradient of log p(wanted | given)."""

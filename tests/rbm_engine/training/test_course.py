@@ -17,7 +17,7 @@ from rbm_engine.core.rbm import (
     mean_visible_from_hidden,
 )
 from rbm_engine.data.dataset import Dataset, Split
-from rbm_engine.training.loop.optimisers import Momentum
+from rbm_engine.training.loop.optimisers import Optimiser
 from rbm_engine.training.loop.state import TrainingState
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.recipe.options import PretrainOptions, TrainingOptions
@@ -57,7 +57,7 @@ def cd1_gradient(rbm, visible, sample_last_hidden):
     gradient = state.keep_zeros(
         "gradient", state.keep("rbm", [rbm.weights, rbm.visible_bias, rbm.hidden_bias])
     )
-    optimiser = Momentum(gradient, None, weight_decay=0, biases=False)
+    optimiser = Optimiser(gradient, weight_decay=0, biases=False, keep=None)
     optimiser.begin(rate=1, momentum=0, cases=len(visible))
     divergence = ContrastiveDivergence(rbm, options, len(visible), lambda _, first: first, lambda: None)
     divergence.add_gradient(optimiser, visible, 1, CourseRandomness())

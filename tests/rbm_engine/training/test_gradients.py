@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +18,7 @@ from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import BeliefNet, Network, propagate, untied
 from rbm_engine.model.outputs import ClassOutput, InputOutput, NumberOutput
 from rbm_engine.training.loop.epochs import Trainer
-from rbm_engine.training.loop.optimisers import Adam, Momentum
+from rbm_engine.training.loop.optimisers import Adam, Optimiser
 from rbm_engine.training.loop.state import Parameters, TrainingState
 from rbm_engine.training.rbm import contrastive_divergence
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
@@ -43,7 +42,7 @@ def zeros(like):
 
 def recorder(like, cases):
     """An optimiser whose parameters end up as the gradient."""
-    optimiser = Momentum(zeros(like), None, weight_decay=0, biases=True)
+    optimiser = Optimiser(zeros(like), weight_decay=0, biases=True, keep=None)
     optimiser.begin(rate=1, momentum=0, cases=cases)
     return optimiser
 
@@ -110,8 +109,8 @@ def test_a_networks_step_matches_finite_differences(unit_type, kind, smoothing):
 
     options = ClassifierOptions(optimiser="momentum", momentum=0, weight_decay=0, label_smoothing=smoothing)
     trainer = Trainer(TrainingOptions(precision="float64"), TrainingState(""), None)
-    learner = NetworkLearner(trainer, SimpleNamespace(name="network"), options, network)
-    learner.update(batch, 1, 0, Randomness(0))
+    learner = NetworkLearner(trainer, "network", options, network, Dataset(batch))
+    learner.update(batch, 1, Randomness(0))
     step = learner.parameters.vector - parameters.vector
     assert step == pytest.approx(approx_fprime(parameters.vector, objective), abs=1e-5)
 
@@ -221,17 +220,14 @@ def test_optimisers_follow_their_formulas(kind):
     generator = np.random.default_rng(0)
     parameters = packed([generator.normal(size=(2, 3)), generator.normal(size=2)])
     momentum, decay = 0 if kind == "plain" else 0.8, np.repeat([0.1, 0], [6, 2])
-    if kind == "adam":
-        optimiser = Adam(parameters, zeros(parameters), zeros(parameters), np.zeros(1), 0.1, biases=True)
-    else:
-        optimiser = Momentum(parameters, zeros(parameters) if momentum else None, 0.1, biases=True)
+    keep = in_float64 if momentum else None
+    optimiser = (Adam if kind == "adam" else Optimiser)(parameters, 0.1, biases=True, keep=keep)
     expected, speed, squares = parameters.vector.copy(), 0, 0
     for step in range(1, 5):
         slopes, inputs = generator.normal(size=(4, 2)), generator.normal(size=(4, 3))
         optimiser.begin(0.3, momentum, cases=4)
         optimiser.add_gradient(0, slopes, inputs)
         optimiser.add_gradient(1, np.ones(4), slopes)
-        optimiser.finish()
         gradient = np.r_[(slopes.T @ inputs).ravel() / 4, slopes.mean(axis=0)]
         if kind == "adam":
             speed, squares = 0.8 * speed + 0.2 * gradient, 0.99 * squares + 0.01 * gradient**2

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rbm_engine.training.supervised.selection import BestEpoch
+from rbm_engine.training.supervised.learner import BestEpoch
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 3)), min_size=1), st.booleans())
