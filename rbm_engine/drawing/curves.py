@@ -29,7 +29,7 @@ _LARGEST_VALUE = 1e30
 class _Panel(NamedTuple):
     title: str
     field: str
-    training_field: str | None = None
+    training_field: str = ""
     logarithmic: bool = False
 
 

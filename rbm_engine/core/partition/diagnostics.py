@@ -1,5 +1,6 @@
 """Turn two trials' evidence into an estimate, an interval and a list of doubts."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,7 @@ def diagnose(first: Evidence, second: Evidence) -> LogZ:
     lesser, greater = sorted([log_mean(first.log_weights), log_mean(second.log_weights)])
     gap = greater - lesser
     low, high = max(estimate - margin, floor - noise), max(log_z + margin + missed, greater + noise)
-    chance_gap = STANDARD_ERRORS * np.hypot(*(standard_error(each.log_weights) for each in (first, second)))
+    chance_gap = STANDARD_ERRORS * math.hypot(*(standard_error(run.log_weights) for run in (first, second)))
     doubts = []
     if not chains >= MIN_EFFECTIVE_CHAINS:
         doubts.append(f"Only {chains:.1f} chains count, and {MIN_EFFECTIVE_CHAINS} are needed.")

@@ -16,7 +16,7 @@ REPORT_SECONDS = 0.1
 class Threads:
     def __init__(self, count: int, on_progress: Callable[[float], object] | None = None) -> None:
         self._count = count
-        self._report = lambda: on_progress and on_progress(min(self.fraction, 1.0))
+        self._on_progress = on_progress or (lambda fraction: None)
         self.fraction = 0.0
         self._lock = threading.Lock()
         self._cancelled = False
@@ -33,9 +33,9 @@ class Threads:
         with ThreadPoolExecutor(self._count, "log-z", initializer=np.seterr, initargs=("ignore",)) as pool:
             futures = [pool.submit(task, item) for item in items]
             try:
-                self._report()
+                self._on_progress(min(self.fraction, 1.0))
                 while wait(futures, REPORT_SECONDS).not_done:
-                    self._report()
+                    self._on_progress(min(self.fraction, 1.0))
             except BaseException:
                 self._cancelled = True
                 raise
