@@ -153,7 +153,7 @@ def idle_service(tmp_path_factory):
 
 @pytest.fixture
 def idle(idle_service):
-    """A service whose jobs stay queued, with no job and no data set from an earlier test."""
+    """A service whose jobs stay queued, with nothing left in it from an earlier test."""
     api = idle_service.api
     for job in ok(api.get("/v1/jobs"))["items"]:
         api.post(f"/v1/jobs/{job['id']}/cancel")
@@ -161,6 +161,10 @@ def idle(idle_service):
     for dataset in ok(api.get("/v1/datasets"))["items"]:
         if dataset["reading"]:
             ok(api.delete(f"/v1/datasets/{dataset['id']}"), 204)
+    ok(api.put("/v1/aliases/default", json={"model": "shipped"}))
+    for model in ok(api.get("/v1/models"))["items"]:
+        if "shipped" not in model["names"]:
+            ok(api.delete(f"/v1/models/{model['id']}?names=true"), 204)
     return idle_service
 
 

@@ -79,12 +79,11 @@ def test_a_download_has_the_models_name(visit, api, small_model, button, suffix)
     assert caught.value.path().read_bytes() == api.get(f"/v1/models/{small_model}/model.{suffix}").content
 
 
-def test_try_follows_the_default_and_there_is_always_a_way_back(visit, launch, small_model, exported):
-    own = launch(workers=0)
-    shipped = ok(own.api.get("/v1/models/shipped"))["id"]
+def test_try_follows_the_default_and_there_is_always_a_way_back(visit, idle, small_model, exported):
+    shipped = ok(idle.api.get("/v1/models/shipped"))["id"]
     files = {"file": exported(small_model, "small.npz").read_bytes()}
-    mine = ok(own.api.post("/v1/models", files=files, data={"name": "mine"}), 201)["id"]
-    page = visit(f"/#models/{mine}", at=own)
+    mine = ok(idle.api.post("/v1/models", files=files, data={"name": "mine"}), 201)["id"]
+    page = visit(f"/#models/{mine}", at=idle)
     for action, default in [("Promote to default", mine), ("Make shipped the default again", shipped)]:
         page.get_by_role("link", name="Try it").click()
         expect(page.locator(".confidence, .refusal")).to_be_visible()
@@ -92,20 +91,19 @@ def test_try_follows_the_default_and_there_is_always_a_way_back(visit, launch, s
         page.reload()
         page.get_by_role("button", name=action).click()
         expect(page.get_by_text("The default model is now")).to_be_visible()
-        assert "default" in names_of(own.api, default)
+        assert "default" in names_of(idle.api, default)
         page.get_by_role("link", name="Try", exact=True).click()
         expect(page.get_by_label("Model", exact=True)).to_have_value(default)
         page.get_by_role("link", name="Models").click()
         expect(page.get_by_role("rowheader", name="shipped")).to_be_visible()
 
 
-def test_promoting_a_model_of_other_input_is_asked_about(visit, launch, table_model, exported, confirming):
-    own = launch(workers=0)
-    page = visit("/#models", at=own)
+def test_promoting_a_model_of_other_input_is_asked_about(visit, idle, table_model, exported, confirming):
+    page = visit("/#models", at=idle)
     page.get_by_label("Import a model").set_input_files(exported(table_model, "fruit.npz"))
     promote = page.get_by_role("button", name="Promote to default").click
     assert "16 × 16 pictures" in confirming(page, promote, accept=False)
-    assert "default" in names_of(own.api, "shipped")
+    assert "default" in names_of(idle.api, "shipped")
     confirming(page, promote)
     expect(page.get_by_text("The default model is now")).to_be_visible()
     page.get_by_role("link", name="Try", exact=True).click()

@@ -1,6 +1,9 @@
+import io
 import re
+import zipfile
 
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
 from tests.support.calls import ENDLESS, QUICK, answer, digits, npz, ok, result_of, start, upload
@@ -132,7 +135,7 @@ def test_the_form_offers_every_preset_and_option_of_the_schema(visit, api):
     expect(page.get_by_role("radiogroup", name="Preset").locator("label")).to_have_text(presets)
     names = set(page.locator("[name]").evaluate_all("fields => fields.map((field) => field.name)"))
     for path, schema, elsewhere in [
-        ("train", "TrainingRequest", {"dataset", "preset", "pretrain", "classifier", "distortion"}),
+        ("train", "TrainingRequest", {"dataset", "preset", "pretrain", "classifier", "distortion", "reader"}),
         ("train.pretrain", "PretrainOptions", set()),
         ("train.classifier", "ClassifierOptions", set()),
         ("upload", "DatasetUpload", {"file"}),
@@ -303,6 +306,38 @@ def test_a_table_shows_how_it_was_read_and_its_label_can_be_corrected(visit, idl
     expect(label).to_have_count(0)
     page.get_by_role("button", name="Upload next.csv").click()
     expect(label.locator(":checked")).to_have_text("label")
+
+
+def keyed_fields(texts):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("labels.csv", "file,text\n" + "".join(f"{text}.png,{text}\n" for text in texts))
+        for text in texts:
+            picture = Image.new("L", (200, 100), 240)
+            ImageDraw.Draw(picture).text((30, 15), text, fill=20, font=ImageFont.load_default(60))
+            with archive.open(f"{text}.png", "w") as member:
+                picture.save(member, "PNG")
+    return file.getvalue()
+
+
+def test_keyed_fields_train_a_reader_whatever_preset_was_chosen(visit, drop):
+    page = visit("/#train")
+    page.get_by_label("accurate").check()
+    page.get_by_text("Upload your own").click()
+    drop(page.locator(".drop-zone"), "forms.zip", keyed_fields(["12", "365", "78"]))
+    page.get_by_role("button", name="Upload forms.zip").click()
+    expect(page.get_by_alt_text("Cases from forms.zip")).to_be_visible()
+    expect(page.get_by_role("radiogroup", name="Preset")).to_be_hidden()
+    for title in ("Change any option", "Reader"):
+        page.locator("summary").get_by_text(title, exact=True).click()
+    page.locator('[name="train.reader.epochs"]').fill("1")
+    start_button(page).click()
+    monitor = page.locator(".monitor", has_text="reader on forms.zip")
+    expect(monitor.locator(".facts")).to_contain_text("0.0% before")
+    monitor.get_by_role("link", name="Try it").click()
+    expect(page.get_by_label("Number")).to_be_checked()
+    page.get_by_role("button", name="Write 42").click()
+    expect(page.locator("output")).to_have_text("42")
 
 
 def test_the_running_job_is_listed_however_many_wait_behind_it(visit, api):

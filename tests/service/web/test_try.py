@@ -220,11 +220,12 @@ def test_a_whole_number_is_read_and_each_digit_is_boxed(visit):
         assert abs(box["x"] + box["width"] / 2 - ink["x"] - ink["width"] / 2) < 10
         assert abs(box["y"] + box["height"] / 2 - ink["y"] - ink["height"] / 2) < 10
     page.get_by_role("button", name="Clear").click()
-    for left in (0.15, 0.55):
-        stroke(page, [(left + 0.6 * (x - 0.27), 0.2 + 0.6 * y) for x, y in SEVEN])
+    for left in (0.32, 0.64):
+        stroke(page, [(left + 0.4 * (x - 0.27), 0.3 + 0.4 * y) for x, y in SEVEN])
     expect_answer(page, "77")
-    stroke(page, [(0.03, 0.5), (0.1, 0.5)])
-    expect_answer(page, "-77")
+    stroke(page, [(0.12, 0.5), (0.24, 0.5)])
+    stroke(page, [(0.55, 0.62), (0.552, 0.63)])
+    expect_answer(page, "-7.7")
 
 
 def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, table_model):
@@ -244,7 +245,9 @@ def test_a_tables_model_takes_a_row_and_suggests_what_is_left_out(visit, api, ta
     page.get_by_role("button", name="Clear").click()
     page.get_by_label("mass").fill("52.5")
     guess = filled({"colour": None, "mass": 52.5})["colour"]
-    expect(page.get_by_label("colour").locator("option").first).to_contain_text(f"{guess}?")
+    expect(page.get_by_label("colour").locator("option").first).to_have_text(
+        re.compile(rf"{guess}\? \(\d+%\)")
+    )
     page.get_by_label("colour").select_option(label="green")
     expect_answer(page, "lime")
     page.get_by_role("button", name="Clear").click()
@@ -268,21 +271,24 @@ def test_a_number_is_predicted_with_its_interval_from_a_table_with_no_header(vis
     expect(page.locator(".scores")).to_contain_text("Validation mean error")
 
 
-@pytest.mark.parametrize("task", ["predict", "inpaint"])
-def test_a_file_of_rows_gives_a_table_to_download(visit, api, browser, table_model, drop, task):
+def test_a_file_of_rows_gives_answers_and_a_filled_table_to_download(visit, api, browser, table_model, drop):
     content = b"id,mass,colour\na,152.5,red\nb,52.5,\n"
+
+    def ask(task, **headers):
+        return api.post(f"/v1/models/{table_model}/{task}", files={"file": content}, headers=headers)
+
+    reply = ask("inpaint").json()
+    colour = reply["rows"][1]["colour"]
+    filled = ["a152.5red", f"b52.5{colour} {reply['probabilities'][1]['colour'][colour]:.0%}"]
     page = visit(f"/#try/{table_model}")
-    page.get_by_label({"predict": "Answer each row", "inpaint": "Fill in the gaps"}[task]).check()
     drop(page.locator(".drop-zone"), "new.csv", content)
-    expected = {"predict": ["a.*apple.*%", "b.*lime.*%"], "inpaint": ["152.5", "52.5"]}[task]
-    expect(page.locator(".rows tbody tr")).to_have_text([*map(re.compile, expected)])
-    if browser.browser_type.name == "chromium":  # Playwright cannot see an ordinary Firefox's downloads
-        with page.expect_download() as caught:
-            page.get_by_role("button", name="Download new-").click()
-        sent = api.post(
-            f"/v1/models/{table_model}/{task}", files={"file": content}, headers={"Accept": "text/csv"}
-        )
-        assert caught.value.path().read_bytes() == sent.content
+    for task, rows in [("predict", [re.compile("aapple.*%"), re.compile("blime.*%")]), ("inpaint", filled)]:
+        page.locator(f"[value={task}]").check()
+        expect(page.locator(".rows tbody tr")).to_have_text(rows)
+        if browser.browser_type.name == "chromium":  # Playwright cannot see an ordinary Firefox's downloads
+            with page.expect_download() as caught:
+                page.get_by_role("button", name="Download new-").click()
+            assert caught.value.path().read_bytes() == ask(task, Accept="text/csv").content
 
 
 def test_an_autoencoder_shows_its_code_and_what_it_rebuilds(visit, api):

@@ -59,12 +59,7 @@ function report(result, isTrainingData) {
   return h(
     "div",
     { class: "stack" },
-    isTrainingData &&
-      h(
-        "p",
-        { class: "notice" },
-        "The model learnt from these cases, so they flatter it. Its validation error is the fair one.",
-      ),
+    isTrainingData && h("p", { class: "notice" }, "The model learnt from these cases, so they flatter it."),
     facts([...measures, [`${result.split} cases`, count(result.count)]]),
     result.confusion_matrix &&
       (result.classes.length > MOST_CLASSES

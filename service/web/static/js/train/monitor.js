@@ -16,7 +16,7 @@ const REDRAW_MS = 500;
 const WEIGHTS = "The first layer's weights, a tile for each hidden unit";
 
 export const runTitle = ({ request }, datasets) =>
-  `${request.name ?? request.preset} on ${trainedOn(request, datasets)}`;
+  `${request.name ?? request.preset ?? "reader"} on ${trainedOn(request, datasets)}`;
 export const statusBadge = (job) => h("span", { class: `badge ${job.status}` }, job.status);
 
 async function modelOf({ result }, signal) {

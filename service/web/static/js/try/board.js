@@ -16,9 +16,9 @@ const TOOLS = {
 };
 const KEYS = "Arrow keys move, Space lowers or lifts the pen, 0–9 write a digit, and Delete clears.";
 
-/** Has the `offered` tools. Calls `restart` when the picture is replaced, and `update` when it only changes. */
-export function board(sketch, eraser, { update, restart, offered }, signal) {
-  let tool = offered.find((name) => name === recall("try.tool")) ?? "digit";
+/** Has the `offered` tools, and opens on the `preferred`. Calls `restart` when the picture is replaced, and `update` when it only changes. */
+export function board(sketch, eraser, { update, restart, offered, preferred }, signal) {
+  let tool = offered.find((name) => name === (preferred ?? recall("try.tool"))) ?? "digit";
   let isDrawing = false;
   const shortcuts = h("div", { class: "shortcuts", role: "group", "aria-label": "Shortcuts" });
   const titles = offered.map((name) => [name, TOOLS[name].title]);

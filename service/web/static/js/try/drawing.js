@@ -38,7 +38,9 @@ export function drawingBench(model, signal) {
   }
 
   const offered = ["digit", readsDigits(model) && "number", hasLabel(model) && "erase"].filter(Boolean);
-  const tools = board(sketch, rubber, { update, restart, offered }, signal);
+  // Keyed fields change only how a model reads whole numbers.
+  const preferred = model.metrics.reader && "number";
+  const tools = board(sketch, rubber, { update, restart, offered, preferred }, signal);
   restart();
   return fill(element, tools.element, h("div", { class: "readout" }, problem, answer.element, steps.element));
 }
