@@ -2,8 +2,8 @@
 
 import atexit
 import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Self
 
@@ -18,7 +18,6 @@ from service.api.http.gate import Gate
 from service.api.http.openapi import DESCRIPTION, DocumentedApp
 from service.api.http.problems import answer_errors_with_problems
 from service.api.http.state import State
-from service.api.http.tensors import InferenceRequest
 from service.errors import UnavailableError
 from service.logs import configure_logging
 from service.scratch import remove_dead_scratch_folders
@@ -86,32 +85,24 @@ class App:
             await run_in_threadpool(self.close)
 
     def _start(self) -> ASGIApp:
-        with self._changing, ExitStack() as starting:
-            if self._api is None:
-                state = starting.enter_context(_running(self._settings, self._workers, self.stopping))
-                self._api = _assemble(state)
-                atexit.register(self.close)
-                starting.callback(atexit.unregister, self.close)
-                self._running = starting.pop_all()
+        with self._changing, ExitStack() as running:
+            if self._api is not None:
+                return self._api
+            if not structlog.is_configured():
+                configure_logging(self._settings, own_process=False)
+            remove_dead_scratch_folders()
+            state = State(running.enter_context(open_store(self._settings)), self.stopping)
+            for _ in range(self._workers):
+                running.enter_context(supervised_worker(self._settings))
+            # With a damaged default model the service still starts, so that the name can be moved.
+            with suppress(UnavailableError):
+                state.store.cache.get(DEFAULT_NAME)
+            self._api = _assemble(state)
+            (keeper := threading.Thread(target=_keep_up, args=[state], daemon=True)).start()
+            running.callback(keeper.join)
+            running.callback(atexit.unregister, atexit.register(self.close))
+            self._running = running.pop_all()
             return self._api
-
-
-@contextmanager
-def _running(settings: Settings, workers: int, stopping: threading.Event) -> Iterator[State]:
-    if not structlog.is_configured():
-        configure_logging(settings, own_process=False)
-    remove_dead_scratch_folders()
-    with open_store(settings) as store, ExitStack() as running:
-        for _ in range(workers):
-            running.enter_context(supervised_worker(settings))
-        # With a damaged default model the service still starts, so that the name can be moved.
-        with suppress(UnavailableError):
-            store.cache.get(DEFAULT_NAME)
-        state = State(store, stopping)
-        keeper = threading.Thread(target=_keep_up, args=[state], daemon=True)
-        keeper.start()
-        yield state
-        keeper.join()
 
 
 def _assemble(state: State) -> ASGIApp:
@@ -123,7 +114,6 @@ def _assemble(state: State) -> ASGIApp:
         openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    routed.unrouted_schemas = [InferenceRequest]
     answer_errors_with_problems(routed)
     gate = Gate(routed, ROUTES, state)
     if origins := state.store.settings.cors_origins:

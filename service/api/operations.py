@@ -11,7 +11,7 @@ from rbm_engine.errors import LimitError
 from service.api.http import shortcuts
 from service.api.http.bodies import Body, receive_body
 from service.api.http.cases import read_cases, read_numbers
-from service.api.http.openapi import PNG_REPLY, replies_of, request_of
+from service.api.http.openapi import ARRAY_REPLY, JOB_REPLY, PNG_REPLY, request_of
 from service.api.http.replies import cost_with_reply, form_wanted, png_reply, write_reply
 from service.api.http.routing import DirectRoute
 from service.api.http.state import ModelDependency, load_model, state_of, store_of
@@ -35,7 +35,7 @@ def _add_route(kind: type[Operation]) -> None:
     async def answer(request: Request) -> Response:
         loaded = await load_model(request, request.scope["path_params"]["model"])
         body = await receive_body(request, store_of(request).settings)
-        reply = row_by_row and await _take_shortcut(request, row_by_row, loaded, body)
+        reply = await _take_shortcut(request, row_by_row, loaded, body) if row_by_row else None
         return reply or await answer_or_accept(request, partial(_begin, request, kind, loaded, body))
 
     router.add_api_route(
@@ -45,7 +45,7 @@ def _add_route(kind: type[Operation]) -> None:
         name=kind.kind,
         description=kind.__doc__,
         response_model=kind.reply,
-        responses=replies_of(kind),
+        responses=JOB_REPLY | (ARRAY_REPLY if kind.main_arrays else {}),
         openapi_extra=request_of(kind),
         route_class_override=DirectRoute,
     )

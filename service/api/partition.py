@@ -1,7 +1,6 @@
 """Log Z of a matrix that is sent with the request."""
 
 from functools import partial
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
@@ -79,8 +78,8 @@ def _read_file(body: Body, limits: Limits) -> tuple[RBM, WeightReading, LogZOpti
 
 
 def _read_json(body: Body, limits: Limits) -> tuple[RBM, WeightReading, LogZOptions]:
-    fields: dict[str, Any] = {**body.fields, **parse_json(body.data, limits, *_ARRAYS)}
-    arrays = {name: array for name in _ARRAYS if (array := fields.pop(name, None)) is not None}
+    sent = parse_json(body.data, limits, *_ARRAYS)
+    arrays = {name: array for name in _ARRAYS if (array := sent.pop(name, None)) is not None}
     if "weights" not in arrays:
         raise InvalidInputError("The body has no 'weights'; /docs has an example.")
-    return *assemble_rbm(arrays, WeightOptions()), validated(LogZOptions, fields)
+    return *assemble_rbm(arrays, WeightOptions()), validated(LogZOptions, {**body.fields, **sent})

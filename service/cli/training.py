@@ -1,7 +1,5 @@
 """`rbm train`."""
 
-import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -79,19 +77,14 @@ def train(
 
 
 def _read_request(file: Path) -> Record:
-    def unique(pairs: list[tuple[str, object]]) -> Record:
-        for key, count in Counter(key for key, _ in pairs).items():
-            if count > 1:
-                raise CommandError(f"The key {key!r} is repeated in {file}; give it once.")
-        return dict(pairs)
+    from rbm_engine.errors import EngineError
+    from rbm_engine.files.json_body import read_json  # NumPy is slow to import
+    from rbm_engine.files.limits import Limits
 
     try:
-        request = json.loads(file.read_bytes(), object_pairs_hook=unique)
-    except (ValueError, RecursionError) as error:
-        raise CommandError(f"{file} is not JSON: {error}.") from None
-    if not isinstance(request, dict):
-        raise CommandError(f'{file} should hold one JSON object, such as {{"dataset": "mnist-5k"}}.')
-    return request
+        return read_json(file.read_bytes(), Limits())
+    except EngineError as error:
+        raise CommandError(f"{file}: {error}") from None
 
 
 @contextmanager

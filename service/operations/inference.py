@@ -135,9 +135,6 @@ class Decode(RowByRow, AtLayer):
     def as_rows(self, array: NDArray[Any], model: Model) -> NDArray[Any]:
         return as_rows(array, "features", self.top(model).hidden_units, None)
 
-    def inputs(self, work: Work) -> Floats:
-        return work.cases.values
-
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
         return {"images": loaded.model.decode(inputs, self.layer)}
 

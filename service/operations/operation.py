@@ -88,29 +88,13 @@ class Operation(Schema):
         """In multiply-adds, or what takes as long. It refuses work that is past a limit."""
         raise NotImplementedError
 
-    def reply_size(self, work: Work) -> int:
-        """How many numbers the reply's arrays hold."""
-        return 0
-
-    def check(self, work: Work) -> None:
-        """Refuse now, before the work is queued, whatever would only fail its job."""
-
-    def run(self, work: Work) -> Fields:
-        raise NotImplementedError
-
-    def with_cells(self, fields: Fields, work: Work) -> Fields:
-        """The reply in a table's own terms, which a caller who wants one array is spared."""
-        return work.cases.with_cells(fields, work.model.description)
-
-
-class OnArrays(Operation):
     def as_rows(self, array: NDArray[Any], model: Model) -> NDArray[Any]:
-        """The array that was sent, with a row for each case."""
+        """If it takes an array: that, with a row for each case."""
         raise NotImplementedError
 
     def inputs(self, work: Work) -> Floats:
         """The cases, checked and on the model's own scale."""
-        raise NotImplementedError
+        return work.cases.values
 
     def reply_width(self, model: Model) -> int:
         """How many numbers the reply has for each case."""
@@ -120,11 +104,19 @@ class OnArrays(Operation):
         return len(work.cases) * self.reply_width(work.model)
 
     def check(self, work: Work) -> None:
+        """Refuse now, before the work is queued, whatever would only fail its job."""
         if len(work.cases.values):
             self.inputs(work)
 
+    def run(self, work: Work) -> Fields:
+        raise NotImplementedError
 
-class OnCases(OnArrays):
+    def with_cells(self, fields: Fields, work: Work) -> Fields:
+        """The reply in a table's own terms, which a caller who wants one array is spared."""
+        return work.cases.with_cells(fields, work.model.description)
+
+
+class OnCases(Operation):
     """An operation on images, or on the rows of a table."""
 
     takes: ClassVar[Takes] = Takes.CASES
@@ -155,7 +147,7 @@ class OnCases(OnArrays):
         return on_model_scale(work.cases.values, work.model, self.pixel_range, gaps=gaps)
 
 
-class RowByRow(OnArrays):
+class RowByRow(Operation):
     """An operation that answers each case on its own, so that requests can be joined, or cut into chunks."""
 
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:

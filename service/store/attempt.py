@@ -116,7 +116,7 @@ class Attempt:
         in_row, file = result.stored_forms(self._store.settings)
         if file:
             self.save(job_file(self.job_id, "result"), file)
-        return {"result": in_row, "has_result_file": bool(file)}
+        return {"result": in_row or sa.null(), "has_result_file": bool(file)}
 
     def succeed(self, columns: dict[str, Any]) -> None:
         with self._store.database.transaction() as connection:

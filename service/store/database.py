@@ -64,7 +64,7 @@ class Database:
         with self.explained(), self.engine.begin() as connection:
             yield connection
 
-    def read(self, query: sa.Executable) -> sa.Result[Any]:
+    def read(self, query: sa.Executable) -> sa.Result[*tuple[Any, ...]]:
         """Run one query, in a transaction of its own."""
         with self.transaction() as connection:
             return connection.execute(query).freeze()()

@@ -22,7 +22,7 @@ from service.api.http.routing import validated
 from service.errors import UnsupportedMediaError
 from service.limits import Limits
 from service.operations.cases import NO_VALUES, Cases
-from service.operations.operation import OnArrays, OnCases, Operation, Takes
+from service.operations.operation import OnCases, Operation, Takes
 from service.operations.pictures import NOT_A_TABLES_MODEL, File, refuse_table
 
 Asked = TypeVar("Asked", bound=Operation)
@@ -45,16 +45,16 @@ def read_cases(body: Body, kind: type[Asked], model: Model, limits: Limits) -> t
 def read_numbers(body: Body, kind: type[Asked], model: Model, limits: Limits) -> tuple[Asked, Cases]:
     """A .npy array, or JSON that holds no cells of text. For a small body it is quick, and never waits."""
     name = "features" if kind.takes is Takes.FEATURES else "images"
-    table, fields = model.description, dict[str, Any](body.fields)
+    table, sent = model.description, dict[str, Any]()
     if body.is_array:
-        fields[name] = read_npy(body.data, limits)
+        sent[name] = read_npy(body.data, limits)
     elif body.data not in (b"", b"null"):
         check_batch(body.data, model.width, limits)
         gaps = isinstance(table, Table) or kind.takes is Takes.CASES_WITH_GAPS
-        fields |= parse_json(body.data, limits, name, null_is_nan=gaps)
+        sent = parse_json(body.data, limits, name, null_is_nan=gaps)
     if kind.takes is Takes.NOTHING:
-        return read_options(kind, fields), Cases(NO_VALUES)
-    array = fields.pop(name, None)
+        return read_options(kind, {**body.fields, **sent}), Cases(NO_VALUES)
+    array, fields = sent.pop(name, None), {**body.fields, **sent}
     if array is None and fields.get("pictures") is not None:
         files = _base64_files(fields.pop("pictures"))
         return read_options(kind, fields), _pictures(files, kind, model, limits)
@@ -77,7 +77,6 @@ def read_numbers(body: Body, kind: type[Asked], model: Model, limits: Limits) ->
 def as_batch(
     array: NDArray[Any], name: str, operation: Operation, model: Model, limits: Limits
 ) -> NDArray[Any]:
-    assert isinstance(operation, OnArrays)
     rows = operation.as_rows(array, model)
     limits.check("max_batch_images", len(rows), f"The number of {name}")
     return rows

@@ -5,12 +5,12 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
-from prometheus_client.registry import Collector
 
 from service.errors import UnavailableError
 from service.store import Store
@@ -46,10 +46,8 @@ class Metrics:
     def render(self, store: Store) -> bytes:
         self.flush()
         shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
-        everything = CollectorRegistry()
-        everything.register(MultiProcessCollector(None) if shared else self._registry)  # type: ignore[no-untyped-call]
-        everything.register(_JobCollector(store))
-        return generate_latest(everything)
+        histograms = MultiProcessCollector(None) if shared else self._registry  # type: ignore[no-untyped-call]
+        return generate_latest(histograms) + generate_latest(_JobCollector(store))
 
 
 def _observe_all(histogram: Histogram, bounds: Sequence[float], waiting: deque[float]) -> None:
@@ -60,13 +58,12 @@ def _observe_all(histogram: Histogram, bounds: Sequence[float], waiting: deque[f
             histogram._buckets[bucket].inc(count)
 
 
-class _JobCollector(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class _JobCollector(NamedTuple):
+    store: Store
 
     def collect(self) -> Iterator[Metric]:
         try:
-            counts, workers = self._store.jobs.counts(), len(self._store.workers.living())
+            counts, workers = self.store.jobs.counts(), len(self.store.workers.living())
         except UnavailableError:
             return
         yield GaugeMetricFamily("rbm_workers", "Workers that are alive", workers)

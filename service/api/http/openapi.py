@@ -1,7 +1,6 @@
 """What FastAPI cannot work out for the OpenAPI document: errors, the key, and bodies read by hand."""
 
 import json
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from fastapi import FastAPI
@@ -12,6 +11,7 @@ from rbm_engine.tables.options import TableOptions
 from service.api.http.bodies import NPY_MEDIA_TYPE
 from service.api.http.guards import is_inference, is_public
 from service.api.http.problems import PROBLEM_MEDIA_TYPE, Error, Problem
+from service.api.http.tensors import InferenceRequest
 from service.csv_replies import CSV_MEDIA_TYPE
 from service.operations.operation import Operation, Takes
 from service.store.jobs import Job
@@ -55,22 +55,18 @@ PREFER = {
 
 
 class DocumentedApp(FastAPI):
-    unrouted_schemas: Sequence[type[BaseModel]] = ()
-    """Bodies that routes read by hand, and refer to by name."""
-
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
-            _complete(super().openapi(), [Problem, Error, *self.unrouted_schemas])
+            _complete(super().openapi())
         return super().openapi()
 
 
-def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> None:
+def _complete(document: dict[str, Any]) -> None:
     components = document["components"]
     for unused in ("HTTPValidationError", "ValidationError"):
         del components["schemas"][unused]
-    _, definitions = models_json_schema(
-        [(model, "validation") for model in unrouted], ref_template="#/components/schemas/{model}"
-    )
+    unrouted = [(model, "validation") for model in (Problem, Error, InferenceRequest)]
+    _, definitions = models_json_schema(unrouted, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
     components["schemas"] |= definitions["$defs"]
     components["securitySchemes"] = {
         name: {"type": "http", "scheme": "bearer", "description": setting}
@@ -82,13 +78,11 @@ def _complete(document: dict[str, Any], unrouted: Sequence[type[BaseModel]]) -> 
         )
         content = {media_type: {"schema": {"$ref": f"#/components/schemas/{error}"}}}
         for method, operation in operations.items():
-            operation["responses"].pop("422", None)
-            operation["responses"]["4XX"] = {"description": "Refused, with the cause", "content": content}
-            operation["responses"]["503"] = {
-                "description": "Something needed is out of reach",
-                "content": content,
-            }
-            for reply in operation["responses"].values():
+            replies = operation["responses"]
+            replies.pop("422", None)
+            replies["4XX"] = {"description": "Refused, with the cause", "content": content}
+            replies["503"] = {"description": "Something needed is out of reach", "content": content}
+            for reply in replies.values():
                 if "image/png" in reply.get("content", {}):
                     reply["content"][BYTES_MEDIA_TYPE] = BINARY
             if not is_public(path):
@@ -160,10 +154,6 @@ def request_of(kind: type[Operation]) -> dict[str, Any]:
     is_needed = bool(required) or kind.takes not in (Takes.NOTHING, Takes.CASES_OR_NOTHING)
     parameters = [MODEL_PARAMETER, *(in_query(kind) if file else ()), PREFER]
     return {"parameters": parameters, "requestBody": {"required": is_needed, "content": content}}
-
-
-def replies_of(kind: type[Operation]) -> Replies:
-    return JOB_REPLY | (ARRAY_REPLY if kind.main_arrays else {})
 
 
 def _options(options: type[BaseModel]) -> dict[str, Any]:

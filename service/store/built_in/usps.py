@@ -29,12 +29,7 @@ def _fetch(mirror: str | None, name: str) -> bytes:
     causes = []
     for source in [mirror] if mirror else PUBLISHERS:
         try:
-            is_url = source.startswith(("http://", "https://"))
-            data = (
-                _download(f"{source.rstrip('/')}/{name}")
-                if is_url
-                else Path(source, name).expanduser().read_bytes()
-            )
+            data = _read(source, name)
             if hashlib.sha256(data).hexdigest() == SHA_256[name]:
                 return data
             causes.append("its checksum is wrong")
@@ -42,13 +37,19 @@ def _fetch(mirror: str | None, name: str) -> bytes:
             causes.append(f"the server answered {error.response.status_code}")
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             causes.append(str(error))
-    raise _unavailable(mirror, name, "; ".join(dict.fromkeys(causes)))
+    # The mirror is not quoted, since its URL may hold a password.
+    raise UnavailableError(
+        f"Could not get {name} from {'RBM_DATASET_MIRROR' if mirror else 'its publisher'}: "
+        f"{'; '.join(dict.fromkeys(causes))}. Put {' and '.join(SHA_256)} from {PUBLISHERS[0]}/ in a folder "
+        "and set RBM_DATASET_MIRROR to it, or train on the bundled `mnist-5k`."
+    )
 
 
-def _download(url: str) -> bytes:
-    with httpx.stream(
-        "GET", url, headers={"Accept-Encoding": "identity"}, follow_redirects=True, timeout=15
-    ) as reply:
+def _read(source: str, name: str) -> bytes:
+    if not source.startswith(("http://", "https://")):
+        return Path(source, name).expanduser().read_bytes()
+    url, headers = f"{source.rstrip('/')}/{name}", {"Accept-Encoding": "identity"}
+    with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=15) as reply:
         # Raw, because some servers label a .gz file as an encoding for the client to undo.
         return b"".join(reply.raise_for_status().iter_raw())
 
@@ -57,12 +58,3 @@ def _parse(data: bytes) -> Split:
     """Each line is a digit and then 256 values from −1 to 1."""
     table = np.loadtxt(gzip.decompress(data).splitlines(), dtype=np.float32)
     return Split((table[:, 1:] + 1) / 2, table[:, 0].astype(np.int64))
-
-
-def _unavailable(mirror: str | None, name: str, cause: str) -> UnavailableError:
-    # The mirror is not quoted, since its URL may hold a password.
-    return UnavailableError(
-        f"Could not get {name} from {'RBM_DATASET_MIRROR' if mirror else 'its publisher'}: {cause}. "
-        f"Put {' and '.join(SHA_256)} from {PUBLISHERS[0]}/ in a folder and set RBM_DATASET_MIRROR to it, "
-        "or train on the bundled `mnist-5k`."
-    )

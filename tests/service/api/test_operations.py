@@ -194,6 +194,13 @@ def test_a_tables_small_job_gives_the_array_that_the_request_would_have(api, tab
     assert waited.headers.get("rbm-notes") == at_once.headers.get("rbm-notes")
 
 
+@pytest.mark.parametrize(
+    "path", [f"{DEFAULT}/predict?images=1", f"{DEFAULT}/sample?images=1", "/v1/log-z?weights=1"]
+)
+def test_an_array_cannot_come_in_the_query(api, path):
+    refused(api.post(path, json={}), 422)
+
+
 def test_csv_is_never_written_on_the_event_loop(api, monkeypatch):
     monkeypatch.delattr(shortcuts, "answer_with_others")
     reply = api.post(f"{DEFAULT}/reconstruct", content=npy(IMAGES), headers={"Accept": "text/csv"})

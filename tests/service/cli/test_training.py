@@ -133,4 +133,4 @@ def test_a_sweep_prints_its_ranking_and_keeps_the_best(rbm, api):
 def test_a_request_file_that_repeats_a_key_is_refused(rbm, tmp_path):
     (tmp_path / "twice.json").write_text('{"dataset": "drawn", "pretrain": {"epochs": 1, "epochs": 2}}')
     ran = rbm("train", "--request", "twice.json")
-    assert ran == (1, "", "rbm: The key 'epochs' is repeated in twice.json; give it once.\n")
+    assert ran == (1, "", "rbm: twice.json: The key 'epochs' is repeated in the JSON; give it once.\n")
