@@ -64,7 +64,7 @@ class Split:
         return len(self) - int(self._has_label().sum())
 
     def _has_label(self) -> Booleans:
-        return ~np.isnan(self.labels) if self.labels.dtype.kind == "f" else self.labels != UNLABELLED
+        return np.where(self.labels.dtype.kind == "f", ~np.isnan(self.labels), self.labels != UNLABELLED)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -240,19 +240,19 @@ def guess_label_kind(numbers: Floats, pictures: bool = False) -> LabelKind:
 
 def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Description:
     is_list = isinstance(inputs, Sequence) and len(inputs) > 0
-    shape: tuple[int, ...] = np.shape(inputs[0]) if is_list else getattr(inputs, "shape", ())[1:]
-    if image_shape or len(shape) == 2:
+    shape: tuple[int, ...] = (
+        np.array(inputs[0], object).shape if is_list else getattr(inputs, "shape", ())[1:]
+    )
+    if image_shape or (len(shape) == 2 and all(shape)):
         return describe(0, image_shape or (shape[0], shape[1]), real_valued=False)
     sheet = replace(sheet_of(inputs), usual_decimal="point")
     is_grey = sheet.is_matrix and inputs.size and 0 <= inputs.min() <= inputs.max() <= 1
     if is_grey and (found := picture_shape(inputs)):
         return Pictures(found)
-    # Columns without names are matched by position, so all of them stay.
-    reasons = unusable_columns(sheet, range(sheet.width)) if sheet.names else {}
-    if not (places := [place for place in range(sheet.width) if place not in reasons]):
-        raise EngineError(
-            " ".join(["There are no columns to learn from.", *describe_unusable(sheet, reasons)])
-        )
+    reasons = {} if sheet.is_matrix else unusable_columns(sheet, range(sheet.width), keep_ids=not sheet.names)
+    places = [place for place in range(sheet.width) if place not in reasons]
+    if not places or (reasons and not sheet.names):  # without names, later rows are matched by position
+        raise EngineError(" ".join(["Give only columns to learn from.", *describe_unusable(sheet, reasons)]))
     schema = infer_schema([(sheet, places)])
     for note in [*describe_unusable(sheet, reasons), *schema.notes]:
         warnings.warn(note, stacklevel=3)

@@ -11,6 +11,11 @@ _MOST_COLUMNS = 1_000
 _EXAMPLES = 3
 
 
+def _spelt(cell: object) -> str:
+    """A float32 has no more digits than these."""
+    return spell(float(f"{cell:.7g}") if isinstance(cell, float) and not cell.is_integer() else cell)
+
+
 def describe_columns(train: Cases, dataset: Dataset) -> list[ColumnReading]:
     if not isinstance(table := dataset.description, Table):
         return []
@@ -18,7 +23,7 @@ def describe_columns(train: Cases, dataset: Dataset) -> list[ColumnReading]:
     places = {place: at for at, place in enumerate(inputs)}
     runs = {at: run.places for run in table.one_hot for at in run.places}
     for place in sheet.filled_columns[:_MOST_COLUMNS]:
-        cells = dict.fromkeys(filter(None, map(spell, sheet.written(place, 200))))
+        cells = dict.fromkeys(filter(None, map(_spelt, sheet.written(place, 200))))
         examples = [cell[:40] for cell in cells][:_EXAMPLES]
         reading = ColumnReading(
             number=place + 1, name=sheet.name(place) or str(place + 1), kind="left_out", examples=examples

@@ -134,7 +134,8 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
     """The inputs and the labels. The reason why a column is neither goes in the sheet's `unusable`."""
     options = context.options
     declared = sheet.select_all(options.categorical_columns, "categorical_columns")
-    columns = [c for c in sheet.kept_columns(options.ignore_columns) if c not in declared]
+    kept = sheet.kept_columns(options.ignore_columns)
+    columns = [column for column in kept if column not in declared]
     reasons = unusable_columns(sheet, columns, keep_ids=options.ignore_columns == "none")
     words = {c for c in columns if sheet.has_words(c) and number_unit(sheet, c) is None}
     numeric = [column for column in columns if column not in reasons and column not in words]
@@ -160,7 +161,7 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
         reasons |= dict.fromkeys(words, "hold remarks on the pictures")
     sheet.unusable = {column: reason for column, reason in sorted(reasons.items()) if column not in chosen}
     context.note(*describe_unusable(sheet, sheet.unusable))
-    return sorted({*columns, *declared} - {*chosen, *reasons}), chosen
+    return sorted({*kept} - {*chosen, *reasons}), chosen
 
 
 def _labels_in(sheet: Sheet, columns: Sequence[int], context: Context) -> NDArray[Any]:

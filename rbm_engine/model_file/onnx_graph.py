@@ -131,7 +131,7 @@ def _table_units(graph: _Graph, table: Table) -> tuple[str, str]:
             code if code in column.missing and not column.is_text else np.nan for column in table.columns
         ]
         images = graph("Where", graph("Equal", images, np.array(marks, float)), np.nan, images)
-    sums = []
+    sums: list[str] = []
     for run in (run for run in table.one_hot if run.may_be_empty):
         places[np.flatnonzero(places == run.places[-1])[-1]] = table.width + len(sums)
         sums.append(graph("ReduceSum", graph("Gather", images, run.places, axis=1), [1]))

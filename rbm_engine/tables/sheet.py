@@ -162,7 +162,8 @@ class Sheet:
     def written(self, column: int, count: int | None = None) -> list[Any]:
         """Each row's cell, or the first few, as the source has it."""
         cells = self._columns[column][:count] if count else self._columns[column]
-        return list(cells) if self.is_matrix else cells.to_list()
+        written: list[Any] = cells.tolist() if self.is_matrix else cells.to_list()
+        return written
 
     def text(self, column: int) -> Text:
         """The tidied cells. One that is a number has a decimal point, however the source wrote it."""

@@ -98,7 +98,7 @@ class Layout:
         heading = self._header[-1] if any(map(is_word, self._header)) else None
         for line in chain(self._head, self._rest):
             number, text = line
-            if text[:1] <= " " and _is_empty(text):
+            if _is_empty(text):
                 if number > self._header_line and (SEPARATOR in text or self.width == 1):
                     if self._expected.is_query and (self._header_line or number > self.first_line):
                         yield number, SEPARATOR * (self.width - 1)
@@ -148,7 +148,8 @@ class Layout:
                 continue
             if not found:  # with no header, a sparse line of the table's width is a row unless it misfits
                 wide = (n for n in passed if len(rows[n]) == self.width)
-                number = next((n for n in wide if not self._misfits(rows[n], [cells, *below])), number)
+                below = [row for row in (cells, *below) if len(row) == self.width]
+                number = next((n for n in wide if not self._misfits(rows[n], below)), number)
             return found, number
         return (found, max(rows) + 1) if found else (0, min(rows, default=1))
 
@@ -222,7 +223,7 @@ class Layout:
 
 
 def _is_empty(text: str) -> bool:
-    return not text.lstrip(f" \t{SEPARATOR}")
+    return not text or text.isspace()  # as SEPARATOR is
 
 
 def _is_amount(cell: str) -> bool:

@@ -94,6 +94,9 @@ def test_files_that_once_broke_a_reader(read, saved):
     assert len(read("#\n3\n", delimiter="space")[0].train) == 1
     with pytest.raises(InvalidInputError, match="Line 2, column 1"):
         read("0,1.5\n1e99,2.5\n1e99,3.5\n", label_column="none")
+    assert len(read("1.5,a\n2.5,b\n\xa0,\n")[0].train) == 2
+    with pytest.raises(InvalidInputError, match="length"):
+        read("a,,\n5,9\n1,2,3\n4,5,6\n7,8,9\n")
     with pytest.raises(InvalidInputError, match="not a matrix"):
         read(saved.npy(np.float64(1)))
 

@@ -33,6 +33,11 @@ def test_an_exported_model_imports_whole(api, small_model, exported):
     assert ok(api.get("/v1/models?limit=1"))["items"] == [imported]
 
 
+def test_weights_beside_an_array_whose_name_ends_in_meta_are_imported(api):
+    model = add(api, npz(weights=np.ones((3, 5)), run_meta=np.array("first try")))
+    assert api.post(f"/v1/models/{model}/encode", json={"images": [[0] * 5]}).status_code == 200
+
+
 def test_onnx_runtime_gives_the_services_answers(api, small_model):
     images, _ = digits(20)
     session = onnxruntime.InferenceSession(api.get(f"/v1/models/{small_model}/model.onnx").content)
