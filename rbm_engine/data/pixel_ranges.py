@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
 from rbm_engine.core.arrays import Floats
@@ -42,7 +42,7 @@ def within(low: float, high: float, paper: float, ink: float) -> bool:
 def rescale(
     values: NDArray[Any],
     pixel_range: tuple[float, float],
-    dtype: DTypeLike = np.float64,
+    out: Floats | None = None,
     names: Sequence[str] = (),
 ) -> Floats:
     """The values with paper at 0 and ink at 1. NaN stays, and values outside the range are refused."""
@@ -58,7 +58,7 @@ def rescale(
             f"{f', as in the column {next(outside)!r}' if names else ''}. Declare their scale with "
             "pixel_range, as paper and ink: say 0,255 or -1,1 or 255,0."
         )
-    scaled: Floats = np.subtract(values, paper, dtype=dtype, order="C")
+    scaled: Floats = np.subtract(values, paper, out=out, dtype=np.float64 if out is None else out.dtype)
     scaled /= ink - paper
     return np.clip(scaled, 0, 1, out=scaled)
 

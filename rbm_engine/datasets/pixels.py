@@ -55,12 +55,11 @@ def check_same_scale(splits: dict[str, NDArray[Any]], pixel_range: PixelRange) -
 
 
 def scale(inputs: NDArray[Any], pixel_range: PixelRange | None) -> Floats:
-    """Single precision, except for large values, and for doubles in 0..1, which the course needs exact."""
-    if pixel_range:
-        is_exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
-        return rescale(inputs, pixel_range, np.float64 if is_exact else np.float32)
-    is_large = max(map(abs, extent(inputs))) > LARGEST_WHOLE_SINGLE
-    return np.require(inputs, np.float64 if is_large else np.float32, ["C", "W"])
+    """May overwrite `inputs`. Large values stay doubles, as do those in 0..1: the course needs them exact."""
+    is_exact = inputs.dtype.kind == "f" and inputs.itemsize == 8 and pixel_range == (0, 1)
+    is_large = not pixel_range and max(map(abs, extent(inputs))) > LARGEST_WHOLE_SINGLE
+    floats: Floats = np.require(inputs, np.float64 if is_exact or is_large else np.float32, ["C", "W"])
+    return rescale(floats, pixel_range, out=floats) if pixel_range else floats
 
 
 def _usual_range(low: float, high: float, whole: bool) -> PixelRange | None:

@@ -91,7 +91,7 @@ def test_a_repeated_key_is_refused(read_json):
 
 def test_too_many_images_with_nulls_are_refused_before_they_are_converted(read):
     with pytest.raises(LimitError, match="RBM_MAX_GENERATED_IMAGES"):
-        read([["never looked at"]] * 2001, null_is_nan=True)
+        read([["never looked at"]] * (LIMITS.max_generated_images + 1), null_is_nan=True)
 
 
 @pytest.mark.parametrize("key", ["x", "option"])
