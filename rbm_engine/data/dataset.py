@@ -64,7 +64,10 @@ class Split:
         return len(self) - int(self._has_label().sum())
 
     def _has_label(self) -> Booleans:
-        return np.where(self.labels.dtype.kind == "f", ~np.isnan(self.labels), self.labels != UNLABELLED)
+        known: Booleans = (
+            ~np.isnan(self.labels) if self.labels.dtype.kind == "f" else self.labels != UNLABELLED
+        )
+        return known
 
 
 @dataclass(frozen=True, init=False, repr=False)
