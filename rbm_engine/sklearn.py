@@ -197,9 +197,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         self.random_state_ = check_random_state(self.random_state)
         # MinMaxScaler's rounding can leave a value just past 1.
         least, most = extremes(cases)
-        dataset = Dataset(
-            Split(cases, np.full(len(cases), UNLABELLED)), real_valued=least < -1e-6 or most > 1 + 1e-6
-        )
+        labels = np.full(len(cases), UNLABELLED)
+        dataset = Dataset(Split(cases, labels), real_valued=least < -1e-6 or most > 1 + 1e-6)
         pretrain = {"epochs": epochs, "batch_size": self.batch_size, "schedule": "constant"}
         if self.learning_rate is not None:
             # A rate that was chosen for BernoulliRBM is too low for a whitened gradient.
@@ -210,10 +209,8 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         if self._recipe.visible_type == "binary":
             return dataset, None
         scaler = StandardScaler().fit(cases)
-        standardised = scaler.transform(cases).clip(-OUTLIER, OUTLIER)
-        return replace(dataset, train=Split(standardised, dataset.train.labels)), Standardisation(
-            scaler.mean_, scaler.scale_
-        )
+        standardised = Split(scaler.transform(cases).clip(-OUTLIER, OUTLIER), labels)
+        return replace(dataset, train=standardised), Standardisation(scaler.mean_, scaler.scale_)
 
     def _start_from(self, cases: Floats) -> None:
         """Get ready for `partial_fit`, keeping any weights that were set."""
@@ -255,9 +252,8 @@ class _Predictor(_Estimator):
 
     def _train(self, dataset: Dataset) -> Self:
         sizes = {} if self.hidden_units is None else {"hidden_units": self.hidden_units}
-        self.model_ = train(
-            dataset, self._options(dataset, self.random_state, {"preset": self.preset} | sizes)
-        )
+        options = self._options(dataset, self.random_state, {"preset": self.preset} | sizes)
+        self.model_ = train(dataset, options)
         return self
 
     def _cases(self, X: Any) -> Floats:

@@ -25,6 +25,8 @@ class Units(ABC):
     """Units that are independent of one another, but for those in one softmax group, given their input."""
 
     size: int
+    is_discrete = False
+    """Whether states can be counted, and activities lie in 0..1."""
 
     @abstractmethod
     def mean(self, total_input: Floats) -> Floats:
@@ -63,11 +65,6 @@ class Units(ABC):
         """For each discrete variable, its number of states and of units. Real-valued units have none."""
         return ()
 
-    @property
-    def is_discrete(self) -> bool:
-        """Whether states can be counted, and activities lie in 0..1."""
-        return False
-
     @cached_property
     def discrete(self) -> Booleans:
         """`is_discrete`, unit by unit."""
@@ -102,6 +99,7 @@ class Elementwise(Units):
 
 class Binary(Elementwise):
     name = "binary"
+    is_discrete = True
 
     def mean(self, total_input: Floats) -> Floats:
         return sigmoid(total_input)
@@ -134,10 +132,6 @@ class Binary(Elementwise):
     @property
     def variables(self) -> tuple[tuple[int, int], ...]:
         return ((2, 1),) * self.size
-
-    @property
-    def is_discrete(self) -> bool:
-        return True
 
 
 class Gaussian(Elementwise):
@@ -179,10 +173,8 @@ class Correlated(Gaussian):
     def __init__(self, whitening: Floats) -> None:
         super().__init__(len(whitening))
         self.whitening, self.colouring = whitening, np.linalg.inv(whitening)
-        self.precision, self._log_determinant = (
-            whitening @ whitening.T,
-            float(np.linalg.slogdet(whitening)[1]),
-        )
+        self.precision = whitening @ whitening.T
+        self._log_determinant = float(np.linalg.slogdet(whitening)[1])
 
     def mean(self, total_input: Floats) -> Floats:
         total_input[:] = total_input @ self.colouring.T @ self.colouring
@@ -236,21 +228,16 @@ class Rectified(Elementwise):
         return slope
 
 
+@dataclass(init=False, unsafe_hash=True)
 class Softmax(Units):
     """Groups of units, with exactly one unit on in each: a column's categories, or a case's label."""
+
+    sizes: tuple[int, ...]
+    is_discrete = True
 
     def __init__(self, *sizes: int) -> None:
         self.sizes, self.size = sizes, sum(sizes)
         self._starts = np.cumsum([0, *sizes])[:-1]
-
-    def __repr__(self) -> str:
-        return f"Softmax({', '.join(map(str, self.sizes))})"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Softmax) and other.sizes == self.sizes
-
-    def __hash__(self) -> int:
-        return hash(self.sizes)
 
     def mean(self, total_input: Floats) -> Floats:
         total_input -= self._to_units(self._reduce(np.maximum, total_input))
@@ -281,10 +268,6 @@ class Softmax(Units):
     def variables(self) -> tuple[tuple[int, int], ...]:
         return tuple((size, size) for size in self.sizes)
 
-    @property
-    def is_discrete(self) -> bool:
-        return True
-
     def _reduce(self, operation: np.ufunc, units: Floats) -> Floats:
         groups: Floats = operation.reduceat(units, self._starts, axis=1)
         return groups
@@ -293,15 +276,15 @@ class Softmax(Units):
         return groups.repeat(self.sizes, axis=1)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Blocks(Units):
     """Blocks of different kinds, side by side. `joined` makes one."""
 
     parts: tuple[Units, ...]
 
-    @cached_property
-    def size(self) -> int:  # type: ignore[override]
-        return sum(block.size for block in self.parts)
+    def __post_init__(self) -> None:
+        self.size = sum(block.size for block in self.parts)
+        self.is_discrete = all(block.is_discrete for block in self.parts)
 
     @property
     def blocks(self) -> tuple[Units, ...]:
@@ -340,10 +323,6 @@ class Blocks(Units):
     @property
     def variables(self) -> tuple[tuple[int, int], ...]:
         return tuple(variable for block in self.parts for variable in block.variables)
-
-    @property
-    def is_discrete(self) -> bool:
-        return all(block.is_discrete for block in self.parts)
 
 
 def joined(*layers: Units) -> Units:

@@ -5,6 +5,7 @@ its old probabilities on those, not just its labels, so that only the new cases 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,13 +43,8 @@ class Continuation:
     def stack(self) -> Model:
         """The parent's RBMs, with its way of scaling, framing and reading inputs."""
         old = self.parent
-        return Model(
-            old.rbms,
-            old.description,
-            standardisation=old.standardisation,
-            framing=old.framing,
-            reader=old.reader,
-        )
+        model = Model(old.rbms, old.description)
+        return replace(model, standardisation=old.standardisation, framing=old.framing, reader=old.reader)
 
     def classes(self, new: Classes) -> Classes:
         """Replay keeps the old classes beside the `new`. Numbers that meet words become words."""
@@ -66,12 +62,12 @@ class Continuation:
         parent, options, network = self.parent, self.options, self.parent.classifier
         if not classes:
             network = parent.autoencoder if options.is_autoencoder else parent.regressor
-        if not (options.classifier and isinstance(network, Network)):
-            return network if options.classifier else None
+        if not isinstance(network, Network):
+            return network
         *hidden, output = network.layers
         pairs = zip(hidden, parent.rbms, strict=False)
         is_on_the_stack = all(np.array_equal(layer.weights, rbm.weights) for layer, rbm in pairs)
-        if options.classifier.method == "frozen" and not is_on_the_stack:
+        if options.method == "frozen" and not is_on_the_stack:
             return None
         if not classes:
             return network
@@ -93,18 +89,17 @@ class Continuation:
         if options.augment and (shape := dataset.image_shape):
             # Samples are tidier than real writing.
             cases[::2] = distort(shape, DistortionOptions(), cases[::2], randomness)
-        replayed = Split(cases, np.full(len(cases), UNLABELLED))
-        if options.classifier and isinstance(
-            number := parent.network and parent.network.output, NumberOutput
-        ):
+        labels: NDArray[Any] = np.full(len(cases), UNLABELLED)
+        output = options.classifier and parent.network and parent.network.output
+        if isinstance(output, NumberOutput):
             # Drawn labels keep the intervals as wide as they were.
-            replayed = Split(replayed.inputs, number.draw(parent.totals(cases), randomness))
-        elif options.classifier and parent.classifier:
+            labels = output.draw(parent.totals(cases), randomness)
+        elif output and parent.classifier:
             places = np.array([list(map(str, dataset.classes)).index(str(name)) for name in parent.classes])
-            replayed = Split(replayed.inputs, places[parent.predict(cases).indices])
-        parts = [replayed, *[new] * max(1, round(NEW_SHARE * len(cases) / len(new)))]
-        inputs = np.vstack([part.inputs for part in parts], dtype=new.inputs.dtype)
-        return replace(dataset, train=Split(inputs, np.hstack([part.labels for part in parts])))
+            labels = places[parent.predict(cases).indices]
+        repeats = max(1, round(NEW_SHARE * len(cases) / len(new)))
+        inputs = np.vstack([cases, *[new.inputs] * repeats], dtype=new.inputs.dtype)
+        return replace(dataset, train=Split(inputs, np.hstack([labels, *[new.labels] * repeats])))
 
     def with_distillation_targets(self, examples: Dataset) -> Dataset:
         """For fine-tuning, label DISTILLED the replayed cases, and negatives if the parent rejects any."""
@@ -125,18 +120,12 @@ class Continuation:
         """The parent describes real cases, so it is a better witness than replayed cases, or than none."""
         parent, replays = self.parent, self.options.rehearsal
         if model.class_means is not None and parent.class_means is not None:
-            old, means = (
-                dict(zip(map(str, parent.classes), parent.class_means, strict=True)),
-                model.class_means,
-            )
+            old = dict(zip(map(str, parent.classes), parent.class_means, strict=True))
             for label, name in enumerate(map(str, model.classes)):
                 if name in old and (replays or label not in dataset.train.labels):
-                    means[label] = old[name]
-        if not replays:
-            return model
-        return replace(
-            model, familiarity=None if model.rejects else parent.familiarity, input_mean=parent.mean_visible
-        )
+                    model.class_means[label] = old[name]
+        familiarity = None if model.rejects else parent.familiarity
+        return replace(model, familiarity=familiarity, input_mean=parent.mean_visible) if replays else model
 
     def with_lineage(self, model: Model, dataset: Dataset) -> Model:
         """Record how much the model has learnt from, and how it differs from its parent."""

@@ -8,6 +8,7 @@ import numpy as np
 from rbm_engine.core.arrays import CHUNK_ROWS
 from rbm_engine.core.effort import EPOCH_WORK, UNIT_WORK, Shapes, epoch_work, pass_work
 from rbm_engine.core.partition.ais import budgeted_sweeps
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.training.continuation import REPLAY_SWEEPS
 from rbm_engine.training.rbm.density import TRIAL_EFFORT, TRIAL_SHARE, trial_stages
 from rbm_engine.training.rbm.pretraining import rbm_stage
@@ -25,23 +26,23 @@ WORK_FOR_A_BYTE = 25_000
 RECORD_BYTES = 3000
 
 
-def cost(options: TrainingOptions, dataset: Statistics) -> float:
+def cost(options: TrainingOptions, data: Statistics) -> float:
     """Roughly the job's multiply-adds. Memory is priced in the same unit, so one limit bounds both."""
-    return max(sum(stage_work(options, dataset).values()), WORK_FOR_A_BYTE * memory_bytes(options, dataset))
+    return max(sum(stage_work(options, data).values()), WORK_FOR_A_BYTE * memory_bytes(options, data))
 
 
-def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float]:
+def stage_work(options: TrainingOptions, data: Statistics) -> dict[str, float]:
     """Multiply-adds for each stage, in order."""
-    shapes, pretrain, classifier = _shapes(options, dataset), options.pretrain, options.classifier
-    counts, work = count_cases(dataset.for_options(options), options.validation_fraction), {}
-    cases = counts.train + options.rehearsal
+    shapes, pretrain, classifier = _shapes(options, data.sample), options.pretrain, options.classifier
+    counts, work = count_cases(data.for_options(options), options.validation_fraction), {}
+    cases, sweeps = counts.train + options.rehearsal, pretrain.gibbs_steps * pretrain.temperatures
     for layer, shape in enumerate(shapes, 1):
-        learning = pretrain.epochs * epoch_work([shape], cases, pretrain.batch_size, pretrain.passes)
+        learning = pretrain.epochs * epoch_work([shape], cases, pretrain.batch_size, 3 + 2 * sweeps)
         if layer == 1 and pretrain.keep_best:
             trial = TRIAL_SHARE * learning + log_z_work(shape, TRIAL_EFFORT)
             work, learning = dict.fromkeys(trial_stages(options), trial), learning + log_z_work(shape, 1)
         work[rbm_stage(layer)] = learning + cases * pass_work([shape])
-    output = (shapes[-1][1], len(dataset.classes))
+    output = (shapes[-1][1], len(data.sample.classes))
     predicting = pass_work([*shapes, output]) + options.has_label_units * UNIT_WORK * math.prod(output)
     if classifier:
         layers, passes = {
@@ -61,21 +62,21 @@ def stage_work(options: TrainingOptions, dataset: Statistics) -> dict[str, float
         each_round = classifier.self_training_epochs * epoch(counts.train)
         work |= dict.fromkeys(self_training_stages(classifier), each_round)
     replaying = options.rehearsal * REPLAY_SWEEPS * 2 * pass_work(shapes[-1:])
-    return work | {FINAL_STAGE: EPOCH_WORK + predicting * dataset.count() + replaying}
+    return work | {FINAL_STAGE: EPOCH_WORK + predicting * data.count() + replaying}
 
 
 def log_z_work(shape: tuple[int, int], effort: float) -> float:
     return 2 * budgeted_sweeps(effort) * pass_work([shape])
 
 
-def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
+def memory_bytes(options: TrainingOptions, data: Statistics) -> float:
     """Roughly the most that the job allocates."""
-    shapes, classifier, classes = _shapes(options, dataset), options.classifier, len(dataset.classes)
-    cases, sizes = dataset.count() + added_cases(options) + 2 * options.rehearsal, options.layer_sizes
+    shapes, classes = _shapes(options, data.sample), len(data.sample.classes)
+    cases, sizes = data.count() + added_cases(options) + 2 * options.rehearsal, options.layer_sizes
     weights = sum(inputs * outputs for inputs, outputs in shapes) + sizes[-1] * classes
-    pretrain = options.pretrain
+    pretrain, classifier = options.pretrain, options.classifier
     batch, copies, records = pretrain.batch_size, 5, pretrain.epochs * len(shapes)
-    widest = max(sizes if classifier and classifier.method == "frozen" else sizes[:-1], default=0)
+    widest = max(sizes if options.method == "frozen" else sizes[:-1], default=0)
     copies += 8 * pretrain.keep_best * (1 + 3 * len(pretrain.search))
     if classifier:
         batch = max(batch, classifier.batch_size)
@@ -89,7 +90,7 @@ def memory_bytes(options: TrainingOptions, dataset: Statistics) -> float:
     return float(values * np.dtype(options.precision).itemsize + records * RECORD_BYTES)
 
 
-def _shapes(options: TrainingOptions, dataset: Statistics) -> Shapes:
+def _shapes(options: TrainingOptions, dataset: Dataset) -> Shapes:
     """Each RBM's visible and hidden units."""
     shapes = list(pairwise([dataset.description.units(options.visible_type).size, *options.layer_sizes]))
     if options.has_label_units:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -36,31 +37,24 @@ GREEDY_KEPT = {
 
 
 def finish(
-    reporter: Reporter,
-    model: Model,
-    dataset: Dataset,
-    visible: Dataset,
-    cross_validated: dict[str, Evaluation],
+    reporter: Reporter, model: Model, dataset: Dataset, visible: Dataset, cross_validated: Evaluation | None
 ) -> Model:
     """Add the metrics, the warnings, and the test for unfamiliar inputs."""
     reporter.begin(FINAL_STAGE)
-    evaluations = cross_validated | _evaluations(model, dataset, reporter)
+    evaluations = _evaluations(model, dataset, reporter)
+    if cross_validated:
+        evaluations.setdefault("validation", cross_validated)
     if isinstance(model.classifier, BeliefNet):
         model, evaluations = _no_worse_than_greedy(model, evaluations, dataset, reporter)
     metrics: Record = {name: evaluation.scores for name, evaluation in evaluations.items()}
-    if not evaluations:
-        metrics = {
-            name: _reconstruction_errors(model, split.inputs)
-            for name, split in dataset.splits.items()
-            if len(split)
-        }
-    for name, scores in metrics.items():
-        if not all(map(math.isfinite, scores.values())):
+    for name, split in filter(lambda named: len(named[1]), dataset.splits.items()):
+        if not evaluations:
+            metrics[name] = _reconstruction_errors(model, split.inputs)
+        if not all(map(math.isfinite, metrics.get(name, {}).values())):
             raise DivergedError(f"The model overflows on the {name} split; check it for extreme values.")
-    if "log_z" in model.metrics:
-        for name, split in filter(lambda named: len(named[1]), dataset.splits.items()):
-            log_likelihood = _log_likelihood(model, split.inputs, reporter)
-            metrics[name] = metrics.get(name, {}) | {"log_likelihood": log_likelihood}
+        if "log_z" in model.metrics:
+            found = map_chunks(partial(_log_likelihoods, model), split.inputs, reporter.pulse)
+            metrics[name] = metrics.get(name, {}) | {"log_likelihood": float(found.mean())}
     warnings = model.metrics.get("warnings", []) + _diagnose(model, dataset.train.inputs, evaluations)
     metrics |= {"gaps": gaps} if (gaps := dataset.count_gaps()) else {}
     model = _with_unfamiliar_test(model, visible)
@@ -73,10 +67,8 @@ def _with_unfamiliar_test(model: Model, visible: Dataset) -> Model:
         # Replayed cases would say nothing of how many real pictures are rejected.
         return model if model.request["rehearsal"] else with_few_false_rejections(model, visible)
     visible = with_ties_spread(model, visible, Randomness(0))  # so that a filled gap may fall inside a tie
-    validation = visible.validation.inputs if visible.validation else None
-    found = model.familiarity or calibrate(
-        model.rbms[0], visible.train.inputs, validation, not model.image_shape
-    )
+    train, validation = visible.train.inputs, visible.validation.inputs if visible.validation else None
+    found = model.familiarity or calibrate(model.rbms[0], train, validation, not model.image_shape)
     return replace(model, familiarity=found)
 
 
@@ -102,11 +94,8 @@ def _reconstruction_errors(model: Model, inputs: Floats) -> Record:
     }
 
 
-def _log_likelihood(model: Model, inputs: Floats, reporter: Reporter) -> float:
-    def each(chunk: Floats) -> Floats:
-        return score(model, chunk, model.metrics["log_z"]["log_z"]).log_likelihood
-
-    return float(map_chunks(each, inputs, reporter.pulse).mean())
+def _log_likelihoods(model: Model, inputs: Floats) -> Floats:
+    return score(model, inputs, model.metrics["log_z"]["log_z"]).log_likelihood
 
 
 def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str, Evaluation]:
@@ -122,22 +111,19 @@ def _diagnose(model: Model, inputs: Floats, evaluations: dict[str, Evaluation]) 
     if rehearsed:  # a few corrections leave most features off, and are not all that the model has learnt
         inputs = np.vstack([inputs, sample(model, CASES_SAMPLED, REPLAY_SWEEPS, seed=0)])
     warnings: list[Record] = []
-    for layer, rbm in enumerate(model.rbms, 1):
-        warnings += _stuck_features(f"RBM {layer}", "pretrain", rbm.hidden, model.encode(inputs, layer))
+    for number, rbm in enumerate(model.rbms, 1):
+        warnings += _stuck_features(f"RBM {number}", "pretrain", rbm.hidden, model.encode(inputs, number))
     # A table's network is under a prior that is meant to switch spare units off.
     if isinstance(model.network, Network) and model.image_shape:
         activity = model.complete(inputs, Randomness(0))
-        for number, hidden in enumerate(model.network.layers[:-1], 1):
-            activity = propagate([hidden], activity)
-            if not any(np.array_equal(hidden.weights, rbm.weights) for rbm in model.rbms):
-                warnings += _stuck_features(
-                    f"classifier layer {number}", "classifier", hidden.units, activity
-                )
+        for number, layer in enumerate(model.network.layers[:-1], 1):
+            activity = propagate([layer], activity)
+            if not any(np.array_equal(layer.weights, rbm.weights) for rbm in model.rbms):
+                warnings += _stuck_features(f"classifier layer {number}", "classifier", layer.units, activity)
     if evaluations:
         # Held-out cases are the better witness, but a handful of them can prove nothing.
-        name = next(
-            (n for n in ("validation", "test") if n in evaluations and evaluations[n].cases >= 50), "train"
-        )
+        ample = [name for name, evaluation in evaluations.items() if evaluation.cases >= 50]
+        name = next((name for name in ("validation", "test") if name in ample), "train")
         warnings += _chance_level(name, evaluations[name], rehearsed)
     if (validation := evaluations.get("validation")) and validation.cases < HANDFUL:
         message = (

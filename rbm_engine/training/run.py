@@ -1,6 +1,7 @@
 """A whole training job: prepare the data, stack RBMs, train the classifier, and measure the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
@@ -41,6 +42,15 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def _arithmetic() -> Iterator[None]:
+    # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
+    # Overflow is looked for after each epoch, so NumPy need not warn of it.
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        yield
+
+
+@_arithmetic()
 def train(
     dataset: Dataset,
     options: TrainingOptions | None = None,
@@ -59,52 +69,34 @@ def train(
     options = resolve(options or TrainingOptions(), dataset, start_from)
     dataset = as_trained(dataset, options, start_from)
     if options.is_autoencoder:
-        dataset = replace(dataset.map_splits(_labelled_alike), classes=())
+        # It learns from every case, and never reads the labels.
+        dataset = dataset.map_splits(lambda split: Split(split.inputs, np.zeros(len(split))))
+        dataset = replace(dataset, classes=())
     continuation = Continuation(start_from, options) if start_from else None
     if continuation and options.classifier and dataset.label_kind != "number":
         dataset = dataset.with_classes(continuation.classes(dataset.classes))
     counterexamples = checked_counterexamples(counterexamples, options, dataset)
     recipe = recipe_of(options, dataset, start_from, counterexamples)
     state = TrainingState(recipe) if resume is None else TrainingState.from_bytes(resume, recipe)
-    # NumPy and SciPy each bring a BLAS, whose threads would fight; and results must not depend on the cores.
-    # Overflow is looked for after each epoch, so NumPy need not warn of it.
-    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        return _train(dataset, options, continuation, counterexamples, state, on_progress)
-
-
-def _train(
-    dataset: Dataset,
-    options: TrainingOptions,
-    continuation: Continuation | None,
-    counterexamples: Floats | None,
-    state: TrainingState,
-    on_progress: Callable[[Progress], None] | None,
-) -> Model:
-    work = stage_work(options, Statistics.of(dataset))
-    metrics = {"cases_learnt": len(dataset.train)}
+    work, metrics = stage_work(options, Statistics.of(dataset)), {"cases_learnt": len(dataset.train)}
     dataset = hold_out(dataset, options.validation_fraction, random_stream(options, Purpose.HOLD_OUT))
     model = continuation.stack() if continuation else _untrained(dataset, options)
-    model = replace(model, request=options.model_dump(mode="json"), metrics=metrics)
+    model = replace(model, request=options.model_dump(mode="json"), metrics=metrics, history=state.history)
     cases = replace(dataset, test=None)
     cases = continuation.with_replay(cases) if continuation else cases
     visible = cases.map_splits(partial(_as_visible, model, options.precision))
-    if not continuation:
+    if continuation:
+        options.pretrain.learn_variance = False  # its classifier was fitted to its standardisation
+    else:
         units = dataset.description.units(options.visible_type)
         model = replace(model, rbms=(initial_rbm(options, 1, units, visible),))
     trainer = Trainer(options, state, Reporter(on_progress, work, state, model.rbms[0]))
-    # A model that is continued keeps its standardisation, which its classifier was fitted to.
-    learn_gains = options.pretrain.learn_variance and bool(model.standardisation) and not continuation
-    model, visible = _with_rbms(trainer, model, dataset, visible, learn_gains)
-    cross_validated: dict[str, Evaluation] = {}
+    model, visible = _with_rbms(trainer, model, dataset, visible)
+    cross_validated = None
     if options.classifier:
-        model = replace(model, classes=dataset.classes, class_means=_class_means(visible))
         earlier = continuation.classifier(dataset.classes) if continuation else None
-        scale = (
-            continuation.parent.network_scale
-            if continuation and earlier
-            else network_scale(options, model, cases)
-        )
-        model = replace(model, network_scale=scale)
+        scale = start_from.network_scale if start_from and earlier else network_scale(options, model, cases)
+        model = replace(model, classes=cases.classes, class_means=_class_means(visible), network_scale=scale)
         examples = for_network(model, cases, visible)
         start = starting_classifier(options, model, examples, earlier)
         examples = with_negatives(examples, options, model.framing, counterexamples)
@@ -138,18 +130,16 @@ def _as_visible(model: Model, precision: str, split: Split) -> Split:
     return Split(np.ascontiguousarray(inputs, precision), split.labels)
 
 
-def _with_rbms(
-    trainer: Trainer, model: Model, dataset: Dataset, visible: Dataset, learn_gains: bool
-) -> tuple[Model, Dataset]:
+def _with_rbms(trainer: Trainer, model: Model, dataset: Dataset, visible: Dataset) -> tuple[Model, Dataset]:
     """The model with its stack trained, and the cases on the scale that it has learnt."""
     options, (start, *upper), pulse = trainer.options, model.rbms, trainer.reporter.pulse
     metrics: Record = {}
     untied = with_ties_spread(model, visible, random_stream(options, Purpose.GAPS, 1))
     model = replace(model, input_mean=(mean := known_mean(visible.train.inputs)))
     if options.pretrain.keep_best:
-        first, metrics = Search(trainer, model, dataset, untied, learn_gains).choose()
+        first, metrics = Search(trainer, model, dataset, untied).choose()
     else:
-        first = train_rbm(trainer, 1, start, untied, learn_gains)
+        first = train_rbm(trainer, 1, start, untied)
     model, first = first.model(model), replace(first.absorbed(), start=mean)
     visible = activities = visible.map_splits(partial(first.settled, random_stream(options, Purpose.GAPS)))
     for layer in range(2, len(options.layer_sizes) + 1):
@@ -159,12 +149,12 @@ def _with_rbms(
         model = replace(model, rbms=(*model.rbms, train_rbm(trainer, layer, start, activities).rbm))
     model = replace(model, input_mean=known_mean(visible.train.inputs))
     model = model if dataset.image_shape else replace(model, prototypes=prototypes_of(visible.train.inputs))
-    return replace(model, metrics=model.metrics | metrics, history=trainer.state.history), visible
+    return replace(model, metrics=model.metrics | metrics), visible
 
 
 def _with_classifier(
     trainer: Trainer, options: ClassifierOptions, model: Model, start: Classifier, examples: Dataset
-) -> tuple[Model, dict[str, Evaluation]]:
+) -> tuple[Model, Evaluation | None]:
     """The model with its classifier trained, and any figures from cross-validation."""
     frozen: tuple[Layer, ...] = ()
     if options.method == "frozen" and isinstance(start, Network):
@@ -183,18 +173,12 @@ def _with_classifier(
     if isinstance(classifier, Network):
         classifier = replace(classifier, layers=(*frozen, *classifier.layers))
     model = replace(model.with_network(classifier), metrics=model.metrics | metrics)
-    return model, {"validation": choice.evaluation} if choice else {}
-
-
-def _labelled_alike(split: Split) -> Split:
-    """An autoencoder learns from every case, and never reads the labels."""
-    return Split(split.inputs, np.zeros(len(split)))
+    return model, choice.evaluation if choice else None
 
 
 def _class_means(data: Dataset) -> Floats | None:
     """Each class's mean training case. One with no cases takes the overall mean."""
     inputs, labels = data.train.inputs, data.train.labels
     groups = (inputs[labels == label] for label in range(len(data.classes)))
-    return (
-        np.array([known_mean(group if len(group) else inputs) for group in groups]) if data.classes else None
-    )
+    means = [known_mean(group if len(group) else inputs) for group in groups]
+    return np.array(means) if means else None

@@ -20,7 +20,7 @@ from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.loop.progress import Progress
 from rbm_engine.training.loop.state import Record, TrainingState, recipe_of
 from rbm_engine.training.rbm.likelihood import top_log_z, without_outliers
-from rbm_engine.training.recipe.holdout import count_cases, has_validation, hold_out
+from rbm_engine.training.recipe.holdout import count_cases, hold_out
 from rbm_engine.training.recipe.options import Fields, TrainingOptions, merge
 from rbm_engine.training.recipe.resolving import resolve
 from rbm_engine.training.recipe.statistics import Statistics
@@ -120,7 +120,7 @@ def _run(
     # A search would move a swept setting from the value that it is ranked under.
     swept = {key.removeprefix("pretrain.") for key in settings}
     resolved.pretrain.search = [name for name in resolved.pretrain.search if name not in swept]
-    *_, below, top = data.width, *resolved.layer_sizes
+    *_, below, top = data.sample.width, *resolved.layer_sizes
     judging = 0 if resolved.classifier else log_z_work((below, top), 1)
     return PlannedRun(settings, resolved, cost(resolved, data) + judging)
 
@@ -141,15 +141,14 @@ def _with_options(options: TrainingOptions, settings: Fields) -> TrainingOptions
 def _check_comparable(run: TrainingOptions, first: TrainingOptions, data: Statistics) -> None:
     if (run.classifier is None, run.is_autoencoder) != (first.classifier is None, first.is_autoencoder):
         raise EngineError("Runs with and without a classifier cannot be ranked together; sweep them apart.")
-    if run.classifier is None and (
-        set(run.unit_types[1:]) != {"binary"} or run.visible_type != first.visible_type
-    ):
+    is_alike = set(run.unit_types[1:]) == {"binary"} and run.visible_type == first.visible_type
+    if not (run.classifier or is_alike):
         raise EngineError(
             "Runs with no classifier are ranked by likelihood, which needs binary hidden units and one "
             "visible_type; change those, or add a classifier."
         )
-    labelled = count_cases(data.for_options(run), run.validation_fraction).labelled_validation
-    has_cases = labelled if run.classifier else has_validation(data, run.validation_fraction)
+    counts = count_cases(data.for_options(run), run.validation_fraction)
+    has_cases = counts.labelled_validation if run.classifier else counts.validation
     if not (has_cases or (run.classifier and run.classifier.folds)):
         raise EngineError(
             "A sweep needs validation cases; raise validation_fraction, or add a validation split."

@@ -53,7 +53,6 @@ class Search:
     """Has the RBM to start from, with the mean and the standardisation before any gains."""
     cases: Dataset
     visible: Dataset
-    learn_gains: bool
     runs: list[Candidate] = field(default_factory=list)
 
     def choose(self) -> tuple[Imputer, Record]:
@@ -110,7 +109,7 @@ class Search:
         model, start = self.model, self.model.rbms[0]
         if start.hidden_units != settings["hidden_units"]:
             model = replace(model, rbms=(initial_rbm(trainer.options, 1, start.visible, self.visible),))
-        tracker = LikelihoodTracker(trainer, name, model, self.cases, self.visible, self.learn_gains)
+        tracker = LikelihoodTracker(trainer, name, model, self.cases, self.visible)
         row = {"stage": name, **settings, "epoch": 0, "validation_log_likelihood": None, "chains_mixed": None}
         run = Candidate(settings, row | {"failure": None})
         try:

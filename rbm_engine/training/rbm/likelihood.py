@@ -41,11 +41,9 @@ class LikelihoodTracker(RbmLearner):
     from mode to mode and hides how much has been learnt.
     """
 
-    def __init__(
-        self, trainer: Trainer, name: str, model: Model, cases: Dataset, visible: Dataset, learn_gains: bool
-    ) -> None:
+    def __init__(self, trainer: Trainer, name: str, model: Model, cases: Dataset, visible: Dataset) -> None:
         """It starts from the `model`'s first RBM. `visible` has the `cases` as that learns them."""
-        super().__init__(trainer, name, 1, model.rbms[0], visible, learn_gains)
+        super().__init__(trainer, name, 1, model.rbms[0], visible)
         state, rbm, gains = trainer.state, self.imputer.rbm, self.imputer.gains
         self._model, self._cases, self._gains = model, cases, [] if gains is None else [gains]
         updates = self.options.epochs * self.batches.per_epoch

@@ -64,9 +64,7 @@ def with_label_units(split: Split, classes: int) -> Split:
 class RbmLearner(Learner):
     options: PretrainOptions
 
-    def __init__(
-        self, trainer: Trainer, name: str, layer: int, start: RBM, data: Dataset, learn_gains: bool
-    ) -> None:
+    def __init__(self, trainer: Trainer, name: str, layer: int, start: RBM, data: Dataset) -> None:
         super().__init__(trainer, name, layer, start.arrays)
         if labels := start.visible_units - data.width:
             data = data.map_splits(lambda split: with_label_units(split.labelled(), labels))
@@ -78,7 +76,7 @@ class RbmLearner(Learner):
         velocity = keep if options.momentum or (options.initial_momentum and options.initial_epochs) else None
         self._optimiser = Optimiser(self.parameters, options.weight_decay, trainer.options.biases, velocity)
         self._chains = ContrastiveDivergence(rbm, options, self.batches.size, keep, trainer.reporter.pulse)
-        if learn_gains:
+        if options.learn_variance and layer == 1 and not rbm.visible.is_discrete:
             # An autoencoder's loss must weigh the columns as they are, and not their thin directions.
             may_correlate = not (data.image_shape or trainer.options.is_autoencoder)
             gains = trainer.state.keep(f"gains of {name}", [initial_gains(rbm, may_correlate)]).arrays[0]
@@ -102,7 +100,7 @@ class RbmLearner(Learner):
         return measure_rbm(self.imputer, self._data, randomness)
 
 
-def train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset, learn_gains: bool = False) -> Imputer:
-    learner = RbmLearner(trainer, rbm_stage(layer), layer, start, data, learn_gains)
+def train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset) -> Imputer:
+    learner = RbmLearner(trainer, rbm_stage(layer), layer, start, data)
     learner.run()
     return learner.imputer

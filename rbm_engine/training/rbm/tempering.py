@@ -33,10 +33,6 @@ class Ladder:
         self._parity = keep("swap parity", np.zeros(1))
         self._places = np.arange(temperatures * cases).reshape(temperatures, cases)
 
-    @property
-    def inverse_temperatures(self) -> Floats:
-        return np.append(1, 1 - self._gaps.cumsum()).astype(self._gaps.dtype)
-
     def reseed(self, data: Floats, means: Sequence[Floats], randomness: Randomness) -> None:
         """Move a coldest copy to any state whose free energy lies far below those of the `data`.
 
@@ -55,7 +51,7 @@ class Ladder:
 
     def sweep(self, means: Sequence[Floats], randomness: Randomness) -> Floats:
         """Move every copy, given the visible and hidden `means`. Gives the visible states at β = 1."""
-        rbm, betas = self._rbm, self.inverse_temperatures
+        rbm, betas = self._rbm, np.append(1, 1 - self._gaps.cumsum()).astype(self._gaps.dtype)
         visible_base = rbm.visible.bias_for(means[0], SMALLEST_MEAN)
         hidden_base = rbm.hidden.bias_for(means[1], SMALLEST_MEAN)
         visible_extra, each_beta = rbm.visible_bias - visible_base, betas.repeat(self._cases)[:, None]

@@ -1,5 +1,7 @@
 """Refusing, before any work is done, the requests that cannot be trained."""
 
+from typing import cast
+
 import numpy as np
 
 from rbm_engine.core.arrays import as_floats
@@ -9,7 +11,7 @@ from rbm_engine.data.inputs import Table
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet
-from rbm_engine.training.recipe.holdout import count_cases, has_validation
+from rbm_engine.training.recipe.holdout import Counts, count_cases
 from rbm_engine.training.recipe.options import ClassifierOptions, TrainingOptions
 from rbm_engine.training.recipe.rules import can_replay, is_regression
 from rbm_engine.training.recipe.statistics import Statistics
@@ -55,7 +57,8 @@ def _check_values(name: str, split: Split, dataset: Dataset) -> None:
         )
 
 
-def check_recipe(options: TrainingOptions, data: Statistics, parent: Model | None) -> None:
+def check_recipe(options: TrainingOptions, statistics: Statistics, parent: Model | None) -> None:
+    data, counts = statistics.sample, count_cases(statistics, options.validation_fraction)
     if parent:
         _check_parent(options, data, parent)
     layers = len(options.layer_sizes)
@@ -64,8 +67,8 @@ def check_recipe(options: TrainingOptions, data: Statistics, parent: Model | Non
         if length != layers:
             raise EngineError(f"{name} must be one value, or a list of {layers}: one for each layer.")
     if options.classifier:
-        _check_classifier(options.classifier, options, data, parent)
-    if options.pretrain.keep_best and not has_validation(data, options.validation_fraction):
+        _check_classifier(options, data, counts, parent)
+    if options.pretrain.keep_best and not counts.validation:
         raise EngineError(
             "pretrain.keep_best needs validation cases, and there are none. "
             "Raise validation_fraction, add a validation split, or set it to false."
@@ -76,7 +79,7 @@ def check_recipe(options: TrainingOptions, data: Statistics, parent: Model | Non
     _check_pretraining(options, is_continued=parent is not None)
 
 
-def _check_added_cases(options: TrainingOptions, data: Statistics, parent: Model | None) -> None:
+def _check_added_cases(options: TrainingOptions, data: Dataset, parent: Model | None) -> None:
     if options.augment and not (data.image_shape and options.can_augment):
         raise UnsupportedError(
             "augment needs pictures in 0..1, binary visible units and a classifier that is not frozen; "
@@ -115,20 +118,14 @@ def _check_pretraining(options: TrainingOptions, is_continued: bool) -> None:
         )
 
 
-def _check_classifier(
-    classifier: ClassifierOptions, options: TrainingOptions, data: Statistics, parent: Model | None
-) -> None:
-    counts = count_cases(data, options.validation_fraction)
+def _check_classifier(options: TrainingOptions, data: Dataset, counts: Counts, parent: Model | None) -> None:
+    classifier = cast(ClassifierOptions, options.classifier)
     if not counts.labelled:
         raise EngineError('The training cases have no labels; set "classifier" to null, or add labels.')
     is_known = parent and set(map(str, data.classes)) < set(map(str, parent.classes))
     if options.is_autoencoder or is_regression(options, data):
-        if (
-            options.has_label_units
-            or options.negatives
-            or classifier.label_smoothing
-            or classifier.self_training_epochs
-        ):
+        of_classes = options.negatives, classifier.label_smoothing, classifier.self_training_epochs
+        if options.has_label_units or any(of_classes):
             raise UnsupportedError(
                 "wake_sleep, negatives, label_smoothing and self_training_epochs need a label of classes, "
                 "and this network predicts a number or its own input. Leave them out."
@@ -147,16 +144,15 @@ def _check_classifier(
     if options.has_label_units and classifier.optimiser != "momentum":
         raise UnsupportedError('wake_sleep cannot use Adam; set classifier.optimiser to "momentum".')
     is_plain = not (options.augment or options.negatives or options.has_label_units or classifier.keep_best)
-    if classifier.folds and not (
-        is_plain and len(classifier.rates) == 1 < classifier.folds <= counts.labelled
-    ):
+    can_fold = is_plain and len(classifier.rates) == 1 and 2 <= classifier.folds <= counts.labelled
+    if classifier.folds and not can_fold:
         raise UnsupportedError(
             "classifier.folds needs 2 or more, a labelled case for each, one learning rate, a network, "
             "and no keep_best, distortions or negatives; set it to 0."
         )
 
 
-def _check_parent(options: TrainingOptions, data: Statistics, model: Model) -> None:
+def _check_parent(options: TrainingOptions, data: Dataset, model: Model) -> None:
     sizes = [rbm.hidden_units for rbm in model.rbms]
     types = [unit_type_of(units) for units in (model.rbms[0].visible, *(rbm.hidden for rbm in model.rbms))]
     if (sizes, types) != (options.layer_sizes, options.unit_types):

@@ -19,6 +19,7 @@ class Counts:
 
     train: int
     labelled: int
+    validation: int
     labelled_validation: int
 
 
@@ -27,13 +28,7 @@ def count_cases(dataset: Statistics, fraction: float) -> Counts:
     if validation is None:
         validation = _held_out(train, fraction)
         train = train - validation
-    return Counts(int(train.sum()), int(train[1:].sum()), int(validation[1:].sum()))
-
-
-def has_validation(dataset: Statistics, fraction: float) -> bool:
-    if "validation" in dataset.class_sizes:
-        return dataset.count("validation") > 0
-    return count_cases(dataset, fraction).train < dataset.count("train")
+    return Counts(int(train.sum()), int(train[1:].sum()), int(validation.sum()), int(validation[1:].sum()))
 
 
 def hold_out(dataset: Dataset, fraction: float, randomness: Randomness) -> Dataset:

@@ -107,11 +107,6 @@ class PretrainOptions(_Options):
         [], max_length=3, description="The first RBM's settings that short trials may move from their values"
     )
 
-    @property
-    def passes(self) -> int:
-        """The times that an update takes each case through the weights."""
-        return 3 + 2 * self.gibbs_steps * self.temperatures
-
 
 class ClassifierOptions(_Options):
     """How the network on the stack learns: classes, a number or, as an autoencoder, its own input."""
@@ -257,30 +252,27 @@ class TrainingOptions(_Options):
         return [self.visible_type, *self.hidden_types * repeats]
 
     @property
+    def method(self) -> MethodName | None:
+        """The classifier's, if there is one."""
+        return self.classifier.method if self.classifier else None
+
+    @property
     def has_label_units(self) -> bool:
         """Whether the top RBM learns the labels too."""
-        return self.classifier is not None and self.classifier.method == "wake_sleep"
+        return self.method == "wake_sleep"
 
     @property
     def is_autoencoder(self) -> bool:
-        return self.classifier is not None and self.classifier.method == "unrolled"
+        return self.method == "unrolled"
 
     @property
     def can_augment(self) -> bool:
         """Frozen features are computed once, so they cannot be distorted."""
-        return (
-            self.visible_type == "binary"
-            and self.classifier is not None
-            and self.classifier.method != "frozen"
-        )
+        return self.visible_type == "binary" and self.method not in (None, "frozen")
 
     @property
     def can_reject(self) -> bool:
-        return (
-            self.visible_type == "binary"
-            and self.classifier is not None
-            and self.classifier.method == "fine_tune"
-        )
+        return self.visible_type == "binary" and self.method == "fine_tune"
 
     @property
     def can_temper(self) -> bool:

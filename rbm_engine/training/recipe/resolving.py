@@ -29,13 +29,14 @@ def resolve(options: Options, data: Dataset | Statistics, start_from: Model | No
         del given["hidden_units"]
     elif given.get("hidden_units") == "auto":
         # Hinton's rule: a tenth as many weights as the bits that it takes to describe the training set.
-        units = round(data.bits_per_case * data.count("train") / 10 / data.width)
+        units = round(data.bits_per_case * data.count("train") / 10 / data.sample.width)
         given["hidden_units"] = [min(max(units, 8), 2000)]
     proposed = PRESETS[options.preset]
     preset = TrainingOptions(**proposed)
     for rule in COURSE_RULES if options.preset == "course" else RULES:
         settled, usual = TrainingOptions(**merge(proposed, given)), TrainingOptions(**proposed)
-        proposed = merge(proposed, rule(Draft(settled, usual, preset, data.for_options(settled), start_from)))
+        draft = Draft(settled, usual, preset, data.sample, data.for_options(settled), start_from)
+        proposed = merge(proposed, rule(draft))
     settled = TrainingOptions(**merge(proposed, given))
     check_recipe(settled, data.for_options(settled), start_from)
     return type(options).model_validate(options.model_dump() | settled.model_dump())

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rbm_engine.core.units import unit_type_of
+from rbm_engine.data.dataset import Dataset
 from rbm_engine.model import Model
 from rbm_engine.model.classifiers import BeliefNet, Network
-from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE, Counts, count_cases, has_validation
+from rbm_engine.training.recipe.holdout import FEWEST_TO_DECIDE, Counts, count_cases
 from rbm_engine.training.recipe.options import ClassifierOptions, DistortionOptions, Fields, TrainingOptions
 from rbm_engine.training.recipe.statistics import Statistics
 
@@ -53,18 +54,25 @@ class Draft:
     usual: TrainingOptions
     """What the rules so far propose. A rule that adjusts an option starts from its value here."""
     preset: TrainingOptions
-    data: Statistics
+    data: Dataset
+    """A sample, which has the classes and the description."""
+    statistics: Statistics
     parent: Model | None
     """The model that is being continued."""
 
     @property
     def counts(self) -> Counts:
-        return count_cases(self.data, self.options.validation_fraction)
+        return count_cases(self.statistics, self.options.validation_fraction)
+
+    @property
+    def cases(self) -> int:
+        """The training cases, before any are held out."""
+        return self.statistics.count("train")
 
     @property
     def labelled(self) -> int:
-        """The labelled cases, before any are held out."""
-        return count_cases(self.data, 0).labelled
+        """Those of them that have a label."""
+        return count_cases(self.statistics, 0).labelled
 
     @property
     def table_effort(self) -> int:
@@ -74,8 +82,7 @@ class Draft:
 
     @property
     def is_table_network(self) -> bool:
-        classifier = self.options.classifier
-        return bool(self.table_effort and classifier and classifier.method in ("fine_tune", "frozen"))
+        return bool(self.table_effort) and self.options.method in ("fine_tune", "frozen")
 
     @property
     def is_regression(self) -> bool:
@@ -88,9 +95,8 @@ class Draft:
 
 
 def suit_data(draft: Draft) -> Fields:
-    data = draft.data
-    fields: Fields = {"visible_type": "gaussian"} if data.real_valued else {}
-    if "validation" in data.class_sizes:
+    fields: Fields = {"visible_type": "gaussian"} if draft.data.real_valued else {}
+    if "validation" in draft.statistics.class_sizes:
         fields["validation_fraction"] = 0
     if draft.is_regression:
         fields["classifier"] = {"method": "fine_tune"}
@@ -123,7 +129,7 @@ def replay_if_needed(draft: Draft) -> Fields:
         return {}
     old, new = set(map(str, model.classes)), set(map(str, draft.data.classes))
     has_all = old <= new if classifier else len(old) <= len(new)
-    is_ample = has_all and 2 * draft.data.count("train") >= cases_learnt(model)
+    is_ample = has_all and 2 * draft.cases >= cases_learnt(model)
     is_another_task = classifier and old and len(new) > 1 and not old & new
     return {} if is_ample or is_another_task else {"rehearsal": REPLAYED_CASES}
 
@@ -154,7 +160,7 @@ def hold_out_cases(draft: Draft) -> Fields:
     is_needed = options.preset == "density" or options.pretrain.keep_best
     if is_needed or (classifier and classifier.needs_validation):
         return {}
-    is_few = draft.data.count("train") * draft.usual.validation_fraction < FEWEST_TO_DECIDE
+    is_few = draft.cases * draft.usual.validation_fraction < FEWEST_TO_DECIDE
     is_small_table = draft.is_small_table(draft.labelled)
     return {"validation_fraction": 0} if is_small_table or (options.rehearsal and is_few) else {}
 
@@ -172,7 +178,7 @@ def suit_method(draft: Draft) -> Fields:
         decay = 0.05 if draft.data.image_shape else _decay(ADAM_PRIOR, draft.labelled, most=1)
         steps = {"epochs": 100, "batch_size": 64, "learning_rate": 0.002, "weight_decay": decay}
         return {"distortion": MILD_DISTORTION, "classifier": steps | {"label_smoothing": 0}}
-    if options.classifier and options.classifier.method == "frozen":
+    if options.method == "frozen":
         return {"classifier": plain | {"learning_rate": 0.02, "weight_decay": 0.01}}
     return {"classifier": {}} if options.classifier else {}
 
@@ -201,7 +207,7 @@ def table_batches(draft: Draft) -> Fields:
     if not draft.table_effort:
         return {}
     # Four batches an epoch at least: with fewer updates, a narrow table's weights never leave zero.
-    size = min(max(draft.data.count("train") // 4, 8), 64)
+    size = min(max(draft.cases // 4, 8), 64)
     fields = {"pretrain": {"batch_size": size, "learn_variance": draft.options.visible_type == "gaussian"}}
     network = {"batch_size": 32 if draft.labelled < 10_000 else 128, "optimiser": "momentum"}
     return fields | {"classifier": network | {"label_smoothing": 0}} if draft.is_table_network else fields
@@ -211,7 +217,7 @@ def table_epochs(draft: Draft) -> Fields:
     options, effort = draft.options, draft.table_effort
     if not effort:
         return {}
-    epochs = _epochs(effort * TABLE_PRETRAIN_UPDATES, draft.data.count("train"), options.pretrain.batch_size)
+    epochs = _epochs(effort * TABLE_PRETRAIN_UPDATES, draft.cases, options.pretrain.batch_size)
     fields = {"pretrain": {"epochs": max(epochs, 5)}}
     if draft.is_table_network and options.classifier:
         epochs = _epochs(effort * TABLE_CLASSIFIER_UPDATES, draft.labelled, options.classifier.batch_size)
@@ -255,13 +261,7 @@ def self_train(draft: Draft) -> Fields:
     """Not with folds, whose calibration it would undo."""
     classifier, counts = draft.options.classifier, draft.counts
     is_worth_it = counts.train - counts.labelled >= WORTH_SELF_TRAINING * counts.train
-    if (
-        not classifier
-        or classifier.folds
-        or draft.options.rehearsal
-        or draft.is_regression
-        or not is_worth_it
-    ):
+    if not (classifier and is_worth_it) or classifier.folds or draft.options.rehearsal or draft.is_regression:
         return {}
     usual = draft.preset.classifier or ClassifierOptions()
     most = _scaled(usual.epochs, usual.batch_size, counts.train)["epochs"]
@@ -272,11 +272,8 @@ def learn_to_reject(draft: Draft) -> Fields:
     options, cases = draft.options, draft.labelled
     shown = cases * options.classifier.epochs if options.classifier else 0
     is_enough = cases >= FEWEST_TO_REJECT and shown >= FEWEST_SHOWN_TO_REJECT
-    if (
-        not (is_enough and draft.data.image_shape and options.can_reject)
-        or options.rehearsal
-        or draft.is_regression
-    ):
+    has_classes_of_pictures = draft.data.image_shape and not draft.is_regression
+    if not (is_enough and has_classes_of_pictures and options.can_reject) or options.rehearsal:
         return {}
     return {"negatives": max(round(NEGATIVES_A_CASE * cases), min(FEWEST_NEGATIVES, cases))}
 
@@ -288,9 +285,8 @@ def density_batches(draft: Draft) -> Fields:
         return {}
     large = {"gradient": "centred", "temperatures": 1, "batch_size": 100, "learning_rate": 0.12}
     fields: Fields = large if _is_large(draft) else {"batch_size": draft.preset.pretrain.batch_size}
-    can_judge = has_validation(draft.data, draft.options.validation_fraction)
     size = min(fields["batch_size"], draft.counts.train)
-    return {"pretrain": fields | {"batch_size": size, "keep_best": can_judge}}
+    return {"pretrain": fields | {"batch_size": size, "keep_best": draft.counts.validation > 0}}
 
 
 def density_epochs(draft: Draft) -> Fields:
@@ -306,7 +302,7 @@ def choose_gradient(draft: Draft) -> Fields:
     options, pretrain = draft.options, draft.options.pretrain
     if not options.biases:
         return {"pretrain": {"gradient": "plain"}}
-    updates = pretrain.epochs * math.ceil(draft.data.count("train") / pretrain.batch_size)
+    updates = pretrain.epochs * math.ceil(draft.cases / pretrain.batch_size)
     can_whiten = set(options.hidden_types) == {"binary"} and pretrain.sample_reconstruction
     is_whitened = draft.table_effort and can_whiten and updates >= FEWEST_WHITENED_UPDATES
     return {"pretrain": {"gradient": "whitened"}} if is_whitened else {}
@@ -316,12 +312,10 @@ def choose_chains(draft: Draft) -> Fields:
     """A persistent chain of unbounded units can run away, unless whitening damps it."""
     options = draft.options
     if draft.table_effort and options.pretrain.gradient == "whitened":
-        decay = min(1e-3, 0.3 / draft.data.count("train"))
+        decay = min(1e-3, 0.3 / draft.cases)
         # Learnt noise takes over the correlations, and what it leaves to the hidden units is slow to learn.
-        rate = (
-            1.0 if options.pretrain.learn_variance and not (draft.parent or options.layer_sizes[1:]) else 0.3
-        )
-        steps = {"learning_rate": rate, "momentum": 0, "weight_decay": decay}
+        is_slow = options.pretrain.learn_variance and not (draft.parent or options.layer_sizes[1:])
+        steps = {"learning_rate": 1.0 if is_slow else 0.3, "momentum": 0, "weight_decay": decay}
         return {"pretrain": {"method": "pcd", "gibbs_steps": 2} | steps}
     is_bounded = set(options.unit_types) == {"binary"}
     return {} if is_bounded or options.preset == "density" else {"pretrain": {"method": "cd"}}
@@ -398,11 +392,11 @@ RULES: list[Rule] = [
 ]
 
 
-def is_regression(options: TrainingOptions, data: Statistics) -> bool:
-    return bool(options.classifier) and data.sample.label_kind == "number" and not options.is_autoencoder
+def is_regression(options: TrainingOptions, data: Dataset) -> bool:
+    return data.label_kind == "number" and options.method not in (None, "unrolled")
 
 
-def can_replay(options: TrainingOptions, data: Statistics, model: Model) -> bool:
+def can_replay(options: TrainingOptions, data: Dataset, model: Model) -> bool:
     """The old classifier labels the replayed cases, and only a network can gain classes."""
     if options.is_autoencoder or is_regression(options, data):
         return bool(model.autoencoder if options.is_autoencoder else model.regressor)

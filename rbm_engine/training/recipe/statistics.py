@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Integers
-from rbm_engine.data.dataset import UNLABELLED, Classes, Dataset, pool
-from rbm_engine.data.inputs import Description
+from rbm_engine.data.dataset import UNLABELLED, Dataset, pool
 from rbm_engine.training.recipe.options import TrainingOptions
 
 ENTROPY_CASES = 10_000
@@ -18,7 +17,7 @@ ENTROPY_CASES = 10_000
 @dataclass(frozen=True)
 class Statistics:
     sample: Dataset
-    """One or more of the training cases."""
+    """One or more of the training cases, with the classes and the description of them all."""
     class_sizes: dict[str, Integers]
     """For each split, as `class_sizes` gives them."""
     bits_per_case: float
@@ -40,7 +39,7 @@ class Statistics:
         for part in parts:
             for split, counts in part.class_sizes.items():
                 totals = sizes.setdefault(split, class_sizes(sample.train.labels[:0], len(places)))
-                where = [places.get(name, 1) for name in part.classes] or [1] * (len(counts) - 1)
+                where = [places.get(name, 1) for name in part.sample.classes] or [1] * (len(counts) - 1)
                 np.add.at(totals, [0, *where], counts)
         weights = [part.count("train") for part in parts]
         return cls(sample, sizes, float(np.average([part.bits_per_case for part in parts], weights=weights)))
@@ -49,26 +48,6 @@ class Statistics:
         """An autoencoder's target is the case itself, so to it every case is labelled, and all alike."""
         sizes = {name: np.array([0, each.sum()]) for name, each in self.class_sizes.items()}
         return replace(self, class_sizes=sizes) if options.is_autoencoder else self
-
-    @property
-    def description(self) -> Description:
-        return self.sample.description
-
-    @property
-    def classes(self) -> Classes:
-        return self.sample.classes
-
-    @property
-    def width(self) -> int:
-        return self.sample.width
-
-    @property
-    def image_shape(self) -> tuple[int, int] | None:
-        return self.sample.image_shape
-
-    @property
-    def real_valued(self) -> bool:
-        return self.sample.real_valued
 
     def count(self, *splits: str) -> int:
         """The cases in these splits, or in all."""

@@ -55,9 +55,7 @@ def with_negatives(
 
 def with_few_false_rejections(model: Model, visible: Dataset) -> Model:
     """Lower the bias for "none", if that is needed for the network to accept nearly all real pictures."""
-    real = max(
-        visible.validation or visible.train, visible.train, key=lambda split: len(split) >= FEWEST_TO_JUDGE
-    )
+    real = held if (held := visible.validation) and len(held) >= FEWEST_TO_JUDGE else visible.train
     if len(real) < FEWEST_TO_JUDGE:
         return model
     *hidden, output = cast(Network, model.classifier).layers

@@ -36,8 +36,7 @@ RECTIFIED_OUTPUT = 0.1
 
 def network_scale(options: TrainingOptions, model: Model, cases: Dataset) -> Standardisation | None:
     """A network that is free to leave the RBMs' weights sees a table's numbers on a straight scale."""
-    is_fine_tuned = options.classifier and options.classifier.method == "fine_tune"
-    if not (is_fine_tuned and model.standardisation and model.standardisation.quantiles):
+    if not (options.method == "fine_tune" and model.standardisation and model.standardisation.quantiles):
         return None
     gains, (reals, span) = 1 / model.standardisation.scale, model.input_units.real_span
     if isinstance(reals, Correlated):
@@ -49,37 +48,30 @@ def network_scale(options: TrainingOptions, model: Model, cases: Dataset) -> Sta
 
 def for_network(model: Model, cases: Dataset, visible: Dataset) -> Dataset:
     """The cases on the network's scale, with their gaps as they were drawn in `visible`."""
-    splits = {
-        name: Split(model.for_network(cases.splits[name].inputs, split.inputs[:, None])[:, 0], split.labels)
-        for name, split in visible.splits.items()
-    }
-    return replace(visible, train=splits["train"], validation=splits.get("validation"))
+
+    def rescaled(name: str) -> Split:
+        inputs, drawn = cases.splits[name].inputs, visible.splits[name]
+        return Split(model.for_network(inputs, drawn.inputs[:, None])[:, 0], drawn.labels)
+
+    return replace(visible, train=rescaled("train"), validation=visible.validation and rescaled("validation"))
 
 
 def starting_classifier(
     options: TrainingOptions, model: Model, data: Dataset, earlier: Classifier | None
 ) -> Classifier:
     """`data` is as the classifier will see it, and `earlier` is any classifier that is being continued."""
-    assert options.classifier
     layers, randomness = [upward_layer(rbm) for rbm in model.rbms], random_stream(options, Purpose.WEIGHTS)
-    is_frozen = options.classifier.method == "frozen"
-    if is_frozen and isinstance(earlier, Network):
+    if options.method == "frozen" and isinstance(earlier, Network):
         return replace(earlier, layers=(*layers, earlier.layers[-1]))
-    if earlier:
-        return earlier
-    if options.has_label_units:
-        return untied(model.rbms)
-    if options.is_autoencoder:
-        return _unrolled(options, model, data, randomness)
-    if options.classifier.rectify and not is_frozen:
-        layers = _rectified(layers, options, data, randomness)
-    return with_output_layer(layers, options, data, randomness)
-
-
-def _unrolled(options: TrainingOptions, model: Model, data: Dataset, randomness: Randomness) -> Network:
-    """The deep autoencoder of Hinton and Salakhutdinov (2006): up the stack and down again, untied."""
-    *hidden, last = [*map(upward_layer, model.rbms), *map(downward_layer, reversed(model.rbms))]
-    if options.classifier and options.classifier.rectify:
+    if earlier or options.has_label_units:
+        return earlier or untied(model.rbms)
+    rectifies = options.classifier and options.classifier.rectify and options.method != "frozen"
+    if not options.is_autoencoder:
+        layers = _rectified(layers, options, data, randomness) if rectifies else layers
+        return with_output_layer(layers, options, data, randomness)
+    # The deep autoencoder of Hinton and Salakhutdinov (2006): up the stack and down again, untied.
+    *hidden, last = [*layers, *map(downward_layer, reversed(model.rbms))]
+    if rectifies:
         hidden = _rectified(hidden, options, data, randomness, code=len(model.rbms))
         bias = last.units.bias_for(model.mean_visible, margin=1e-3) if options.biases else last.bias
         last = Layer(RECTIFIED_OUTPUT * last.weights, bias, last.units)

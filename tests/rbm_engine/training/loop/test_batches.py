@@ -41,7 +41,7 @@ def test_holding_out_divides_the_cases_as_counted_and_keeps_every_class(labels, 
     train, validation = divided.train, divided.validation or whole.train.select(slice(0))
     assert sorted([*train.inputs[:, 0], *validation.inputs[:, 0]]) == list(range(len(labels)))
     assert set(train.labels) == set(labels)
-    sizes = (len(train), len(train.labelled()), len(validation.labelled()))
+    sizes = (len(train), len(train.labelled()), len(validation), len(validation.labelled()))
     assert count_cases(Statistics.of(whole), fraction) == Counts(*sizes)
 
 

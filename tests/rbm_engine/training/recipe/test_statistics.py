@@ -11,7 +11,7 @@ def test_pooled_statistics_count_what_the_pooled_data_has():
         Dataset.from_arrays([["green"], ["red"]], ["b", "c"], test=([["red"]], ["b"])),
     ]
     pooled, whole = Statistics.pooled([Statistics.of(part) for part in parts]), Statistics.of(pool(parts))
-    assert (pooled.description, pooled.classes) == (whole.description, ("a", "b", "c"))
+    assert (pooled.sample.description, pooled.sample.classes) == (whole.sample.description, ("a", "b", "c"))
     for statistics in (pooled, whole):
         sizes = {split: counts.tolist() for split, counts in statistics.class_sizes.items()}
         assert sizes == {"train": [1, 1, 1, 2], "test": [0, 0, 1, 0]}
