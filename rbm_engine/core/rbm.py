@@ -81,8 +81,7 @@ def hidden_input(rbm: RBM, visible: Floats, out: Floats | None = None) -> Floats
     product = (
         (rbm.weights @ np.transpose(visible)).T if is_few else np.matmul(visible, rbm.weights.T, out=out)
     )
-    total: Floats = np.add(product, rbm.hidden_bias, out=out if is_few else product, order="C")
-    return total
+    return np.add(product, rbm.hidden_bias, out=out if is_few else product, order="C")
 
 
 def visible_input(rbm: RBM, hidden: Floats, out: Floats | None = None) -> Floats:
@@ -117,8 +116,7 @@ def free_energy(rbm: RBM, visible: Floats) -> Floats:
     """−log Σₕ exp(goodness(v, h)) for each case, so that log p(v) = −free energy − log Z."""
     visible = np.asarray(visible)
     hidden_part = rbm.hidden.log_sum(hidden_input(rbm, visible))
-    energy: Floats = rbm.visible.energy(visible) - visible @ rbm.visible_bias - hidden_part
-    return energy
+    return rbm.visible.energy(visible) - visible @ rbm.visible_bias - hidden_part
 
 
 def pseudo_log_likelihood(rbm: RBM, states: Floats, flips: Integers) -> Floats:

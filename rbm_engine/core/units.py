@@ -112,8 +112,7 @@ class Binary(Elementwise):
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
         means = means.clip(margin, 1 - margin)
-        log_odds: Floats = np.log(means / (1 - means))
-        return log_odds
+        return np.log(means / (1 - means))
 
     def move(self, total_input: Floats, states: Floats, randomness: Randomness) -> Floats:
         """A Metropolis flip of every unit, which changes state more often than a Gibbs draw."""
@@ -143,8 +142,7 @@ class Gaussian(Elementwise):
         return total_input
 
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
-        states: Floats = np.add(means, randomness.normal(means.shape, means.dtype), out=out)
-        return states
+        return np.add(means, randomness.normal(means.shape, means.dtype), out=out)
 
     def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
         return _sum_units(np.square(total_input) + math.log(2 * math.pi), where) / 2
@@ -181,8 +179,7 @@ class Correlated(Gaussian):
         return total_input
 
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
-        states: Floats = np.add(means, randomness.normal(means.shape, means.dtype) @ self.colouring, out=out)
-        return states
+        return np.add(means, randomness.normal(means.shape, means.dtype) @ self.colouring, out=out)
 
     def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
         """Like a softmax group, these are summed out together or not at all."""
@@ -206,8 +203,7 @@ class Rectified(Elementwise):
     def mean(self, total_input: Floats) -> Floats:
         # NumPy vectorises this against a row, but not against a scalar.
         zeros = np.zeros(total_input.shape[-1], total_input.dtype)
-        means: Floats = np.maximum(total_input, zeros, out=total_input)
-        return means
+        return np.maximum(total_input, zeros, out=total_input)
 
     def sample(self, means: Floats, randomness: Randomness, out: Floats | None = None) -> Floats:
         """An active unit has noise of variance σ(x); a silent one stays silent."""
@@ -269,8 +265,7 @@ class Softmax(Units):
         return tuple((size, size) for size in self.sizes)
 
     def _reduce(self, operation: np.ufunc, units: Floats) -> Floats:
-        groups: Floats = operation.reduceat(units, self._starts, axis=1)
-        return groups
+        return operation.reduceat(units, self._starts, axis=1)
 
     def _to_units(self, groups: Floats) -> Floats:
         return groups.repeat(self.sizes, axis=1)

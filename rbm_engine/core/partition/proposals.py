@@ -58,8 +58,7 @@ def _scatter(rbm: RBM, randomness: Randomness) -> Floats:
     def templates(weights: Floats) -> Booleans:
         """The patterns that most excite or inhibit one unit: all of them, if there is room."""
         chosen = np.resize(randomness.generator.permutation(2 * len(weights)), count)
-        pattern: Booleans = weights[chosen // 2] * np.where(chosen % 2, 1, -1)[:, None] > 0
-        return pattern
+        return weights[chosen // 2] * np.where(chosen % 2, 1, -1)[:, None] > 0
 
     hidden = np.vstack([of_any_density(rbm.hidden_units), templates(rbm.weights.T)])
     visible = [
