@@ -82,6 +82,7 @@ def _fill_chunk(model: Model, labelled: Floats) -> tuple[Floats, Floats]:
     return np.where(np.isnan(cases), model.description.decode(possible, known=cases), cases), means
 
 
+@refusing_overflow
 def _mean_pixels(model: Model, visible: Floats) -> Floats:
     """Mean field is too sure of hundreds of gaps at once, so pictures take Gibbs chains with a fixed seed."""
     starts = gaps.choose_starts(visible, model.starts, np.ones(1, model.dtype), 1).repeat(
@@ -93,6 +94,7 @@ def _mean_pixels(model: Model, visible: Floats) -> Floats:
     return pixels
 
 
+@refusing_overflow
 def _mean_cells(model: Model, found: gaps.Completions, weights: Floats, unknown: Booleans) -> Floats:
     """Numbers are averaged on the data's scale, since the mean score would give a median."""
     # The marginals have no noise, so the completions give only the change that their weights make.
