@@ -30,7 +30,7 @@ PAUSE_SECONDS = 0.1
 LARGEST_PAGE = 500
 UNFINISHED = ("queued", "running")
 _REQUEST_BODY = re.compile(
-    rb'\x93NUMPY|(\xef\xbb\xbf)?\s*(\[\s*[^\s{]|\{(?s:.*?)"(images|rows|pictures|features)"\s*:\s*\[)'
+    rb'\x93NUMPY|(\xef\xbb\xbf)?\s*(\[\s*[^\s{]|\{(?s:.*?)"(images|rows|pictures|features)"\s*:\s*[\[{])'
 )
 _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
 _EXTRA_FILES = ("test", "labels", "test_labels")

@@ -18,7 +18,6 @@ from service.store.jobs import MULTIPLY_ADDS_PER_SECOND
 
 ROW_COST = MULTIPLY_ADDS_PER_SECOND / 50_000
 """Answering a row in a table's own terms, with its id and its cells."""
-CELL_COST = MULTIPLY_ADDS_PER_SECOND / 1_000_000
 BYTES_PER_CELL = 150
 """As a Python object in a list and in a dictionary, and then as JSON."""
 NO_VALUES = np.empty((0, 0))

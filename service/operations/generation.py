@@ -15,7 +15,7 @@ from rbm_engine.model import Model, inpainting, sampling
 from rbm_engine.tables.cells import fold
 from rbm_engine.tables.columns import Column
 from service.memory import reserve
-from service.operations.cases import BYTES_PER_CELL, CELL_COST
+from service.operations.cases import BYTES_PER_CELL
 from service.operations.operation import Fields, OnCases, Takes, Work
 from service.schema import Images, Schema, Seed
 
@@ -54,8 +54,7 @@ class Sample(OnCases, SampleOptions):
         work.store.settings.check(
             "max_generated_images", chains, "count × the starts" if work.cases else "count"
         )
-        cells = 0 if model.image_shape else CELL_COST * self.reply_size(work)
-        return work.cases.cost(model) + sampling.cost(model, chains, self.steps, self.label) + cells
+        return work.cases.cost(model) + sampling.cost(model, chains, self.steps, self.label)
 
     def reply_size(self, work: Work) -> int:
         return self._chains(work) * work.model.width

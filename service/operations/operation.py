@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from rbm_engine.core.arrays import CHUNK_ROWS, Floats, chunks
+from rbm_engine.data.inputs import Table
 from rbm_engine.data.pixel_ranges import PixelRange
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.model import Model
@@ -130,11 +131,13 @@ class OnCases(Operation):
 
     def as_rows(self, array: NDArray[Any], model: Model) -> NDArray[Any]:
         if self.pixel_order != "column_major":
-            return as_rows(array, "images", model.width, model.image_shape)
+            rows = as_rows(array, "images", model.width, model.image_shape)
+            if isinstance(table := model.description, Table) and any(each.missing for each in table.columns):
+                reserve(24 * rows.size)
+                return table.cases(rows)  # with NaN for the codes that mark a gap
+            return rows
         if model.image_shape is None:
-            raise InvalidInputError(
-                "pixel_order is for pictures, and this model takes a table. Leave it out."
-            )
+            raise InvalidInputError("pixel_order is for pictures, and this model takes a table. Omit it.")
         height, width = model.image_shape
         columns = as_rows(array, "images", model.width, (width, height))
         reserve(columns.nbytes)

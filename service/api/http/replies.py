@@ -31,8 +31,8 @@ from service.store.results import Form, read_result
 
 MEDIA_TYPES: dict[Form, str] = {"json": "application/json", "npy": NPY_MEDIA_TYPE, "csv": CSV_MEDIA_TYPE}
 DRAWING_BYTES = 48 * 2**20
-JSON_NUMBER_COST = 1500
-"""Writing one number takes as long as this many multiply-adds."""
+JSON_NUMBER_COST, CELL_COST = 1500, 30_000
+"""Writing one number, or one cell of a table's row, takes as long as this many multiply-adds."""
 MEMORY_PER_JSON_NUMBER = 30
 """The text is made once and copied once."""
 
@@ -105,7 +105,8 @@ def cost_with_reply(operation: Operation, work: Work, as_json: bool) -> float:
     limits.check("max_array_values", numbers, "The count of numbers in the reply")
     if as_json:
         _check_json_size(numbers, limits)
-    return cost + as_json * JSON_NUMBER_COST * numbers
+    has_cells = "images" in operation.main_arrays and not work.model.image_shape
+    return cost + as_json * numbers * (CELL_COST if has_cells else JSON_NUMBER_COST)
 
 
 def _check_json_size(numbers: int, limits: Limits) -> None:

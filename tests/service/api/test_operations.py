@@ -14,7 +14,7 @@ from PIL import Image
 from service.api import operations
 from service.api.http import shortcuts
 from service.operations import OPERATIONS, inference
-from tests.support.calls import ENDLESS, QUICK, answer, digits, npy, ok, refused, train, upload
+from tests.support.calls import ENDLESS, QUICK, answer, digits, npy, npz, ok, refused, train, upload
 from tests.support.processes import eventually
 
 IMAGES, LABELS = digits(4)
@@ -99,8 +99,10 @@ def test_a_job_that_fails_while_its_caller_waits_is_a_refusal(api, always_a_job)
     assert ok(api.get(f"/v1/jobs/{reply.json()['job']}"))["status"] == "failed"
 
 
-def test_any_large_body_becomes_a_job(api, table_model):
-    rows = np.random.default_rng(0).normal(size=(199_000, 3))
+def test_any_large_body_becomes_a_job(api):
+    rows = np.random.default_rng(0).normal(size=(199_000, 8))
+    dataset = upload(api, npz(x=rows[:60], y=np.arange(60) % 2))
+    table_model = train(api, dataset=dataset["id"])["model"]
     rows[:, 0] = np.nan
     for path, body in [
         (f"/v1/models/{table_model}/inpaint", {"content": npy(rows)}),
@@ -199,6 +201,22 @@ def test_a_tables_small_job_gives_the_array_that_the_request_would_have(api, tab
 )
 def test_an_array_cannot_come_in_the_query(api, path):
     refused(api.post(path, json={}), 422)
+
+
+def test_a_code_for_a_gap_is_filled_in_any_form(api):
+    lines = ["a,b", *(f"{n / 7},{-999 if n < 6 else n / 3}" for n in range(60))]
+    model = train(
+        api, dataset=upload(api, "\n".join(lines).encode(), label_column="none")["id"], classifier=None
+    )
+    forms = (
+        {"json": {"images": [[1, None]]}},
+        {"json": {"images": [[1, -999]]}},
+        {"content": npy([[1, -999]])},
+    )
+    first, *others = (
+        ok(api.post(f"/v1/models/{model['model']}/inpaint", **form))["images"] for form in forms
+    )
+    assert others == [first, first]
 
 
 def test_csv_is_never_written_on_the_event_loop(api, monkeypatch):
