@@ -6,6 +6,7 @@ import threading
 import time
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
+from typing import NamedTuple
 
 import structlog
 
@@ -21,6 +22,11 @@ RETRY_DELAYS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 8 * 3600, 16 * 3600)
 def signature(key: bytes, message_id: str, timestamp: str, body: str) -> str:
     digest = hmac.digest(key, f"{message_id}.{timestamp}.{body}".encode(), "sha256")
     return f"v1,{base64.b64encode(digest).decode()}"
+
+
+class _Failure(NamedTuple):
+    cause: str
+    retry_after: float = 0
 
 
 _gone = threading.Event()
