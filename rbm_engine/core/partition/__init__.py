@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from rbm_engine.core.arrays import as_floats
 from rbm_engine.core.partition.ais import annealed_log_z, annealed_seconds
+from rbm_engine.core.partition.diagnostics import LogZ, Method
 from rbm_engine.core.partition.exact import enumerated_units, exact_log_z, exact_seconds
-from rbm_engine.core.partition.result import LogZ, Method
 from rbm_engine.core.partition.threads import Threads
 from rbm_engine.core.rbm import RBM
 from rbm_engine.core.units import Binary, joined

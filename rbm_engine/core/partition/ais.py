@@ -15,8 +15,14 @@ import numpy as np
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.partition import proposals
 from rbm_engine.core.partition.annealing import STRETCHES, Annealer, Path, Run, draw_evenly
-from rbm_engine.core.partition.diagnostics import Evidence, diagnose, effective_size, log_mean, normalise
-from rbm_engine.core.partition.result import LogZ
+from rbm_engine.core.partition.diagnostics import (
+    Evidence,
+    LogZ,
+    diagnose,
+    effective_size,
+    log_mean,
+    normalise,
+)
 from rbm_engine.core.partition.threads import Threads
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM
@@ -125,10 +131,8 @@ def cross_examine(trial: Trial, other: Trial) -> Evidence:
     A state that weighs more than all the forward chains together is one that none of them was likely to
     reach. The soft threshold is that of Bennett's acceptance ratio.
     """
-    states = np.vstack(
-        [_resample([run], REVERSE_CHAINS, trial.randomness) for run in (other.final, trial.rival)]
-    )
-    excess = trial.annealer.reverse(states) - np.logaddexp.reduce(trial.final.log_weights)
+    states = [_resample([run], REVERSE_CHAINS, trial.randomness) for run in (other.final, trial.rival)]
+    excess = trial.annealer.reverse(np.vstack(states)) - np.logaddexp.reduce(trial.final.log_weights)
     of_other, of_rival = (1 / (1 + np.exp(-excess))).reshape(2, REVERSE_CHAINS).mean(axis=1)
     return Evidence(
         trial.final.log_weights,

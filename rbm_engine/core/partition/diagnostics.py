@@ -1,13 +1,15 @@
-"""Turn two trials' evidence into an estimate, an interval and a list of doubts."""
+"""A value of log Z with its interval and doubts, and how two trials' evidence gives those."""
 
 import math
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from rbm_engine.core.arrays import Floats
-from rbm_engine.core.partition.result import LogZ
 from rbm_engine.core.units import log_mean_exp
+
+Method: TypeAlias = Literal["exact", "ais"]
 
 STANDARD_ERRORS = 3  # not 2, because skewed weights understate their own variance
 SMALLEST_MARGIN = 0.02  # nats; covers float32 and the 16-bit draws
@@ -15,6 +17,18 @@ RELATIVE_ROUNDING = 1e-13
 MIN_EFFECTIVE_CHAINS = 16
 MAX_MISSED_NATS = 0.35
 MAX_ERROR = 1.0  # nats
+
+
+@dataclass(frozen=True)
+class LogZ:
+    """log Z in nats. `doubts` has a sentence for each check that failed, and is empty when `reliable`."""
+
+    log_z: float
+    method: Method
+    interval: tuple[float, float]
+    reliable: bool = True
+    effective_sample_size: float | None = None
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

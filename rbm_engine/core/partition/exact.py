@@ -15,7 +15,7 @@ import numpy as np
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers
 from rbm_engine.core.compiling import compiled
-from rbm_engine.core.partition.result import LogZ
+from rbm_engine.core.partition.diagnostics import LogZ
 from rbm_engine.core.partition.threads import Threads
 from rbm_engine.core.rbm import RBM, visible_input
 from rbm_engine.core.units import Binary, Units

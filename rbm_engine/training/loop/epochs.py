@@ -15,14 +15,16 @@ from rbm_engine.core.randomness import CourseRandomness, Randomness
 from rbm_engine.data.dataset import Split
 from rbm_engine.errors import DivergedError
 from rbm_engine.training.loop.batches import Batches, Block
-from rbm_engine.training.loop.histograms import measure_update, sample_of_weights
 from rbm_engine.training.loop.optimisers import scheduled_rate
 from rbm_engine.training.loop.progress import Reporter
-from rbm_engine.training.loop.state import Record, TrainingState
+from rbm_engine.training.loop.state import Parameters, Record, TrainingState
 from rbm_engine.training.recipe.options import ClassifierOptions, PretrainOptions, TrainingOptions
 
 # Healthy weights stay below about 10. Bounded units never overflow, so waiting for a NaN is not enough.
 LARGEST_WEIGHT = 1000.0
+WEIGHTS_SAMPLED = 2048
+"""The size of the weights and of their updates is measured on this many."""
+HISTOGRAM_BINS = 20
 
 
 class Purpose(IntEnum):
@@ -94,7 +96,7 @@ class Learner(ABC):
         options, reporter, vector = self.trainer.options, self.trainer.reporter, self.parameters.vector
         remaining = range(len(self.records), self.options.epochs)
         reporter.begin(self.name, remaining.start / max(self.options.epochs, 1))
-        watched = sample_of_weights(self.parameters, random_stream(options, Purpose.MONITORING))
+        watched = _sample_of_weights(self.parameters, random_stream(options, Purpose.MONITORING))
         orders = (random_stream(options, Purpose.BATCHES, self.layer, epoch) for epoch in remaining)
         with closing(self.batches.stream(orders)) as batches:
             for epoch in takewhile(lambda _: not self.is_done(), remaining):
@@ -104,7 +106,7 @@ class Learner(ABC):
                     return f"{where}: its weights grew past {LARGEST_WEIGHT:g}."
                 if is_recorded:
                     record = {"stage": self.name, "epoch": epoch + 1, "learning_rate": self.rate}
-                    record |= self.measure() | measure_update(vector[watched].astype(np.float64), change)
+                    record |= self.measure() | _measure_update(vector[watched].astype(np.float64), change)
                     if not all(math.isfinite(value) for value in record.values() if isinstance(value, float)):
                         return f"{where}: its activities overflowed."
                     self.records.append(record)
@@ -125,3 +127,28 @@ class Learner(ABC):
                 change = self.parameters.vector[watched] - before
             self.trainer.reporter.advance((update + 1) / total if counts else 0)
         return change
+
+
+def _sample_of_weights(parameters: Parameters, randomness: Randomness) -> Integers:
+    """Their places in the parameters' vector."""
+    sizes = [array.size for array in parameters.arrays]
+    is_weight = np.repeat([array.ndim == 2 for array in parameters.arrays], sizes)
+    places = randomness.generator.choice(len(is_weight), min(len(is_weight), WEIGHTS_SAMPLED), False)
+    return np.sort(places[is_weight[places]])
+
+
+def _measure_update(weights: Floats, updates: Floats) -> Record:
+    """`updates` is the change that one batch made to the `weights`."""
+    size = float(np.linalg.norm(weights))
+    return {
+        "update_ratio": float(np.linalg.norm(updates)) / size if size else 0.0,
+        "weight_histogram": _histogram(weights),
+        "update_histogram": _histogram(updates),
+    }
+
+
+def _histogram(values: Floats) -> Record:
+    """Counts in equal bins from −limit to +limit."""
+    limit = float(np.abs(values).max(initial=1e-30))
+    bins = np.minimum(((values / limit + 1) * (HISTOGRAM_BINS / 2)).astype(np.intp), HISTOGRAM_BINS - 1)
+    return {"limit": limit, "counts": np.bincount(bins, minlength=HISTOGRAM_BINS).tolist()}

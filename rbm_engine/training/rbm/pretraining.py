@@ -4,10 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rbm_engine.core.arrays import chunks
+from rbm_engine.core.arrays import chunks, spread_cases
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.rbm import RBM
-from rbm_engine.core.units import Softmax, Units, joined, units_of
+from rbm_engine.core.rbm import (
+    RBM,
+    free_energy,
+    mean_hidden_from_visible,
+    mean_visible_from_hidden,
+    pseudo_log_likelihood,
+)
+from rbm_engine.core.units import Binary, Rectified, Softmax, Units, joined, units_of
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.model.classifiers import Layer, propagate
 from rbm_engine.training.loop.batches import Batches
@@ -16,7 +22,6 @@ from rbm_engine.training.loop.optimisers import Optimiser
 from rbm_engine.training.loop.state import Record
 from rbm_engine.training.rbm.contrastive_divergence import ContrastiveDivergence
 from rbm_engine.training.rbm.imputation import Imputer, initial_gains, known_mean
-from rbm_engine.training.rbm.monitoring import measure_rbm
 from rbm_engine.training.recipe.options import PretrainOptions, TrainingOptions
 
 SPARSEST_START = 0.1
@@ -96,8 +101,29 @@ class RbmLearner(Learner):
         self._chains.add_gradient(self._optimiser, visible, options.gibbs_steps, randomness)
 
     def measure(self) -> Record:
+        """Signs of how learning is going (Hinton 2010), on a small fixed sample so that they cost little.
+
+        One that the RBM's units or its data do not allow is None.
+        """
         randomness = random_stream(self.trainer.options, Purpose.MONITORING, self.layer)
-        return measure_rbm(self.imputer, self._data, randomness)
+        rbm, count = self.imputer.rbm, int(np.clip(len(self._data.train) // 50, 32, 1000))
+        train = self.imputer.present(spread_cases(self._data.train.inputs, count), randomness)
+        errors = np.abs(mean_visible_from_hidden(rbm, mean_hidden_from_visible(rbm, train)) - train)
+        gap = pseudo_likelihood = None
+        if not isinstance(rbm.hidden, Rectified):
+            if self._data.validation:
+                held_out = self.imputer.present(spread_cases(self._data.validation.inputs, count), randomness)
+                gap = float(free_energy(rbm, held_out).mean() - free_energy(rbm, train).mean())
+            if rbm.visible.is_discrete and isinstance(binary := rbm.visible.blocks[0], Binary):
+                states = rbm.visible.sample(train, randomness)
+                flips = randomness.generator.integers(binary.size, size=len(states))
+                pseudo_likelihood = float(pseudo_log_likelihood(rbm, states, flips).mean())
+        return {
+            "reconstruction_l1": float(errors.mean()),
+            "reconstruction_squared": float(np.square(errors).mean()),
+            "pseudo_likelihood": pseudo_likelihood,
+            "free_energy_gap": gap,  # it grows when the RBM overfits
+        }
 
 
 def train_rbm(trainer: Trainer, layer: int, start: RBM, data: Dataset) -> Imputer:
