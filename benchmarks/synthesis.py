@@ -1,7 +1,7 @@
-"""Sampling and filling tables, beside a Gaussian copula, arfpy and a forest imputer. It needs arfpy.
+"""Sampling and filling tables, beside a Gaussian copula, arfpy and a forest imputer.
 
-Each table gives 30% of its rows for testing. With `--ours`, only the engine is measured, and only through
-calls that release 0.2.0 has, so that this file can be run against that release too.
+Each table gives 30% of its rows for testing. arfpy is measured if it is installed. With `--ours`, only the
+engine is, through calls that release 0.2.0 has, so that this file can be run against that release too.
 """
 
 import sys
@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from typing import cast
 
 import numpy as np
@@ -132,8 +133,9 @@ def main(with_peers: bool) -> None:
         others: dict[str, Callable[[Dataset, int], Rows]] = {
             "sample, with a label": partial(with_label, label),
             "Gaussian copula": copula,
-            "arfpy": adversarial_forest,
         }
+        if find_spec("arfpy"):
+            others["arfpy"] = adversarial_forest
         for who, draw in ({"sample": without_label} | (others if with_peers else {})).items():
             figures.setdefault(who, []).append(judged(draw, data, test))
         model: Model = train(data)
