@@ -1,6 +1,8 @@
 """How well and how quickly the shipped model reads pictures, over HTTP.
 
-python -m benchmarks.pictures [--no-peer]
+python -m benchmarks.pictures [--no-peer] [--no-training]
+
+Every third picture of each set, from the first, was studied while the reader was made. The rest were not.
 """
 
 import argparse
@@ -17,7 +19,7 @@ import numpy as np
 import scipy.io
 from PIL import ExifTags, Image, ImageDraw, ImageOps
 
-from benchmarks.harness import DATA, Server, print_table, seconds, service, train, usps
+from benchmarks.harness import DATA, Server, completed, print_table, seconds, service, train, usps
 from benchmarks.serving import PEERS, install
 from rbm_engine import read_picture
 from scripts.shipped_model.__main__ import read_mnist
@@ -27,6 +29,8 @@ Row: TypeAlias = list[object]
 
 UNLIKE_DIGITS = "ACEFHKMNPRUVWX"
 SURE = 0.9
+BATCH = 50
+"""So few pictures are answered by the API's own process, whose CPU time is what is measured."""
 CORRECTIONS = 21
 TWELVE_MEGAPIXELS = (3000, 4000)
 
@@ -90,6 +94,58 @@ def five_digits(digits: Labelled, is_boxed: bool) -> Labelled:
     return rows
 
 
+def scribbles(count: int = 200) -> Labelled:
+    """Rings and tangles, by a rule of their own and not by the one that the reader learnt from."""
+    rng, pictures = np.random.default_rng(0), []
+    for _ in range(count):
+        steps = int(rng.integers(120, 300))
+        headings = np.cumsum(rng.normal(0.2, rng.choice([0.04, 0.25]), steps))
+        points = np.cumsum(np.column_stack([np.cos(headings), np.sin(headings)]), axis=0)
+        points = 50 + 180 * (points - points.min(axis=0)) / np.ptp(points, axis=0).max()
+        page = Image.new("L", (280, 280), 255)
+        ImageDraw.Draw(page).line(points.tolist(), fill=0, width=int(rng.integers(3, 14)), joint="curve")
+        pictures.append(("scribble", saved(page, "PNG")))
+    return pictures
+
+
+def unstudied(outcomes: Any) -> Any:
+    return np.delete(outcomes, np.s_[::3])
+
+
+def upload_zip(api: httpx.Client, files: dict[str, bytes]) -> str:
+    file = BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return str(api.post("/v1/datasets", files={"file": file.getvalue()}).raise_for_status().json()["id"])
+
+
+def readings_of(api: httpx.Client, model: str, pictures: Labelled) -> list[Any]:
+    batches = (pictures[start : start + BATCH] for start in range(0, len(pictures), BATCH))
+    return [reading for batch in batches for reading in post(api, f"{model}/read", batch)["readings"]]
+
+
+def are_read(api: httpx.Client, model: str, pictures: Labelled) -> Any:
+    texts = [reading["text"] for reading in readings_of(api, model, pictures)]
+    return np.array(texts) == [label for label, _ in pictures]
+
+
+def keyed_rows(api: httpx.Client, amounts: Labelled, others: Labelled) -> Iterator[Row]:
+    """Train on two thirds of the amounts and evaluate on the other, for each third in turn."""
+    for fold in range(3):
+        names = [f"{'test' if place % 3 == fold else 'train'}/{place}.jpg" for place in range(len(amounts))]
+        labels = "".join(f"{name},{text}\n" for name, (text, _) in zip(names, amounts, strict=True))
+        files = {name: data for name, (_, data) in zip(names, amounts, strict=True)}
+        dataset = upload_zip(api, files | {"labels.csv": f"file,text\n{labels}".encode()})
+        model = train(api, {"dataset": dataset, "start_from": "shipped"})["model"]
+        replies = [
+            completed(api, api.post(f"/v1/models/{each}/evaluate", json={"dataset": dataset})).json()
+            for each in ("shipped", model)
+        ]
+        shares = [reply.get("result", reply)["wholly_right"] for reply in replies]
+        yield [fold + 1, *(f"{share:.1%}" for share in (*shares, are_read(api, model, others).mean()))]
+
+
 def post(api: httpx.Client, path: str, pictures: Sequence[tuple[str, bytes]]) -> Any:
     return api.post(f"/v1/models/{path}", files=[("file", data) for _, data in pictures]).json()
 
@@ -97,8 +153,8 @@ def post(api: httpx.Client, path: str, pictures: Sequence[tuple[str, bytes]]) ->
 def predictions(api: httpx.Client, pictures: Labelled, model: str = "shipped") -> Any:
     """For each picture, whether it is right, unfamiliar and accepted. One with no digit found is none."""
     outcomes = np.zeros(len(pictures), [("right", bool), ("unfamiliar", bool), ("accepted", bool)])
-    for start in range(0, len(pictures), 500):
-        places = list(range(start, min(start + 500, len(pictures))))
+    for start in range(0, len(pictures), BATCH):
+        places = list(range(start, min(start + BATCH, len(pictures))))
         while bad := (reply := post(api, f"{model}/predict", [pictures[i] for i in places])).get("pictures"):
             places = np.delete(places, [fault["index"] for fault in bad]).tolist()
         answers = (reply.get(name, ()) for name in ("labels", "confidence", "unfamiliar"))
@@ -115,13 +171,13 @@ def reading_rows(server: Server, numbers: dict[str, Labelled]) -> Iterator[Row]:
     post(server.api, "shipped/read", numbers["Cheque amounts"][:1])
     for name, pictures in numbers.items():
         before = sum(server.process.cpu_times()[:2])
-        readings = post(server.api, "shipped/read", pictures)["readings"]
+        readings = readings_of(server.api, "shipped", pictures)
         cpu = (sum(server.process.cpu_times()[:2]) - before) / len(pictures)
         texts = [reading["text"] or reading["status"] for reading in readings]
         right = np.array(texts) == [label for label, _ in pictures]
         confidence = np.array([reading["confidence"] for reading in readings])
         sure = confidence >= SURE
-        shares = (right.mean(), confidence.mean(), sure.mean())
+        shares = (right.mean(), unstudied(right).mean(), sure.mean(), (sure & ~right).mean())
         precision = f"{right[sure].mean():.1%}" if sure.any() else ""
         yield [name, len(pictures), *(f"{share:.1%}" for share in shares), precision, f"{1000 * cpu:.1f}"]
 
@@ -131,7 +187,7 @@ def peer_row() -> Row:
     command = [python, PEERS / "rapid_ocr.py", DATA / "pictures" / "amounts.zip"]
     found = json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
     name = "The amounts, by RapidOCR's recogniser"
-    return [name, "", f"{found['right']:.1%}", "", "", "", f"{1000 * found['seconds']:.1f}"]
+    return [name, "", f"{found['right']:.1%}", "", "", "", "", f"{1000 * found['seconds']:.1f}"]
 
 
 def usps_figures(api: httpx.Client, model: str) -> tuple[float, float]:
@@ -141,16 +197,13 @@ def usps_figures(api: httpx.Client, model: str) -> tuple[float, float]:
     return float(np.mean(reply["labels"] != test.labels)), float(np.mean(reply["unfamiliar"]))
 
 
-def correction_rows(api: httpx.Client, digits: Labelled, right: Any) -> Iterator[Row]:
-    """Correct the first CVL digits that the model gets wrong."""
+def correction_rows(api: httpx.Client, digits: Labelled) -> Iterator[Row]:
+    """Correct the first CVL digits that `read` gets wrong."""
+    right = are_read(api, "shipped", digits)
     chosen = np.flatnonzero(~right)[:CORRECTIONS]
-    file = BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for place in chosen:
-            archive.writestr(f"{digits[place][0]}/{place}.png", digits[place][1])
-    dataset = api.post("/v1/datasets", files={"file": file.getvalue()}).raise_for_status().json()["id"]
+    dataset = upload_zip(api, {f"{digits[place][0]}/{place}.png": digits[place][1] for place in chosen})
     model = train(api, {"dataset": dataset, "start_from": "shipped"})["model"]
-    for name, results in (("shipped", right), (model, predictions(api, digits, model)["right"])):
+    for name, results in (("shipped", right), (model, are_read(api, model, digits))):
         errors = (results[chosen].mean(), 1 - np.delete(results, chosen).mean(), usps_figures(api, name)[0])
         yield ["Before" if name == "shipped" else "After", *(f"{error:.2%}" for error in errors)]
 
@@ -169,7 +222,8 @@ def speed_rows(digit: Image.Image) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-peer", action="store_true", help="Do not install and run RapidOCR")
-    has_peer = not parser.parse_args().no_peer
+    parser.add_argument("--no-training", action="store_true", help="Leave out corrections and keyed fields")
+    arguments = parser.parse_args()
     amounts, cvl, cells = zipped("amounts"), zipped("cvl-digits"), zipped("cells")
     empty = [cell for cell in cells if cell[0] == "empty"]
     held_out, rng = read_mnist(DATA / "mnist").select(slice(-500, None)), np.random.default_rng(0)
@@ -184,8 +238,10 @@ def main() -> None:
     }
     numbers = {
         "Cheque amounts": amounts,
+        "Register numbers": zipped("register-numbers"),
         "Five CVL digits in a row": five_digits(cvl[:1000], is_boxed=False),
         "Five CVL digits in boxes": five_digits(cvl[1000:], is_boxed=True),
+        "Printed, in cells": digits["Printed, in cells"],
         "Empty cells": empty,
     }
     with service() as server:
@@ -193,26 +249,39 @@ def main() -> None:
             "Read",
             "Count",
             "Wholly right",
-            "Mean confidence",
-            "0.9 or more",
-            "Of those, right",
+            "On the unstudied",
+            "Sure",
+            "Sure and wrong",
+            "Of the sure, right",
             "CPU ms",
         ]
-        print_table(header, [*reading_rows(server, numbers), *([peer_row()] if has_peer else [])])
+        print_table(
+            header, [*reading_rows(server, numbers), *([peer_row()] if not arguments.no_peer else [])]
+        )
         found = {name: predictions(server.api, pictures) for name, pictures in digits.items()}
         figures = {
-            name: (1 - each["right"].mean(), each["unfamiliar"].mean()) for name, each in found.items()
+            name: (1 - each["right"].mean(), 1 - unstudied(each["right"]).mean(), each["unfamiliar"].mean())
+            for name, each in found.items()
         }
-        figures["USPS test, as numbers"] = usps_figures(server.api, "shipped")
-        rows = ([name, f"{error:.2%}", f"{flagged:.1%}"] for name, (error, flagged) in figures.items())
-        print_table(["Predict", "Error", "Unfamiliar"], rows)
-        others = {"Letters unlike digits": letters(), "Cheque amounts": amounts, "Empty cells": empty}
+        error, flagged = usps_figures(server.api, "shipped")
+        figures["USPS test, as numbers"] = error, error, flagged
+        rows = ([name, *(f"{share:.2%}" for share in shares)] for name, shares in figures.items())
+        print_table(["Predict", "Error", "On the unstudied", "Unfamiliar"], rows)
+        others = {
+            "Letters unlike digits": letters(),
+            "Scribbles": scribbles(),
+            "Cheque amounts": amounts,
+            "Empty cells": empty,
+        }
         rows = (
             [name, f"{predictions(server.api, each)['accepted'].mean():.1%}"] for name, each in others.items()
         )
         print_table(["Predict", "Accepted as a digit"], rows)
-        header = [f"{CORRECTIONS} corrections", "Learnt", "Error on other CVL digits", "USPS error"]
-        print_table(header, correction_rows(server.api, cvl, found["CVL"]["right"]))
+        if not arguments.no_training:
+            header = [f"{CORRECTIONS} corrections", "Learnt", "Error on other CVL digits", "USPS error"]
+            print_table(header, correction_rows(server.api, cvl))
+            header = ["Fold of keyed amounts", "Before", "After", "Register numbers after"]
+            print_table(header, keyed_rows(server.api, amounts, numbers["Register numbers"]))
     print_table(["Picture", "ms to normalise"], speed_rows(mnist[0]))
 
 

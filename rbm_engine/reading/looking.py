@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import expit, softmax
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.reading.ctc import Spelling, likeliest
 from rbm_engine.reading.decoding import Picture
 from rbm_engine.reading.network import ALPHABET, FIRST_MARK, OFFSET_UNIT, ROWS, forward
-from rbm_engine.reading.proposals import propose
+from rbm_engine.reading.proposals import LEAST_HEIGHT, propose
 from rbm_engine.reading.strips import DIGIT_ROWS, Box, as_strip, band_around, bounds, sample
 
 WITHOUT_MARKS = str.maketrans("", "", ALPHABET[FIRST_MARK:])
 IN_FOCUS = 0.75
+SAME_VIEW = 0.1
 MARGIN = 0.14
 """The share of its height that a picture cropped to its writing is expected to have above and below."""
 DEPTH_OF_FOCUS = 0.3
@@ -35,7 +37,7 @@ class Look(NamedTuple):
     line: Box | None
     """Where the writing is, if there is any."""
     focus: float
-    """1 if the writing has the size and place that the reader knows best, and falling to 0."""
+    """From 0, to 1 if there surely is writing, with the size and place that the reader knows best."""
     weight: float
     """Its vote, which grows with the writing that it sees and with how well that is in focus."""
 
@@ -55,7 +57,7 @@ def look_over(weights: Sequence[Floats], picture: Picture) -> list[Look]:
         return looks
 
     def look_at(line: Box | None) -> None:
-        if line and not any(_has_seen(look, line) for look in looks):
+        if line and line.height >= LEAST_HEIGHT and not any(_has_seen(look, line) for look in looks):
             looks.append(_look(weights, picture, line))
 
     look_at(looks[0].line)
@@ -75,12 +77,21 @@ def vote(looks: Sequence[Look]) -> dict[str, float]:
 
 
 def _has_seen(look: Look, line: Box) -> bool:
-    """Whether a line is no more than the writing that a look had in focus, or a part of that."""
+    """Whether a line is what a look was aimed at, or lies within the writing that it had in focus."""
     band, middle = look.band, (line.top + line.bottom) / 2
-    is_within = band.left <= line.left and line.right <= band.right and line.height < band.height
-    return bool(
-        look.line and look.focus > IN_FOCUS and is_within and look.line.top < middle < look.line.bottom
-    )
+    if line.left < band.left or line.right > band.right:
+        return False
+    if _misfit(line, band) < SAME_VIEW:
+        return True
+    is_among = bool(look.line and look.line.top < middle < look.line.bottom)
+    return look.focus > IN_FOCUS and is_among and line.height < band.height
+
+
+def _misfit(line: Box, band: Box) -> float:
+    """How far a line is from having the size and place in a band that the reader knows best."""
+    height = band.height * DIGIT_ROWS / ROWS
+    shift = (line.top + line.bottom - band.top - band.bottom) / 2
+    return math.hypot(math.log(line.height / height), shift / height)
 
 
 def _look(weights: Sequence[Floats], picture: Picture, proposal: Box) -> Look:
@@ -89,17 +100,25 @@ def _look(weights: Sequence[Floats], picture: Picture, proposal: Box) -> Look:
     ((characters,), (pixels,)), _ = forward(weights, strip[None])
     spellings = likeliest(softmax(characters, axis=1), ALPHABET)
     writing, middles = expit(pixels[..., 0]), np.arange(0.5, strip.shape[1]) + OFFSET_UNIT * pixels[..., 1]
+    writing = _without_doubtful_patches(writing, strip.clip(0))
     ink = strip.clip(0) * (writing > 0.5)
     has_text = 1.001 - sum(each.probability for each in spellings if not each.text.translate(WITHOUT_MARKS))
     if not ink.any():
         return Look(band, strip, spellings, writing, middles, None, 0, 1e-9)
     shares = ink.sum(axis=1).cumsum() / ink.sum()
     top, bottom = np.interp([0.015, 0.985], shares, np.arange(1, ROWS + 1)).tolist()
-    middle, height = (top + bottom) / 2, bottom - top + 1
-    line = band.part(slice(middle - height / 2, middle + height / 2), bounds(ink > 0.2 * ink.max())[1])
-    misfit = math.hypot(math.log(height / DIGIT_ROWS), (middle - ROWS / 2) / DIGIT_ROWS)
-    focus = min(has_text, 1) ** 2 * math.exp(-0.5 * (misfit / DEPTH_OF_FOCUS) ** 2)
+    line = band.part(slice(top - 0.5, bottom + 0.5), bounds(ink > 0.2 * ink.max())[1])
+    focus = min(has_text, 1) ** 4 * math.exp(-0.5 * (_misfit(line, band) / DEPTH_OF_FOCUS) ** 2)
     # A word, such as the caption of a field, is little of a rival to a number.
     letters = max(spellings, key=lambda each: each.probability).text.count("?")
-    weight = focus * float(ink.sum()) * band.height / max(letters, 1) ** 2 + 1e-9
+    weight = focus * math.sqrt(ink.sum()) * band.height / max(letters, 1) ** 2 + 1e-9
     return Look(band, strip, spellings, writing, middles, line, focus, weight)
+
+
+def _without_doubtful_patches(writing: Floats, ink: Floats) -> Floats:
+    """A patch that the reader is much less sure of than the rest would only stretch the boxes."""
+    patches, _ = ndimage.label(writing > 0.4, np.ones((3, 3)))
+    sure, total = (np.bincount(patches.ravel(), each.ravel()) for each in (ink * (writing > 0.9), ink))
+    shares = sure / (total + 1e-6)
+    kept: Floats = writing * (shares >= shares.max() / 2)[patches]
+    return kept

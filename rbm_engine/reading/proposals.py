@@ -10,8 +10,8 @@ from rbm_engine.reading.strips import FAINTEST_INK, Box, darkness, median
 MOST_PROPOSALS = 5
 LEAST_SHARE = 0.04
 """A line is proposed if its largest mark has this share of the ink of the largest of all."""
-LEAST_HEIGHT = 5
-"""In the view's pixels."""
+LEAST_HEIGHT = 7
+"""In pixels. No digit can be made out in fewer."""
 
 
 def propose(picture: Picture) -> list[Box]:
@@ -20,7 +20,7 @@ def propose(picture: Picture) -> list[Box]:
     tops, bottoms = edges[:, 1], edges[:, 3]
     heights, scale = bottoms - tops, picture.grey.height / len(picture.view)
     boxes: list[Box] = []
-    unused = (heights >= LEAST_HEIGHT) & (ink >= LEAST_SHARE * ink.max(initial=0))
+    unused = (heights * scale >= LEAST_HEIGHT) & (ink >= LEAST_SHARE * ink.max(initial=0))
     while unused.any() and len(boxes) < MOST_PROPOSALS:
         seed = (ink * unused).argmax()
         shared = np.minimum(bottoms, bottoms[seed]) - np.maximum(tops, tops[seed])

@@ -9,6 +9,7 @@ from rbm_engine.data.framing import stroke_widths
 from rbm_engine.reading.strips import bounds
 
 CHARACTER_SIZE = 44
+HALO = 0.3
 NEARBY = 0.1
 FAINT_STROKE = 0.25
 INK_EDGE = 0.34
@@ -23,22 +24,24 @@ def trace_character(darkness: Floats, traced_size: int = CHARACTER_SIZE) -> Floa
     ink = rescale(character, traced_size / size)
     if size > 1.2 * traced_size:  # a hairline would come out one pixel wide here and two there
         ink = ndimage.gaussian_filter(ink, 0.6)
-    # An unsharp mask reopens the small loops and gaps that blur has half filled.
+    # Cutting off the halo, and an unsharp mask, reopen the small loops and gaps that blur has half filled.
+    blur = _blur(ink, traced_size)
+    ink = (ink - HALO * blur * ink.max()).clip(0)
     blurred = ndimage.gaussian_filter(ink, traced_size / 16, mode="constant", truncate=2.5)
-    ink = ink - _sharpening(ink, traced_size) * blurred
+    ink = ink - (0.25 + 0.25 * blur) * blurred
     # Each pixel is judged against the darkest nearby, so that strokes survive where the pen pressed lightly.
     nearby = ndimage.maximum_filter(ink, int(NEARBY * traced_size) | 1)
     shares = ink / np.maximum(nearby, FAINT_STROKE * ink.max())
     return np.where(shares >= INK_EDGE, np.minimum(shares / FULL_INK, 1) ** 2, 0)
 
 
-def _sharpening(ink: Floats, size: int) -> float:
-    """Most for strokes that are both fat and soft. It would break thin ones, and hollow out crisp ones."""
+def _blur(ink: Floats, size: int) -> float:
+    """From 0 to 1 for strokes that are both fat and soft. Sharpening would break thin or crisp ones."""
     fatness = stroke_widths(ink[None] >= 0.4 * ink.max())[0] / (0.2 * size)
     padded = np.pad(ink, 1)
     steepest = np.hypot(np.diff(padded, axis=0)[:, :-1], np.diff(padded, axis=1)[:-1]).max()
     softness = ink.max() / steepest / (0.08 * size)
-    return float(np.interp(min(fatness, softness), (0.6, 1), (0.25, 0.8)))
+    return float(np.interp(min(fatness, softness), (0.6, 1), (0, 1)))
 
 
 def rescale(grey: Floats, factor: float) -> Floats:

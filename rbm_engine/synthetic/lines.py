@@ -9,6 +9,8 @@ from rbm_engine.core.arrays import Floats, Integers
 from rbm_engine.synthetic.glyphs import DIGITS, MARKS, OTHER, Hands, along, one_of, scribble, struck_out
 from rbm_engine.synthetic.paper import FAR, ROWS, cropped, page_rules, photographed, ruling, stamp
 
+STRAIGHT = {"1": [(0, 0), (0, 1)], "7": [(0, 0), (1, 0), (0.35, 1)]}
+
 
 class Line(NamedTuple):
     grey: Floats
@@ -21,10 +23,12 @@ class Line(NamedTuple):
 
 
 def made_up_line(hands: Hands, rng: Generator) -> Line:
-    if rng.random() < 0.1:
+    if rng.random() < 0.13:
         return _bare_page(hands, rng)
     if rng.random() < 0.02:
         return _blot(rng)
+    if rng.random() < 0.06:
+        return _tight_and_neat(hands, rng)
     text = _any_text(rng)
     is_boxed = rng.random() < (0.3 if len(text) == 1 else 0.6 / max(len(text), 4))
     is_printed = rng.random() < ((0.5 if is_boxed else 0.22) if len(text) == 1 else 0.12)
@@ -49,7 +53,6 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
     ink, owners = stamp(shape, discs, pressure)
     if rng.random() < 0.15:
         ink = np.maximum(ink, _strays(shape, low, high, height, hands, rng))
-    centres = np.array([discs[discs[:, 3] == place, 0].mean() for place in range(len(text))])
     grey = photographed(ink, lines, min(height, 24) * (0.115 if is_printed else 0.055), rng)
     if text.isdigit() and not lines.any() and rng.random() < 0.25:  # so tight that it shaves the digits
         spare = rng.uniform((-0.5, -2), 1, (2, 2)) + (rng.random() < 0.4) * rng.uniform(2, 12) * np.array(
@@ -61,7 +64,7 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
     elif rng.random() < 0.7:
         spare = rng.exponential(rng.choice([0.5, 3, 6]), (2, 2)) + (rng.random() < 0.3) * np.array([6, 0])
         grey = cropped(grey, low - spare[0] + 0.5, high + spare[1] - 0.5)
-    return Line(grey, text, centres, owners if text else np.full(shape, -1))
+    return Line(grey, text, _centres(discs, text), owners if text else np.full(shape, -1))
 
 
 def _beside_a_sliver(
@@ -79,6 +82,35 @@ def _beside_a_sliver(
     return cropped(shaded, *corners)
 
 
+def _tight_and_neat(hands: Hands, rng: Generator) -> Line:
+    """Digits of one height, cropped to their ink. Their straight strokes are what is most like ruling."""
+    text = "".join(rng.choice(list("111111177745" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
+    pen, breadth, glyphs = rng.uniform(0.015, 0.09), rng.uniform(0.5, 0.85), []
+    for digit in text:
+        glyph = one_of(one_of(hands.pens, rng)[digit], rng)
+        if digit in STRAIGHT and rng.random() < 0.7:
+            glyph = along(np.array(STRAIGHT[digit]) * (breadth, 1))
+        glyphs.append(np.column_stack([glyph[:, :2], np.full(len(glyph), pen)]))
+    discs, height = _set_in_line(text, glyphs, rng.choice([0, 0.9]), True, rng), rng.uniform(19, 29)
+    discs[:, :3] *= height
+    discs[:, :2] += 18 - discs[:, 0].min(), (ROWS - height) / 2
+    shape, radius = (ROWS, int(discs[:, 0].max() + 18)), pen * height
+    ink, owners = stamp(shape, discs, np.ones(len(discs)))
+    spare = np.column_stack(
+        [
+            rng.exponential(rng.choice([0.3, 4])) * rng.uniform(0.7, 1.3, 2) + radius,
+            rng.uniform(0, radius + 0.5, 2),
+        ]
+    )
+    grey = photographed(ink, np.zeros_like(ink), 0.8, rng)
+    grey = cropped(grey, discs[:, :2].min(axis=0) - spare[0], discs[:, :2].max(axis=0) + spare[1])
+    return Line(grey, text, _centres(discs, text), owners)
+
+
+def _centres(discs: Floats, text: str) -> Floats:
+    return np.array([discs[discs[:, 3] == place, 0].mean() for place in range(len(text))])
+
+
 def _blot(rng: Generator) -> Line:
     """A dot, a blot or a dash by itself, seen from near or far."""
     radius, length = rng.uniform(1, 11), rng.choice([0, rng.uniform(0, 5), rng.uniform(0, 60)])
@@ -94,7 +126,7 @@ def _blot(rng: Generator) -> Line:
 
 def _bare_page(hands: Hands, rng: Generator) -> Line:
     """A whole picture with rules from edge to edge, and at most some writing that is too small to read."""
-    size = np.array([rng.triangular(9, 16, 44), rng.uniform(19, 31)])
+    size = np.array([rng.triangular(7, 13, 42), rng.uniform(18, 31)])
     shape = ROWS, int(size[0] + 16)
     low = np.array([8, (ROWS - size[1]) / 2 + rng.normal(0, 1)])
     discs = _set_in_line("28", _handwrite("28", hands, rng), None, False, rng)
@@ -156,7 +188,7 @@ def _handwrite(text: str, hands: Hands, rng: Generator) -> list[Floats]:
             digits = one_of(hands.pens, rng)[rng.choice(list("22345689"))]
             glyph = scribble(rng) if kind < 0.18 else struck_out(one_of(digits, rng), rng)
         elif character == "1" and rng.random() < 0.18:
-            glyph = along(np.array([[0, 0], [0, 1]]))
+            glyph = along(np.array(STRAIGHT["1"]))
         x, y, radius = glyph.T
         if character in MARKS:
             stretch = np.exp(rng.normal(0, 0.45 if character == "-" else 0.15))

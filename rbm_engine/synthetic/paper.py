@@ -51,7 +51,8 @@ class _Sheet:
 def page_rules(shape: tuple[int, int], low: Floats, high: Floats, rng: Generator) -> Floats:
     """The sides of a cell, the rules of columns and black margins, in a picture from `low` to `high`."""
     sheet = _Sheet(shape, rng)
-    for _ in range(rng.integers(1, 5)):
+    has_margin = rng.random() < 0.5
+    for _ in range(rng.choice([0, 0, 1, 2]) if has_margin else rng.integers(1, 5)):
         axis, side = int(rng.random() < 0.4), rng.integers(2)
         inset = rng.exponential(0.09) if rng.random() < 0.75 else rng.uniform(0, 0.36)
         place = low[axis] + (high - low)[axis] * abs(side - inset)
@@ -62,10 +63,10 @@ def page_rules(shape: tuple[int, int], low: Floats, high: Floats, rng: Generator
         if rng.random() < 0.2:
             edges[:, 1 - axis] = low[1 - axis] + rng.uniform(-2, 4), high[1 - axis] - rng.uniform(-2, 4)
         sheet.draw(*edges.ravel(), darkness=rng.uniform(0.15, 1))
-    if rng.random() < 0.35:  # a scanner's margin
+    if has_margin:  # a scanner's
         side = rng.integers(2)
         edges = np.array([low - 9, high + 9])
-        edges[1 - side, 0] = low[0] + (high - low)[0] * abs(side - rng.uniform(0.03, 0.55))
+        edges[1 - side, 0] = low[0] + (high - low)[0] * abs(side - rng.uniform(0.05, 0.6))
         sheet.draw(*edges.ravel())
     return sheet.lines
 
