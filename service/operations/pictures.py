@@ -14,7 +14,7 @@ from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.errors import EngineError, InvalidInputError
 from rbm_engine.files.archives import open_zip, visible_members
 from rbm_engine.files.failures import damage_reported
-from rbm_engine.files.formats import PICTURE_SUFFIXES, looks_like_table
+from rbm_engine.files.formats import PICTURE_SUFFIXES, looks_like_table, recognise
 from rbm_engine.model import Model
 from service.errors import with_members
 from service.limits import Limits
@@ -23,7 +23,6 @@ from service.reader_process import in_subprocess
 
 Result = TypeVar("Result")
 
-ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 PICTURE_COST = 1e8
 BYTE_COST = 200
 """In multiply-adds: finding the writing in a small picture, and decoding each byte of its file."""
@@ -54,7 +53,7 @@ def pictures_in(files: Sequence[File], limits: Limits) -> list[Picture]:
     """The pictures in order, with each zip replaced by those in it. None is unpacked until it is loaded."""
     pictures: list[Picture] = []
     for file in files:
-        if file.data.startswith(ZIP_MAGIC):
+        if recognise(file.data) == "zip":
             pictures += _members(file.data, limits)
         else:
             pictures.append(Picture(file.name, len(file.data), partial(_content, file)))

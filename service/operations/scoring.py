@@ -166,24 +166,20 @@ class Evaluate(Operation, Likelihood):
             _adapted(work.store.datasets.statistics(self.dataset).sample, work.model)
 
     def run(self, work: Work) -> Fields:
-        model, dataset_id = work.model, work.store.datasets.describe(self.dataset).id
-        if work.store.datasets.describe(dataset_id).label_kind == "text":
-            return _field_errors(work, dataset_id, str(self.split))
-        split = _adapted(work.store.datasets.load(dataset_id), model).splits[str(self.split)]
+        model, dataset = work.model, work.store.datasets.describe(self.dataset)
+        about = {"model": work.loaded.id, "dataset": dataset.id, "split": self.split}
+        if dataset.label_kind == "text":
+            from rbm_engine.reading.fields import evaluate_fields  # SciPy is slow to import
+
+            keyed = work.store.datasets.load_fields(dataset.id)[str(self.split)]
+            found = evaluate_fields(model, keyed, work.store.settings, partial(work.report, "reading"))
+            return Evaluation(**about | vars(found), count=len(keyed), classes=[]).model_dump()
+        split = _adapted(work.store.datasets.load(dataset.id), model).splits[str(self.split)]
         reserve(work.loaded.memory_for(len(split), len(split) * len(model.classes)) + split.inputs.nbytes)
         fields = self.likelihoods(work, split.inputs) if self.log_likelihood else {}
         means = {name: fields[name].mean() for name in ("log_likelihood", "stack_bound") if name in fields}
-        about = {"model": work.loaded.id, "dataset": dataset_id, "split": self.split, "count": len(split)}
-        return Evaluation(**about | fields | means | _errors(work, split), classes=model.classes).model_dump()
-
-
-def _field_errors(work: Work, dataset_id: str, split: str) -> Fields:
-    from rbm_engine.reading.fields import evaluate_fields  # SciPy is slow to import
-
-    fields = work.store.datasets.load_fields(dataset_id)[split]
-    found = evaluate_fields(work.model, fields, work.store.settings, partial(work.report, "reading"))
-    about = {"model": work.loaded.id, "dataset": dataset_id, "split": split, "count": len(fields)}
-    return Evaluation(**about | vars(found), classes=[]).model_dump()
+        measures = fields | means | _errors(work, split)
+        return Evaluation(**about | measures, count=len(split), classes=model.classes).model_dump()
 
 
 def _adapted(dataset: Dataset, model: Model) -> Dataset:

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from typing import Any
 
@@ -112,4 +112,6 @@ def _size_of(value: object) -> int:
             return sys.getsizeof(value) + sum(map(_size_of, (*value, *value.values())))
         case list() | tuple():
             return sys.getsizeof(value) + sum(map(_size_of, value))
-    return _size_of(vars(value)) if is_dataclass(value) else sys.getsizeof(value)
+    if is_dataclass(value):  # its fields alone, since a cached property may refer back to it
+        return sum(_size_of(getattr(value, field.name)) for field in fields(value))
+    return sys.getsizeof(value)
