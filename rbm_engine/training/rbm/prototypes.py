@@ -24,4 +24,5 @@ def _in_order(group: Floats) -> Floats:
     places = centred @ centred[np.vecdot(centred, centred).argmax()]
     for _ in range(POWER_STEPS):
         places = centred @ (places @ centred / (np.abs(places).sum() or 1))
-    return group.take(places.argsort(kind="stable"), axis=0)
+    ordered: Floats = group[places.argsort(kind="stable")]
+    return ordered
