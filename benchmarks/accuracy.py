@@ -162,9 +162,9 @@ def overhead_rows(_seeds: int) -> Iterator[list[str]]:
 
     with cProfile.Profile() as profile:
         total = seconds(partial(train, data, TrainingOptions(), on_progress=on_progress))
-    # Each epoch's measurements are the only calls of `measure` that the epoch loop makes.
-    (epoch,) = (entry for entry in profile.getstats() if "_run_epoch" in str(entry.code).split())
-    monitoring = sum(call.totaltime for call in epoch.calls if "measure" in str(call.code).split())
+    # Of the calls that the epoch loop makes, only its measurements have `measure` in their names.
+    (epoch,) = (entry for entry in profile.getstats() if "_run_epochs" in str(entry.code).split())
+    monitoring = sum(call.totaltime for call in epoch.calls if "measure" in str(call.code))
     yield ["In a `default` job", "Cost"]
     yield ["Monitoring", f"{monitoring / total:.1%} of the time"]
     yield ["Making a checkpoint", f"at most {1000 * max(checkpoint_seconds):.0f} ms"]

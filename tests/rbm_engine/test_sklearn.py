@@ -95,6 +95,7 @@ def test_real_values_get_gaussian_units_and_no_pseudo_likelihood():
     assert not hasattr(rbm, "score_samples")
 
 
+@pytest.mark.slow
 def test_a_grid_search_finds_the_setting_that_learns():
     iris = load_iris()
     grid = {"options": [{"classifier": {"epochs": epochs}} for epochs in (0, 100)]}
@@ -105,11 +106,13 @@ def test_a_grid_search_finds_the_setting_that_learns():
     assert search.predict(iris.data[:1]).tolist() == ["setosa"]
 
 
+@pytest.mark.slow
 def test_a_column_that_looked_binary_in_one_fold_takes_other_values_in_the_next():
     classifier = RBMClassifier(64, random_state=0, options=BRIEF)
     assert cross_val_score(classifier, PIXELS, DIGITS, cv=2, error_score="raise").min() > 0.85
 
 
+@pytest.mark.slow
 def test_a_data_frame_may_have_text_and_gaps():
     colours = ["red", "green", "blue", None] * 30
     frame = pl.DataFrame({"colour": colours, "size": [1.5, None, 2.5] * 40})

@@ -112,6 +112,7 @@ def test_the_31_answers_of_whole_runs(published, digits):
             assert {(split, measure): metrics[split][measure] for split, measure in values} == values
 
 
+@pytest.mark.slow
 def test_the_preset_searches_to_the_courses_answer(digits):
     metrics = run(digits, [0.005, 0.09], 100).metrics
     assert metrics["learning_rate_search"][0]["validation_loss"] == as_printed("0.322890")

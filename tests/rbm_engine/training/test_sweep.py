@@ -25,6 +25,7 @@ def test_every_combination_is_ranked_and_the_best_is_what_training_alone_gives()
     assert alone.metrics["validation"] == model.metrics["validation"]
 
 
+@pytest.mark.slow
 def test_rbms_alone_are_ranked_by_likelihood():
     dataset = bars(300)
     dataset = type(dataset)(dataset.train, dataset.test, classes=dataset.classes)

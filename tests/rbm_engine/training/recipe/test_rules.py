@@ -105,7 +105,7 @@ def test_restating_any_one_default_changes_nothing(name, preset):
 )
 def test_restating_defaults_beside_other_choices_changes_nothing(name, preset, is_continued, choices, seed):
     data, asked = STATISTICS[name], merge({"preset": preset}, *choices)
-    start_from = parent(data.real_valued) if is_continued else None
+    start_from = parent(data.sample.real_valued) if is_continued else None
     try:
         first = resolve(TrainingOptions(**asked), data, start_from)
     except EngineError:
