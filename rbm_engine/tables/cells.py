@@ -91,6 +91,12 @@ def meaning(word: str) -> str:
     return word if is_code else plain
 
 
+def without_padding(text: str) -> str:
+    """What 07, +7 and 7.00 share, since a program that took them for numbers writes them alike."""
+    found = len(text) < _LONGEST_NUMBER and re.fullmatch(r"\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?", text)
+    return "".join(found.groups("")) if found else text
+
+
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """For each word, the commonest of those with its meaning."""
     usual = {meaning(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
@@ -99,4 +105,4 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 def fold(name: str) -> str:
     """What is left of a column's name without its case, spaces and separators."""
-    return re.sub(r"[\s_.-]", "", name).casefold()
+    return re.sub(r"[\s_.#-]", "", name).casefold()

@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.errors import EngineError
-from rbm_engine.tables.cells import Cell, is_gap, is_number, meaning, spell, swap_marks, to_number
+from rbm_engine.tables.cells import (
+    Cell,
+    is_gap,
+    is_number,
+    meaning,
+    spell,
+    swap_marks,
+    to_number,
+    without_padding,
+)
 
 ColumnKind: TypeAlias = Literal["binary", "real", "categorical"]
 
@@ -66,7 +75,7 @@ class Column:
         if is_gap(text) or meaning(text) in self.missing_words:
             return math.nan
         if self.is_text:
-            return self._positions.get(meaning(text), UNKNOWN)
+            return self._positions.get(without_padding(meaning(text)), UNKNOWN)
         if (number := TRUTHS.get(text.lower(), to_number(text))) is None:
             raise EngineError(f"The column {self.name!r} takes numbers, not {text[:40]!r}.")
         return number
@@ -95,9 +104,9 @@ class Column:
         exact = {str(value): position for position, value in enumerate(self.values)}
         others = {"": exact[BLANK]} if BLANK in exact else {}
         for text, position in exact.items():
-            others[meaning(text)] = position
+            others[without_padding(meaning(text))] = position
             if is_number(text):
-                others |= {swap_marks(text): position, text.lstrip("0") or "0": position}
+                others[swap_marks(text)] = position
             elif text.lower() in TRUTHS:
                 others[str(TRUTHS[text.lower()])] = position
         return others | exact

@@ -179,6 +179,9 @@ class Sheet:
 
     def numbers(self, column: int, unit: str = "") -> Numbers:
         """A `unit` is taken off the cells that end with it."""
+        if not self.holds_text[column]:  # not kept, since Polars may have to copy it
+            cells = self._columns[column] if self.is_matrix else self._columns[column].to_numpy()
+            return Numbers(cells + 0 if cells.dtype == bool else cells, Counter())
         if (column, unit) not in self._numbers:
             self._numbers[column, unit] = self._parse(column, unit)
         return self._numbers[column, unit]
@@ -233,10 +236,6 @@ class Sheet:
     def _parse(self, column: int, unit: str) -> Numbers:
         """Polars reads the plain numbers. Each of the other cells is read once, however often it occurs."""
         cells, others = self._columns[column], Counter[str]()
-        if self.is_matrix:
-            return Numbers(cells + 0 if cells.dtype == bool else cells, others)
-        if not self.holds_text[column]:
-            return Numbers(cells.to_numpy(), others)
         self._check_readings(column)
         decimal, values = self.decimal, np.full(len(self), np.nan)
         if len(self) > _FEW_ROWS and not cells.dtype.is_object():

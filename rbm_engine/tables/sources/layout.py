@@ -35,6 +35,7 @@ _HEAD_CHARACTERS = 60_000
 _MOST_FOOTERS = 10
 _JUDGED_COLUMNS = 200
 _NEAR_A_YEAR = re.compile(r"(1[5-9]|2[0-4])\d\d([.,]\d*)?")
+_RULE = re.compile(r"[-=+:]{3,}")
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|average|mean)\W*(\(.*\))?")
 
 
@@ -61,7 +62,8 @@ class Layout:
         self._head, self._rest, self._expected = take_head(lines), lines, expected
         self.left_out: dict[str, LinesLeftOut] = {}
         filled = [(number, text) for number, text in self._head if not _is_empty(text)]
-        widths = [text.count(SEPARATOR) + 1 for _, text in filled if text[0] != "#" or len(filled) < 2]
+        unmarked = [line for line in filled if line[1][0] != "#"]
+        widths = [text.count(SEPARATOR) + 1 for _, text in unmarked or filled]
         self.width = mode([*reversed(widths), *widths[len(widths) // 2 :]] or [1])  # titles count for less
         rows = {number: cells_of(text) for number, text in filled if not self._is_comment(text)}
         self._header_line, self.first_line = self._find_start(rows, header)
@@ -144,7 +146,7 @@ class Layout:
             if is_fuller and ((header and not found) or self._is_header(cells, below)):
                 found = number
                 continue
-            if found and len(cells) == self.width and self._is_subheading(cells, below):
+            if found and self._is_subheading(cells, below):
                 continue
             if not found:  # with no header, a sparse line of the table's width is a row unless it misfits
                 wide = (n for n in passed if len(rows[n]) == self.width)
@@ -163,8 +165,9 @@ class Layout:
         if len(cells) == self.width - 1 and below:
             if not any(row[-1] for row in below):  # rows close with a delimiter
                 return [*cells, ""]
-            if len({row[0] for row in below}) == len(below) and all(row[0].isdecimal() for row in below):
-                return ["", *cells]  # R gives its row numbers no heading
+            firsts = {row[0] for row in below}
+            if len(firsts) == len(below) and all(name.isdecimal() or is_word(name) for name in firsts):
+                return ["", *cells]  # R gives its row names no heading
         return []
 
     def _judge(self, cells: Sequence[str], below: list[list[str]]) -> tuple[int, set[str], int]:
@@ -206,7 +209,11 @@ class Layout:
         )
 
     def _is_subheading(self, cells: list[str], below: list[list[str]]) -> bool:
-        """Units or a second line of names: nothing in it could be data."""
+        """A rule, units or a second line of names: nothing in it could be data."""
+        if all(map(_RULE.fullmatch, filter(None, cells))):
+            return True
+        if len(cells) != self.width:
+            return False
         fits, misfits, new = self._judge(cells, below)
         count = sum(cell in misfits for cell in cells)
         return not fits and not new and count > (self._expected.is_query or self.width == 1)

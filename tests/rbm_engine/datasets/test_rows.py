@@ -53,3 +53,10 @@ def test_a_rescaled_table_meets_others_on_its_files_scale(read):
     np.testing.assert_allclose(plain.with_description(table).train.inputs, rescaled.train.inputs)
     np.testing.assert_allclose(pool([rescaled, plain]).train.inputs, [[2.5, 10], [0.5, 0]] * 2)
     assert pool([rescaled, rescaled]).description == table
+
+
+def test_a_category_that_is_a_number_is_known_however_it_is_padded(read, rows):
+    text = "dose,class\n" + "0.10,x\n0.25,y\n1.50,x\n" * 4
+    dataset, _ = read(text, categorical_columns="dose")
+    assert rows(text, dataset.description).cases.ravel().tolist() == [0, 1, 2] * 4
+    assert dataset.description.cases([[0.1], ["1.500"], ["15"]]).ravel().tolist() == [0, 2, -1]

@@ -71,3 +71,28 @@ def test_a_blank_line_in_a_query_of_one_column_is_a_gap(read, on_disk):
 def test_wavelengths_head_their_columns(read):
     rows = "".join(f"0.{n}1,0.{n}7,0.{n}3,{n}.5\n" for n in range(9))
     assert read("400,410.5,420,fat\n" + rows)[0].description.names == ["400", "410.5", "420", "fat"]
+
+
+def test_row_names_that_are_words_may_have_no_heading(read):
+    dataset, reading = read(f"jobs,share,label\n{TOWNS}")
+    assert (dataset.description.names, dataset.classes) == (["jobs", "share"], ("no", "yes"))
+    assert left_out(reading) == {}
+
+
+@pytest.mark.parametrize("rule", ["---|---:|:---|---", "-----+-----+-----+-----"])
+def test_a_rule_under_the_header_is_no_row(read, rule):
+    dataset, reading = read(f"{HEADER}{rule}\n{TOWNS}".replace(",", "|"))
+    assert (len(dataset.train), dataset.classes) == (20, ("no", "yes"))
+    assert left_out(reading) == {"more headings": [2]}
+
+
+def test_every_line_may_start_with_a_hash(read):
+    dataset, _ = read("#,share,label\n" + "".join(f"#{n},{n}.5,{'ab'[n % 2]}\n" for n in range(20)))
+    assert (len(dataset.train), dataset.description.names) == (20, ["share"])
+
+
+def test_a_first_heading_that_starts_with_a_hash_can_be_asked_for(read):
+    dataset, _ = read(
+        "# of jobs,share,label\n" + "".join(f"{n % 7},{n}.5,{'ab'[n % 2]}\n" for n in range(20))
+    )
+    assert dataset.description.cases([{"# of jobs": 3, "share": 1.5}]).tolist() == [[3, 1.5]]
