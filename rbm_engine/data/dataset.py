@@ -9,14 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats
-from rbm_engine.data.inputs import (
-    Description,
-    Pictures,
-    Table,
-    common_description,
-    describe,
-    translate,
-)
+from rbm_engine.data.inputs import Description, Pictures, Table, common_description, describe, translate
 from rbm_engine.data.picture_shape import picture_shape
 from rbm_engine.errors import EngineError
 from rbm_engine.tables.cells import is_gap
@@ -167,30 +160,27 @@ class Dataset:
 
         Classes are matched by their text, since the digit 7 becomes "7" in a model that also learns "X".
         """
-        if self.label_kind == "number":
-            return self._with_numbers_as_classes().with_classes(classes) if classes else self
+        names: Sequence[Any] = self.classes
+        if is_number := self.label_kind == "number":
+            if not classes:
+                return self
+            # A model's classes may be many numbers, which new data alone would not show to be classes.
+            values = np.unique(np.concatenate([split.labelled().labels for split in self.splits.values()]))
+            names = list(map(_label, values.tolist()))
         places = {str(name): index for index, name in enumerate(classes)}
-        if missing := [name for name in self.classes if str(name) not in places]:
+        if missing := [name for name in names if str(name) not in places]:
             raise EngineError(
                 f"The data has the class {missing[0]!r}, which is not among {list(classes)[:20]}. "
                 "Use data with the same labels, read with label_kind set to class."
             )
-        # UNLABELLED is −1, so it picks the last entry.
-        moved = np.array([*(places[str(name)] for name in self.classes), UNLABELLED])
-        return replace(
-            self.map_splits(lambda split: Split(split.inputs, moved[split.labels])), classes=classes
-        )
+        # UNLABELLED is −1 and NaN sorts last, so both pick the last entry.
+        moved = np.array([*(places[str(name)] for name in names), UNLABELLED])
 
-    def _with_numbers_as_classes(self) -> "Dataset":
-        """A model's classes may be many numbers, which new data alone would not show to be classes."""
-        values = np.unique(np.concatenate([split.labelled().labels for split in self.splits.values()]))
+        def relabelled(split: Split) -> Split:
+            indices = values.searchsorted(split.labels) if is_number else split.labels
+            return Split(split.inputs, moved[indices])
 
-        def indexed(split: Split) -> Split:
-            return Split(
-                split.inputs, np.where(np.isnan(split.labels), UNLABELLED, values.searchsorted(split.labels))
-            )
-
-        return replace(self.map_splits(indexed), classes=cast(Classes, tuple(map(_label, values.tolist()))))
+        return replace(self.map_splits(relabelled), classes=classes)
 
     def with_numbers(self) -> "Dataset":
         """The same cases, with labels that are numbers to predict: each class stands for its own value."""

@@ -189,10 +189,6 @@ class Table:
             found[:, run.places] = ~run.possible(cases).any(axis=1, keepdims=True)
         return found
 
-    def has_unknown(self, cases: Floats) -> Booleans:
-        found: Booleans = np.any(self.unknown(cases), axis=1)
-        return found
-
     @cached_property
     def unit_columns(self) -> Integers:
         """The column of each visible unit. The unit for none of a one-hot run has the run's last."""

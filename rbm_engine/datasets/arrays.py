@@ -2,20 +2,19 @@
 
 import math
 import re
-from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.data.picture_shape import DIGIT_SIZES, square_shape
-from rbm_engine.datasets.labels import as_vector
+from rbm_engine.datasets.labels import with_labels
 from rbm_engine.datasets.options import Cases, Context, Orientation
 from rbm_engine.datasets.sheets import from_sheet
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files import libsvm
 from rbm_engine.files.failures import listed, quoted
-from rbm_engine.files.named_arrays import UNREADABLE, Arrays, named, only
+from rbm_engine.files.named_arrays import Arrays, named, only
 from rbm_engine.tables.sheet import Sheet
 
 _SPLITS = {
@@ -55,16 +54,6 @@ def labels_from_arrays(arrays: Arrays, context: Context) -> NDArray[Any]:
     if context.options.labels_array in arrays:
         names = [str(context.options.labels_array)]
     return arrays[only(names, arrays, "the labels", "labels_array")]
-
-
-def with_labels(cases: Cases, labels: NDArray[Any], source: str) -> Cases:
-    vector = as_vector(labels, len(cases.inputs))
-    if len(vector) != len(cases.inputs):
-        raise InvalidInputError(
-            f"There are {len(cases.inputs):,} cases but {len(vector):,} labels in {source}. "
-            "Give each case one label."
-        )
-    return replace(cases, labels=vector, label_source=source)
 
 
 def _split(name: str) -> str | None:
@@ -123,15 +112,10 @@ def _from_array(
     array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context, matlab: bool
 ) -> Cases:
     """`labels` are those kept apart from the array. MATLAB users often put the cases on the last axis."""
-    if array is UNREADABLE:
-        raise InvalidInputError(
-            f"{quoted(source)} is a cell array, struct or object that is not read. "
-            "Save a plain matrix with one case in each row, or a cell array of pictures of one size."
-        )
     if array.dtype.kind not in "biuf" or array.ndim < 2 or not array.size:
         raise InvalidInputError(
-            f"The array {quoted(source)} is not a matrix of real numbers: it has shape {array.shape} and "
-            f"type {array.dtype.name}. Save a plain, dense array with one case in each row."
+            f"The array {quoted(source)} is not a matrix of real numbers. Save a plain, dense array "
+            "with one case in each row, or a cell array of pictures of one size."
         )
     if array.ndim > 2:
         return _from_pictures(array, source, labels, context, matlab)
@@ -172,7 +156,7 @@ def _with_cells_stacked(arrays: Arrays) -> Arrays:
             continue
         stacked[name] = np.stack(list(cells.flat))[..., None]
         if cells.size > max(cells.shape):
-            lists = [n for n, a in arrays.items() if a.dtype.kind == "U" and cells.shape.count(a.size) == 1]
+            lists = [n for n, a in arrays.items() if a.dtype.kind in "UT" and cells.shape.count(a.size) == 1]
             if len(lists) != 1:
                 raise InvalidInputError(
                     f"{quoted(name)} is a grid of pictures, and no list of names shows whether its rows or "

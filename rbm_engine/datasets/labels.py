@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,7 @@ from rbm_engine.datasets.options import Cases, Context
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import damage_reported, listed, quoted
 from rbm_engine.files.named_arrays import TEXT
-from rbm_engine.tables.cells import (
-    ERROR,
-    is_gap,
-    spell,
-    tidy,
-    to_number,
-    usual_spellings,
-)
+from rbm_engine.tables.cells import ERROR, is_gap, spell, tidy, to_number, usual_spellings
 from rbm_engine.tables.columns import Column
 from rbm_engine.tables.inference import IS_FAR_OFF, far_off, with_missing
 from rbm_engine.tables.options import entries
@@ -29,17 +23,22 @@ _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "
 _LONGEST_LABEL = 200
 
 
-def as_vector(array: NDArray[Any], count: int | None = None) -> NDArray[Any]:
-    """One label a case, from a vector or a one-hot matrix. `count` is the number of cases, if known."""
+def with_labels(cases: Cases, labels: NDArray[Any], source: str) -> Cases:
+    vector = as_vector(labels, len(cases.inputs))
+    if len(vector) != len(cases.inputs):
+        raise InvalidInputError(
+            f"There are {len(cases.inputs):,} cases but {len(vector):,} labels in {source}. "
+            "Give each case one label."
+        )
+    return replace(cases, labels=vector, label_source=source)
+
+
+def as_vector(array: NDArray[Any], count: int) -> NDArray[Any]:
+    """One label a case, from a vector or a one-hot matrix. `count` is the number of cases."""
     if array.dtype.kind not in "biufUST" or not array.size:
         raise InvalidInputError("The labels are not a list of numbers or text. Save them as a plain array.")
-    with damage_reported("labels"):  # NumPy does not check that its text is valid
-        if array.dtype.kind in "SU":
-            encoding = (
-                "utf-8"
-                if array.dtype.kind == "S"
-                else f"utf-32-{'be' if array.dtype.str[0] == '>' else 'le'}"
-            )
+    if encoding := {"|S": "utf-8", "<U": "utf-32-le", ">U": "utf-32-be"}.get(array.dtype.str[:2]):
+        with damage_reported("labels"):  # NumPy does not check that its text is valid
             array.tobytes().decode(encoding)
             array = array.astype(TEXT)
     if array.ndim == 1 or (array.size == max(array.shape, default=1) and (count != 1 or array.size == 1)):

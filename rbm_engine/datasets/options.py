@@ -126,6 +126,7 @@ class Cases:
     image_shape: tuple[int, int] | None = None
     orientation: Orientation = "rows"
     pixel_order: PixelOrder = "row_major"
+    pixel_range: PixelRange | None = None  # if the source knows it
     # Where the inputs and labels stand among a table's or a matrix's columns.
     sheet: Sheet | None = None
     columns: Sequence[int] = ()

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from rbm_engine.datasets.labels import with_labels
 from rbm_engine.datasets.options import Cases, Context
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.archives import visible_members
@@ -109,6 +110,5 @@ def _read_split(
     folders = [
         path[0] if len(path) > 1 and path[0].lower() not in _UNLABELLED_FOLDERS else "" for path in paths
     ]
-    if not any(folders):
-        return Cases(inputs, "pictures", image_shape=shape)
-    return Cases(inputs, "pictures", np.array(folders, TEXT), "folder names", shape)
+    cases = Cases(inputs, "pictures", image_shape=shape, pixel_range=(0, 1))
+    return with_labels(cases, np.array(folders, TEXT), "folder names") if any(folders) else cases

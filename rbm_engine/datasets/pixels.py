@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.data.pixel_ranges import PixelRange, extent, rescale, within
-from rbm_engine.datasets.options import Context
+from rbm_engine.datasets.options import Cases, Context
 from rbm_engine.errors import InvalidInputError
 
 LARGEST_WHOLE_SINGLE = 2**24  # past this, a float32 takes neighbouring dates for one
@@ -41,13 +41,13 @@ def choose_range(
     return None
 
 
-def check_same_scale(splits: dict[str, NDArray[Any]], pixel_range: PixelRange) -> None:
+def check_same_scale(splits: dict[str, Cases], pixel_range: PixelRange) -> None:
     """A split that is already in 0..1 fits inside a wider range, but scaling it again would wipe it out."""
     if len(splits) < 2 or within(min(pixel_range), max(pixel_range), 0, 1):
         return
-    extents = {name: extent(inputs) for name, inputs in splits.items()}
+    extents = {name: extent(cases.inputs) for name, cases in splits.items() if not cases.pixel_range}
     scaled = [name for name, (low, high) in extents.items() if low < high and within(low, high, 0, 1)]
-    if 0 < len(scaled) < len(splits):
+    if 0 < len(scaled) < len(extents):
         raise InvalidInputError(
             f"The {scaled[0]} split lies within 0 to 1, but the data set's pixel_range is "
             f"{pixel_range[0]:g} to {pixel_range[1]:g}. Save every split on the same scale."

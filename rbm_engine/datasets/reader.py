@@ -14,7 +14,7 @@ from rbm_engine.data.inputs import Description, Pictures, Table
 from rbm_engine.data.picture_shape import picture_shape, square_shape
 from rbm_engine.data.pixel_ranges import PixelRange, extent
 from rbm_engine.datasets import labels as labelling
-from rbm_engine.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays, with_labels
+from rbm_engine.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays
 from rbm_engine.datasets.decisions import describe_columns
 from rbm_engine.datasets.options import Cases, Context, DatasetFiles, Reading, ReadOptions
 from rbm_engine.datasets.picture_zips import from_pictures
@@ -22,7 +22,7 @@ from rbm_engine.datasets.pixels import LARGEST_WHOLE_SINGLE, check_same_scale, c
 from rbm_engine.datasets.sheets import from_table, labels_from_table
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import blaming
-from rbm_engine.files.formats import Format, Opened, PathLike, open_file, read_arrays
+from rbm_engine.files.formats import Opened, PathLike, open_file, read_arrays
 from rbm_engine.files.limits import Limits
 from rbm_engine.tables.columns import Column
 from rbm_engine.tables.inference import infer_schema, input_names, number_unit
@@ -39,31 +39,32 @@ def read_dataset(
     if files.test_labels and not files.test:
         raise InvalidInputError("test_labels was sent without test. Send both, or neither.")
     context = Context(options, limits, first_index=options.first_index)
-    splits, opened = _read_file(files.file, _read_labels(files.labels, "labels", context), context)
+    given = _read_labels(files.labels, "labels", context)
+    with open_file(files.file, limits, options.encoding) as opened:
+        splits = _read_splits(opened, given, context)
     if "train" not in splits:
         first = next(iter(splits))
         context.note(f"The file has no training split, so its {first} split is used for training.")
         splits = {"train": splits.pop(first), **splits}
-    shape, pixel_range = _find_pictures(list(splits.values()), opened.format, context)
+    shape, pixel_range = _find_pictures(list(splits.values()), context)
     if opened.format == "mat" and shape and not (splits["train"].image_shape or options.pixel_order):
         context.note("If the pictures lie on their side, as after image(:), set pixel_order to column_major.")
     context.training = train = replace(splits["train"], image_shape=shape)
-    ranges: dict[str, PixelRange | None] = dict.fromkeys(splits, pixel_range)
     if files.test:
         if "test" in splits:
             context.note("The test file replaces the test split of the main file.")
-        splits["test"], test_format = _read_test(files.test, files.test_labels, context)
-        ranges["test"] = (0, 1) if test_format == "pictures" else pixel_range  # pictures come scaled
+        given = _read_labels(files.test_labels, "test_labels", context)
+        with blaming("the test file"), open_file(files.test, limits, options.encoding) as test_file:
+            test = _test_split(_read_splits(test_file, given, context))
+        splits["test"] = replace(test, source=f"the test file ({test.source})")
     if pixel_range:
-        check_same_scale(
-            {n: cases.inputs for n, cases in splits.items() if ranges[n] == pixel_range}, pixel_range
-        )
+        check_same_scale(splits, pixel_range)
     description = _describe(splits, shape, pixel_range, context)
     classes, labels = labelling.encode(list(splits.values()), shape is not None, context)
     finished: dict[str, Any] = {}
     for (name, cases), indices in zip(splits.items(), labels, strict=True):
         with blaming(f"the {name} split") if len(splits) > 1 else nullcontext():
-            finished[name] = Split(_finish_inputs(cases, description, ranges[name], context), indices)
+            finished[name] = Split(_finish_inputs(cases, description, pixel_range, context), indices)
     dataset = Dataset(**finished, classes=classes, description=description)
     unlabelled = sum(split.count_unlabelled() for split in dataset.splits.values())
     if dataset.label_kind and unlabelled:
@@ -107,39 +108,25 @@ def _test_split(splits: dict[str, Cases]) -> Cases:
 
 
 def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) -> dict[str, Cases]:
+    """`labels` come from a labels file, and belong to the first split."""
     if opened.is_table:
-        return {"train": from_table(opened, labels, context)}
-    if opened.format == "libsvm":
-        return {"train": from_libsvm(opened.file, context)}
-    if opened.format == "pictures" and opened.archive:
+        splits = {"train": from_table(opened, labels, context)}
+    elif opened.format == "libsvm":
+        splits = {"train": from_libsvm(opened.file, context)}
+    elif opened.format == "pictures" and opened.archive:
         if labels is not None:
             raise InvalidInputError("Pictures are labelled by their folders. Leave out the labels file.")
-        return from_pictures(opened.archive, context)
-    return from_arrays(read_arrays(opened, context.limits), labels, context, matlab=opened.format == "mat")
-
-
-def _read_file(
-    path: PathLike, labels: NDArray[Any] | None, context: Context
-) -> tuple[dict[str, Cases], Opened]:
-    with open_file(path, context.limits, context.options.encoding) as opened:
-        splits = _read_splits(opened, labels, context)
+        splits = from_pictures(opened.archive, context)
+    else:
+        arrays = read_arrays(opened, context.limits)
+        splits = from_arrays(arrays, labels, context, matlab=opened.format == "mat")
     if labels is not None:
         first = next(iter(splits))
-        splits[first] = with_labels(splits[first], labels, "the labels file")
-    return splits, opened
+        splits[first] = labelling.with_labels(splits[first], labels, "the labels file")
+    return splits
 
 
-def _read_test(path: PathLike, labels_path: PathLike | None, context: Context) -> tuple[Cases, Format]:
-    labels = _read_labels(labels_path, "test_labels", context)
-    with blaming("the test file"):
-        splits, opened = _read_file(path, labels, context)
-        cases = _test_split(splits)
-    return replace(cases, source=f"the test file ({cases.source})"), opened.format
-
-
-def _find_pictures(
-    splits: list[Cases], file_format: Format, context: Context
-) -> tuple[tuple[int, int] | None, PixelRange | None]:
+def _find_pictures(splits: list[Cases], context: Context) -> tuple[tuple[int, int] | None, PixelRange | None]:
     """The pictures' shape and the range to scale from. A table has neither, unless the options say so."""
     train, options = splits[0], context.options
     stated = options.height_and_width
@@ -158,8 +145,8 @@ def _find_pictures(
     elif not (known or options.categorical_columns or any(has_categories)):
         shape = picture_shape(train.inputs)
         shape = (shape[1], shape[0]) if shape and options.pixel_order == "column_major" else shape
-    if file_format == "pictures":
-        return shape, (0, 1)
+    if train.pixel_range:
+        return shape, train.pixel_range
     for cases in splits if shape else ():
         require_finite(cases.inputs, *cases.origin, gaps=True)
     pixel_range = choose_range([cases.inputs for cases in splits], shape, context)
@@ -204,6 +191,7 @@ def _finish_inputs(
     cases: Cases, description: Description, pixel_range: PixelRange | None, context: Context
 ) -> Floats:
     (sheet, columns), inputs = cases.origin, cases.inputs
+    pixel_range = cases.pixel_range or pixel_range
     if isinstance(description, Table):
         is_large = max(map(abs, extent(inputs))) > LARGEST_WHOLE_SINGLE
         inputs, notes = apply_schema(

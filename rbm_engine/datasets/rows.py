@@ -13,8 +13,7 @@ from rbm_engine.errors import InvalidInputError, UnsupportedError
 from rbm_engine.files.formats import PathLike, open_file
 from rbm_engine.files.limits import Limits
 from rbm_engine.model import Model
-from rbm_engine.tables.cells import Cell, fold, spell, tidy
-from rbm_engine.tables.columns import UNKNOWN
+from rbm_engine.tables.cells import Cell, fold, tidy
 from rbm_engine.tables.inference import input_names, is_id, is_id_heading, with_missing
 from rbm_engine.tables.options import Expected, TableOptions, entries
 from rbm_engine.tables.schema import apply_schema, describe_new, match_by_name, match_by_position
@@ -30,8 +29,6 @@ class Rows:
     cases: Floats
     id_column: str | None = None
     ids: list[Any] | None = None
-    new_categories: list[tuple[int, str, str]] = field(default_factory=list)
-    """The row, column and text of each cell that is none of its column's categories."""
     notes: list[str] = field(default_factory=list)
     source: dict[str, list[Cell]] = field(default_factory=dict)
     """With `keep_source`, every column that was sent, in order and as it was written."""
@@ -93,18 +90,8 @@ def _rows_of(
     ][:1]
     if unused := [column for column in spare if column not in ids and not keep_source]:
         notes.append(f"The model does not use these columns: {sheet.listed(unused)}.")
-    new = []
-    for at, column in enumerate(table.columns):
-        if (
-            column.is_text
-            and not sheet.is_matrix
-            and (rows := np.flatnonzero(cases[:, at] == UNKNOWN).tolist())
-        ):
-            cells = sheet.written(places[at])
-            new += [(row, column.name, tidy(spell(cells[row]))) for row in rows]
     found = Rows(
         np.ascontiguousarray(cases if sheet.is_matrix else table.rescaled(cases)),
-        new_categories=new,
         notes=[*sheet.notes, *describe_new(sheet, places, table.unknown(cases)), *notes],
     )
     if ids:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rbm_engine.data.dataset import FEW_LABELS
 from rbm_engine.data.picture_shape import DIGIT_SIZES, square_shape
+from rbm_engine.datasets.label_column import LABEL_HEADINGS, guess_label, headed_as_label
 from rbm_engine.datasets.labels import as_vector
 from rbm_engine.datasets.options import Cases, Context, Orientation
-from rbm_engine.datasets.picture_labels import beside_pictures
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.formats import Opened
 from rbm_engine.files.named_arrays import TEXT
@@ -24,7 +24,6 @@ from rbm_engine.tables.inference import (
     number_unit,
     unusable_columns,
 )
-from rbm_engine.tables.label_column import LABEL_HEADINGS, headed_as_label, likely_label, looks_like_classes
 from rbm_engine.tables.options import Expected, TableOptions, entries
 from rbm_engine.tables.schema import match_by_name
 from rbm_engine.tables.sheet import Sheet
@@ -145,17 +144,7 @@ def _find_columns(sheet: Sheet, labelled: bool, context: Context) -> tuple[list[
         candidates = [c for c in columns if reasons.get(c) not in (IDS, EMPTY, NESTED)]
         chosen = headed_as_label(sheet, candidates)
         if not chosen and not labelled:
-            found = beside_pictures(sheet, numeric, context)
-            chosen = (
-                likely_label(sheet, candidates)
-                if found is None
-                else found or [c for c in sorted(words) if looks_like_classes(sheet, c)][:1]
-            )
-            if found is None:
-                taken = sheet.describe(chosen[0]) if chosen else "no column"
-                context.note(
-                    f"For the label, {taken} was taken. Set label_column to choose another, or none."
-                )
+            chosen = guess_label(sheet, candidates, numeric, context)
     pixels = [column for column in numeric if column not in chosen]
     if words - {*chosen} and not declared and context.is_whole_case(sheet.matrix(pixels)):
         reasons |= dict.fromkeys(words, "hold remarks on the pictures")

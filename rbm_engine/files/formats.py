@@ -109,10 +109,10 @@ def open_file(path: PathLike, limits: Limits, encoding: str | None = None) -> It
             yield Opened(kind, file, compression, archive)
             return
         encoding = encoding or find_encoding(file)
-        if codecs.lookup(encoding).name not in ("ascii", "utf-8"):
+        if (codec := codecs.lookup(encoding).name) not in ("ascii", "utf-8"):
             write_as_utf8(file, encoding, target := stack.enter_context(tempfile.TemporaryFile()))
             file = target
-        is_utf8 = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
+        is_utf8 = codec in ("ascii", "utf-8", "utf-8-sig")
         yield Opened(_recognise_text(file), file, compression, encoding=None if is_utf8 else encoding)
 
 

@@ -10,7 +10,7 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.archives import check_unpacked
 from rbm_engine.files.failures import damage_reported, quoted
 from rbm_engine.files.limits import Budget, Limits, check_depth
-from rbm_engine.files.named_arrays import UNREADABLE, Arrays
+from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
 
 if TYPE_CHECKING:
     import h5py
@@ -32,7 +32,7 @@ def read(file: IO[bytes], limits: Limits, *, matlab: bool = False) -> Arrays:
         check_unpacked(sum(dataset.nbytes for dataset in datasets.values() if dataset.shape), size, limits)
         load = _load_matlab if matlab else _load
         return {
-            name: load(item, budget) if name in datasets else UNREADABLE
+            name: load(item) if name in datasets else UNREADABLE
             for name, item in found.items()
             if not name.startswith("#")  # where MATLAB keeps the contents of cells and objects
         }
@@ -74,17 +74,17 @@ def _check_storage(name: str, dataset: "h5py.Dataset", budget: Budget) -> None:
     Budget(budget.limits).spend(dataset.chunks or (), dataset.dtype.itemsize)
 
 
-def _load(dataset: "h5py.Dataset", budget: Budget) -> NDArray[Any]:
+def _load(dataset: "h5py.Dataset") -> NDArray[Any]:
     import h5py
 
     if dataset.shape is None:
         return UNREADABLE
     if h5py.check_string_dtype(dataset.dtype):
-        return _texts(np.asarray(dataset.asstr("utf-8")[()], object), budget)
+        return np.asarray(dataset.asstr("utf-8")[()], TEXT)
     return np.asarray(dataset[()]) if dataset.dtype.kind in "biuf" else UNREADABLE
 
 
-def _load_matlab(dataset: "h5py.Dataset", budget: Budget) -> NDArray[Any]:
+def _load_matlab(dataset: "h5py.Dataset") -> NDArray[Any]:
     """MATLAB writes column by column, so HDF5 sees the axes reversed."""
     kind = dataset.attrs.get("MATLAB_class")
     if "MATLAB_empty" in dataset.attrs or "MATLAB_object_decode" in dataset.attrs:
@@ -92,12 +92,7 @@ def _load_matlab(dataset: "h5py.Dataset", budget: Budget) -> NDArray[Any]:
     if kind == b"char":
         rows = ["".join(map(chr, row)) for row in np.atleast_2d(dataset[()].T)]
         return np.array(rows)
-    return _load(dataset, budget).T
-
-
-def _texts(cells: NDArray[Any], budget: Budget) -> NDArray[Any]:
-    budget.spend(cells.shape, 4 * max(map(len, cells.ravel()), default=0))
-    return cells.astype(str)
+    return _load(dataset).T
 
 
 def _refers_outside(name: str) -> InvalidInputError:

@@ -15,7 +15,7 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.files import hdf5
 from rbm_engine.files.failures import damage_reported
 from rbm_engine.files.limits import Budget, Limits, check_depth
-from rbm_engine.files.named_arrays import UNREADABLE, Arrays
+from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
 
 
 def read(file: IO[bytes], limits: Limits) -> Arrays:
@@ -59,7 +59,7 @@ def _flatten(name: str, value: Any, budget: Budget) -> Iterator[tuple[str, NDArr
         for field in value.dtype.names:
             yield from _flatten(f"{name}/{field}", value.flat[0][field], budget)
     elif value.dtype.kind == "O":
-        yield name, value if _is_cell_of_pictures(value) else _cell_texts(value, budget)
+        yield name, value if _is_cell_of_pictures(value) else _cell_texts(value)
     else:
         yield name, UNREADABLE if value.dtype.names else value
 
@@ -69,10 +69,8 @@ def _is_cell_of_pictures(cells: NDArray[Any]) -> bool:
     return len(shapes) == 1 and all(len(shape) == 2 and min(shape) > 1 for shape in shapes)
 
 
-def _cell_texts(cells: NDArray[Any], budget: Budget) -> NDArray[Any]:
+def _cell_texts(cells: NDArray[Any]) -> NDArray[Any]:
     """A cell array of strings is how MATLAB holds class names."""
     if not all(isinstance(c, np.ndarray) and c.dtype.kind == "U" and c.size <= 1 for c in cells.flat):
         return UNREADABLE
-    texts = ["".join(cell.flat) for cell in cells.flat]
-    budget.spend(cells.shape, 4 * max(map(len, texts), default=0))
-    return np.array(texts, str).reshape(cells.shape)
+    return np.array(["".join(cell.flat) for cell in cells.flat], TEXT).reshape(cells.shape)

@@ -379,7 +379,7 @@ class Model:
         if self.familiarity:
             found = self.familiarity.unfamiliar(self.limit(visible))
         if isinstance(self.description, Table):
-            found |= self.description.has_unknown(cases) | np.isnan(cases).all(axis=1)
+            found |= self.description.unknown(cases).any(axis=1) | np.isnan(cases).all(axis=1)
             if self.standardisation:
                 found |= self.standardisation.is_wild(visible)
             return found

@@ -126,13 +126,10 @@ def require_finite(
 ) -> None:
     """Refuse what is no number of a usable size. `values` are those of the sheet's `columns`."""
     least, most = (np.fmin, np.fmax) if gaps else (np.minimum, np.maximum)
-    if (
-        not -largest
-        <= float(least.reduce(values, axis=None))
-        <= float(most.reduce(values, axis=None))
-        <= largest
-    ):
-        sizes = np.abs(values.astype(np.float64))
-        for _, at in np.argwhere(is_bad := sizes > largest if gaps else ~(sizes <= largest))[:1].tolist():
-            size = f" within ±{largest:g}" * bool(np.isfinite(sizes[is_bad[:, at], at][0]))
-            raise sheet.refuse(columns[at], is_bad[:, at], f"where a number{size} is expected{remedy}")
+    low, high = float(least.reduce(values, axis=None)), float(most.reduce(values, axis=None))
+    if -largest <= low <= high <= largest:
+        return
+    sizes = np.abs(values.astype(np.float64))
+    for row, at in np.argwhere(is_bad := sizes > largest if gaps else ~(sizes <= largest))[:1].tolist():
+        size = f" within ±{largest:g}" * bool(np.isfinite(sizes[row, at]))
+        raise sheet.refuse(columns[at], is_bad[:, at], f"where a number{size} is expected{remedy}")

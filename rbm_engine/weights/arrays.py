@@ -15,7 +15,7 @@ from rbm_engine.core.rbm import RBM
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import listed, quoted
 from rbm_engine.files.named_arrays import Arrays, named, only
-from rbm_engine.tables.options import TableOptions, TextOption
+from rbm_engine.tables.options import TableOptions, TextOption, entries
 
 Orientation: TypeAlias = Literal["hidden_by_visible", "visible_by_hidden"]
 
@@ -63,9 +63,7 @@ class WeightReading(BaseModel):
 
 def assemble_rbm(arrays: Arrays, options: WeightOptions) -> tuple[RBM, WeightReading]:
     """The RBM that these named arrays describe. Without biases, log Z is the same either way round."""
-    ignored = [
-        named(n.strip(), arrays, "ignore_arrays") for n in (options.ignore_arrays or "").split(",") if n
-    ]
+    ignored = [named(name, arrays, "ignore_arrays") for name in entries(options.ignore_arrays)]
     usable = {name: array for name, array in arrays.items() if name not in ignored}
     name = _find_weights(usable, options.array)
     weights = _finite(name, usable[name])

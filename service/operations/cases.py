@@ -63,6 +63,7 @@ class Cases:
             return reply
         reserve(BYTES_PER_CELL * reply["images"].size)
         reply["rows"] = rows = table.rows(reply["images"])
+        # Only a job that 0.2.0 queued has these.
         for row, column, text in details.get("new_categories", ()) if keep_unknown else ():
             rows[row][column] = text
         if details.get("source"):

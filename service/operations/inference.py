@@ -79,9 +79,6 @@ class Predict(RowByRow, OnCases):
             return {"model": loaded.id, **arrays}
         return {"model": loaded.id, "classes": loaded.model.classes, **arrays}
 
-    def with_cells(self, fields: Fields, work: Work) -> Fields:
-        return work.cases.with_cells(fields, work.model.description, keep_unknown=True)
-
 
 def predict(loaded: LoadedModel, inputs: Floats) -> Arrays:
     if loaded.model.regressor:

@@ -25,7 +25,8 @@ def test_every_row_keeps_its_place(rows):
 def test_ids_come_back_as_they_were_written(rows):
     found = rows("size,CustomerID,grade\n1.5,007,good\n2.5,12345678901234567890,Odd\n")
     assert (found.id_column, found.ids) == ("CustomerID", ["007", "12345678901234567890"])
-    assert found.new_categories == [(1, "grade", "Odd")]
+    assert found.cases[:, 0].tolist() == [0, -1]
+    assert any("'grade'" in note and "'Odd'" in note and "line 3" in note for note in found.notes)
 
 
 def test_names_that_are_numbers_are_a_header(rows):

@@ -53,4 +53,4 @@ def test_a_fill_agrees_with_the_known_cells(model):
 
 def test_two_on_at_once_is_a_new_category(model):
     rows = np.array([[1, 1, 0, 0, 0, 0, 0, 0], [0] * 8, [1, 0, 0, 0, 0, 0, 0, 0]], float)
-    assert model.description.has_unknown(rows).tolist() == [True, True, False]
+    assert model.description.unknown(rows).any(axis=1).tolist() == [True, True, False]
