@@ -73,6 +73,8 @@ class LikelihoodTracker(RbmLearner):
         self._log_z[0], self._previous.vector[:] = log_z, self._average.vector
         if not np.isfinite(log_z):
             return record | {"log_z": log_z}  # which is reported as divergence
+        if (gains := self._last.gains) is not None and gains.ndim == 2:
+            log_z -= float(np.linalg.slogdet(gains)[1])  # which the RBM's units take in with the gains
         record |= log_likelihoods(self._last.model(self._model), self._cases, log_z)
         if max([*self.checkpoints(), record], key=_validation) is record:
             self._best.vector[:] = np.concatenate([self._average.vector, *map(np.ravel, self._gains)])

@@ -82,8 +82,7 @@ class RbmLearner(Learner):
         self._optimiser = Optimiser(self.parameters, options.weight_decay, trainer.options.biases, velocity)
         self._chains = ContrastiveDivergence(rbm, options, self.batches.size, keep, trainer.reporter.pulse)
         if options.learn_variance and layer == 1 and not rbm.visible.is_discrete:
-            # An autoencoder's loss must weigh the columns as they are, and not their thin directions.
-            may_correlate = not (data.image_shape or trainer.options.is_autoencoder)
+            may_correlate = trainer.options.can_correlate_noise and not data.image_shape
             gains = trainer.state.keep(f"gains of {name}", [initial_gains(rbm, may_correlate)]).arrays[0]
         self._has_gaps = np.isnan(data.train.inputs.min())
         mean = known_mean(data.train.inputs) if self._has_gaps else np.zeros(data.width)

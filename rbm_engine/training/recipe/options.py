@@ -266,6 +266,11 @@ class TrainingOptions(_Options):
         return self.method == "unrolled"
 
     @property
+    def can_correlate_noise(self) -> bool:
+        """It takes over much that the hidden units would learn, which the other methods rely on."""
+        return self.pretrain.learn_variance and self.method in (None, "fine_tune")
+
+    @property
     def can_augment(self) -> bool:
         """Frozen features are computed once, so they cannot be distorted."""
         return self.visible_type == "binary" and self.method not in (None, "frozen")

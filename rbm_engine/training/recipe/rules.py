@@ -314,7 +314,7 @@ def choose_chains(draft: Draft) -> Fields:
     if draft.table_effort and options.pretrain.gradient == "whitened":
         decay = min(1e-3, 0.3 / draft.cases)
         # Learnt noise takes over the correlations, and what it leaves to the hidden units is slow to learn.
-        is_slow = options.pretrain.learn_variance and not (draft.parent or options.layer_sizes[1:])
+        is_slow = options.can_correlate_noise and not (draft.parent or options.layer_sizes[1:])
         steps = {"learning_rate": 1.0 if is_slow else 0.3, "momentum": 0, "weight_decay": decay}
         return {"pretrain": {"method": "pcd", "gibbs_steps": 2} | steps}
     is_bounded = set(options.unit_types) == {"binary"}
