@@ -112,7 +112,7 @@ def test_promoting_a_model_of_other_input_is_asked_about(visit, idle, table_mode
 
 def test_a_tables_samples_are_rows(visit, table_model):
     page = visit(f"/#models/{table_model}")
-    expect(page.locator(".rows th")).to_have_text(["colour", "mass"])
+    expect(page.locator(".rows th")).to_have_text(["colour", "mass", "label"])
     expect(page.locator(".rows td").first).to_have_text(re.compile("red|yellow|green"))
 
 
