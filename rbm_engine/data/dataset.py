@@ -246,10 +246,10 @@ def _describe_arrays(inputs: Any, image_shape: tuple[int, int] | None) -> Descri
     places = [place for place in range(sheet.width) if place not in reasons]
     if not places or (reasons and not sheet.names):  # without names, later rows are matched by position
         raise EngineError(" ".join(["Give only columns to learn from.", *describe_unusable(sheet, reasons)]))
-    schema = infer_schema([(sheet, places)])
-    for note in [*describe_unusable(sheet, reasons), *schema.notes]:
+    columns, one_hot, notes = infer_schema([(sheet, places)])
+    for note in [*describe_unusable(sheet, reasons), *notes]:
         warnings.warn(note, stacklevel=3)
-    return Table(schema.columns, decimal=sheet.decimal, one_hot=schema.one_hot)
+    return Table(columns, decimal=sheet.decimal, one_hot=one_hot)
 
 
 def _label(label: Any) -> int | float | str | None:

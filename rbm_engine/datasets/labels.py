@@ -16,7 +16,7 @@ from rbm_engine.files.failures import damage_reported, listed, quoted
 from rbm_engine.files.named_arrays import TEXT
 from rbm_engine.tables.cells import ERROR, is_gap, spell, tidy, to_number, usual_spellings
 from rbm_engine.tables.columns import Column
-from rbm_engine.tables.inference import IS_FAR_OFF, far_off, with_missing
+from rbm_engine.tables.inference import IS_FAR_OFF, far_off, pooled, with_missing
 from rbm_engine.tables.options import entries
 
 _DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -87,7 +87,7 @@ def _as_numbers(splits: list[Cases], pictures: bool, context: Context) -> list[F
         )
     if texts or (options.label_kind or guess_label_kind(np.concatenate(given), pictures)) == "class":
         return []
-    far = far_off(np.concatenate(given), declared := entries(options.missing_values))
+    far = far_off(pooled(given), declared := entries(options.missing_values))
     context.note(*(f"The label {code:g} {IS_FAR_OFF}" for code in far))
     column = with_missing(
         Column("", "real", missing=(*far, -np.inf, np.inf)), [*declared, *entries(options.unlabelled)]

@@ -173,18 +173,16 @@ def _describe(
         pixels = tuple(Column(name, "binary") for name in input_names(sheet, columns))
         # Without names, these are pixels with no shape, which a model takes in 0..1 like any others.
         return Table(pixels, pixel_range if sheet.names else None, sheet.decimal, label=label)
-    schema = infer_schema(
+    found, one_hot, notes = infer_schema(
         [cases.origin for cases in splits.values()],
         sheet.select_all(options.categorical_columns, "categorical_columns"),
         entries(options.missing_values),
         bool(options.real_valued),
     )
-    context.note(*schema.notes)
-    for column in schema.columns:
-        context.limits.check(
-            "max_classes", len(column.values), f"The number of categories in {column.name!r}"
-        )
-    return Table(schema.columns, decimal=sheet.decimal, one_hot=schema.one_hot, label=label)
+    context.note(*notes)
+    for each in found:
+        context.limits.check("max_classes", len(each.values), f"The number of categories in {each.name!r}")
+    return Table(found, decimal=sheet.decimal, one_hot=one_hot, label=label)
 
 
 def _finish_inputs(

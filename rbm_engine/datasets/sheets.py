@@ -1,7 +1,6 @@
 """Cases from a table or a matrix: which way it lies, and which columns are labels, inputs or neither."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,14 +54,27 @@ def from_sheet(
     """`labels` are those kept apart from the sheet."""
     columns = sheet.filled_columns
     may_turn = context.options.orientation or not (sheet.names or any(map(sheet.has_words, columns)))
-    if may_turn and _orient((len(sheet), len(columns)), labels, context, matlab) == "columns":
+    orientation = _orient((len(sheet), len(columns)), labels, context, matlab) if may_turn else "rows"
+    if orientation == "columns":
         if words := list(filter(sheet.has_words, columns)):
             raise InvalidInputError(
                 f"Only numbers can be read by columns, but {sheet.describe(words[0])} has text."
             )
-        turned = _choose_columns(Sheet(sheet.matrix(columns).T), source, labels is not None, context)
-        return replace(turned, orientation="columns")
-    return _choose_columns(sheet, source, labels is not None, context)
+        sheet = Sheet(sheet.matrix(columns).T)
+    inputs, chosen = _as_in_training(sheet, context) or _find_columns(sheet, labels is not None, context)
+    if not inputs:
+        raise InvalidInputError(" ".join(["The table has no columns to learn from.", *context.notes]))
+    place = sheet.describe(chosen[0]) if chosen else None
+    return Cases(
+        sheet.matrix(inputs),
+        source,
+        _labels_in(sheet, chosen, context) if chosen else None,
+        f"columns {chosen[0] + 1}-{chosen[-1] + 1}, one-hot" if len(chosen) > 1 else place,
+        orientation=orientation,
+        sheet=sheet,
+        columns=inputs,
+        label_columns=chosen,
+    )
 
 
 def _orient(
@@ -93,22 +105,6 @@ def _orient(
     raise InvalidInputError(
         f"The matrix is {rows} × {columns}, so either its rows or its columns could be the cases. "
         "Set orientation to rows or columns."
-    )
-
-
-def _choose_columns(sheet: Sheet, source: str, labelled: bool, context: Context) -> Cases:
-    inputs, chosen = _as_in_training(sheet, context) or _find_columns(sheet, labelled, context)
-    if not inputs:
-        raise InvalidInputError(" ".join(["The table has no columns to learn from.", *context.notes]))
-    place = sheet.describe(chosen[0]) if chosen else None
-    return Cases(
-        sheet.matrix(inputs),
-        source,
-        _labels_in(sheet, chosen, context) if chosen else None,
-        f"columns {chosen[0] + 1}-{chosen[-1] + 1}, one-hot" if len(chosen) > 1 else place,
-        sheet=sheet,
-        columns=inputs,
-        label_columns=chosen,
     )
 
 

@@ -36,6 +36,12 @@ def damaged(format_name: str, cause: str) -> InvalidInputError:
     )
 
 
+def check_size(format_name: str, declared: int, found: int) -> None:
+    if declared != found:
+        cause = f"its header declares {declared:,} bytes of values, and {max(found, 0):,} follow"
+        raise damaged(format_name, cause)
+
+
 def pickled() -> InvalidInputError:
     return InvalidInputError(
         "Pickled data is not accepted, because loading it can run code. "

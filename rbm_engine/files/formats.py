@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files import hdf5, libsvm, matlab, npy
 from rbm_engine.files.archives import open_zip, unpack, visible_members
-from rbm_engine.files.failures import damage_reported, damaged, listed, pickled
+from rbm_engine.files.failures import check_size, damage_reported, listed, pickled
 from rbm_engine.files.json_body import read_json
 from rbm_engine.files.limits import MEBIBYTE, Budget, Limits
 from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
@@ -208,9 +208,7 @@ def _read_idx(file: IO[bytes], size: int, limits: Limits) -> NDArray[Any]:
         dtype = np.dtype(_IDX_TYPES[type_code])
         shape = np.frombuffer(file.read(4 * dimensions), ">u4", dimensions).tolist()
         Budget(limits).spend(shape, dtype.itemsize)
-        declared, found = math.prod(shape) * dtype.itemsize, size - file.tell()
-        if declared != found:
-            raise damaged("IDX", f"its header declares {declared:,} bytes of values, and {found:,} follow")
+        check_size("IDX", math.prod(shape) * dtype.itemsize, size - file.tell())
         return np.frombuffer(file.read(), dtype).reshape(shape)
 
 

@@ -6,14 +6,14 @@ import re
 import warnings
 import zipfile
 from functools import lru_cache
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.archives import open_zip
-from rbm_engine.files.failures import damage_reported, damaged, pickled, quoted
+from rbm_engine.files.failures import check_size, damage_reported, damaged, pickled, quoted
 from rbm_engine.files.limits import Budget, Limits
 from rbm_engine.files.named_arrays import Arrays
 
@@ -21,22 +21,15 @@ MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 10_000  # NumPy's own bound
 
 
-class _Header(NamedTuple):
-    shape: tuple[int, ...]
-    fortran_order: bool
-    dtype: np.dtype[Any]
-    values: int
-
-
 def read_npy(data: bytes, limits: Limits) -> NDArray[Any]:
     """A read-only view of the numbers in a request's body."""
     start = _header_length(data)
-    shape, fortran_order, dtype, values = _parse_header(bytes(data[:start]))
+    shape, fortran_order, dtype = _parse_header(bytes(data[:start]))
     if dtype.kind not in "biuf":
         raise InvalidInputError(f"The .npy array holds {dtype.name} values. Send an array of real numbers.")
+    values = min(math.prod(shape), 2**63)
     limits.check("max_array_values", values, "The number of values in the .npy array")
-    if len(data) - start != values * dtype.itemsize:
-        raise _wrong_size(values * dtype.itemsize, len(data) - start)
+    check_size(".npy", values * dtype.itemsize, len(data) - start)
     return np.frombuffer(data, dtype, values, start).reshape(shape, order="F" if fortran_order else "C")
 
 
@@ -87,10 +80,9 @@ def _check_members(archive: zipfile.ZipFile, limits: Limits) -> None:
 def _check_header(file: IO[bytes], size: int, budget: Budget) -> None:
     opening = file.read(12)
     start = _header_length(opening)
-    header = _parse_header(opening + file.read(max(start - len(opening), 0)))
-    budget.spend(header.shape, header.dtype.itemsize)
-    if size - start != header.values * header.dtype.itemsize:
-        raise _wrong_size(header.values * header.dtype.itemsize, size - start)
+    shape, _, dtype = _parse_header(opening + file.read(max(start - len(opening), 0)))
+    budget.spend(shape, dtype.itemsize)
+    check_size(".npy", math.prod(shape) * dtype.itemsize, size - start)
 
 
 def _header_length(opening: bytes) -> int:
@@ -105,7 +97,7 @@ def _header_length(opening: bytes) -> int:
 
 
 @lru_cache(maxsize=256)
-def _parse_header(header: bytes) -> _Header:
+def _parse_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """Cached, because NumPy's parser takes longer than a prediction and clients repeat their shapes."""
     # Python 2 wrote a length as 256L, which NumPy reads only with a warning.
     file = io.BytesIO(header[:10] + re.sub(rb"(?<=\d)L(?=[,)])", b" ", header[10:]))
@@ -123,8 +115,4 @@ def _parse_header(header: bytes) -> _Header:
         raise damaged(".npy", "its shape is impossible")
     if not dtype.itemsize or dtype.subdtype:
         raise damaged(".npy", "its element type is impossible")
-    return _Header(shape, fortran_order, dtype, min(math.prod(shape), 2**63))
-
-
-def _wrong_size(declared: int, found: int) -> InvalidInputError:
-    return damaged(".npy", f"its header declares {declared:,} bytes of values, and {max(found, 0):,} follow")
+    return shape, fortran_order, dtype

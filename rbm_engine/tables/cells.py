@@ -23,6 +23,10 @@ _NUMBER = re.compile(
 )
 _LONGEST_NUMBER = 400
 _QUANTITY = re.compile(r"([-+−]?\d[\d.,]{0,30})\s?((?:°|[^\W\d_])[^\d\s]{0,11}[23]?)")
+_PADDED = re.compile(
+    r"\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?"
+    r"|(\d{4}-\d\d-\d\d)[ t](?:00:00:00|(\d\d:\d\d:\d\d))(?:\.0+)?"
+)
 _PLAIN_SIGNS = str.maketrans("−–－＋．，％", "---+.,%")
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 
@@ -91,10 +95,10 @@ def meaning(word: str) -> str:
     return word if is_code else plain
 
 
-def without_padding(text: str) -> str:
-    """What 07, +7 and 7.00 share, since a program that took them for numbers writes them alike."""
-    found = len(text) < _LONGEST_NUMBER and re.fullmatch(r"\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?", text)
-    return "".join(found.groups("")) if found else text
+def without_padding(word: str) -> str:
+    """What 07, +7 and 7.00 share, or a day and its midnight. Programs add and drop such zeros."""
+    found = len(word) < _LONGEST_NUMBER and _PADDED.fullmatch(word)
+    return "".join(found.groups("")) if found else word
 
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,19 +43,13 @@ _UNLIKELY_COLLISIONS = 10
 """Independent columns that should be on together in this many rows never are, once in 20,000 times."""
 
 
-class Schema(NamedTuple):
-    columns: tuple[Column, ...]
-    one_hot: tuple[OneHot, ...]
-    notes: list[str]
-
-
 def infer_schema(
     splits: Sequence[tuple[Sheet, Sequence[int]]],
     categorical: Collection[int] = (),
     missing_values: Collection[str] = (),
     real_valued: bool = False,
-) -> Schema:
-    """The schema of these columns of the first sheet. They are binary only if they are so in every sheet."""
+) -> tuple[tuple[Column, ...], tuple[OneHot, ...], list[str]]:
+    """The first sheet's columns and one-hot runs, with notes. A binary column is so in every sheet."""
     (sheet, places), columns, notes, bits = splits[0], [], [], {}
     for at, (place, name) in enumerate(zip(places, input_names(sheet, places), strict=True)):
         column, where = with_missing(Column(name, "real"), missing_values), sheet.describe(place)
@@ -67,9 +61,7 @@ def infer_schema(
             if [str(value).lower() for value in column.values] == list(TRUTHS):
                 bits[at] = np.concatenate([each.text(own[at]).map(column.number) for each, own in splits])
         else:
-            numbers = column.blanked(
-                np.concatenate([each.numbers(own[at], unit).values for each, own in splits])
-            )
+            numbers = column.blanked(pooled([each.numbers(own[at], unit).values for each, own in splits]))
             far = far_off(numbers, missing_values)
             notes += [f"In {where}, {code:g} {IS_FAR_OFF}" for code in far]
             words = (word for word, _ in sheet.numbers(place, unit).others.most_common(FEW_VALUES))
@@ -79,7 +71,14 @@ def infer_schema(
             if column.values == (0, 1):
                 bits[at] = numbers
         columns.append(column)
-    return Schema(tuple(columns), tuple(_one_hot_runs(bits)), notes)
+    return tuple(columns), tuple(_one_hot_runs(bits)), notes
+
+
+def pooled(splits: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """As float32 if any split is, since -99.9 would otherwise become two different numbers."""
+    is_single = any(numbers.dtype == np.float32 for numbers in splits)
+    with np.errstate(over="ignore"):
+        return np.concatenate(splits, dtype=np.float32 if is_single else None)
 
 
 def _binary_coding(numbers: NDArray[Any]) -> tuple[int, int] | None:

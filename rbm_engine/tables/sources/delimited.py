@@ -65,6 +65,8 @@ def _find_delimiter(lines: list[str]) -> str:
         if 2 * widths.total() < len(texts) or not widths:
             return 0
         cells = [cell.strip() for text in texts[-10:] for cell in text.split(SEPARATOR)[:50]]
+        if name == "space" and SEPARATOR not in texts[0] and not any(map(is_number, cells)):
+            return 0  # one heading over phrases
         whole = sum(is_number(cell) or not _UNSPLIT.search(cell) for cell in cells)
         return max(widths.values()) / len(texts) + whole / len(cells) / 2
 

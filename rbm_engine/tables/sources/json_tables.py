@@ -25,9 +25,8 @@ def read_json_table(file: IO[bytes], limits: Limits) -> Sheet:
             keys = schema.get("primaryKey", ())
             sheet.unusable |= {place: IDS for place, name in enumerate(sheet.names) if name in keys}
         case [*rows] | {"rows": [*rows]} | {"data": [dict(), *_] as rows}:
-            sheet = sheet_of_rows(
-                [row if isinstance(row, list | dict) else [row] for row in rows], limits=limits
-            )
+            rows = [row if isinstance(row, list | dict) else [row] for row in rows]
+            sheet = sheet_of_rows(rows, limits=limits)
         case dict(nested) if nested and all(isinstance(inner, dict) for inner in nested.values()):
             sheet = _from_nested(nested, limits)
         case columns:

@@ -61,3 +61,16 @@ def test_a_category_that_is_a_number_is_known_however_it_is_padded(read, rows):
     dataset, _ = read(text, categorical_columns="dose")
     assert rows(text, dataset.description).cases.ravel().tolist() == [0, 1, 2] * 4
     assert dataset.description.cases([[0.1], ["1.500"], ["15"]]).ravel().tolist() == [0, 2, -1]
+
+
+@pytest.mark.parametrize("clock", ["", " 00:00:00", " 00:00:00.000000", "T00:00:00.000"])
+def test_a_day_is_one_category_in_every_format(rows, clock):
+    table = Table((Column("day", "binary", ("2020-01-01", "2020-06-01 00:00:00.000")),))
+    text = f"day\n2020-01-01{clock}\n2020-06-01{clock}\n2020-06-01 00:00:01\n"
+    assert rows(text, table).cases.ravel().tolist() == [0, 1, -1]
+
+
+def test_a_test_file_of_another_precision_does_not_hide_a_gaps_code(read):
+    text = "heat,class\n" + "1.5,x\n2.5,y\n3.25,x\n-99.9,y\n" * 5
+    dataset, _ = read(text, test="heat,class\n-99.9,x\nNA,y\n2.5,y\n")
+    assert dataset.count_gaps() == {"heat": 7}

@@ -217,3 +217,8 @@ def test_a_test_table_with_other_column_names_is_refused(read):
         read(train, test="b,c,label\n40,3.5,y\n")
     for test in ("B,A,label\n40,3.5,y\n", "3.5,40,y\n"):
         assert read(train, test=test)[0].test.inputs.tolist() == [[3.5, 40]]
+
+
+def test_one_column_of_phrases_is_not_split_at_its_spaces(read):
+    dataset, _ = read("a,b\n" + "1.5,2\n2.5,7\n" * 3, labels="label\n" + "red oak\nwych elm\n" * 3)
+    assert dataset.classes == ("red oak", "wych elm")
