@@ -9,7 +9,9 @@ WORKDIR /source
 COPY requirements.txt ./
 RUN /opt/rbm/bin/pip install --no-cache-dir --only-binary=:all: --requirement requirements.txt
 COPY . .
-RUN /opt/rbm/bin/pip install --no-cache-dir --no-deps . && /opt/rbm/bin/pip check
+# Polars insists on its AVX2 build, but never loads it beside the one that runs on any processor.
+RUN /opt/rbm/bin/pip install --no-cache-dir --no-deps . && /opt/rbm/bin/pip check \
+    && /opt/rbm/bin/pip uninstall --yes polars-runtime-32
 
 # hadolint ignore=DL3006
 FROM ${BASE}
