@@ -119,7 +119,7 @@ def skewed_table():
     return replace(
         model,
         rbms=(replace(model.rbms[0], visible=units),),
-        standardisation=Standardisation.normal_scores(cells, units),
+        standardisation=Standardisation.of_table(cells, units, keep_shapes=False),
         network_scale=Standardisation.linear(cells, units),
         prototypes=units.mean(generator.normal(size=(4, 8)).astype(np.float32)),
     )

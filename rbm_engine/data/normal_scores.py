@@ -53,6 +53,11 @@ class Quantiles:
         )
         return cls(np.vstack([knots[0] - beyond, knots, knots[-1] + beyond]))
 
+    def straightened(self, mean: float, spread: float) -> "Quantiles":
+        """The same possible values, with scores that count standard deviations from the mean."""
+        scores = np.interp(self.knots[:, 1:], self.scores, (self.values - mean) / spread)
+        return Quantiles(np.column_stack([self.values, scores]))
+
     @cached_property
     def decimals(self) -> int:
         return _decimals(self.values[1:-1], (self.values[1] - self.values[0]) / REACH)

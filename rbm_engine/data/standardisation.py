@@ -43,8 +43,11 @@ class Standardisation:
         return cls(mean, spread, spread)
 
     @classmethod
-    def normal_scores(cls, inputs: Floats, units: Units) -> "Standardisation":
+    def of_table(cls, inputs: Floats, units: Units, keep_shapes: bool) -> "Standardisation":
+        """Normal scores or, to keep the peaks and distances that tell classes apart, standard scores."""
         quantiles = {int(unit): quantiles_of(inputs[:, unit]) for unit in np.flatnonzero(~units.discrete)}
+        for unit in quantiles if keep_shapes else ():
+            quantiles[unit] = quantiles[unit].straightened(*_moments(_known(inputs[:, unit])))
         return cls(np.zeros(units.size), np.ones(units.size), np.ones(units.size), quantiles)
 
     @property

@@ -119,8 +119,11 @@ def _untrained(dataset: Dataset, options: TrainingOptions) -> Model:
     if units.is_discrete:
         return model
     inputs = dataset.description.encode(as_floats(inputs, "inputs"))
-    scaling = Standardisation.of_pictures(inputs) if shape else Standardisation.normal_scores(inputs, units)
-    return replace(model, standardisation=scaling)
+    if shape:
+        return replace(model, standardisation=Standardisation.of_pictures(inputs))
+    # These methods have only the RBMs' own features to go by, where a fine-tuned network sees the numbers.
+    keep_shapes = options.method in ("frozen", "wake_sleep")
+    return replace(model, standardisation=Standardisation.of_table(inputs, units, keep_shapes))
 
 
 def _as_visible(model: Model, precision: str, split: Split) -> Split:

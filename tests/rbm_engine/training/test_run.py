@@ -28,7 +28,7 @@ RECIPES = {
     ),
     "search": (BARS, {"classifier": {"learning_rate": [1e6, 0.01, 0], "keep_best": True, "patience": 2}}),
     "real-valued": (measurements(), {}),
-    "real-valued wake-sleep": (measurements(), {"pretrain": {"epochs": 120}, "classifier": WAKE_SLEEP}),
+    "real-valued wake-sleep": (measurements(), {"classifier": WAKE_SLEEP}),
     "Gaussian hidden": (BARS, {"hidden_type": ["binary", "gaussian"]}),
     "rectified": (measurements(), {"hidden_type": "rectified"}),
 }
