@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.sparse
+import sklearn.datasets  # noqa: F401  (or the LIBSVM reader would import it while memory is counted)
 
 from rbm_engine import read_dataset
 from rbm_engine.errors import InvalidInputError, LimitError
