@@ -34,10 +34,10 @@ from .model.scoring import stack_bound as stack_bound
 from .model_file import load as load
 from .model_file import save as save
 from .model_file.onnx_graph import to_onnx as to_onnx
+from .reader_training.fields import evaluate_fields as evaluate_fields
+from .reader_training.run import train_reader as train_reader
 from .reading import read_number as read_number
 from .reading import read_picture as read_picture
-from .reading.fields import evaluate_fields as evaluate_fields
-from .reading.training import train_reader as train_reader
 from .tables.columns import Column as Column
 from .training.recipe.options import TrainingOptions as TrainingOptions
 from .training.run import train as train

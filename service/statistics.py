@@ -73,7 +73,7 @@ def read_upload(
     """The stored form is left beside the upload, so that the cases never enter the API's memory."""
     stored = Path(files.file).with_name("stored")
     if keyed := read_fields(files, limits):
-        from rbm_engine.reading.fields import dumps, preview  # SciPy is slow to import
+        from rbm_engine.reader_training.fields import dumps, preview  # SciPy is slow to import
 
         fields, reading = keyed
         stored.write_bytes(dumps(fields))

@@ -18,7 +18,7 @@ from rbm_engine.files.limits import Limits
 from rbm_engine.files.text import find_encoding
 
 if TYPE_CHECKING:
-    from rbm_engine.reading.fields import Fields, KeyedField
+    from rbm_engine.reader_training.fields import Fields, KeyedField
 
 LABELS = "labels.csv"
 _KEYED = re.compile(r"[0-9.,'\-=:/() ]{0,120}")
@@ -71,8 +71,8 @@ def _read_zip(path: PathLike, limits: Limits, notes: list[str]) -> "dict[str, li
 def _by_split(
     archive: zipfile.ZipFile, keyed: dict[zipfile.ZipInfo, tuple[tuple[str, ...], str]], limits: Limits
 ) -> "dict[str, list[KeyedField]]":
+    from rbm_engine.reader_training.fields import KeyedField
     from rbm_engine.reading.decoding import open_picture  # SciPy is slow to import
-    from rbm_engine.reading.fields import KeyedField
 
     splits = split_folders({folder for name, _ in keyed.values() for folder in name[:-1]})
     fields = defaultdict(list)

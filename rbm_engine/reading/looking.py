@@ -17,6 +17,11 @@ from rbm_engine.reading.proposals import LEAST_HEIGHT, propose
 from rbm_engine.reading.strips import DIGIT_ROWS, Box, as_strip, band_around, bounds, sample
 
 WITHOUT_MARKS = str.maketrans("", "", ALPHABET[FIRST_MARK:])
+TEMPERATURE = 0.8
+"""Made-up lines are harder than real ones, which leaves the reader too unsure of these."""
+TOP_TO_BOTTOM = 0.85
+PERHAPS_RULING = 0.03
+"""What is left of the vote of writing that spans so much of the picture, against any with paper round it."""
 IN_FOCUS = 0.75
 SAME_VIEW = 0.1
 MARGIN = 0.14
@@ -98,7 +103,7 @@ def _look(weights: Sequence[Floats], picture: Picture, proposal: Box) -> Look:
     band = band_around(proposal, picture.grey.width)
     strip = as_strip(sample(picture.grey, band))
     ((characters,), (pixels,)), _ = forward(weights, strip[None])
-    spellings = likeliest(softmax(characters, axis=1), ALPHABET)
+    spellings = likeliest(softmax(characters / TEMPERATURE, axis=1), ALPHABET)
     writing, middles = expit(pixels[..., 0]), np.arange(0.5, strip.shape[1]) + OFFSET_UNIT * pixels[..., 1]
     writing = _without_doubtful_patches(writing, strip.clip(0))
     ink = strip.clip(0) * (writing > 0.5)
@@ -112,6 +117,8 @@ def _look(weights: Sequence[Floats], picture: Picture, proposal: Box) -> Look:
     # A word, such as the caption of a field, is little of a rival to a number.
     letters = max(spellings, key=lambda each: each.probability).text.count("?")
     weight = focus * math.sqrt(ink.sum()) * band.height / max(letters, 1) ** 2 + 1e-9
+    if line.height > TOP_TO_BOTTOM * picture.grey.height:
+        weight *= PERHAPS_RULING
     return Look(band, strip, spellings, writing, middles, line, focus, weight)
 
 

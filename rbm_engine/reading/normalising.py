@@ -8,8 +8,8 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.data.framing import Framing, frame
 from rbm_engine.errors import NoDigitError
 from rbm_engine.files.limits import Limits
-from rbm_engine.reading.decoding import Source, open_picture
-from rbm_engine.reading.looking import look_over, vote
+from rbm_engine.reading.decoding import Picture, Source, open_picture
+from rbm_engine.reading.looking import Look, look_over, vote
 from rbm_engine.reading.network import ROWS, weights_of
 from rbm_engine.reading.strips import as_strip, bounds, sample
 from rbm_engine.reading.tracing import CHARACTER_SIZE, rescale, trace_character
@@ -46,15 +46,21 @@ def find_character(
         return Character(1 - picture.view, is_digit=True)
     looks = look_over(weights_of(None), picture)
     look, texts = max(looks, key=lambda look: look.weight), vote(looks)
-    writing = (4 * rescale(look.writing, DETAIL) - 1.5).clip(0, 1)
-    fine = as_strip(sample(picture.grey, look.band, DETAIL * ROWS)).clip(0)
-    ink = fine * writing[:, : fine.shape[1]]
-    if texts.get("", 0) > 0.5 or not ink.any():
+    if texts.get("", 0) > 0.5 or not look.line:
         raise NoDigitError(
             "No digit was found in the picture. Send one digit that stands out from its background."
         )
+    ink = _ink(picture, look)
     image = frame([trace_character(ink, max(CHARACTER_SIZE, *shape))], shape, framing)[0]
     return Character(image, sum(texts.get(str(digit), 0) for digit in range(10)) > 0.5)
+
+
+def _ink(picture: Picture, look: Look) -> Floats:
+    """The darkness of the pixels that are writing."""
+    fine = as_strip(sample(picture.grey, look.band, DETAIL * ROWS))
+    writing = rescale(look.writing, DETAIL)[:, : fine.shape[1]]
+    ink: Floats = fine.clip(1e-3) * (4 * writing - 1.5).clip(1e-3, 1)
+    return ink
 
 
 def _is_framed(ink: Floats, framing: Framing) -> bool:

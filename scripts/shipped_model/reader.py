@@ -16,9 +16,9 @@ from numpy.random import Generator
 
 from rbm_engine import Dataset, TrainingOptions, load, train
 from rbm_engine.core.arrays import Floats
-from rbm_engine.reading.learning import initial_weights
+from rbm_engine.reader_training.learning import initial_weights
+from rbm_engine.reader_training.run import STAGE, fit, made_up_example
 from rbm_engine.reading.network import LAYERS
-from rbm_engine.reading.training import STAGE, fit, made_up_example
 from rbm_engine.shipped import SHIPPED_MODEL, SHIPPED_READER
 from rbm_engine.synthetic.glyphs import Hands
 from rbm_engine.training.loop.progress import Progress, Reporter

@@ -169,7 +169,7 @@ class Evaluate(Operation, Likelihood):
         model, dataset = work.model, work.store.datasets.describe(self.dataset)
         about = {"model": work.loaded.id, "dataset": dataset.id, "split": self.split}
         if dataset.label_kind == "text":
-            from rbm_engine.reading.fields import evaluate_fields  # SciPy is slow to import
+            from rbm_engine.reader_training.fields import evaluate_fields  # SciPy is slow to import
 
             keyed = work.store.datasets.load_fields(dataset.id)[str(self.split)]
             found = evaluate_fields(model, keyed, work.store.settings, partial(work.report, "reading"))

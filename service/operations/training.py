@@ -228,7 +228,7 @@ def _on_cases(
 def _on_fields(
     spec: JobSpec, store: Store, request: TrainingRequest, start_from: Model
 ) -> Callable[..., Model]:
-    from rbm_engine.reading.training import train_reader  # SciPy is slow to import
+    from rbm_engine.reader_training.run import train_reader  # SciPy is slow to import
 
     reserve(READER_MEMORY)
     fields: dict[str, list[Any]] = {}

@@ -27,7 +27,7 @@ from service.store.files import FileStore
 from service.store.tables import datasets
 
 if TYPE_CHECKING:
-    from rbm_engine.reading.fields import Fields
+    from rbm_engine.reader_training.fields import Fields
 
 Loaded = TypeVar("Loaded")
 
@@ -68,7 +68,7 @@ class DatasetStore:
         return self._load(dataset_id, dataset_file.loads)
 
     def load_fields(self, dataset_id: str) -> "Fields":
-        from rbm_engine.reading import fields  # SciPy is slow to import
+        from rbm_engine.reader_training import fields  # SciPy is slow to import
 
         return self._load(dataset_id, fields.loads)
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.signal import correlate2d
 
 from rbm_engine.errors import ModelFileError
+from rbm_engine.reader_training.learning import Example, initial_weights, loss_and_gradients, update
 from rbm_engine.reading import ctc
-from rbm_engine.reading.learning import Example, initial_weights, loss_and_gradients, update
 from rbm_engine.reading.network import ALPHABET, ROWS, forward, weights_of
 
 

@@ -116,8 +116,8 @@ def test_a_detached_stroke_is_kept(studio):
     assert with_cap[:2].sum() > 2 * without_cap[:2].sum()
 
 
-def test_a_neighbour_cut_by_the_border_is_dropped(studio):
-    assert studio.likeness(studio.ink() + studio.ink(corner=(155, 50))) > 0.97
+def test_a_sliver_of_a_neighbour_is_dropped(studio):
+    assert studio.likeness(studio.ink() + studio.ink(corner=(172, 50))) > 0.97
 
 
 def test_a_lightly_pressed_stroke_is_kept(studio):

@@ -5,8 +5,8 @@ import pytest
 
 from rbm_engine import Dataset, TrainingOptions, load, model_file, train, train_reader
 from rbm_engine.errors import CheckpointError
-from rbm_engine.reading import fields, training
-from rbm_engine.reading.fields import KeyedField
+from rbm_engine.reader_training import fields, run
+from rbm_engine.reader_training.fields import KeyedField
 from rbm_engine.shipped import SHIPPED_MODEL, SHIPPED_READER
 from rbm_engine.training.recipe.options import ReaderOptions
 
@@ -20,7 +20,7 @@ def test_fields_are_stored_whole():
 
 @pytest.mark.slow
 def test_a_resumed_run_ends_with_the_same_weights(studio, monkeypatch):
-    monkeypatch.setattr(training, "UPDATES_AN_EPOCH", 1)
+    monkeypatch.setattr(run, "UPDATES_AN_EPOCH", 1)
     keyed = {"train": [KeyedField(studio.save(1 - studio.number("204")[0]), "204")]}
     checkpoints, options = [], ReaderOptions(epochs=2)
 

@@ -13,9 +13,9 @@ from rbm_engine import model_file
 from rbm_engine.core.arrays import Floats
 from rbm_engine.files.limits import Limits
 from rbm_engine.model import Model
+from rbm_engine.reader_training.fields import Fields, KeyedField, evaluate_fields
+from rbm_engine.reader_training.learning import Example, learn
 from rbm_engine.reading.decoding import open_picture
-from rbm_engine.reading.fields import Fields, KeyedField, evaluate_fields
-from rbm_engine.reading.learning import Example, learn
 from rbm_engine.reading.looking import look_over
 from rbm_engine.reading.network import ROWS, weights_of
 from rbm_engine.reading.reading import digit_model
