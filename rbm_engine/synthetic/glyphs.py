@@ -46,7 +46,9 @@ def built_in_hands(rng: Generator, count: int = 150) -> Hands:
         name: [from_strokes(pen_paths(each, rng), rng) for _ in range(count)] for name, each in forms.items()
     }
     for mark, (each, top, height, width) in templates.MARK_TEMPLATES.items():
-        pen[mark] = [_mark(rng.choice(each), rng) * (width, height, 0) + (0, top, 0) for _ in range(40)]
+        pen[mark] = [
+            straight(rng.choice(each), 0.4, rng) * (width, height, 0) + (0, top, 0) for _ in range(40)
+        ]
     return Hands([pen], [from_font(ImageFont.load_default(64))])
 
 
@@ -94,19 +96,22 @@ def from_font(font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> Hand:
 
 
 def scribble(rng: Generator) -> Floats:
-    """Rings, a zigzag or a tangle."""
-    turns = np.linspace(0, 2 * np.pi * rng.uniform(2.4, 7), 150)
+    """Rings, a zigzag, a chain of loops or a tangle."""
+    turns = np.linspace(0, 2 * np.pi * rng.uniform(2.4, 8), 200)
     drift = np.sin(turns[:, None] * rng.uniform(0.1, 0.8, 3) + rng.uniform(0, 7, 3)).T
-    kind = rng.random()
-    if kind < 0.5:
-        radius = np.linspace(1, rng.uniform(0.1, 1), 150) * (1 + rng.uniform(0.05, 0.35) * drift[0])
-        points = radius * [np.cos(turns), np.sin(turns)] + rng.uniform(0, 0.35) * drift[1:]
-    elif kind < 0.75:
-        points = np.array([turns / turns[-1] * 2 + 0.4 * rng.random() * np.cos(turns), np.sin(turns)])
-        points = (points + 0.2 * drift[1:])[:: rng.choice([1, -1])]
+    circle, kind, wildness = np.array([np.cos(turns), np.sin(turns)]), rng.random(), rng.uniform(0.15, 1)
+    if kind < 0.55:
+        radius = (
+            np.linspace(1, 1 - 0.9 * wildness * rng.random(), 200) + 0.3 * wildness * rng.random() * drift[0]
+        )
+        points = radius * circle + 0.35 * wildness * drift[1:]
+    elif kind < 0.8:
+        points = circle * rng.uniform((0, 0.2), (0.4, 1))[:, None] + 0.2 * drift[1:]
+        points[0] += 2 * turns / turns[-1]
     else:
         points = np.sin(turns * rng.uniform(0.5, 1.4, (2, 1)) + rng.uniform(0, 7, (2, 1))) + 0.7 * drift[1:]
-    return from_strokes([points.T * (rng.uniform(0.7, 1.3), 1)], rng)
+    cos, sin = circle[:, rng.integers(200)]
+    return from_strokes([points.T @ [[cos, sin], [-sin, cos]] * (rng.uniform(0.7, 1.3), 1)], rng)
 
 
 def struck_out(glyph: Floats, rng: Generator) -> Floats:
@@ -122,6 +127,7 @@ def struck_out(glyph: Floats, rng: Generator) -> Floats:
     return shrunk
 
 
-def _mark(template: str, rng: Generator) -> Floats:
+def straight(template: str, unsteadiness: float, rng: Generator) -> Floats:
+    """The glyph of a template whose points are joined by straight lines."""
     strokes = [[list(map(int, point)) for point in stroke.split()] for stroke in template.split("/")]
-    return np.concatenate([along(rng.normal(stroke, 0.4) / 9) for stroke in strokes])
+    return np.concatenate([along(rng.normal(stroke, unsteadiness) / 9) for stroke in strokes])

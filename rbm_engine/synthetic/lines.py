@@ -6,10 +6,19 @@ import numpy as np
 from numpy.random import Generator
 
 from rbm_engine.core.arrays import Floats, Integers
-from rbm_engine.synthetic.glyphs import DIGITS, MARKS, OTHER, Hands, along, one_of, scribble, struck_out
+from rbm_engine.synthetic.glyphs import (
+    DIGITS,
+    MARKS,
+    OTHER,
+    Hands,
+    along,
+    one_of,
+    scribble,
+    straight,
+    struck_out,
+)
 from rbm_engine.synthetic.paper import FAR, ROWS, cropped, page_rules, photographed, ruling, stamp
-
-STRAIGHT = {"1": [(0, 0), (0, 1)], "7": [(0, 0), (1, 0), (0.35, 1)]}
+from rbm_engine.synthetic.templates import STRAIGHT_TEMPLATES
 
 
 class Line(NamedTuple):
@@ -27,10 +36,10 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
         return _bare_page(hands, rng)
     if rng.random() < 0.02:
         return _blot(rng)
-    if rng.random() < 0.06:
+    if rng.random() < 0.09:
         return _tight_and_neat(hands, rng)
     text = _any_text(rng)
-    is_boxed = rng.random() < (0.3 if len(text) == 1 else 0.6 / max(len(text), 4))
+    is_boxed = rng.random() < (0.38 if len(text) == 1 else 0.6 / max(len(text), 4))
     is_printed = rng.random() < ((0.5 if is_boxed else 0.22) if len(text) == 1 else 0.12)
     height = rng.normal(22, 2.2) if rng.random() < 0.8 - 0.3 * is_boxed else rng.uniform(11, 28)
     pitch = rng.uniform(1.05, 1.9) if is_boxed else None
@@ -84,14 +93,19 @@ def _beside_a_sliver(
 
 def _tight_and_neat(hands: Hands, rng: Generator) -> Line:
     """Digits of one height, cropped to their ink. Their straight strokes are what is most like ruling."""
-    text = "".join(rng.choice(list("111111177745" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
-    pen, breadth, glyphs = rng.uniform(0.015, 0.09), rng.uniform(0.5, 0.85), []
+    text = "".join(rng.choice(list("1111111777444" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
+    pen, breadth, glyphs = rng.uniform(0.1, 0.32) ** 2, rng.uniform(0.5, 0.9), []
     for digit in text:
         glyph = one_of(one_of(hands.pens, rng)[digit], rng)
-        if digit in STRAIGHT and rng.random() < 0.7:
-            glyph = along(np.array(STRAIGHT[digit]) * (breadth, 1))
+        if digit in STRAIGHT_TEMPLATES and rng.random() < 0.7:
+            glyph = straight(rng.choice(STRAIGHT_TEMPLATES[digit]), rng.choice([0, 0.2]), rng) * (
+                breadth,
+                1,
+                0,
+            )
         glyphs.append(np.column_stack([glyph[:, :2], np.full(len(glyph), pen)]))
-    discs, height = _set_in_line(text, glyphs, rng.choice([0, 0.9]), True, rng), rng.uniform(19, 29)
+    discs, height = _set_in_line(text, glyphs, rng.choice([0, 0.9]), True, rng), rng.uniform(19, 31)
+    discs[:, 0] -= rng.choice([0, rng.normal(0.1, 0.1)]) * discs[:, 1]
     discs[:, :3] *= height
     discs[:, :2] += 18 - discs[:, 0].min(), (ROWS - height) / 2
     shape, radius = (ROWS, int(discs[:, 0].max() + 18)), pen * height
@@ -146,7 +160,7 @@ def _any_text(rng: Generator) -> str:
     if kind < 0.085:
         places = range(count) if rng.random() < 0.3 else [rng.integers(count)]
         return "".join(OTHER if place in places else digit for place, digit in enumerate(text))
-    if kind < 0.2 and count == 1:
+    if kind < 0.22 and count == 1:
         return OTHER
     if count > 2 and rng.random() < 0.3:  # round amounts
         start = rng.integers(1, count)
@@ -157,8 +171,10 @@ def _any_text(rng: Generator) -> str:
         mark = rng.choice(list("..,,--//:"))
         for place in sorted(set(rng.integers(1, count, 2)), reverse=True):
             text.insert(place, mark)
-    elif kind < 0.28:
-        text = ["-", *text] if rng.random() < 0.6 else ["(", *text[:3], ")", *text[3:]]
+    elif kind < 0.262:
+        text = ["(", *text[:3], ")", *text[3:]]
+    if rng.random() < 0.06:
+        text.insert(0, "-")
     endings = [".", ".", ".", "-", ".-", ".-", "=", ",", ".="]
     return "".join(text) + (rng.choice(endings) if rng.random() < 0.25 else "")
 
@@ -183,15 +199,15 @@ def _handwrite(text: str, hands: Hands, rng: Generator) -> list[Floats]:
             hand = one_of(hands.fonts, rng)
         choices = hand.get(character) or hands.pens[0][character]
         glyph = one_of(choices, rng)
-        if character == OTHER and (kind := rng.random()) < 0.5:
+        if character == OTHER and (kind := rng.random()) < 0.6:
             # A stroke through a 0, a 1 or a 7 may leave a digit.
             digits = one_of(hands.pens, rng)[rng.choice(list("22345689"))]
-            glyph = scribble(rng) if kind < 0.18 else struck_out(one_of(digits, rng), rng)
+            glyph = scribble(rng) if kind < 0.3 else struck_out(one_of(digits, rng), rng)
         elif character == "1" and rng.random() < 0.18:
-            glyph = along(np.array(STRAIGHT["1"]))
+            glyph = straight(STRAIGHT_TEMPLATES["1"][0], 0, rng)
         x, y, radius = glyph.T
         if character in MARKS:
-            stretch = np.exp(rng.normal(0, 0.45 if character == "-" else 0.15))
+            stretch = rng.lognormal(-0.2, 0.6) if character == "-" else rng.lognormal(0, 0.15)
             is_closing = not text[place:].strip(MARKS)
             drop = rng.uniform(-0.15, 0.45) if is_closing and character in "-=" else rng.normal(0, 0.06)
             x, y, radius = x * stretch, y + drop, np.full(len(x), pen * (1.25 if character in ".:" else 1))

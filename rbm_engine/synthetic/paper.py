@@ -134,7 +134,7 @@ def photographed(ink: Floats, lines: Floats, most_blur: float, rng: Generator) -
         grey *= 1 - strength * rng.uniform(0.03, 0.3) * np.maximum(np.sin(phase), 0) ** 2
     if rng.random() < 0.15:  # a shadow
         across = (columns - rng.uniform(0, len(columns))) * rng.normal() + (rows - ROWS / 2) * rng.normal()
-        grey *= 1 - strength * rng.uniform(0, 0.3) * (1 + np.tanh(across / rng.uniform(1, 20)))
+        grey *= 1 - strength**0.5 * rng.uniform(0, 0.36) * (1 + np.tanh(across / rng.uniform(1, 30)))
     grey += (
         strength * rng.uniform(0, 0.09) * (rng.random() < 0.6) * rng.standard_normal(ink.shape, np.float32)
     )

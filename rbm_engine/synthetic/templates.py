@@ -440,6 +440,9 @@ CURSIVE_TEMPLATES = {
     ),
 }
 
+# As a mouse or a ruler draws them.
+STRAIGHT_TEMPLATES = {"1": ("00 09",), "4": ("30 05 95 / 71 79", "00 05 95 / 80 89"), "7": ("00 90 39",)}
+
 # Each mark's forms, then its top, height and width, in digits' heights.
 MARK_TEMPLATES = {
     ".": (("00 99", "90 09", "05 50 95 59 05"), 0.88, 0.07, 0.07),

@@ -28,7 +28,7 @@ from scripts.shipped_model.__main__ import MNIST_TRAINED_ON, read_mnist
 from scripts.shipped_model.cache import fingerprint
 from scripts.shipped_model.hands import shipped_hands
 
-EPOCHS = 720
+EPOCHS = 520
 LEARNING_RATE = 0.014
 EPOCHS_A_REPORT = 10
 
