@@ -1,4 +1,4 @@
-"""NumPy arrays as JSON, .npy and .npz."""
+"""NumPy arrays as JSON and .npy."""
 
 import io
 from collections.abc import Mapping
@@ -63,14 +63,3 @@ def to_npy(array: NDArray[Any]) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
-
-
-def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
-
-
-def unpack_arrays(data: bytes) -> dict[str, NDArray[Any]]:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        return dict(archive)

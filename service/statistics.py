@@ -13,9 +13,9 @@ from rbm_engine.data.dataset import Dataset
 from rbm_engine.datasets import DatasetFiles, Reading, ReadOptions, dataset_file, read_dataset
 from rbm_engine.datasets.field_zips import read_fields
 from rbm_engine.files.limits import Limits
+from rbm_engine.files.npy import pack_arrays, unpack_arrays
 from rbm_engine.training.recipe.statistics import Statistics, strata
 from service.schema import Columns, Gaps, ImageShape, Labelled, table_columns
-from service.serialising import pack_arrays, unpack_arrays
 
 PREVIEW_CLASSES = 40
 PREVIEW_CASES_PER_CLASS = 16

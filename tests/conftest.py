@@ -68,9 +68,9 @@ def launch(tmp_path):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Starting a process of the service takes over a second, so a test that needs its own is slow."""
+    """Starting a process of the service takes over a second, so a test that needs one is slow."""
     for item in items:
-        if {"launch", "spawn"} & set(item.fixturenames):
+        if {"service", "launch", "spawn"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

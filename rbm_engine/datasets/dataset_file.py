@@ -1,6 +1,5 @@
 """The stored form of a data set: an .npz of `<split>_inputs`, `<split>_labels` and `meta`."""
 
-import io
 import json
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +9,7 @@ from pydantic import TypeAdapter
 
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.inputs import Table
+from rbm_engine.files.npy import pack_arrays, unpack_arrays
 
 FORMAT_VERSION = 3
 """Format 3 added labels that are floats: numbers to predict, and a table's one-hot runs and gap codes."""
@@ -28,14 +28,11 @@ def dumps(dataset: Dataset) -> bytes:
     arrays = {"meta": np.array(json.dumps(meta))}
     for name, split in dataset.splits.items():
         arrays |= {f"{name}_inputs": split.inputs, f"{name}_labels": split.labels}
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
+    return pack_arrays(arrays)
 
 
 def loads(data: bytes) -> Dataset:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        arrays = dict(archive)
+    arrays = unpack_arrays(data)
     meta = json.loads(arrays["meta"].item())
     splits: dict[str, Any] = {
         name: Split(arrays[f"{name}_inputs"], arrays[f"{name}_labels"]) for name in meta["splits"]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rbm_engine.datasets.options import DatasetFiles, Reading
 from rbm_engine.datasets.picture_zips import split_folders
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files.archives import visible_members
+from rbm_engine.files.archives import read_member, visible_members
 from rbm_engine.files.failures import blaming, damage_reported, listed, quoted
 from rbm_engine.files.formats import PICTURE_SUFFIXES, PathLike, open_file, recognise
 from rbm_engine.files.limits import Limits
@@ -56,7 +56,7 @@ def _read_zip(path: PathLike, limits: Limits, notes: list[str]) -> "dict[str, li
             name: text
             for place, member in members.items()
             if place[-1].lower() == LABELS
-            for name, text in _keyed_texts(_unpacked(archive, member, limits), place[:-1]).items()
+            for name, text in _keyed_texts(read_member(archive, member, limits), place[:-1]).items()
         }
         if not texts:
             return {}
@@ -78,7 +78,7 @@ def _by_split(
     fields = defaultdict(list)
     for member, (name, text) in keyed.items():
         with blaming(quoted(member.filename)):
-            open_picture(file := _unpacked(archive, member, limits), limits)
+            open_picture(file := read_member(archive, member, limits), limits)
         split = next((splits[folder] for folder in name[:-1] if folder in splits), "train")
         fields[split].append(KeyedField(file, text))
     return dict(fields)
@@ -110,9 +110,3 @@ def _keyed_texts(data: bytes, folder: tuple[str, ...]) -> dict[tuple[str, ...], 
             raise InvalidInputError(f"Line {line} of {LABELS} names {quoted(file)} again. List it once.")
         texts[name] = re.sub(r"\D", "", text)
     return texts
-
-
-def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limits) -> bytes:
-    limits.reserve(2 * member.file_size)
-    with damage_reported("zip"), archive.open(member) as file:
-        return file.read(member.file_size)  # without a length, zipfile inflates all before it counts

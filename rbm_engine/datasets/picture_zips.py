@@ -10,8 +10,8 @@ import numpy as np
 from rbm_engine.datasets.labels import with_labels
 from rbm_engine.datasets.options import Cases, Context
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files.archives import visible_members
-from rbm_engine.files.failures import blaming, damage_reported, listed, quoted
+from rbm_engine.files.archives import read_member, visible_members
+from rbm_engine.files.failures import blaming, listed, quoted
 from rbm_engine.files.formats import PICTURE_SUFFIXES
 from rbm_engine.files.named_arrays import TEXT
 
@@ -104,9 +104,7 @@ def _read_split(
     for row, path in zip(inputs, paths, strict=True):
         member = members[path]
         with blaming(quoted(member.filename)):
-            with damage_reported("zip"), archive.open(member) as file:
-                data = file.read(member.file_size)  # without a length, zipfile inflates all before it counts
-            row[:] = read_picture(data, shape, context.limits).ravel()
+            row[:] = read_picture(read_member(archive, member, context.limits), shape, context.limits).ravel()
     folders = [
         path[0] if len(path) > 1 and path[0].lower() not in _UNLABELLED_FOLDERS else "" for path in paths
     ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files.failures import pickled
+from rbm_engine.files.failures import damage_reported, pickled
 from rbm_engine.files.limits import MEBIBYTE, Limits
 
 # Small files may shrink by any factor: they unpack in a moment.
@@ -52,6 +52,12 @@ def open_zip(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
     if any(member.filename.endswith("/data.pkl") for member in members):  # torch.save
         raise pickled()
     return archive
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limits) -> bytes:
+    limits.reserve(member.file_size)
+    with damage_reported("zip"), archive.open(member) as file:
+        return file.read(member.file_size)  # without a length, zipfile inflates all before it counts
 
 
 def visible_members(archive: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.ZipInfo]:

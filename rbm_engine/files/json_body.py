@@ -1,38 +1,27 @@
 """JSON bodies. simdjson gives lazy views, so an array's size is checked before it is converted.
 
-pysimdjson fills a buffer with no Python object for each number, which halves the time, but has no wheel
-for Python 3.14. fastsimdjson, which has the same views and no buffers, stands in there.
+It fills a buffer with no Python object for each number, which halves the time.
 """
 
 import codecs
 import json
 import math
 import operator
-import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import orjson
+from simdjson import Array, Object, Parser
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import EngineError, InvalidInputError, LimitError
 from rbm_engine.files.failures import quoted
 from rbm_engine.files.limits import Limits
 
-try:
-    from simdjson import Array, Object, Parser
-
-    def parse(body: bytes) -> Any:
-        return Parser().parse(body)
-except ImportError:
-    from fastsimdjson import Array, Object, parse  # type: ignore[no-redef]
-
-_PIECE = 4096
-"""How many of an array's numbers are Python objects at one time."""
 _DESCRIPTIONS = {str: "a string", bool: "a boolean", type(None): "null", Object: "an object"}
 
 
@@ -40,14 +29,12 @@ def read_json(body: bytes, limits: Limits, *array_keys: str, null_is_nan: bool =
     """The body's object. The value of each of `array_keys` is evenly nested numbers, read as float64."""
     limits.check("max_json_bytes", len(body), "The JSON's size in bytes")
     try:
-        document = parse(body)
+        document = Parser().parse(body)
     except (ValueError, RuntimeError) as error:
         raise _invalid(body, limits) from error
-    if isinstance(document, dict):  # fastsimdjson fell back on Python's lenient parser
-        raise _invalid(body, limits)
     if not isinstance(document, Object):
         raise InvalidInputError("The body must be a JSON object, in braces; /docs shows its fields.")
-    conversion = _Conversion(body, limits, array_keys, null_is_nan)
+    conversion = _Conversion(limits, array_keys, null_is_nan)
     fields: dict[str, Any] = conversion.plain(document, depth=1)
     # A buffer silently flattens a list that stands where a number should, but its bracket shows.
     if conversion.buffered and conversion.lists != count_bytes(body, b"["):
@@ -78,7 +65,7 @@ def refuse_repeats(names: Sequence[str], what: str = "key") -> None:
 
 def count_bytes(body: bytes, byte: bytes) -> int:
     """As `body.count`. For a large body, NumPy is ten times as fast and lets other threads run."""
-    if len(body) <= _PIECE:
+    if len(body) <= 4096:
         return body.count(byte)
     text, step = np.frombuffer(body, np.uint8), 2**20
     return sum(int(np.count_nonzero(text[at : at + step] == byte[0])) for at in range(0, len(text), step))
@@ -91,10 +78,9 @@ def check_batch(body: bytes, width: int, limits: Limits) -> None:
 
 
 class _Conversion:
-    def __init__(self, body: bytes, limits: Limits, array_keys: tuple[str, ...], null_is_nan: bool) -> None:
+    def __init__(self, limits: Limits, array_keys: tuple[str, ...], null_is_nan: bool) -> None:
         self.lists = 0
         self.buffered: list[tuple[Any, tuple[int, ...], str]] = []
-        self._body = body
         self._values = 0
         self._limits = limits
         self._array_keys = array_keys
@@ -104,8 +90,6 @@ class _Conversion:
         if key in self._array_keys and value is not None:
             return self._array(value, key, depth)
         if type(value) not in (Array, Object):
-            if type(value) in (int, float) and not _is_standard(value):
-                raise _invalid(self._body, self._limits)
             return value
         if depth > self._limits.max_json_depth:
             raise _too_deep(self._limits)
@@ -133,40 +117,14 @@ class _Conversion:
             # Nulls make this slow to convert, so what is too long to inpaint is refused first.
             self._limits.check("max_generated_images", shape[0], f"The number of {name}")
         self.lists += sum(lists_at_each_depth)
-        if hasattr(value, "as_buffer"):
-            with suppress(TypeError):  # for anything but numbers
-                numbers = np.frombuffer(value.as_buffer(of_type="d"))
-                if numbers.size == size and all(_rows(value, shape)):
-                    self.buffered.append((value, shape, name))
-                    return numbers.reshape(shape)
-        try:
-            return self._numbers(value, shape).reshape(shape)
-        except (TypeError, OverflowError, struct.error):
-            _find_fault(value, shape, name, self._null_is_nan)
-            raise _invalid(self._body, self._limits) from None
-
-    def _numbers(self, value: Any, shape: tuple[int, ...]) -> Floats:
-        body, packed, gaps = self._body, bytearray(), 0
-        # struct would take a boolean for a number. Looking for a single letter first is far quicker.
-        has_booleans = (b"u" in body and b"true" in body) or (b"f" in body and b"false" in body)
-        for piece in (piece for row in _rows(value, shape) for piece in _pieces(row)):
-            if has_booleans and bool in set(map(type, piece)):
-                raise TypeError
-            if self._null_is_nan:
-                gaps += piece.count(None)
-                piece = [math.nan if entry is None else entry for entry in piece]
-            packed += struct.Struct(f"{len(piece)}d").pack(*piece)
-        numbers = np.frombuffer(packed)
-        if np.count_nonzero(np.abs(numbers) < 2.0**63) + gaps < numbers.size:
-            entries = (entry for row in _rows(value, shape) for entry in row if entry is not None)
-            if not all(map(_is_standard, entries)):
-                raise _invalid(body, self._limits)
-        return numbers
-
-
-def _is_standard(number: float) -> bool:
-    """fastsimdjson also accepts NaN, Infinity and whole numbers of any length."""
-    return -(2**63) <= number < 2**64 if isinstance(number, int) else math.isfinite(number)
+        with suppress(TypeError):  # for anything but numbers
+            numbers = np.frombuffer(value.as_buffer(of_type="d"))
+            if numbers.size == size and all(_rows(value, shape)):
+                self.buffered.append((value, shape, name))
+                return numbers.reshape(shape)
+        _find_fault(value, shape, name, self._null_is_nan)
+        entries = (math.nan if entry is None else entry for row in _rows(value, shape) for entry in row)
+        return np.fromiter(entries, np.float64, size).reshape(shape)
 
 
 def _shape_of_first(value: Any) -> tuple[int, ...]:
@@ -189,15 +147,6 @@ def _rows(value: Any, shape: tuple[int, ...]) -> Iterator[Any]:
             yield row
         else:
             yield from _rows(row, shape[1:])
-
-
-def _pieces(row: Any) -> Iterator[list[Any]]:
-    if len(row) <= _PIECE:
-        yield row.as_list()
-    else:
-        entries = iter(row)
-        while piece := list(islice(entries, _PIECE)):
-            yield piece
 
 
 def _find_fault(value: Any, shape: tuple[int, ...], place: str, null_is_nan: bool) -> None:

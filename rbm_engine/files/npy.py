@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 import zipfile
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import IO, Any
 
@@ -58,6 +59,18 @@ def load_npz(archive: zipfile.ZipFile, limits: Limits) -> Arrays:
     with damage_reported(".npz"):
         _check_members(archive, limits)
         return {name.removesuffix(".npy"): _read_array(archive.open(name)) for name in archive.namelist()}
+
+
+def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def unpack_arrays(data: bytes) -> Arrays:
+    """For what `pack_arrays` made. A user's file goes through `load_npz`."""
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def _read_array(file: IO[bytes]) -> NDArray[Any]:

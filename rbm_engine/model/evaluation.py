@@ -108,13 +108,15 @@ def error_against_coverage(model: Model, split: Split) -> list[Coverage]:
     """For choosing the confidence below which a person reviews the answer. `split` is as for `evaluate`."""
     split = split.labelled()
     indices, confidence, _, unfamiliar = model.predict(split.inputs)
-    curve = []
-    for threshold in THRESHOLDS:
-        errors = (indices != split.labels)[(confidence >= threshold) & ~unfamiliar]
-        curve.append(
-            Coverage(threshold, len(errors) / len(split), float(errors.mean()) if len(errors) else None)
-        )
-    return curve
+    return coverage_curve(indices != split.labels, np.where(unfamiliar, -1, confidence))
+
+
+def coverage_curve(is_wrong: Booleans, confidence: Floats) -> list[Coverage]:
+    accepted = {threshold: is_wrong[confidence >= threshold] for threshold in THRESHOLDS}
+    return [
+        Coverage(threshold, len(errors) / len(is_wrong), float(errors.mean()) if len(errors) else None)
+        for threshold, errors in accepted.items()
+    ]
 
 
 def _of_classes(scores: dict[str, float], log_probabilities: Floats, labels: Integers) -> Evaluation:

@@ -1,6 +1,5 @@
 """Keyed fields: pictures of whole numbers, each with the digits that a person typed for it."""
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -10,8 +9,9 @@ from PIL import ImageOps
 
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.files.limits import Limits
+from rbm_engine.files.npy import pack_arrays, unpack_arrays
 from rbm_engine.model import Model
-from rbm_engine.model.evaluation import THRESHOLDS, Coverage
+from rbm_engine.model.evaluation import Coverage, coverage_curve
 from rbm_engine.reading.decoding import open_picture
 from rbm_engine.reading.reading import read_number
 
@@ -49,13 +49,7 @@ def evaluate_fields(
         reading = read_number(model, file, limits=limits)
         right[place] = reading.text == text and reading.status != "unreadable"
         confidence[place] = reading.confidence
-    coverage = []
-    for threshold in THRESHOLDS:
-        errors = ~right[confidence >= threshold]
-        coverage.append(
-            Coverage(threshold, len(errors) / len(fields), float(errors.mean()) if len(errors) else None)
-        )
-    return FieldEvaluation(float(right.mean()), float(np.mean(~right)), coverage)
+    return FieldEvaluation(float(right.mean()), float(np.mean(~right)), coverage_curve(~right, confidence))
 
 
 def preview(fields: Fields, limits: Limits | None = None) -> Dataset:
@@ -73,15 +67,12 @@ def dumps(fields: Fields) -> bytes:
         files, texts = zip(*split, strict=True)
         arrays[f"{name}_files"] = np.frombuffer(b"".join(files), np.uint8)
         arrays[f"{name}_ends"], arrays[f"{name}_texts"] = np.cumsum(list(map(len, files))), np.array(texts)
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
+    return pack_arrays(arrays)
 
 
 def loads(data: bytes) -> Fields:
-    fields = {}
-    with np.load(io.BytesIO(data)) as arrays:
-        for name in (key.removesuffix("_texts") for key in arrays if key.endswith("_texts")):
-            files = np.split(arrays[f"{name}_files"], arrays[f"{name}_ends"][:-1])
-            fields[name] = list(map(KeyedField, map(bytes, files), arrays[f"{name}_texts"].tolist()))
+    arrays, fields = unpack_arrays(data), {}
+    for name in (key.removesuffix("_texts") for key in arrays if key.endswith("_texts")):
+        files = np.split(arrays[f"{name}_files"], arrays[f"{name}_ends"][:-1])
+        fields[name] = list(map(KeyedField, map(bytes, files), arrays[f"{name}_texts"].tolist()))
     return fields

@@ -73,7 +73,7 @@ def _open(data: bytes, limits: Limits) -> Image.Image:
     except ImportError as error:
         raise InvalidInputError(
             "The picture is HEIC, and no decoder for that is installed. Save it as JPEG, or install "
-            "the decoder with: pip install 'rbm-service[heic]'"
+            "the decoder with: pip install pillow-heif"
         ) from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise LimitError(

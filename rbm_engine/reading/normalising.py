@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.data.framing import Framing, frame
@@ -11,7 +12,7 @@ from rbm_engine.files.limits import Limits
 from rbm_engine.reading.decoding import Picture, Source, open_picture
 from rbm_engine.reading.looking import Look, look_over, vote
 from rbm_engine.reading.network import ROWS, weights_of
-from rbm_engine.reading.strips import as_strip, bounds, sample
+from rbm_engine.reading.strips import WIDEST_STROKE, bounds, darkness, median, paper_behind, sample
 from rbm_engine.reading.tracing import CHARACTER_SIZE, rescale, trace_character
 
 DETAIL = 2
@@ -56,11 +57,16 @@ def find_character(
 
 
 def _ink(picture: Picture, look: Look) -> Floats:
-    """The darkness of the pixels that are writing."""
-    fine = as_strip(sample(picture.grey, look.band, DETAIL * ROWS))
-    writing = rescale(look.writing, DETAIL)[:, : fine.shape[1]]
-    ink: Floats = fine.clip(1e-3) * (4 * writing - 1.5).clip(1e-3, 1)
-    return ink
+    """The darkness of the pixels that are writing.
+
+    The brightest paper nearby follows a shadow's edge. The mean of the bare paper is not misled by a halo.
+    """
+    grey = sample(picture.grey, look.band, DETAIL * ROWS)
+    writing, inside = rescale(look.writing, DETAIL)[:, : grey.shape[1]], ~np.isnan(grey)
+    grey, bare = np.where(inside, grey, median(grey[inside])), inside * (writing < 0.3) + np.float32(1e-4)
+    mean = ndimage.uniform_filter(grey * bare, len(grey)) / ndimage.uniform_filter(bare, len(grey))
+    ink = darkness(grey, np.minimum(mean, paper_behind(grey, DETAIL * WIDEST_STROKE)))
+    return ink.clip(1e-4) * np.interp(writing, (0.5, 0.9), (1e-3, 1)).astype(np.float32)
 
 
 def _is_framed(ink: Floats, framing: Framing) -> bool:

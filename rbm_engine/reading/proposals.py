@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.reading.decoding import Picture
-from rbm_engine.reading.strips import FAINTEST_INK, Box, darkness, median
+from rbm_engine.reading.strips import FAINTEST_INK, Box, darkness, median, paper_behind
 
 MOST_PROPOSALS = 5
 LEAST_SHARE = 0.04
@@ -37,7 +37,7 @@ def _marks(view: Floats) -> tuple[Floats, Floats]:
 
     Lines across most of the view are left out here, since they would join the patches that they touch.
     """
-    ink = darkness(view, min(view.shape) // 2 + 3)
+    ink = darkness(view, paper_behind(view, min(view.shape) // 2 + 3))
     ink -= np.sort(ink[::4], axis=0)[len(ink) // 12]
     ink -= np.sort(ink[:, ::4], axis=1)[:, ink.shape[1] // 12, None]
     noise = 5 * median(np.abs(ink[::2, ::2]))

@@ -61,9 +61,13 @@ def sample(grey: Image.Image, band: Box, rows: int = ROWS) -> Floats:
     return pixels
 
 
-def darkness(grey: Floats, window: int) -> Floats:
-    """The share of the light that ink takes away, where ink is whatever is narrower than `window`."""
-    paper = ndimage.minimum_filter(ndimage.maximum_filter(grey, window), window)
+def paper_behind(grey: Floats, window: int) -> Floats:
+    """The brightness with whatever is dark and narrower than `window` taken away."""
+    return ndimage.minimum_filter(ndimage.maximum_filter(grey, window), window)
+
+
+def darkness(grey: Floats, paper: Floats) -> Floats:
+    """The share of the paper's light that ink takes away."""
     shares: Floats = (paper - grey) / ((paper + paper.max()) / 2 + np.float32(0.1))
     return shares
 
@@ -73,7 +77,8 @@ def as_strip(grey: Floats) -> Floats:
     inside = ~np.isnan(grey)
     strip = np.zeros((len(grey), -(-grey.shape[1] // STRIDE) * STRIDE), np.float32)
     if inside.any():
-        ink = darkness(np.where(inside, grey, median(grey[inside])), WIDEST_STROKE * len(grey) // ROWS)
+        grey = np.where(inside, grey, median(grey[inside]))
+        ink = darkness(grey, paper_behind(grey, WIDEST_STROKE))
         ink -= median(ink[inside])
         strip[:, : grey.shape[1]] = np.where(
             inside, ink.clip(0) / max(ink[inside].max(), FAINTEST_INK), OUTSIDE

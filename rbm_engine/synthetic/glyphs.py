@@ -12,11 +12,10 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from rbm_engine.core.arrays import Booleans, Floats
-from rbm_engine.synthetic import templates
-from rbm_engine.synthetic.pen import pen_paths
+from rbm_engine.synthetic.pen import TEMPLATES, pen_paths
 
 DIGITS = "0123456789"
-MARKS = "".join(templates.MARK_TEMPLATES)
+MARKS = "".join(TEMPLATES["marks"])
 OTHER = "?"
 """Stands for whatever is neither a digit nor a mark: a letter, a deletion or a scribble."""
 # Those that are written like a digit are left out: B, D, G, I, J, O, Q, S, Z, b, g, l, o, q, s, y and z.
@@ -38,17 +37,16 @@ class Hands(NamedTuple):
 def built_in_hands(rng: Generator, count: int = 150) -> Hands:
     """`count` glyphs of each digit from the templates, and the font that comes with Pillow."""
     forms = {
-        str(digit): (*usual, *templates.RARE_TEMPLATES.get(digit, ()), *templates.CURSIVE_TEMPLATES[digit])
-        for digit, usual in templates.TEMPLATES.items()
+        digit: [form for kind in ("usual", "rare", "cursive") for form in TEMPLATES[kind].get(digit, ())]
+        for digit in DIGITS
     }
-    forms[OTHER] = (*templates.LETTER_TEMPLATES, *templates.MORE_LETTER_TEMPLATES)
+    forms[OTHER] = TEMPLATES["others"]["letters"] + TEMPLATES["others"]["more_letters"]
     pen = {
         name: [from_strokes(pen_paths(each, rng), rng) for _ in range(count)] for name, each in forms.items()
     }
-    for mark, (each, top, height, width) in templates.MARK_TEMPLATES.items():
-        pen[mark] = [
-            straight(rng.choice(each), 0.4, rng) * (width, height, 0) + (0, top, 0) for _ in range(40)
-        ]
+    for name, mark in TEMPLATES["marks"].items():
+        size, corner = (mark["width"], mark["height"], 0), (0, mark["top"], 0)
+        pen[name] = [straight(rng.choice(mark["forms"]), 0.4, rng) * size + corner for _ in range(40)]
     return Hands([pen], [from_font(ImageFont.load_default(64))])
 
 

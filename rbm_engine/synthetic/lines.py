@@ -18,7 +18,7 @@ from rbm_engine.synthetic.glyphs import (
     struck_out,
 )
 from rbm_engine.synthetic.paper import FAR, ROWS, cropped, page_rules, photographed, ruling, stamp
-from rbm_engine.synthetic.templates import STRAIGHT_TEMPLATES
+from rbm_engine.synthetic.pen import TEMPLATES
 
 
 class Line(NamedTuple):
@@ -97,12 +97,8 @@ def _tight_and_neat(hands: Hands, rng: Generator) -> Line:
     pen, breadth, glyphs = rng.uniform(0.1, 0.32) ** 2, rng.uniform(0.5, 0.9), []
     for digit in text:
         glyph = one_of(one_of(hands.pens, rng)[digit], rng)
-        if digit in STRAIGHT_TEMPLATES and rng.random() < 0.7:
-            glyph = straight(rng.choice(STRAIGHT_TEMPLATES[digit]), rng.choice([0, 0.2]), rng) * (
-                breadth,
-                1,
-                0,
-            )
+        if (forms := TEMPLATES["straight"].get(digit)) and rng.random() < 0.7:
+            glyph = straight(rng.choice(forms), rng.choice([0, 0.2]), rng) * (breadth, 1, 0)
         glyphs.append(np.column_stack([glyph[:, :2], np.full(len(glyph), pen)]))
     discs, height = _set_in_line(text, glyphs, rng.choice([0, 0.9]), True, rng), rng.uniform(19, 31)
     discs[:, 0] -= rng.choice([0, rng.normal(0.1, 0.1)]) * discs[:, 1]
@@ -204,7 +200,7 @@ def _handwrite(text: str, hands: Hands, rng: Generator) -> list[Floats]:
             digits = one_of(hands.pens, rng)[rng.choice(list("22345689"))]
             glyph = scribble(rng) if kind < 0.3 else struck_out(one_of(digits, rng), rng)
         elif character == "1" and rng.random() < 0.18:
-            glyph = straight(STRAIGHT_TEMPLATES["1"][0], 0, rng)
+            glyph = straight(TEMPLATES["straight"]["1"][0], 0, rng)
         x, y, radius = glyph.T
         if character in MARKS:
             stretch = rng.lognormal(-0.2, 0.6) if character == "-" else rng.lognormal(0, 0.15)

@@ -1,12 +1,15 @@
 """Following a template with an unsteady pen, so that no two writings of it are alike."""
 
+import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from rbm_engine.core.arrays import Floats
 
+TEMPLATES = tomllib.loads(Path(__file__).with_name("templates.toml").read_text("utf-8"))
 POINTS_A_CURVE = 24
 
 

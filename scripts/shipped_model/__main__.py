@@ -26,7 +26,7 @@ from rbm_engine.reading.strips import as_strip
 from rbm_engine.reading.tracing import trace_character
 from rbm_engine.synthetic.glyphs import NOT_DIGITS, built_in_hands
 from rbm_engine.synthetic.lines import made_up_line
-from rbm_engine.synthetic.templates import CLOSING_MARKS, LETTER_TEMPLATES, RARE_TEMPLATES, TEMPLATES
+from rbm_engine.synthetic.pen import TEMPLATES
 from rbm_engine.training.loop.epochs import Purpose, random_stream
 from rbm_engine.training.recipe.holdout import hold_out
 from rbm_engine.training.recipe.options import merge
@@ -40,6 +40,7 @@ from service.store.built_in.usps import fetch_usps
 MODELS = Path(__file__).parents[2] / "models"
 MNIST_TRAINED_ON = 50_000
 """The last 10,000 are kept for measuring."""
+USUAL, RARE, OTHERS = TEMPLATES["usual"], TEMPLATES["rare"], TEMPLATES["others"]
 USPS_REPEATS = 4
 BOLDEST_LETTER = 0.2
 SECOND_STAGE = {
@@ -67,11 +68,11 @@ def sources(usps: Split, mnist: Split) -> dict[str, Callable[[Generator], Charac
     return {
         "usps": lambda _: _traced(usps, 16),
         "mnist": lambda _: _traced(mnist, 28),
-        "drawn": lambda rng: ((photographed(written(TEMPLATES[d], rng), rng), d) for d in _digits(100_000)),
+        "drawn": lambda rng: ((photographed(written(USUAL[str(d)], rng), rng), d) for d in _digits(100_000)),
         "printed": lambda rng: ((printed(str(d), rng), d) for d in _digits(22_000)),
         "lines": lambda rng: _cuts(9000, rng),
         "drawn letters": lambda rng: (
-            (photographed(written(LETTER_TEMPLATES, rng, BOLDEST_LETTER), rng), NONE) for _ in range(24_000)
+            (photographed(written(OTHERS["letters"], rng, BOLDEST_LETTER), rng), NONE) for _ in range(24_000)
         ),
         "printed letters": lambda rng: ((printed(letter, rng), NONE) for letter in NOT_DIGITS * 120),
     }
@@ -79,13 +80,13 @@ def sources(usps: Split, mnist: Split) -> dict[str, Callable[[Generator], Charac
 
 def _rarities(real: Split, rng: Generator) -> Iterator[tuple[Floats, int]]:
     """What the second stage adds: rare forms of digits, deletions, closing marks and currency signs."""
-    for digit in list(RARE_TEMPLATES) * 1500:
-        yield photographed(written(RARE_TEMPLATES[digit], rng), rng), digit
+    for digit in list(RARE) * 1500:
+        yield photographed(written(RARE[digit], rng), rng), int(digit)
     # A stroke through a 0 or a 7 leaves a 0 or a 7.
     for character, _ in islice(_traced(real.select(~np.isin(real.labels, (0, 7))), 28), 7000):
         yield struck_through(character, rng), NONE
     for _ in range(1500):
-        yield photographed(written(CLOSING_MARKS, rng), rng), NONE
+        yield photographed(written(OTHERS["closing_marks"], rng), rng), NONE
         yield printed("$", rng), NONE
 
 

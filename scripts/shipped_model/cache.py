@@ -10,6 +10,7 @@ SOURCES = ("scripts/shipped_model", "service/store/built_in", "rbm_engine")
 
 def fingerprint(*inputs: bytes, project: Path = PROJECT) -> str:
     """A short name for these inputs and the code that works on them."""
-    code = (path.read_bytes() for folder in SOURCES for path in sorted((project / folder).rglob("*.py")))
+    paths = sorted(path for folder in SOURCES for path in (project / folder).rglob("*"))
+    code = (path.read_bytes() for path in paths if path.suffix in (".py", ".toml"))
     digests = (hashlib.sha256(part).digest() for part in (*inputs, *code))
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]

@@ -18,7 +18,7 @@ from rbm_engine import Dataset, TrainingOptions, load, train
 from rbm_engine.core.arrays import Floats
 from rbm_engine.reader_training.learning import initial_weights
 from rbm_engine.reader_training.run import STAGE, fit, made_up_example
-from rbm_engine.reading.network import LAYERS
+from rbm_engine.reading.network import LAYERS, weights_of
 from rbm_engine.shipped import SHIPPED_MODEL, SHIPPED_READER
 from rbm_engine.synthetic.glyphs import Hands
 from rbm_engine.training.loop.progress import Progress, Reporter
@@ -28,7 +28,7 @@ from scripts.shipped_model.__main__ import MNIST_TRAINED_ON, read_mnist
 from scripts.shipped_model.cache import fingerprint
 from scripts.shipped_model.hands import shipped_hands
 
-EPOCHS = 520
+EPOCHS = 720
 LEARNING_RATE = 0.014
 EPOCHS_A_REPORT = 10
 
@@ -53,6 +53,8 @@ def main() -> None:
     parser.add_argument("mnist", type=Path)
     parser.add_argument("pendigits", type=Path, nargs="+")
     parser.add_argument("--epochs", type=int, default=EPOCHS, help="Each is 1,200 lines")
+    parser.add_argument("--learning-rate", type=float, default=LEARNING_RATE)
+    parser.add_argument("--start", type=Path, help="A reader to go on from, in place of random weights")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rbm-filters", action="store_true", help="Start the first layer from an RBM")
     parser.add_argument("--cache", type=Path, default=Path("build/shipped"), help="Keeps the checkpoint")
@@ -62,7 +64,7 @@ def main() -> None:
     hands = shipped_hands(
         read_mnist(arguments.mnist).select(slice(MNIST_TRAINED_ON)), arguments.pendigits, rng
     )
-    start = initial_weights(rng)
+    start = weights_of(np.load(arguments.start)) if arguments.start else initial_weights(rng)
     if arguments.rbm_filters:
         start[0][:] = rbm_filters(hands, rng)
     recipe = fingerprint(repr(arguments).encode())
@@ -82,7 +84,7 @@ def main() -> None:
 
     weights, options = (
         state.keep(STAGE, start),
-        ReaderOptions(epochs=arguments.epochs, learning_rate=LEARNING_RATE),
+        ReaderOptions(epochs=arguments.epochs, learning_rate=arguments.learning_rate),
     )
     reporter = Reporter(on_progress, {STAGE: 1}, state, load(SHIPPED_MODEL).rbms[0])
     fit(weights, state, partial(made_up_example, hands), options, arguments.seed, reporter)

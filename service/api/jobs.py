@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
+from rbm_engine.files.npy import unpack_arrays
 from service.api.http.guards import inference_only
 from service.api.http.openapi import ARRAY_REPLY, BINARY, CSV_REPLY, PREFER
 from service.api.http.replies import JSONReply, Scale, form_wanted, result_reply
@@ -22,7 +23,6 @@ from service.errors import NotFoundError, UnavailableError
 from service.operations import OPERATIONS
 from service.operations.operation import Takes
 from service.operations.training import TrainingRequest, submit_training
-from service.serialising import unpack_arrays
 from service.store.database import Page, PageQuery
 from service.store.jobs import UNFINISHED, Job, Status, job_file, model_made_by
 from service.store.results import job_with_result

@@ -12,7 +12,7 @@ import numpy as np
 
 from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.errors import EngineError, InvalidInputError
-from rbm_engine.files.archives import open_zip, visible_members
+from rbm_engine.files.archives import open_zip, read_member, visible_members
 from rbm_engine.files.failures import damage_reported
 from rbm_engine.files.formats import PICTURE_SUFFIXES, looks_like_table, recognise
 from rbm_engine.model import Model
@@ -133,9 +133,7 @@ def _members(data: bytes, limits: Limits) -> list[Picture]:
 
     def unpack(member: zipfile.ZipInfo) -> bytes:
         limits.check("max_body_bytes", member.file_size, "The picture's size in bytes")
-        limits.reserve(member.file_size)
-        with damage_reported("zip"), archive.open(member) as file:
-            return file.read(member.file_size)  # without a length, zipfile inflates all before it counts
+        return read_member(archive, member, limits)
 
     members = [m for m in visible_members(archive).values() if m.filename.lower().endswith(PICTURE_SUFFIXES)]
     if not members:

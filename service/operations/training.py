@@ -16,6 +16,7 @@ from rbm_engine.core.rbm import RBM
 from rbm_engine.data.dataset import Dataset, pool
 from rbm_engine.data.inputs import Description, Pictures
 from rbm_engine.errors import CheckpointError, InvalidInputError
+from rbm_engine.files.npy import pack_arrays
 from rbm_engine.model import Model
 from rbm_engine.training.costs import cost, memory_bytes
 from rbm_engine.training.loop.progress import Progress
@@ -28,7 +29,6 @@ from service.errors import UnavailableError
 from service.memory import reserve
 from service.operations.reading import LINE_COST
 from service.schema import Name
-from service.serialising import pack_arrays
 from service.store import Store
 from service.store.aliases import check_name
 from service.store.attempt import Attempt

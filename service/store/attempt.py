@@ -11,8 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rbm_engine.files.npy import unpack_arrays
 from service.errors import ServiceError, StorageUnavailableError, UnavailableError
-from service.serialising import unpack_arrays
 from service.store import Store
 from service.store.jobs import UNFINISHED, JobSpec, job_file
 from service.store.results import Result

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from rbm_engine.files.npy import pack_arrays
 from service.errors import BusyError, ConflictError, NotFoundError, not_found
 from service.schema import is_reference, new_id
-from service.serialising import pack_arrays
 from service.settings import Settings
 from service.store.database import Database, Page, PageQuery
 from service.store.files import FileStore

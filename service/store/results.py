@@ -7,18 +7,12 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from rbm_engine.files.npy import pack_arrays, unpack_arrays
 from service.csv_replies import to_csv
 from service.errors import ConflictError
 from service.limits import Limits
 from service.memory import reserve
-from service.serialising import (
-    JSON_BYTES_PER_NUMBER,
-    MEMORY_PER_JSON_BYTE,
-    pack_arrays,
-    to_json,
-    to_npy,
-    unpack_arrays,
-)
+from service.serialising import JSON_BYTES_PER_NUMBER, MEMORY_PER_JSON_BYTE, to_json, to_npy
 from service.store.files import FileStore
 from service.store.jobs import Job, job_file
 

@@ -19,6 +19,8 @@ SETTING = "RBM_MAX_MEMORY_BYTES"
 BLANK = {"images": [0] * 256}
 MEBIBYTE = 2**20
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
@@ -63,12 +65,11 @@ def test_a_limit_too_small_to_keep_is_pointed_out(small):
 
 
 def test_work_that_can_never_fit_is_refused(small):
-    refused(small.api.post(f"{MODEL}/encode", content=blanks(60_000)), 413, SETTING)
+    refused(small.api.post(f"{MODEL}/encode", content=blanks(50_000)), 413, SETTING)
     refused(small.api.post("/v1/models", files={"file": swelling_model(100_000)}), 413, SETTING)
     refused(small.api.post("/v1/jobs", json=QUICK | {"hidden_units": [20_000]}), 413, SETTING)
 
 
-@pytest.mark.slow
 def test_a_reader_that_outgrows_the_budget_is_stopped(small):
     cases, file = np.zeros((400_000, 256), np.uint8), io.BytesIO()
     cases[::2, 0] = np.random.default_rng(0).integers(0, 256, 200_000)
@@ -76,7 +77,6 @@ def test_a_reader_that_outgrows_the_budget_is_stopped(small):
     refused(small.api.post("/v1/datasets", files={"file": file.getvalue()}), 413, SETTING)
 
 
-@pytest.mark.slow
 def test_loaded_models_are_counted_in_bytes(small):
     file, before = swelling_model(30_000), resident(small)
     for _ in range(10):
@@ -85,7 +85,6 @@ def test_loaded_models_are_counted_in_bytes(small):
     assert resident(small) - before < 150, "ten of them take 300 MiB"
 
 
-@pytest.mark.slow
 def test_unread_replies_are_counted_and_ordinary_requests_still_served(small):
     """The request needs 200 MiB, and leaves a reply of 50."""
     request = f"{MODEL}/encode", blanks(9500)

@@ -1,6 +1,6 @@
 from scripts.shipped_model.cache import PROJECT, fingerprint
 
-TEMPLATES = "rbm_engine.synthetic.templates.py"
+TEMPLATES = "rbm_engine/synthetic/templates.toml"
 
 
 def test_a_changed_template_or_option_is_not_answered_from_the_cache(tmp_path):

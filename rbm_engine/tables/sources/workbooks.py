@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from rbm_engine.errors import InvalidInputError
+from rbm_engine.files.archives import read_member
 from rbm_engine.files.failures import listed, quoted
 from rbm_engine.files.formats import Opened
 from rbm_engine.files.limits import Limits
@@ -80,7 +81,7 @@ def _checked(file: IO[bytes], archive: zipfile.ZipFile, limits: Limits) -> tuple
 
     Programs that write a formula store 0 or nothing for its value, and ask Excel to compute all on opening.
     """
-    members = {member.filename: archive.open(member).read(member.file_size) for member in archive.infolist()}
+    members = {member.filename: read_member(archive, member, limits) for member in archive.infolist()}
     cells = sum(map(_bounding_box, members.values()))
     limits.check("max_decompressed_bytes", cells * _CELL_BYTES, "The size in bytes of the workbook's cells")
     if not re.search(rb'fullCalcOnLoad="(1|true)"', members["xl/workbook.xml"]):

@@ -3,7 +3,6 @@
 No generator is stored: each epoch draws from its own stream of the seed, so the history is the position.
 """
 
-import io
 import json
 import math
 import zipfile
@@ -18,6 +17,7 @@ from rbm_engine import model_file
 from rbm_engine.core.arrays import Floats
 from rbm_engine.data.dataset import Dataset
 from rbm_engine.errors import CheckpointError
+from rbm_engine.files.npy import pack_arrays, unpack_arrays
 from rbm_engine.model import Model
 from rbm_engine.training.recipe.options import TrainingOptions
 
@@ -88,15 +88,12 @@ class TrainingState:
 
     def to_bytes(self) -> bytes:
         meta = json.dumps({"recipe": self.recipe, "history": self.history, "failures": self.failures})
-        file = io.BytesIO()
-        np.savez(file, allow_pickle=False, meta=np.frombuffer(meta.encode(), np.uint8), **self.vectors)
-        return file.getvalue()
+        return pack_arrays({"meta": np.frombuffer(meta.encode(), np.uint8), **self.vectors})
 
     @classmethod
     def from_bytes(cls, checkpoint: bytes, recipe: str) -> "TrainingState":
         try:
-            with np.load(io.BytesIO(checkpoint), allow_pickle=False) as file:
-                vectors = dict(file)
+            vectors = unpack_arrays(checkpoint)
             meta = json.loads(vectors.pop("meta").tobytes())
             state = cls(vectors=vectors, **meta)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:

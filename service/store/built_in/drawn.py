@@ -9,8 +9,7 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.data.framing import Framing, frame
 from rbm_engine.reading.tracing import trace_character
-from rbm_engine.synthetic.pen import pen_paths
-from rbm_engine.synthetic.templates import TEMPLATES
+from rbm_engine.synthetic.pen import TEMPLATES, pen_paths
 
 SHAPE = (16, 16)
 COUNT = 5000
@@ -21,10 +20,10 @@ PEN_SKIPS = 0.025
 def drawn_digits(count: int = COUNT, seed: int = 0) -> Dataset:
     """`count` digits, the classes in turn, each in a hand of its own."""
     rng = np.random.default_rng(seed)
-    labels = np.arange(count) % len(TEMPLATES)
-    strokes = [photographed(written(TEMPLATES[digit], rng), rng) for digit in labels.tolist()]
+    labels = np.arange(count) % 10
+    strokes = [photographed(written(TEMPLATES["usual"][str(digit)], rng), rng) for digit in labels.tolist()]
     images = frame(strokes, SHAPE, Framing()).reshape(count, -1)
-    return Dataset(train=Split(images, labels), classes=tuple(TEMPLATES), image_shape=SHAPE)
+    return Dataset(train=Split(images, labels), classes=tuple(range(10)), image_shape=SHAPE)
 
 
 def written(templates: Sequence[str], rng: np.random.Generator, boldest: float = 0.13) -> Image.Image:

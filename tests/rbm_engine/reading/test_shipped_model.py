@@ -7,8 +7,7 @@ import pytest
 from PIL import Image
 
 from rbm_engine import model_file, read_number
-from rbm_engine.synthetic.pen import pen_paths
-from rbm_engine.synthetic.templates import TEMPLATES
+from rbm_engine.synthetic.pen import TEMPLATES, pen_paths
 from scripts.shipped_model.__main__ import read_mnist
 from service.store.built_in.drawn import draw
 
@@ -61,6 +60,8 @@ def test_it_reads_drawings_on_a_transparent_canvas(shipped, studio):
     images = []
     for digit in labels:
         canvas = Image.new("RGBA", (140, 140))
-        canvas.putalpha(draw(pen_paths(TEMPLATES[digit], rng), 140, pen_width=rng.uniform(0.02, 0.12)))
+        canvas.putalpha(
+            draw(pen_paths(TEMPLATES["usual"][str(digit)], rng), 140, pen_width=rng.uniform(0.02, 0.12))
+        )
         images.append(studio.read(canvas))
     assert_reads(shipped, images, labels, error=0.03)
