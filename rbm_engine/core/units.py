@@ -18,6 +18,7 @@ from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.errors import EngineError, UnsupportedError
 
+_FACTORS_AT_ONCE = 100  # each is at most 2, so their product fits a float32
 _BELOW_ONE = 1 - 1e-9  # so that rounding cannot take a draw to the end of its range
 
 
@@ -108,7 +109,15 @@ class Binary(Elementwise):
         return randomness.bernoulli(means, out)
 
     def log_sum(self, total_input: Floats, where: Booleans | None = None) -> Floats:
-        return _sum_units(softplus(total_input), where)
+        """Σ max(x, 0) + log Π (1 + exp(−|x|)), which takes one logarithm for many units."""
+        total_input = total_input if where is None else np.where(where, total_input, -np.inf)
+        rises = np.maximum(total_input, np.zeros(total_input.shape[1], total_input.dtype))
+        factors = total_input - rises
+        factors -= rises
+        np.exp(factors, out=factors)
+        factors += 1
+        products = np.multiply.reduceat(factors, np.arange(0, factors.shape[1], _FACTORS_AT_ONCE), axis=1)
+        return _sum_units(rises) + _sum_units(np.log(products))
 
     def bias_for(self, means: Floats, margin: float) -> Floats:
         means = means.clip(margin, 1 - margin)

@@ -118,7 +118,7 @@ def _orthogonalised(matrix: Floats) -> Floats:
     """Newton–Schulz steps, which take every singular value towards 1."""
     if len(matrix) > matrix.shape[1]:
         return np.transpose(_orthogonalised(matrix.T))
-    matrix = matrix / (np.linalg.norm(matrix) + 1e-12)
+    matrix = matrix / (float(np.linalg.norm(matrix)) + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix

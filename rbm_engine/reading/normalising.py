@@ -66,7 +66,8 @@ def _ink(picture: Picture, look: Look) -> Floats:
     grey, bare = np.where(inside, grey, median(grey[inside])), inside * (writing < 0.3) + np.float32(1e-4)
     mean = ndimage.uniform_filter(grey * bare, len(grey)) / ndimage.uniform_filter(bare, len(grey))
     ink = darkness(grey, np.minimum(mean, paper_behind(grey, DETAIL * WIDEST_STROKE)))
-    return ink.clip(1e-4) * np.interp(writing, (0.5, 0.9), (1e-3, 1)).astype(np.float32)
+    written: Floats = ink.clip(1e-4) * np.interp(writing, (0.5, 0.9), (1e-3, 1)).astype(np.float32)
+    return written
 
 
 def _is_framed(ink: Floats, framing: Framing) -> bool:

@@ -9,6 +9,8 @@ import pytest
 from tests.support.calls import QUICK, ok, refused
 from tests.support.processes import Process, Service, eventually, free_port, require, running
 
+pytestmark = pytest.mark.slow
+
 CONFIGURATION = """
 daemon off; master_process off; pid nginx.pid; events {{}}
 http {{

@@ -25,6 +25,7 @@ BRIEFER = {"pretrain": {"epochs": 1}, "classifier": {"epochs": 15, "folds": 0}}
 @parametrize_with_checks(
     [RBMTransformer(16, n_iter=2), RBMClassifier(32, options=BRIEF), RBMRegressor(16, options=BRIEFER)]
 )
+@pytest.mark.slow
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

@@ -40,6 +40,7 @@ def test_cases_come_in_any_form(client, tmp_path):
     assert [each["text"] for each in client.read([str(SEVEN)])["readings"]] == ["7"]
 
 
+@pytest.mark.slow
 def test_a_table_comes_as_rows_or_a_frame(client):
     lines = "height,bark,kind\n" + "".join(
         f"2{n % 9}.5,rough,oak\n4{n % 7}.5,smooth,elm\n" for n in range(30)

@@ -21,6 +21,7 @@ logging.getLogger("library").warning("foreign %s", secret, exc_info=KeyError(sec
 
 @pytest.mark.parametrize("secret", ['hunter"2', "hunter\\2", "hunter'\"2", "hunter€2"])
 @pytest.mark.parametrize("setting", ["api_key", "PGPASSWORD"])
+@pytest.mark.slow
 def test_a_secret_is_blanked_however_it_is_escaped(setting, secret):
     command = [sys.executable, "-c", PROGRAM, secret]
     log = subprocess.run(

@@ -43,6 +43,7 @@ def test_a_busy_port_is_refused_before_anything_is_stored(tmp_path, service):
         ("webhook_secret", "hunter2!"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_setting_is_named_and_not_quoted(tmp_path, name, value):
     message = refusal(tmp_path, **{name: value})
     assert f"RBM_{name.upper()}" in message

@@ -18,7 +18,7 @@ from rbm_engine.core.compiling import compiled
 from rbm_engine.core.partition.diagnostics import LogZ
 from rbm_engine.core.partition.threads import Threads
 from rbm_engine.core.rbm import RBM, visible_input
-from rbm_engine.core.units import Binary, Units
+from rbm_engine.core.units import Binary, Units, softplus
 
 MAX_COLUMNS = 2**9  # four rows of the table then fit the first-level cache
 MAX_TABLE_SIZE = 2**22
@@ -162,8 +162,9 @@ def _log_z(rbm: RBM, threads: Threads) -> float:
     stripes = threads.map(sum_stripe, [tiles[stripe::STRIPES] for stripe in range(min(STRIPES, len(tiles)))])
     # Only state 0, all off, can bring log Z near 0, where it needs the relative precision of log1p.
     state = grid.rows.states(np.zeros(1, int)) + grid.columns.states(np.zeros(1, int))
-    first = rbm.visible.log_sum(visible_input(rbm, state)) + state @ rbm.hidden_bias
-    return float(np.logaddexp(first[0], np.logaddexp.reduce(stripes)))
+    inputs = visible_input(rbm, state)
+    first = softplus(inputs).sum(axis=1) if isinstance(rbm.visible, Binary) else rbm.visible.log_sum(inputs)
+    return float(np.logaddexp(first[0] + state[0] @ rbm.hidden_bias, np.logaddexp.reduce(stripes)))
 
 
 def _split(rbm: RBM) -> tuple[_Enumeration, _Enumeration]:

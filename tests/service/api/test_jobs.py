@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 from tests.support.calls import (
     ENDLESS,
@@ -50,6 +51,7 @@ def test_a_running_job_has_an_eta_and_can_be_cancelled(data_dir, api):
     eventually(lambda: not list(data_dir.glob(f"jobs/{job_id}*")))
 
 
+@pytest.mark.slow
 def test_a_long_job_does_not_starve_a_short_one(api):
     long = start(api, ENDLESS)
     under_way(api, long)
@@ -100,6 +102,7 @@ def test_an_ended_job_is_deleted_and_its_model_stays(api):
     assert api.get(f"/v1/models/{model}/model.npz").is_success
 
 
+@pytest.mark.slow
 def test_a_bulky_result_stays_out_of_the_database(data_dir, api, small_model):
     asked = {"count": 500, "steps": 5000}
     job_id = ok(api.post(f"/v1/models/{small_model}/sample", json=asked), 202)["id"]

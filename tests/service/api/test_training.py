@@ -49,6 +49,7 @@ def test_the_filled_in_request_gives_the_same_model_again(api):
     assert weights_of(api, first["result"]["model"]) == weights_of(api, again["model"])
 
 
+@pytest.mark.slow
 def test_the_course_recipe_gives_its_published_results(api, shared_data):
     dataset = upload(api, (shared_data / "course/data_set.mat").read_bytes())
     assert dataset["counts"] == {"train": 1000, "validation": 1000, "test": 9000}

@@ -15,6 +15,7 @@ def rows(ran):
     return list(csv.DictReader(io.StringIO(ran.out)))
 
 
+@pytest.mark.slow
 def test_a_table_is_trained_on_and_then_answered_as_csv(rbm):
     lines = (f"{n},{1.5 + n % 2 * 9 + n % 7 / 10},{'ab'[n % 2]},{['no', 'yes'][n % 2]}\n" for n in range(80))
     Path("train.csv").write_text("id,size,type,sold\n80,,a,no\n" + "".join(lines))

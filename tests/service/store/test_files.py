@@ -39,6 +39,7 @@ def test_what_a_power_cut_leaves_is_never_read_as_the_file(store, remains):
     assert store.files.read_or_make("models/a.npz", lambda: DATA) == store.files.read("models/a.npz") == DATA
 
 
+@pytest.mark.slow
 def test_a_crash_between_file_and_row_is_cleared_and_a_strangers_file_is_not(store, monkeypatch):
     crash = (
         "import os; from service.settings import Settings; from service.store import Store\n"

@@ -1,5 +1,6 @@
 from multiprocessing import get_context
 
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -18,6 +19,7 @@ def test_the_migrations_make_exactly_the_declared_schema(tmp_path):
     database.engine.dispose()
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_install_one_default_model(tmp_path):
     settings = Settings(data_dir=tmp_path / "100% odd? name")
     starting = [get_context("spawn").Process(target=open_store, args=[settings]) for _ in range(3)]

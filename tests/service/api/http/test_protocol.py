@@ -99,6 +99,8 @@ JAVA_CLIENT = """
 import java.net.URI;
 import java.net.http.*;
 
+pytestmark = pytest.mark.slow
+
 public class Client {
     public static void main(String[] args) throws Exception {
         var client = HttpClient.newHttpClient();
@@ -114,7 +116,6 @@ public class Client {
 """
 
 
-@pytest.mark.slow
 def test_javas_default_client(service, tmp_path):
     (tmp_path / "Client.java").write_text(JAVA_CLIENT)
     require(shutil.which("javac"), "a JDK")
@@ -145,7 +146,6 @@ def test_a_trickle_is_a_stall(impatient):
         eventually(lambda: connection.sendall(b" "), pause=0.1)
 
 
-@pytest.mark.slow
 def test_a_slow_upload_is_not_a_stall(impatient):
     with connect(impatient, post_head(50 * 2000 + len(BLANK))) as connection:
         for _ in range(50):
