@@ -137,15 +137,16 @@ class Client:
     def cancel(self, job_id: str) -> Record:
         return self.call("POST", route("jobs", job_id, "cancel"))
 
-    def wait(self, answer: Record) -> Record:
-        """A job's result, once it has one. Any other reply is given back as it is."""
-        if not is_job(answer):
+    def wait(self, answer: Record | str) -> Record:
+        """The result of a job, or of the job with this id. Any other reply is given back as it is."""
+        if not isinstance(answer, str) and not is_job(answer):
             return answer
         *_, job = self.follow(answer)
         return result_of(job)
 
-    def follow(self, job: Record) -> Iterator[Record]:
+    def follow(self, job: Record | str) -> Iterator[Record]:
         """The job about once a second, and as soon as it ends. This outlasts a restart of the service."""
+        job = self.job(job) if isinstance(job, str) else job
         yield job
         timeout = dict.fromkeys(["connect", "read", "write", "pool"], SILENT_SECONDS)
         waiting = {"headers": {"Prefer": "wait=1"}, "extensions": {"timeout": timeout}}

@@ -55,8 +55,8 @@ def rescale(
         )
         raise InvalidInputError(
             f"The values run from {low:g} to {high:g}, outside the range {paper:g} to {ink:g}"
-            f"{f', as in the column {next(outside)!r}' if names else ''}. Declare their scale with "
-            "pixel_range, as paper and ink: say 0,255 or -1,1 or 255,0."
+            f"{f', as in the column {next(outside)!r}' if names else ''}. Set pixel_range to "
+            "the values of paper and of ink, such as 0,255 or -1,1 or 255,0."
         )
     scaled: Floats = np.subtract(values, paper, out=out, dtype=np.float64 if out is None else out.dtype)
     scaled /= ink - paper

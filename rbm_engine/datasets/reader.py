@@ -16,6 +16,7 @@ from rbm_engine.data.pixel_ranges import PixelRange, extent
 from rbm_engine.datasets import labels as labelling
 from rbm_engine.datasets.arrays import from_arrays, from_libsvm, labels_from_arrays
 from rbm_engine.datasets.decisions import describe_columns
+from rbm_engine.datasets.field_zips import read_fields
 from rbm_engine.datasets.options import Cases, Context, DatasetFiles, Reading, ReadOptions
 from rbm_engine.datasets.picture_zips import from_pictures
 from rbm_engine.datasets.pixels import LARGEST_WHOLE_SINGLE, check_same_scale, choose_range, scale
@@ -38,6 +39,8 @@ def read_dataset(
     options, limits = options or ReadOptions(), limits or Limits()
     if files.test_labels and not files.test:
         raise InvalidInputError("test_labels was sent without test. Send both, or neither.")
+    if read_fields(files, limits):
+        raise InvalidInputError("This zip holds keyed fields. Read it with read_fields.")
     context = Context(options, limits, first_index=options.first_index)
     given = _read_labels(files.labels, "labels", context)
     with open_file(files.file, limits, options.encoding) as opened:

@@ -32,7 +32,7 @@ NARROW_TABLE = 12
 LARGEST_CURVATURE = 0.85
 """At 1, the hidden units would make a gap's variance infinite."""
 CAPPED_SHARE, LARGEST_CUT = 1 / 8, 4.0
-"""The largest weights are made equal, so that luck cannot let one decide. None loses over 4 nats."""
+"""This share of the weights is capped, so that luck cannot let one decide. No log-weight falls by over 4."""
 BATCH_VALUES = 2**19
 CHUNK_WORK = 2**26
 

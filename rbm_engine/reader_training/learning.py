@@ -24,7 +24,7 @@ from rbm_engine.reading.network import (
 )
 
 REACH = 3.5
-"""How many columns from its middle a made-up character may be named. This is what places the boxes."""
+"""The network may emit a character at most this many columns from its middle. That places the boxes."""
 PIXEL_WEIGHT = 0.01
 BATCH = 48
 GROUP = 6

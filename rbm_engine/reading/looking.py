@@ -21,7 +21,7 @@ TEMPERATURE = 0.8
 """Made-up lines are harder than real ones, which leaves the reader too unsure of these."""
 TOP_TO_BOTTOM = 0.85
 PERHAPS_RULING = 0.03
-"""What is left of the vote of writing that spans so much of the picture, against any with paper round it."""
+"""Writing that spans TOP_TO_BOTTOM of the picture may be a ruled line, so its vote is multiplied by this."""
 IN_FOCUS = 0.75
 SAME_VIEW = 0.1
 MARGIN = 0.14
@@ -114,7 +114,7 @@ def _look(weights: Sequence[Floats], picture: Picture, proposal: Box) -> Look:
     top, bottom = np.interp([0.015, 0.985], shares, np.arange(1, ROWS + 1)).tolist()
     line = band.part(slice(top - 0.5, bottom + 0.5), bounds(ink > 0.2 * ink.max())[1])
     focus = min(has_text, 1) ** 4 * math.exp(-0.5 * (_misfit(line, band) / DEPTH_OF_FOCUS) ** 2)
-    # A word, such as the caption of a field, is little of a rival to a number.
+    # A word, such as the caption of a field, gets only a small vote.
     letters = max(spellings, key=lambda each: each.probability).text.count("?")
     weight = focus * math.sqrt(ink.sum()) * band.height / max(letters, 1) ** 2 + 1e-9
     if line.height > TOP_TO_BOTTOM * picture.grey.height:

@@ -29,7 +29,7 @@ MOST_DIGITS = 60
 UNREADABLE = 0.05
 """A reading with less confidence than this is withheld."""
 OTHER_LENGTHS = 0.02
-"""What a text counts for when it has not the length that was given."""
+"""A text that has not the given length has its probability multiplied by this."""
 MODELS_SAY = 1.5
 """The power to which a classifier's probabilities are raised, before they multiply the reader's."""
 LEAST_CHANCE = 0.01

@@ -40,7 +40,7 @@ _ID_HEADING = re.compile(
 )
 _SERIAL_HEADING = re.compile(r"(?i)(number|code|no\.?|nr\.?|ref|serial|patient|account|customer|sample)$")
 _UNLIKELY_COLLISIONS = 10
-"""Independent columns that should be on together in this many rows never are, once in 20,000 times."""
+"""If independent columns are on together in this many rows on average, 1 pair in 20,000 never is."""
 
 
 def infer_schema(
@@ -49,7 +49,7 @@ def infer_schema(
     missing_values: Collection[str] = (),
     real_valued: bool = False,
 ) -> tuple[tuple[Column, ...], tuple[OneHot, ...], list[str]]:
-    """The first sheet's columns and one-hot runs, with notes. A binary column is so in every sheet."""
+    """The first sheet's columns and one-hot runs, with notes. Binary means so in every sheet."""
     (sheet, places), columns, notes, bits = splits[0], [], [], {}
     for at, (place, name) in enumerate(zip(places, input_names(sheet, places), strict=True)):
         column, where = with_missing(Column(name, "real"), missing_values), sheet.describe(place)

@@ -86,7 +86,8 @@ def match_by_name(sheet: Sheet, wanted: Sequence[str]) -> list[int] | None:
         return None
     raise InvalidInputError(
         f"The rows lack these columns of the training data: {listed(missing or wanted)}. They have "
-        f"{listed(own)}. Give each column, with the same name, or give no names to match them by position."
+        f"{listed(own)}. Give each column under the same name, with null or an empty cell where its value is "
+        "unknown. Or give no names, to match the columns by position."
     )
 
 

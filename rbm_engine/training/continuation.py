@@ -117,7 +117,7 @@ class Continuation:
         return replace(examples, train=Split(inputs, labels))
 
     def with_old_statistics(self, model: Model, dataset: Dataset) -> Model:
-        """The parent describes real cases, so it is a better witness than replayed cases, or than none."""
+        """Keep the parent's statistics, which were measured on real cases and not on replayed ones."""
         parent, replays = self.parent, self.options.rehearsal
         if model.class_means is not None and parent.class_means is not None:
             old = dict(zip(map(str, parent.classes), parent.class_means, strict=True))

@@ -112,7 +112,9 @@ def _types(key: str, known: dict[str, Record]) -> set[str]:
         alike = [other for other in known if other.endswith(f".{key}")]
         alike = alike or difflib.get_close_matches(key, known)
         hint = f" Did you mean {' or '.join(alike)}?" if alike else ""
-        raise UsageError(f"There is no option {key!r}.{hint} `rbm options` lists them.")
+        raise UsageError(
+            f"There is no option {key!r}.{hint} `rbm options` lists them. Options for reading go in --read."
+        )
     return {form["type"] for form in known[key]["forms"]}
 
 

@@ -56,6 +56,12 @@ def test_it_waits_for_a_job(client, small_model):
     assert len(client.sample(small_model, steps=30_000)["images"]) == 1
 
 
+def test_a_job_can_be_waited_for_by_its_id(client):
+    job = client.start_training(**QUICK)
+    assert client.wait(job["id"]) == client.wait(job)
+    assert [each["status"] for each in client.follow(job["id"])] == ["succeeded"]
+
+
 @pytest.mark.parametrize(
     ("call", "code", "status"),
     [

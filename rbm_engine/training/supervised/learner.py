@@ -104,7 +104,7 @@ class ClassifierLearner(Learner):
 
     def _calibrates(self, cases: Split) -> bool:
         """Folds, where there are any, give the calibration. An interval always needs one, but a classifier
-        only if smoothing or decay has taught it doubt."""
+        only if smoothing or decay has made it underconfident."""
         options, network = self.options, self.classifier
         if options.folds or not isinstance(network, Network):
             return False

@@ -90,7 +90,9 @@ def problem_for(scope: Scope, error: BaseException) -> Response:
         case HTTPException(__cause__=errors.ServiceError() | EngineError() | OSError() as cause):
             return problem_for(scope, cause)
         case HTTPException(status_code=404 | 405):
-            detail = f"There is no route {scope['method']} {path[:200]}; /docs lists them."
+            allowed = (error.headers or {}).get("Allow")
+            advice = f"try {allowed}" if allowed else "/docs lists them"
+            detail = f"There is no route {scope['method']} {path[:200]}; {advice}."
             return problem(path, Fault(error.status_code, "no-route"), detail, error.headers)
         case HTTPException():
             return problem(path, FAULTS[HTTPException]._replace(status=error.status_code), error.detail)

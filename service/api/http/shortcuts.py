@@ -100,7 +100,7 @@ def _compute_each(
 
 
 def _answer_each(state: State, loaded: LoadedModel, kind: type[RowByRow], images: list[bytes]) -> list[bytes]:
-    # No image holds a bracket, so none can pass for two.
+    # The lists of pixels hold no brackets, so joining them cannot add an image.
     body = Body(b'{"images":[[%b]]}' % b"],[".join(images), b"", (), {})
     operation, cases = read_numbers(body, kind, loaded.model, state.store.settings)
     if len(cases) != len(images):

@@ -1,10 +1,20 @@
+import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from rbm_engine import Dataset, TrainingOptions, load, model_file, train, train_reader
-from rbm_engine.errors import CheckpointError
+from rbm_engine import (
+    Dataset,
+    TrainingOptions,
+    load,
+    model_file,
+    read_dataset,
+    read_fields,
+    train,
+    train_reader,
+)
+from rbm_engine.errors import CheckpointError, InvalidInputError
 from rbm_engine.reader_training import fields, run
 from rbm_engine.reader_training.fields import KeyedField
 from rbm_engine.shipped import SHIPPED_MODEL, SHIPPED_READER
@@ -16,6 +26,16 @@ SHIPPED = load(SHIPPED_MODEL)
 def test_fields_are_stored_whole():
     splits = {"train": [KeyedField(b"a\0", "007"), KeyedField(b"bc", "")], "test": [KeyedField(b"d", "1")]}
     assert fields.loads(fields.dumps(splits)) == splits
+
+
+def test_keyed_fields_are_not_read_as_unlabelled_pictures(studio, tmp_path):
+    picture, path = studio.save(1 - studio.number("204")[0]), tmp_path / "fields.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("a.png", picture)
+        archive.writestr("labels.csv", "file,text\na.png,2.04\n")
+    assert read_fields(path)[0] == {"train": [KeyedField(picture, "204")]}
+    with pytest.raises(InvalidInputError, match="read_fields"):
+        read_dataset(path)
 
 
 @pytest.mark.slow

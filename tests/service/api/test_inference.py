@@ -204,7 +204,7 @@ def test_what_a_model_lacks_is_named(api):
     refused(api.post(f"/v1/models/{model}/encode", json={"images": BLANK, "layer": 2}), 422, "no layer 2")
     refused(api.post(f"/v1/models/{model}/decode", json={"features": [0] * 15}), 422, "15", "16")
     refused(api.post("/v1/models/nothing/predict", json={"images": BLANK}), 404, "nothing")
-    refused(api.get(PREDICT), 405, "GET")
+    refused(api.get(PREDICT), 405, "GET", "POST")
 
 
 def test_a_large_reply_is_whole_and_a_vast_one_points_to_npy(api):
