@@ -160,4 +160,4 @@ def _has_light_ink(grey: Floats) -> bool:
     detail = grey - ndimage.uniform_filter(grey, max(grey.shape) // 4 + 2)
     squares = detail * detail
     skewness = (squares * detail).mean() / (squares.mean() ** 1.5 + 1e-12)
-    return bool(skewness > 3 * (grey.mean() - 0.37))
+    return bool(skewness > 3 * (grey.mean() - 0.4))

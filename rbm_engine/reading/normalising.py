@@ -43,8 +43,12 @@ def find_character(
 ) -> Character:
     """As `read_picture`, with the reader's opinion of it."""
     picture, framing = open_picture(source, limits), framing or Framing()
-    if picture.size[::-1] == shape == picture.view.shape and _is_framed(1 - picture.view, framing):
-        return Character(1 - picture.view, is_digit=True)
+    if picture.size[::-1] == shape == picture.view.shape:
+        # A data set's digit may cover most of its image, but not most of the border.
+        border = np.concatenate([picture.view[[0, -1]], picture.view[:, [0, -1]].T], axis=1)
+        ink = 1 - picture.view if border.mean() > 0.5 else picture.view
+        if _is_framed(ink, framing):
+            return Character(ink, is_digit=True)
     looks = look_over(weights_of(None), picture)
     look, texts = max(looks, key=lambda look: look.weight), vote(looks)
     if texts.get("", 0) > 0.5 or not look.line:

@@ -18,6 +18,8 @@ DIGIT_ROWS = 22
 """How tall the digits are in a strip that is in focus."""
 REACH = 1.5
 """How far a strip goes on past the ends of its line, in digits' heights."""
+OVERHANG = 1 / 3
+"""How far it may go on past the picture's sides."""
 MOST_COLUMNS = 3000
 
 
@@ -40,8 +42,8 @@ class Box(NamedTuple):
 
 def band_around(line: Box, width: int) -> Box:
     """What a strip shows of a picture of this width, to have a line in focus."""
-    left = max(line.left - REACH * line.height, -line.height / 3)
-    right = min(line.right + REACH * line.height, width + line.height / 3)
+    left = max(line.left - REACH * line.height, -OVERHANG * line.height)
+    right = min(line.right + REACH * line.height, width + OVERHANG * line.height)
     height = max(line.height * ROWS / DIGIT_ROWS, (right - left) * ROWS / MOST_COLUMNS)
     middle = (line.top + line.bottom) / 2
     return Box(left, middle - height / 2, right, middle + height / 2)

@@ -117,9 +117,9 @@ def test_a_cameras_jpeg_with_a_preview_is_one_picture(studio, page):
     assert studio.likeness(studio.save(page, "MPO", save_all=True, append_images=[page.reduce(4)])) > 0.97
 
 
-def test_heic_without_its_decoder_names_the_extra(studio, monkeypatch):
+def test_heic_without_its_decoder_names_what_to_install(studio, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(InvalidInputError, match=r"rbm-service\[heic\]"):
+    with pytest.raises(InvalidInputError, match="pillow-heif"):
         studio.read(b"\0\0\0\x18ftypheic" + bytes(40))
 
 

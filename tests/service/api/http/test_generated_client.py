@@ -95,21 +95,23 @@ def test_log_z_of_numbers_and_of_a_file(call):
         assert call("log_z_of_matrix", **body).log_z == pytest.approx(10 * math.log(2))
 
 
-def test_from_an_upload_to_a_models_files(call, api):
+def test_from_an_upload_to_a_models_files(call, service):
     images, labels = digits(60)
     dataset = call("upload_dataset", form={"file": npz(X=255 * images, y=labels), "pixel_range": [0, 255]})
     job = call("start_training", json={"dataset": dataset.id, "hidden_units": QUICK["hidden_units"]})
-    finish(api, job.id)
+    finish(service.api, job.id)
     model = call("show_job", job.id).result["model"]
     assert call("show_model", model).hidden_units == [16]
     assert model in [each.id for each in call("list_models").items]
     assert np.shape(call("encode", model, json={"images": images.tolist()}).features) == (60, 16)
     assert len(call("sample", model, json={"count": 3}).images) == 3
     assert Image.open(call("draw_weights", model).payload).format == "PNG"
-    assert call("export_model", model).payload.read() == api.get(f"/v1/models/{model}/model.npz").content
+    assert (
+        call("export_model", model).payload.read() == service.api.get(f"/v1/models/{model}/model.npz").content
+    )
 
 
-def test_a_tables_rows(call, api):
+def test_a_tables_rows(call, service):
     rows = [
         f"{colour},{mass + row % 7}.5,{colour}"
         for row in range(30)
@@ -117,8 +119,8 @@ def test_a_tables_rows(call, api):
     ]
     dataset = call("upload_dataset", form={"file": "\n".join(["colour,mass,label", *rows]).encode()})
     assert [column.name for column in dataset.columns] == ["colour", "mass"]
-    model = finish(api, call("start_training", json={"dataset": dataset.id, "hidden_units": [16]}).id)[
-        "result"
-    ]["model"]
+    model = finish(
+        service.api, call("start_training", json={"dataset": dataset.id, "hidden_units": [16]}).id
+    )["result"]["model"]
     assert call("predict", model, json={"images": [["red", 12.5]]}).labels == ["red"]
     assert call("predict", model, raw=b"colour,mass\nblue,2.5\n").labels == ["blue"]
