@@ -19,7 +19,7 @@ from rbm_engine.reading.decoding import open_picture
 from rbm_engine.reading.looking import look_over
 from rbm_engine.reading.network import ROWS, weights_of
 from rbm_engine.reading.reading import digit_model
-from rbm_engine.reading.strips import DIGIT_ROWS, OVERHANG, as_strip, sample
+from rbm_engine.reading.strips import DIGIT_ROWS, OVERHANG, as_strip, bounds, sample
 from rbm_engine.synthetic.glyphs import Hands, built_in_hands, one_of
 from rbm_engine.synthetic.lines import made_up_line
 from rbm_engine.synthetic.paper import distorted
@@ -117,8 +117,8 @@ def fit(
 def made_up_example(hands: Hands, rng: Generator) -> Example:
     """It overhangs its picture as far as a real strip does, or the overhang would give its kind away."""
     grey, text, centres, owners = made_up_line(hands, rng)
-    inside, overhang = ~np.isnan(grey).all(axis=0), round(OVERHANG * DIGIT_ROWS)
-    shown = slice(max(inside.argmax() - overhang, 0), len(inside) - inside[::-1].argmax() + overhang)
+    (_, inside), overhang = bounds(~np.isnan(grey)), round(OVERHANG * DIGIT_ROWS)
+    shown = slice(max(inside.start - overhang, 0), inside.stop + overhang)
     return Example(as_strip(grey[:, shown]), text, centres - shown.start, owners[:, shown])
 
 

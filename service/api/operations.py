@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
+from pydantic.alias_generators import to_snake
 
 from rbm_engine.drawing.grid import image_grid
 from rbm_engine.errors import LimitError
@@ -26,7 +27,7 @@ from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, JobSpec
 
 LONGEST_PICTURE_SECONDS = 10
 
-router = APIRouter(prefix="/v1/models/{model}", tags=["using a model"])
+router = APIRouter(prefix="/v1/models/{model}")
 
 
 def _add_route(kind: type[Operation]) -> None:
@@ -42,7 +43,8 @@ def _add_route(kind: type[Operation]) -> None:
         f"/{kind.path()}",
         answer,
         methods=["POST"],
-        name=kind.kind,
+        name=to_snake(kind.__name__),
+        tags=[kind.tag],
         description=kind.__doc__,
         response_model=kind.reply,
         responses=JOB_REPLY | (ARRAY_REPLY if kind.main_arrays else {}),
@@ -93,7 +95,7 @@ class SamplesQuery(SampleOptions, ScaleQuery):
     seed: Seed = 0
 
 
-@router.get("/samples.png", response_class=Response, responses=PNG_REPLY)
+@router.get("/samples.png", tags=[Sample.tag], response_class=Response, responses=PNG_REPLY)
 def draw_samples(
     request: Request, loaded: ModelDependency, query: Annotated[SamplesQuery, Query()]
 ) -> Response:

@@ -45,6 +45,7 @@ _BODIES = {
 
 @router.post(
     "/log-z",
+    name="log_z_of_matrix",
     response_model=MatrixLogZReply,
     openapi_extra={
         "parameters": [*in_query(UploadOptions), PREFER],

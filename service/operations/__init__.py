@@ -3,11 +3,22 @@
 from service.operations.generation import Inpaint, Sample
 from service.operations.inference import Decode, Encode, Predict, Reconstruct
 from service.operations.operation import Operation
-from service.operations.partition import ModelLogZ
+from service.operations.partition import LogZOfModel
 from service.operations.reading import Read
 from service.operations.scoring import Evaluate, Score
 
 OPERATIONS: dict[str, type[Operation]] = {
     operation.kind: operation
-    for operation in (Predict, Read, Encode, Decode, Reconstruct, Sample, Inpaint, Score, Evaluate, ModelLogZ)
+    for operation in (
+        Predict,
+        Read,
+        Encode,
+        Decode,
+        Reconstruct,
+        Sample,
+        Inpaint,
+        Score,
+        Evaluate,
+        LogZOfModel,
+    )
 }

@@ -45,6 +45,7 @@ class Sample(OnCases, SampleOptions):
     """Draw new images or rows from the model. Given some, `count` chains start from each of them."""
 
     kind = "sample"
+    tag = "generation"
     takes = Takes.CASES_OR_NOTHING
     reply = Samples
     main_arrays = ("images",)
@@ -96,6 +97,7 @@ class Inpaint(OnCases):
     """Fill in unknown pixels, or a table's gaps and labels. Everything else comes back as it was sent."""
 
     kind = "inpaint"
+    tag = "generation"
     takes = Takes.CASES_WITH_GAPS
     reply = Fills
     main_arrays = ("images",)

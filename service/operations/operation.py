@@ -65,6 +65,8 @@ class Operation(Schema):
 
     kind: ClassVar[str]
     """The name of its jobs and, with dashes, of its route."""
+    tag: ClassVar[str] = "inference"
+    """Its heading in the API's reference, and its package in a generated client."""
     takes: ClassVar[Takes] = Takes.NOTHING
     reply: ClassVar[type[BaseModel]]
     main_arrays: ClassVar[tuple[str, ...]] = ()

@@ -74,10 +74,11 @@ def log_z_of_matrix(spec: JobSpec, limits: Limits, report: Report) -> Fields:
     return LogZOptions(**asked).log_z(rbm, None, limits, report) | about
 
 
-class ModelLogZ(Operation, LogZOptions):
+class LogZOfModel(Operation, LogZOptions):
     """Log Z of one of a model's RBMs. With the default options, it is worked out once and kept."""
 
     kind = "log_z"
+    tag = "log Z"
     reply = LogZReply
     needs_api_key = True
 

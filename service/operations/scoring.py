@@ -18,7 +18,7 @@ from rbm_engine.model.evaluation import (
 )
 from service.memory import reserve
 from service.operations.operation import Fields, OnCases, Operation, Work
-from service.operations.partition import LogZReply, ModelLogZ
+from service.operations.partition import LogZOfModel, LogZReply
 from service.operations.pictures import PICTURE_COST
 from service.operations.reading import LINE_COST, Read
 from service.schema import CaseReply, Reply, Schema
@@ -35,22 +35,24 @@ class Likelihood(Schema):
     def likelihood_cost(self, work: Work, cases: int, passing: float) -> float:
         """With each log Z that is not known yet. `passing` is the cost of one pass of the cases."""
         model = work.model
-        cost = ModelLogZ().cost(work) + passing
+        cost = LogZOfModel().cost(work) + passing
         if self._wants_bound(model):
             cost += (
-                ModelLogZ(layer=len(model.rbms)).cost(work) + scoring.stack_bound_cost(model, cases) + passing
+                LogZOfModel(layer=len(model.rbms)).cost(work)
+                + scoring.stack_bound_cost(model, cases)
+                + passing
             )
         return cost
 
     def likelihoods(self, work: Work, inputs: Floats) -> Fields:
-        model, log_z = work.model, ModelLogZ().run(work)
+        model, log_z = work.model, LogZOfModel().run(work)
         # Likelihoods are worked out in double precision.
         reserve(2 * work.loaded.memory_for(len(inputs), 3 * len(inputs)) + 8 * model.rbms[0].weights.size)
         scores, unfamiliar = scoring.assess(model, inputs, log_z["log_z"], partial(work.report, "scoring"))
         fields = scores._asdict() | {"unfamiliar": unfamiliar, "log_z": log_z}
         if not self._wants_bound(model):
             return fields
-        top_log_z = ModelLogZ(layer=len(model.rbms)).run(work)
+        top_log_z = LogZOfModel(layer=len(model.rbms)).run(work)
         bounds = scoring.stack_bound(model, inputs, top_log_z["log_z"], partial(work.report, "bounding"))
         return fields | {"stack_bound": bounds, "top_log_z": top_log_z}
 
@@ -83,6 +85,7 @@ class Score(OnCases, Likelihood):
     """Free energy and log-likelihood. A model's first score may be a job, which works out its log Z."""
 
     kind = "score"
+    tag = "scoring"
     reply = Scores
     main_arrays = ("log_likelihood",)
 
@@ -126,6 +129,7 @@ class Evaluate(Operation, Likelihood):
     """The model's errors and mean log-likelihood on one split of a data set."""
 
     kind = "evaluate"
+    tag = "scoring"
     reply = Evaluation
     needs_api_key = True
 

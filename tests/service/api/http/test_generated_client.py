@@ -89,6 +89,19 @@ def test_every_way_of_sending_images_takes_its_options_in_the_query(call):
     assert call("read", "default", raw=SEVEN).readings[0].text == "7"
 
 
+@pytest.mark.parametrize(
+    "module",
+    [
+        "inference.predict_v1_models_model_predict_post",
+        "generation.sample_v1_models_model_sample_post",
+        "scoring.evaluate_v1_models_model_evaluate_post",
+        "log_z.log_z_of_model_v1_models_model_log_z_post",
+    ],
+)
+def test_a_client_that_is_generated_again_keeps_the_released_imports(package, module):
+    assert f"{package.__name__}.api.{module}" in sys.modules
+
+
 def test_log_z_of_numbers_and_of_a_file(call):
     zeros = np.zeros((4, 6))
     for body in [{"json": {"weights": zeros.tolist()}}, {"form": {"file": npy(zeros)}}]:
