@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ Result = TypeVar("Result")
 
 NPY_MEDIA_TYPE = "application/x-npy"
 _NPY_TYPE = NPY_MEDIA_TYPE.encode()
-_BEFORE_JSON = codecs.BOM_UTF8 + b" \t\r\n"
+_FIRST_CHARACTER = re.compile(b"[^%b \t\r\n]" % codecs.BOM_UTF8)
 
 SMALL_JSON_BYTES = 128 * 1024
 """Parsed in a quarter of a millisecond."""
@@ -50,7 +51,8 @@ class Body(NamedTuple):
     @property
     def opening(self) -> bytes:
         """The first byte that could begin some JSON."""
-        return self.data[:100].lstrip(_BEFORE_JSON)[:1]
+        found = _FIRST_CHARACTER.search(self.data)
+        return found[0] if found else b""
 
     @property
     def is_json(self) -> bool:
