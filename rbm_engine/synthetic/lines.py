@@ -94,7 +94,7 @@ def _beside_a_sliver(
 def _tight_and_neat(hands: Hands, rng: Generator) -> Line:
     """Digits of one height, cropped to their ink. Their straight strokes are what is most like ruling."""
     text = "".join(rng.choice(list("1111111777444" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
-    pen, breadth, glyphs = rng.uniform(0.1, 0.32) ** 2, rng.uniform(0.5, 0.9), []
+    pen, breadth, glyphs = rng.uniform(0.06, 0.32) ** 2, rng.uniform(0.5, 0.9), []
     for digit in text:
         glyph = one_of(one_of(hands.pens, rng)[digit], rng)
         if (forms := TEMPLATES["straight"].get(digit)) and rng.random() < 0.7:

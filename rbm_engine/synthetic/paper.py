@@ -37,7 +37,7 @@ class _Sheet:
     def __init__(self, shape: tuple[int, int], rng: Generator) -> None:
         self.lines, self.weight = np.zeros(shape, np.float32), rng.uniform(0.2, 1.2)
         rows, columns = np.arange(0.5, shape[0])[:, None], np.arange(0.5, shape[1])
-        tilt = rng.normal(0, 0.015)
+        tilt = rng.normal(0, 0.015 if rng.random() < 0.85 else 0.05)
         self._rows = (rows + tilt * (columns - shape[1] / 2)).astype(np.float32)
         self._columns = (columns - 1.5 * tilt * (rows - ROWS / 2)).astype(np.float32)
 
@@ -149,7 +149,9 @@ def photographed(ink: Floats, lines: Floats, most_blur: float, rng: Generator) -
 
 
 def cropped(grey: Floats, low: Floats, high: Floats) -> Floats:
-    """With NaN beyond these corners."""
+    """With NaN beyond these corners. A pixel is left even if they hold none."""
+    low = low.clip(0, np.subtract(grey.shape[::-1], 1))
+    high = np.maximum(high, low + 1)
     rows, columns = np.arange(0.5, len(grey))[:, None], np.arange(0.5, grey.shape[1])
     grey[(rows < low[1]) | (rows > high[1]) | (columns < low[0]) | (columns > high[0])] = np.nan
     return grey

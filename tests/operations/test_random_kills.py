@@ -92,7 +92,7 @@ def webhook():
         return 200, b""
 
     with mock_server(note) as url:
-        yield {"webhook_url": url, "webhook_secret": "whsec_a2V5"}, told
+        yield {"webhook_url": url, "webhook_secret": "whsec_" + "a2V5" * 8}, told
 
 
 @pytest.mark.slow

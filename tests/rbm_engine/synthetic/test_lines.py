@@ -4,7 +4,7 @@ import pytest
 from rbm_engine.reading.network import ALPHABET, ROWS
 from rbm_engine.synthetic.glyphs import DIGITS, MARKS, OTHER, built_in_hands, from_mask
 from rbm_engine.synthetic.lines import made_up_line
-from rbm_engine.synthetic.paper import stamp
+from rbm_engine.synthetic.paper import cropped, stamp
 
 pytestmark = pytest.mark.slow  # the pen is compiled
 
@@ -28,6 +28,11 @@ def test_lines_hold_what_their_labels_say(hands):
         for place in np.flatnonzero([character in DIGITS for character in text])
     ]
     assert np.quantile(np.abs(misses), 0.95) < 2
+
+
+@pytest.mark.parametrize(("low", "high"), [((6, 31.9), (40, 45)), ((3.6, 2), (3.9, 9)), ((-9, -9), (5, -2))])
+def test_a_crop_always_leaves_some_of_the_picture(low, high):
+    assert np.isfinite(cropped(np.ones((ROWS, 50)), np.array(low), np.array(high))).any()
 
 
 def test_a_seed_gives_the_same_line(hands):
