@@ -55,13 +55,13 @@ def find_character(
         raise NoDigitError(
             "No digit was found in the picture. Send one digit that stands out from its background."
         )
-    ink = _ink(picture, look)
+    ink = written_ink(picture, look)
     image = frame([trace_character(ink, max(CHARACTER_SIZE, *shape))], shape, framing)[0]
     return Character(image, sum(texts.get(str(digit), 0) for digit in range(10)) > 0.5)
 
 
-def _ink(picture: Picture, look: Look) -> Floats:
-    """The darkness of the pixels that are writing.
+def written_ink(picture: Picture, look: Look) -> Floats:
+    """The darkness of the pixels that are writing, in a strip DETAIL times as fine as the look's.
 
     The brightest paper nearby follows a shadow's edge. The mean of the bare paper is not misled by a halo.
     """

@@ -9,7 +9,7 @@ from typing import Literal, cast
 
 import numpy as np
 
-from rbm_engine.core.arrays import Floats
+from rbm_engine.core.arrays import Booleans, Floats
 from rbm_engine.data.framing import frame
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.files.limits import Limits
@@ -20,6 +20,7 @@ from rbm_engine.reading.ctc import Spelling
 from rbm_engine.reading.decoding import Picture, Source, open_picture
 from rbm_engine.reading.looking import WITHOUT_MARKS, Look, look_over, vote
 from rbm_engine.reading.network import FRAME, weights_of
+from rbm_engine.reading.normalising import DETAIL, written_ink
 from rbm_engine.reading.strips import bounds
 from rbm_engine.reading.tracing import trace_character
 from rbm_engine.shipped import SHIPPED_MODEL
@@ -95,13 +96,15 @@ def read_number(
     look = max(looks, key=lambda look: look.weight * look.texts().get(text, 0))
     spellings = [each for each in look.spellings if each.text.translate(WITHOUT_MARKS) == text]
     spelling = max(spellings, key=lambda each: each.probability)
-    inks = _inks(look, spelling)
-    boxes = [_box(picture, look, ink) for ink in inks]
+    regions = _regions(look, spelling)
+    boxes = [_box(picture, look, region) for region in regions]
     places = [place for place, character in enumerate(spelling.text) if character in DIGITS]
     chances, labels = _alternatives(numbers, text), list(map(int, text))
     as_read = chances[range(len(text)), labels].prod()
     if not _has_shipped_classifier(model):
-        chances = _with_second_opinion(model, [inks[place] for place in places], chances)
+        ink = written_ink(picture, look)
+        masks = regions[places].repeat(DETAIL, axis=1).repeat(DETAIL, axis=2)[..., : ink.shape[1]]
+        chances = _with_second_opinion(model, ink * masks, chances)
         labels = chances.argmax(axis=1).tolist()
     characters, digits = list(spelling.text), []
     for place, label, row in zip(places, labels, chances, strict=True):
@@ -145,16 +148,18 @@ def _alternatives(numbers: dict[str, float], text: str) -> Floats:
     return shares
 
 
-def _inks(look: Look, spelling: Spelling) -> list[Floats]:
-    """Each character's own ink in the strip. A pixel belongs to the character nearest to where it points."""
+def _regions(look: Look, spelling: Spelling) -> Booleans:
+    """Each character's pixels in the strip. A pixel belongs to the character nearest to where it points."""
     columns = FRAME * (np.array(spelling.frames) + 0.5)
     owners = np.searchsorted((columns[1:] + columns[:-1]) / 2, look.middles)
-    ink = look.strip.clip(0) * look.writing
-    ink[len(ink) // 2, columns.astype(int)] += 1e-6
-    return [ink * (owners == place) for place in range(len(columns))]
+    places = np.arange(len(columns))
+    owners[len(owners) // 2, columns.astype(int)] = places  # so that none is left with no pixel
+    regions: Booleans = owners == places[:, None, None]
+    return regions
 
 
-def _box(picture: Picture, look: Look, ink: Floats) -> tuple[int, ...]:
+def _box(picture: Picture, look: Look, region: Booleans) -> tuple[int, ...]:
+    ink = (look.strip.clip(0) * look.writing + 1e-6) * region
     box = np.array(look.band.part(*bounds(ink >= 0.3 * ink.max()))) * picture.size[0] / picture.grey.width
     return tuple(np.rint(box.clip(0, picture.size * 2)).astype(int).tolist())
 
@@ -177,7 +182,7 @@ def digit_model(model: Model) -> tuple[tuple[int, int], dict[int, int]]:
     return model.image_shape, classes
 
 
-def _with_second_opinion(model: Model, inks: list[Floats], chances: Floats) -> Floats:
+def _with_second_opinion(model: Model, inks: Floats, chances: Floats) -> Floats:
     """The reader's chances of each digit, times the classifier's. It abstains on what it finds unfamiliar."""
     shape, classes = digit_model(model)
     images = frame([trace_character(ink) for ink in inks], shape, model.framing)

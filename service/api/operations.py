@@ -24,6 +24,7 @@ from service.operations.operation import Operation, RowByRow, Work
 from service.schema import ScaleQuery, Seed
 from service.store.cache import LoadedModel
 from service.store.jobs import MULTIPLY_ADDS_PER_SECOND, Job, JobSpec
+from service.store.results import memory_to_store
 
 LONGEST_PICTURE_SECONDS = 10
 
@@ -63,6 +64,8 @@ def _begin(request: Request, kind: type[Operation], loaded: LoadedModel, body: B
     operation = asked.resolved(work := Work(store, loaded, cases))
     if is_long(cost := cost_with_reply(operation, work, as_json=form_wanted(request) != "npy")):
         operation.check(work)
+        size = operation.reply_size(work)
+        store.check_job_memory(loaded.memory_for(len(cases), size) + memory_to_store(size, store.settings))
         spec = JobSpec(kind.kind, operation.model_dump(), loaded.id, operation.dataset_ids, cases.to_arrays())
         return submit(request, spec, cost)
     with work_slot():

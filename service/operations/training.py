@@ -106,9 +106,8 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     request = _pinned(request, dataset_ids, model_id)
     first, job_cost, memory = _planned(request, statistics, start_from)
     check_name(request.name, can_predict=bool(first.classifier) and not first.is_autoencoder)
-    # Workers started beside this process have the same share of memory as it has.
-    if store.settings.workers and job_cost <= store.settings.max_job_cost:
-        store.budget.check(memory)
+    if job_cost <= store.settings.max_job_cost:
+        store.check_job_memory(memory)
     # What a sweep leaves out follows each run's own settings, so it stays unresolved.
     fields = (
         request.model_dump(mode="json", exclude_unset=True)

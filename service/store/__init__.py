@@ -34,6 +34,11 @@ class Store:
         self.jobs = JobStore(self.database, self.files, self.queue, settings)
         self.workers = WorkerStore(self.database, self.queue, settings.worker_timeout_seconds)
 
+    def check_job_memory(self, size: float) -> None:
+        """Refuse a job that can never fit. Only workers started beside this process have the same share."""
+        if self.settings.workers:
+            self.budget.check(size)
+
     def __enter__(self) -> Self:
         return self
 

@@ -32,19 +32,27 @@ class Result(NamedTuple):
         numbers = sum(value.size for value in self.fields.values() if isinstance(value, np.ndarray))
         heading = to_json({name: self.fields[name] for name in _HEADING if name in self.fields})
         forms, in_row = {"heading": heading, "json": heading}, None
-        # A result that is too large for JSON was asked for as an array.
-        if self.main_array is None or JSON_BYTES_PER_NUMBER * numbers <= limits.max_json_bytes:
-            reserve(3 * JSON_BYTES_PER_NUMBER * numbers)  # the text is made, and then copied into the file
+        reserve(memory_to_store(numbers, limits))
+        if self.main_array is None or _fits_json(numbers, limits):
             forms["json"] = to_json(self.fields)
             in_row = self.fields if len(forms["json"]) <= LARGEST_IN_ROW else None
             if self.is_table:
                 forms["csv"] = to_csv(self.fields)
         if self.main_array is not None:
-            reserve(2 * self.main_array.nbytes)
             forms["npy"] = to_npy(self.main_array)
         elif in_row:
             return in_row, None
         return in_row, pack_arrays({form: np.frombuffer(data, np.uint8) for form, data in forms.items()})
+
+
+def _fits_json(numbers: int, limits: Limits) -> bool:
+    """A result that does not was asked for as an array."""
+    return JSON_BYTES_PER_NUMBER * numbers <= limits.max_json_bytes
+
+
+def memory_to_store(numbers: int, limits: Limits) -> int:
+    """The array and any JSON are made, and then copied into the file."""
+    return numbers * (8 + 3 * JSON_BYTES_PER_NUMBER * _fits_json(numbers, limits))
 
 
 def job_with_result(job: Job, files: FileStore) -> bytes:

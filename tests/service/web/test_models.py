@@ -125,7 +125,7 @@ def test_tables_are_compared_on_held_out_rows_and_each_only_where_it_fits(
     other = upload(api, unrelated.encode())["id"]
     copy = upload(api, fruit)["id"]
     held_out = ok(api.get(f"/v1/models/{table_model}"))["metrics"]["validation"]["error_rate"]
-    page = visit(f"/#models/{table_model}")
+    page = visit(f"/#models/{table_model}", failures="422")  # for other tests' models, which are listed too
     own, others = (
         page.locator(f'[data-model="{model}"] .error-rate') for model in (table_model, number_model)
     )

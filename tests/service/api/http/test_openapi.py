@@ -60,7 +60,7 @@ def test_generated_requests_find_no_crash_and_no_reply_outside_its_schema(launch
     ]
     command += [
         "--seed",
-        "0",
+        "1",  # with 0, Schemathesis itself crashes while it generates a file part
         "--max-examples",
         "20",
         "--request-timeout",

@@ -12,6 +12,8 @@ import pytest
 from tests.support.calls import npy, ok
 from tests.support.processes import Service, eventually, require, running
 
+pytestmark = pytest.mark.slow
+
 DATA_SEGMENTS_IN = 152  # the offset of `tcpi_data_segs_in` in Linux's `struct tcp_info`
 BLANK = b'{"images": %a}' % ([0] * 256)
 
@@ -98,8 +100,6 @@ def test_curl_may_offer_http2(service):
 JAVA_CLIENT = """
 import java.net.URI;
 import java.net.http.*;
-
-pytestmark = pytest.mark.slow
 
 public class Client {
     public static void main(String[] args) throws Exception {
