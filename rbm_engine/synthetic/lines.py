@@ -36,8 +36,8 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
         return _bare_page(hands, rng)
     if rng.random() < 0.02:
         return _blot(rng)
-    if rng.random() < 0.09:
-        return _tight_and_neat(hands, rng)
+    if rng.random() < 0.12:
+        return _neat(hands, rng)
     text = _any_text(rng)
     is_boxed = rng.random() < (0.38 if len(text) == 1 else 0.6 / max(len(text), 4))
     is_printed = rng.random() < ((0.5 if is_boxed else 0.22) if len(text) == 1 else 0.12)
@@ -70,7 +70,7 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
         grey = cropped(grey, low - spare[0], high + spare[1])
     elif text and not lines.any() and rng.random() < 0.08:
         grey = _beside_a_sliver(grey, low, high, height, hands, rng)
-    elif rng.random() < 0.7:
+    elif rng.random() < 0.7 or (is_boxed and not text):  # one side of a cell, alone on a page, is a 1
         spare = rng.exponential(rng.choice([0.5, 3, 6]), (2, 2)) + (rng.random() < 0.3) * np.array([6, 0])
         grey = cropped(grey, low - spare[0] + 0.5, high + spare[1] - 0.5)
     return Line(grey, text, _centres(discs, text), owners if text else np.full(shape, -1))
@@ -91,9 +91,9 @@ def _beside_a_sliver(
     return cropped(shaded, *corners)
 
 
-def _tight_and_neat(hands: Hands, rng: Generator) -> Line:
-    """Digits of one height, cropped to their ink. Their straight strokes are what is most like ruling."""
-    text = "".join(rng.choice(list("1111111777444" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
+def _neat(hands: Hands, rng: Generator) -> Line:
+    """Digits of one height, often cropped to their ink. Their straight strokes are what is most like ruling."""
+    text = "".join(rng.choice(list("11111117774444" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
     pen, breadth, glyphs = rng.uniform(0.06, 0.32) ** 2, rng.uniform(0.5, 0.9), []
     for digit in text:
         glyph = one_of(one_of(hands.pens, rng)[digit], rng)
@@ -113,6 +113,7 @@ def _tight_and_neat(hands: Hands, rng: Generator) -> Line:
         ]
     )
     grey = photographed(ink, np.zeros_like(ink), 0.8, rng)
+    spare += (rng.random() < 0.25) * rng.uniform(0, 30, (2, 2))
     grey = cropped(grey, discs[:, :2].min(axis=0) - spare[0], discs[:, :2].max(axis=0) + spare[1])
     return Line(grey, text, _centres(discs, text), owners)
 

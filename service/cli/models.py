@@ -195,7 +195,7 @@ def _row(model: Record) -> tuple[object, ...]:
     layers = "-".join(map(str, [model["width"], *model["hidden_units"]]))
     errors = (_error_rate(model["metrics"].get(split)) for split in ("validation", "test"))
     created = local_time(model["created_at"])
-    return model["id"], model["names"], layers, len(model["classes"]), *errors, created
+    return model["id"], model["names"], layers, len(model["classes"]) or None, *errors, created
 
 
 def _error_rate(metrics: object) -> str | None:

@@ -220,6 +220,12 @@ def test_a_whole_number_is_read_and_each_digit_is_boxed(visit):
         assert abs(box["x"] + box["width"] / 2 - ink["x"] - ink["width"] / 2) < 10
         assert abs(box["y"] + box["height"] / 2 - ink["y"] - ink["height"] / 2) < 10
     page.get_by_role("button", name="Clear").click()
+    for left in (0.15, 0.55):
+        stroke(page, [(left + 0.6 * (x - 0.27), 0.2 + 0.6 * y) for x, y in SEVEN])
+    expect_answer(page, "77")
+    stroke(page, [(0.03, 0.5), (0.1, 0.5)])
+    expect_answer(page, "-77")
+    page.get_by_role("button", name="Clear").click()
     for left in (0.32, 0.64):
         stroke(page, [(left + 0.4 * (x - 0.27), 0.3 + 0.4 * y) for x, y in SEVEN])
     expect_answer(page, "77")
