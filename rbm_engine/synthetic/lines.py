@@ -20,6 +20,8 @@ from rbm_engine.synthetic.glyphs import (
 from rbm_engine.synthetic.paper import FAR, ROWS, cropped, page_rules, photographed, ruling, stamp
 from rbm_engine.synthetic.pen import TEMPLATES
 
+FINE = 3
+
 
 class Line(NamedTuple):
     grey: Floats
@@ -36,7 +38,7 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
         return _bare_page(hands, rng)
     if rng.random() < 0.02:
         return _blot(rng)
-    if rng.random() < 0.12:
+    if rng.random() < 0.15:
         return _neat(hands, rng)
     text = _any_text(rng)
     is_boxed = rng.random() < (0.38 if len(text) == 1 else 0.6 / max(len(text), 4))
@@ -60,6 +62,7 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
         text, discs = "", discs[:0]
     pressure = 1 - (not is_printed) * rng.uniform(0, 0.3) * (1 + np.sin(_waves(len(discs), rng)))
     ink, owners = stamp(shape, discs, pressure)
+    owners[lines > 2 * ink + 0.1] = -1
     if rng.random() < 0.15:
         ink = np.maximum(ink, _strays(shape, low, high, height, hands, rng))
     grey = photographed(ink, lines, min(height, 24) * (0.115 if is_printed else 0.055), rng)
@@ -92,11 +95,13 @@ def _beside_a_sliver(
 
 
 def _neat(hands: Hands, rng: Generator) -> Line:
-    """Digits of one height, often cropped to their ink. Their straight strokes are what is most like ruling."""
-    text = "".join(rng.choice(list("11111117774444" + DIGITS), rng.choice([1, 1, 2, 3, 4, 5])))
+    """Digits of one height, often cropped to their ink. Their straight strokes are most like ruling."""
+    text = "".join(rng.choice(list("1111117774444444" + DIGITS), rng.choice([1, 1, 1, 2, 3, 4, 5])))
+    if len(text) > 2 and rng.random() < 0.4:
+        text = text[:-2] + "/" + text[-2:]
     pen, breadth, glyphs = rng.uniform(0.06, 0.32) ** 2, rng.uniform(0.5, 0.9), []
     for digit in text:
-        glyph = one_of(one_of(hands.pens, rng)[digit], rng)
+        glyph = one_of(one_of(hands.pens, rng).get(digit) or hands.pens[0][digit], rng)
         if (forms := TEMPLATES["straight"].get(digit)) and rng.random() < 0.7:
             glyph = straight(rng.choice(forms), rng.choice([0, 0.2]), rng) * (breadth, 1, 0)
         glyphs.append(np.column_stack([glyph[:, :2], np.full(len(glyph), pen)]))
@@ -105,15 +110,18 @@ def _neat(hands: Hands, rng: Generator) -> Line:
     discs[:, :3] *= height
     discs[:, :2] += 18 - discs[:, 0].min(), (ROWS - height) / 2
     shape, radius = (ROWS, int(discs[:, 0].max() + 18)), pen * height
-    ink, owners = stamp(shape, discs, np.ones(len(discs)))
+    _, owners = stamp(shape, discs, np.ones(len(discs)))
+    # Drawn large and shrunk, as a real picture is, so that hairlines are darker where they cross.
+    fine, _ = stamp((FINE * ROWS, FINE * shape[1]), discs * (FINE, FINE, FINE, 1), np.ones(len(discs)))
+    ink = fine.reshape(ROWS, FINE, -1, FINE).mean(axis=(1, 3))
     spare = np.column_stack(
         [
             rng.exponential(rng.choice([0.3, 4])) * rng.uniform(0.7, 1.3, 2) + radius,
             rng.uniform(0, radius + 0.5, 2),
         ]
     )
-    grey = photographed(ink, np.zeros_like(ink), 0.8, rng)
-    spare += (rng.random() < 0.25) * rng.uniform(0, 30, (2, 2))
+    grey = photographed(ink / ink.max(), np.zeros_like(ink), 0.8, rng)
+    spare += (rng.random((2, 2)) < rng.choice([0, 0.5, 0.9])) * rng.uniform(0, 30, (2, 2))
     grey = cropped(grey, discs[:, :2].min(axis=0) - spare[0], discs[:, :2].max(axis=0) + spare[1])
     return Line(grey, text, _centres(discs, text), owners)
 
