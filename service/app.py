@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from service.api import datasets, health, jobs, models, open_inference, operations, partition
 from service.api.http.gate import Gate
 from service.api.http.openapi import DESCRIPTION, DocumentedApp
-from service.api.http.problems import answer_errors_with_problems
+from service.api.http.problems import LEFT_TO_GATE
 from service.api.http.state import State
 from service.errors import UnavailableError
 from service.logs import configure_logging
@@ -112,9 +112,9 @@ def _assemble(state: State) -> ASGIApp:
         description=DESCRIPTION,
         routes=ROUTES,
         openapi_url=None,
+        exception_handlers=LEFT_TO_GATE,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    answer_errors_with_problems(routed)
     gate = Gate(routed, ROUTES, state)
     if origins := state.store.settings.cors_origins:
         return CORSMiddleware(gate, origins, ["*"], allow_headers=["*"], expose_headers=EXPOSED_HEADERS)

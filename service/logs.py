@@ -18,7 +18,7 @@ from service.settings import Settings
 
 SECRET_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PGPASSWORD")
 
-request_id: ContextVar[bytes | None] = ContextVar("request_id", default=None)
+request_id: ContextVar[bytes] = ContextVar("request_id", default=b"")
 
 
 def _add_request_id(_logger: object, _level: str, event: EventDict) -> EventDict:

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.api.http.exchange import Exchange
 from service.api.http.guards import Guard, is_public
-from service.api.http.problems import ANSWERABLE, BUG, drop_frames, problem, problem_for
+from service.api.http.problems import drop_frames, problem_for
 from service.api.http.replies import JSONReply
 from service.api.http.routing import DirectRoute
 from service.api.http.state import State
@@ -65,23 +65,19 @@ class Gate:
         token = current_claim.set(exchange.claim)
         self._free_slots -= 1
         try:
-            try:
-                app = self._admit(scope, headers, exchange)
-                if app is None:
-                    app = reply = await scope["route"].endpoint(Request(scope, exchange.receive))
-                    exchange.claim_reply(len(reply.body))
-            except ANSWERABLE as error:
-                app = problem_for(scope, error)
-                drop_frames(error)
+            app = self._admit(scope, headers, exchange)
+            if app is None:
+                app = reply = await scope["route"].endpoint(Request(scope, exchange.receive))
+                exchange.claim_reply(len(reply.body))
             if not (type(app) is JSONReply and exchange.send_json(scope, app.body)):
                 await app(scope, exchange.receive, exchange.send)
         except (ClientDisconnect, CallerLeftError) as error:
             drop_frames(error)
-        except Exception:
-            log.exception("request crashed")
+        except Exception as error:
+            reply = problem_for(scope, error)
+            drop_frames(error)
             if not exchange.status:
-                detail = f"The service hit a bug. Its log has the cause, under request {identifier.decode()}."
-                await problem(scope["path"], BUG, detail)(scope, receive, exchange.send)
+                await reply(scope, receive, exchange.send)
         finally:
             self._free_slots += 1
             exchange.close()

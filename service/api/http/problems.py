@@ -8,7 +8,8 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import orjson
-from fastapi import FastAPI, Request, Response
+import structlog
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
@@ -17,6 +18,9 @@ from starlette.types import Scope
 
 from rbm_engine.errors import EngineError, LimitError, ModelFileError, NoDigitError, UnsupportedError
 from service import errors
+from service.logs import request_id
+
+log = structlog.get_logger()
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 MAX_VALIDATION_ERRORS = 5
@@ -48,7 +52,6 @@ FAULTS: dict[type[Exception], Fault] = {
     errors.UnavailableError: Fault(503, "unavailable"),
 }
 """An error that is not listed is answered as its nearest base class is."""
-ANSWERABLE: tuple[type[Exception], ...] = (*FAULTS, RequestValidationError, MultiPartException, OSError)
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 
 
@@ -81,7 +84,7 @@ def problem(
 
 
 def problem_for(scope: Scope, error: BaseException) -> Response:
-    """The reply to one of the ANSWERABLE errors."""
+    """The reply to any error. One that is not foreseen here is a bug, and is logged."""
     path = scope["path"]
     match error:
         case RequestValidationError():
@@ -104,7 +107,9 @@ def problem_for(scope: Scope, error: BaseException) -> Response:
     for kind in type(error).__mro__:
         if kind in FAULTS:
             return problem(path, FAULTS[kind], str(error), **vars(error).get("members", {}))
-    raise error
+    log.exception("request crashed")
+    detail = f"The service hit a bug. Its log has the cause, under request {request_id.get().decode()}."
+    return problem(path, BUG, detail)
 
 
 def drop_frames(error: BaseException | None) -> None:
@@ -126,12 +131,9 @@ def _describe(violation: Mapping[str, Any]) -> str:
     return f"{place}: {violation['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
-def answer_errors_with_problems(app: FastAPI) -> None:
-    async def answer(request: Request, error: Exception) -> Response:
-        reply = problem_for(request.scope, error)
-        drop_frames(error)
-        return reply
+async def _pass_on(_request: Request, error: Exception) -> Response:
+    raise error
 
-    # Anything else is raised again, for the gate to log and answer.
-    for kind in (*ANSWERABLE, Exception):
-        app.add_exception_handler(kind, answer)
+
+LEFT_TO_GATE: dict[Any, Any] = dict.fromkeys([HTTPException, RequestValidationError, Exception], _pass_on)
+"""In place of FastAPI's own exception handlers, so that the gate answers every error."""

@@ -10,7 +10,7 @@ from prometheus_client import Histogram
 
 from service.api.http.gate import Gate
 from service.api.http.metrics import LATENCY_BUCKETS, _observe_all
-from service.api.http.problems import answer_errors_with_problems
+from service.api.http.problems import LEFT_TO_GATE
 from service.api.http.state import State
 from service.memory import Budget
 from service.settings import Settings
@@ -18,8 +18,7 @@ from tests.support.calls import refused
 
 
 def test_a_bug_gives_a_problem_document_that_points_to_the_log_and_tells_nothing_else():
-    app = FastAPI()
-    answer_errors_with_problems(app)
+    app = FastAPI(exception_handlers=LEFT_TO_GATE)
 
     @app.get("/v1/bug")
     async def bug():
