@@ -64,8 +64,10 @@ class Budget:
         with self.changed:
             if claim.has_left is None:
                 raise CallerLeftError
-            if fits := self.held + size <= self._room_for(claim.held + size):
-                self.move(claim, size)
+            total = claim.held + size
+            room = self._capacity if total <= self._largest_ordinary else self._large_capacity
+            if fits := self.held + size <= room:
+                claim.resize(total)
             return fits
 
     def check(self, size: float) -> None:
@@ -89,17 +91,6 @@ class Budget:
                     self.changed.wait(POLL_SECONDS)
             finally:
                 del self._waiting[claim]
-
-    def move(self, claim: "Claim", size: int) -> None:
-        """Add to the claim, or take from it, whether or not there is room."""
-        with self.changed:
-            claim.held += size
-            self.held += size
-            if size < 0:
-                self.changed.notify_all()
-
-    def _room_for(self, total: int) -> int:
-        return self._capacity if total <= self._largest_ordinary else self._large_capacity
 
     def _must_give_way(self, claim: "Claim") -> bool:
         """In a full queue the last one does. In a deadlock, the one that loses least does."""
@@ -125,10 +116,14 @@ class Claim:
             raise CallerLeftError
 
     def resize(self, size: int) -> None:
-        """For memory that has already been allocated or freed."""
+        """Hold this much, whether or not there is room, as for memory that is already allocated or freed."""
         if size != self.held:
             with self.budget.changed:
-                self.budget.move(self, size - self.held if self.has_left else 0)
+                change = size - self.held if self.has_left else 0
+                self.held += change
+                self.budget.held += change
+                if change < 0:
+                    self.budget.changed.notify_all()
 
     def end(self) -> None:
         """A thread may outlive its request, if that was cancelled. It stops, and can claim no more."""
