@@ -83,9 +83,9 @@ def preferred_wait(request: Request) -> int:
 
 
 async def wait_as_preferred(request: Request, job: Job) -> Job:
-    """The job once it has ended, or as it stands when the caller's time is up."""
+    """The job once it has ended, or as it stands when the caller's time is up or it goes out of reach."""
     if seconds := preferred_wait(request):
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, NotFoundError, UnavailableError):
             async with asyncio.timeout(seconds):
                 async for latest in watch(state_of(request), job.id):
                     job = latest
@@ -94,13 +94,10 @@ async def wait_as_preferred(request: Request, job: Job) -> Job:
 
 
 async def watch(state: State, job_id: str) -> AsyncIterator[Job]:
-    """The job at short intervals, until it ends or is out of reach, or the service stops."""
+    """The job at short intervals, until it ends or the service stops."""
     progress, ends_at = None, 0.0
     while not state.stopping.is_set():
-        try:
-            job = await run_in_threadpool(look_up, state.store, job_id)
-        except (NotFoundError, UnavailableError):
-            return
+        job = await run_in_threadpool(look_up, state.store, job_id)
         yield job
         if job.status not in UNFINISHED:
             return
