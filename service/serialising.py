@@ -54,11 +54,6 @@ def _chunks(array: NDArray[Any]) -> orjson.Fragment:
     return orjson.Fragment(text.getvalue())
 
 
-def first_of(fields: Mapping[str, Any], names: tuple[str, ...]) -> Any:
-    """The first of these fields that there is, or None."""
-    return next((fields[name] for name in names if name in fields), None)
-
-
 def to_npy(array: NDArray[Any]) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)

@@ -114,6 +114,9 @@ class Operation(Schema):
     def run(self, work: Work) -> Fields:
         raise NotImplementedError
 
+    def main_array(self, fields: Fields) -> Any:
+        return next((fields[name] for name in self.main_arrays if name in fields), None)
+
     def with_cells(self, fields: Fields, work: Work) -> Fields:
         """The reply in a table's own terms, which a caller who wants one array is spared."""
         return work.cases.with_cells(fields, work.model.description)

@@ -13,7 +13,6 @@ from service.operations.cases import Cases
 from service.operations.operation import Work
 from service.operations.partition import log_z_of_matrix
 from service.operations.training import run_training
-from service.serialising import first_of
 from service.store import Store
 from service.store.attempt import Attempt, JobLostError
 from service.store.jobs import JobSpec, all_files
@@ -76,7 +75,7 @@ def _compute(spec: JobSpec, store: Store, attempt: Attempt) -> Result:
     operation = OPERATIONS[spec.kind].model_validate(spec.request)
     cases = Cases.from_arrays(spec.arrays, store.settings)
     fields = operation.run(work := Work(store, store.cache.get(spec.model_id), cases, attempt.report))
-    main_array = first_of(fields, operation.main_arrays)
+    main_array = operation.main_array(fields)
     return Result(operation.with_cells(fields, work), main_array, is_table=bool(cases.details))
 
 

@@ -18,14 +18,7 @@ from service.memory import reserve
 from service.operations import OPERATIONS
 from service.operations.operation import Fields, Operation, Work
 from service.schema import ScaleQuery
-from service.serialising import (
-    JSON_BYTES_PER_NUMBER,
-    NUMBERS_PER_CHUNK,
-    first_of,
-    to_json,
-    to_json_in_chunks,
-    to_npy,
-)
+from service.serialising import JSON_BYTES_PER_NUMBER, NUMBERS_PER_CHUNK, to_json, to_json_in_chunks, to_npy
 from service.store.jobs import Job
 from service.store.results import Form, read_result
 
@@ -73,7 +66,7 @@ def write_reply(request: Request, operation: Operation, work: Work, fields: Fiel
     """`fields` as JSON or CSV, or only its main array if the caller asks for .npy."""
     form = form_wanted(request) if operation.main_arrays else "json"
     if form == "npy":
-        reserve((array := first_of(fields, operation.main_arrays)).nbytes)
+        reserve((array := operation.main_array(fields)).nbytes)
         return _in_form(form, to_npy(array), fields | (work.cases.details or {}))
     fields = operation.with_cells(fields, work)
     numbers = sum([value.size for value in fields.values() if type(value) is np.ndarray])
