@@ -1,9 +1,11 @@
 """The Open Inference Protocol (V2). A name's one version is the id of the model that it points at."""
 
+import math
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from starlette.routing import compile_path
 
 from rbm_engine.core.arrays import Floats
 from rbm_engine.errors import InvalidInputError, UnsupportedError
@@ -17,7 +19,6 @@ from service.api.http.replies import JSONReply, checked_json, cost_with_reply
 from service.api.http.routing import DirectRoute
 from service.api.http.state import load_model, store_of
 from service.api.http.tensors import (
-    BYTES_PER_TEXT,
     InferenceRequest,
     InferenceResponse,
     ModelMetadata,
@@ -40,13 +41,18 @@ from service.operations.operation import Arrays, Fields, OnCases, RowByRow, Work
 from service.store.cache import LoadedModel
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
-CLASSIFIER_OUTPUTS = ("labels", "confidence", "probabilities", "unfamiliar")
-REGRESSOR_OUTPUTS = ("values", "intervals", "unfamiliar")
+OTHER_DATATYPES = {"values": "FP64", "intervals": "FP64", "unfamiliar": "BOOL"}
+"""Labels have the type of the classes, and every other tensor the model's own precision."""
 
 
-def outputs_of(model: Model) -> tuple[str, ...]:
-    predicted = CLASSIFIER_OUTPUTS if model.classifier else REGRESSOR_OUTPUTS if model.regressor else ()
-    return (*predicted, "features")
+def outputs_of(model: Model) -> dict[str, tuple[int, ...]]:
+    """Each output's shape for one case."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    if model.classifier:
+        shapes = {"labels": (), "confidence": (), "probabilities": (len(model.classes),), "unfamiliar": ()}
+    elif model.regressor:
+        shapes = {"values": (), "intervals": (2,), "unfamiliar": ()}
+    return shapes | {"features": (model.rbms[-1].hidden_units,)}
 
 
 class Infer(RowByRow, OnCases):
@@ -57,12 +63,8 @@ class Infer(RowByRow, OnCases):
     outputs: tuple[str, ...]
 
     def reply_width(self, model: Model) -> int:
-        widths = {
-            "probabilities": len(model.classes),
-            "intervals": 2,
-            "features": model.rbms[-1].hidden_units,
-        }
-        return sum(widths.get(name, 1) for name in self.outputs)
+        shapes = outputs_of(model)
+        return sum(math.prod(shapes[name]) for name in self.outputs)
 
     def compute(self, loaded: LoadedModel, inputs: Floats) -> Arrays:
         arrays = {} if self.outputs == ("features",) else predict(loaded, inputs)
@@ -82,9 +84,10 @@ def _read(request: Request, loaded: LoadedModel, body: Body) -> shortcuts.Questi
     store, model, length = store_of(request), loaded.model, _json_length(request, body)
     asked = read_request(body.data[:length], model.description, store.settings)
     array = read_inputs(asked, memoryview(body.data)[length:], model.description)
-    outputs = list(dict.fromkeys(output.name for output in asked.outputs or ())) or outputs_of(model)
-    if lacking := [name for name in outputs if name not in outputs_of(model)]:
-        raise UnsupportedError(f"This model has no {lacking[0]}; ask for {', '.join(outputs_of(model))}.")
+    offered = list(outputs_of(model))
+    outputs = list(dict.fromkeys(output.name for output in asked.outputs or ())) or offered
+    if lacking := [name for name in outputs if name not in offered]:
+        raise UnsupportedError(f"This model has no {lacking[0]}; ask for {', '.join(offered)}.")
     scale = {name: asked.parameter(name) for name in OnCases.model_fields}
     operation = read_options(Infer, {"outputs": outputs, **scale})
     work = Work(store, loaded, Cases(as_batch(array, "images", operation, model, store.settings)))
@@ -108,7 +111,7 @@ def _write(
     for name in operation.outputs:
         array, wish = fields[name], wishes.get(name)
         if wish and wish.classification:
-            array = _ranked(name, array, wish.classification, work.model)
+            array = top_classes(name, array, wish.classification, work.model.classes)
         as_binary = all_binary if wish is None or wish.binary_data is None else wish.binary_data
         tensor, binary = write_tensor(name, array, as_binary)
         tensors.append(tensor)
@@ -122,13 +125,6 @@ def _write(
     reserve(len(head) + sum(map(len, binaries)))
     headers = {JSON_LENGTH_HEADER: str(len(head))}
     return Response(b"".join([head, *binaries]), headers=headers, media_type="application/octet-stream")
-
-
-def _ranked(name: str, scores: Floats, count: int, model: Model) -> Floats:
-    if scores.ndim == 1:
-        raise InvalidInputError(f"{name} has one value a case; ask `classification` of probabilities.")
-    reserve(12 * scores.size + BYTES_PER_TEXT * scores[:, :count].size)
-    return top_classes(scores, count, model.classes if name == "probabilities" else ())
 
 
 router = APIRouter(prefix="/v2", tags=["open inference"], route_class=DirectRoute)
@@ -160,25 +156,17 @@ async def describe_model(request: Request) -> ModelMetadata:
     """A model's input and outputs."""
     loaded = await _version_of(request)
     model, real = loaded.model, datatype_of(loaded.model.dtype)
-    forms = {
-        "images": (real, [-1, model.width]),
-        "labels": (datatype_of(loaded.labels.dtype), [-1]),
-        "confidence": (real, [-1]),
-        "probabilities": (real, [-1, len(model.classes)]),
-        "values": ("FP64", [-1]),
-        "intervals": ("FP64", [-1, 2]),
-        "unfamiliar": ("BOOL", [-1]),
-        "features": (real, [-1, model.rbms[-1].hidden_units]),
-    }
-    tensors = {
-        name: TensorMetadata(name=name, datatype=kind, shape=shape) for name, (kind, shape) in forms.items()
-    }
+    datatypes = OTHER_DATATYPES | {"labels": datatype_of(loaded.labels.dtype)}
+    images, *outputs = (
+        TensorMetadata(name=name, datatype=datatypes.get(name, real), shape=[-1, *shape])
+        for name, shape in {"images": (model.width,), **outputs_of(model)}.items()
+    )
     return ModelMetadata(
         name=request.path_params["model"],
         versions=[loaded.id],
         platform="rbm_engine",
-        inputs=[tensors["images"]],
-        outputs=[tensors[name] for name in outputs_of(model)],
+        inputs=[images],
+        outputs=outputs,
     )
 
 
@@ -200,10 +188,8 @@ _EXAMPLE = {"inputs": [{"name": "images", "shape": [1, 256], "datatype": "FP32",
 _JSON = {"schema": {"$ref": "#/components/schemas/InferenceRequest"}, "example": _EXAMPLE}
 _BODY = {"required": True, "content": {"application/json": _JSON}}
 
-for path, names in {
-    "/models/{model}": ["model"],
-    "/models/{model}/versions/{version}": ["model", "version"],
-}.items():
+for path in ("/models/{model}", "/models/{model}/versions/{version}"):
+    *_, names = compile_path(path)
     extra: dict[str, Any] = {"parameters": [MODEL_PARAMETER | {"name": name} for name in names]}
     router.get(path, openapi_extra=extra)(describe_model)
     router.get(f"{path}/ready", openapi_extra=extra)(check_model_ready)

@@ -199,9 +199,12 @@ def write_tensor(
     return tensor | {"parameters": {"binary_data_size": len(data)}}, data
 
 
-def top_classes(scores: NDArray[Any], count: int, labels: Sequence[object]) -> NDArray[Any]:
+def top_classes(name: str, scores: NDArray[Any], count: int, classes: Sequence[object]) -> NDArray[Any]:
     """Triton's classification extension: each row's highest scores, as `score:index[:label]`."""
-    names = [f":{label}" for label in labels] or [""] * scores.shape[1]
+    if scores.ndim == 1:
+        raise InvalidInputError(f"{name} has one value a case; ask `classification` of probabilities.")
+    reserve(12 * scores.size + BYTES_PER_TEXT * scores[:, :count].size)
+    names = [f":{label}" for label in classes] if name == "probabilities" else [""] * scores.shape[1]
     tops = np.argsort(-scores, axis=1, kind="stable")[:, :count]
     rows = zip(np.take_along_axis(scores, tops, axis=1).tolist(), tops.tolist(), strict=True)
     texts = [[f"{score:f}:{at}{names[at]}" for score, at in zip(*row, strict=True)] for row in rows]
