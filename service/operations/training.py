@@ -32,6 +32,7 @@ from service.schema import Name
 from service.store import Store
 from service.store.aliases import check_name
 from service.store.attempt import Attempt
+from service.store.datasets import StoredDataset
 from service.store.jobs import (
     MULTIPLY_ADDS_PER_SECOND,
     FilePurpose,
@@ -93,8 +94,9 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
         idempotency = Idempotency(idempotency_key, fingerprint)
         if repeat := store.jobs.find_repeat(idempotency):
             return repeat
-    dataset_ids = _choose_datasets(store, request.dataset)
-    if _are_fields(store, dataset_ids):
+    datasets = _choose_datasets(store, request.dataset)
+    dataset_ids = tuple(dataset.id for dataset in datasets)
+    if datasets[0].label_kind == "text":
         return store.jobs.submit(*_reader_job(store, request, dataset_ids), idempotency)
     if request.reader:
         raise InvalidInputError(
@@ -116,13 +118,6 @@ def submit_training(store: Store, request: TrainingRequest, idempotency_key: str
     )
     spec = JobSpec("training", fields | {"name": request.name}, model_id, dataset_ids)
     return store.jobs.submit(spec, job_cost, idempotency)
-
-
-def _are_fields(store: Store, dataset_ids: tuple[str, ...]) -> bool:
-    kinds = {store.datasets.describe(dataset_id).label_kind == "text" for dataset_id in dataset_ids}
-    if len(kinds) > 1:
-        raise InvalidInputError("Keyed fields cannot be pooled with other data. Train on each in turn.")
-    return kinds.pop()
 
 
 def _reader_job(
@@ -161,18 +156,19 @@ def _pinned(request: TrainingRequest, dataset_ids: tuple[str, ...], model_id: st
     return request.model_copy(update={"dataset": dataset, "start_from": model_id})
 
 
-def _choose_datasets(store: Store, asked: str | list[str]) -> tuple[str, ...]:
-    """Their ids, once it is known that they can be loaded together."""
-    references = [asked] if isinstance(asked, str) else asked
-    chosen = {dataset.id: dataset for dataset in map(store.datasets.describe, references)}
-    if len(chosen) < len(references):
+def _choose_datasets(store: Store, asked: str | list[str]) -> list[StoredDataset]:
+    """Refuses those that cannot be loaded together."""
+    chosen = list(map(store.datasets.describe, [asked] if isinstance(asked, str) else asked))
+    if len({dataset.id for dataset in chosen}) < len(chosen):
         raise InvalidInputError(
             "A data set is listed twice, which would leak it into validation. List it once."
         )
-    values = sum(count * dataset.width for dataset in chosen.values() for _, count in dataset.counts)
+    values = sum(count * dataset.width for dataset in chosen for _, count in dataset.counts)
     if len(chosen) > 1:
         store.settings.check("max_array_values", values, "The count of numbers in the pooled data")
-    return tuple(chosen)
+    if len({dataset.label_kind == "text" for dataset in chosen}) > 1:
+        raise InvalidInputError("Keyed fields cannot be pooled with other data. Train on each in turn.")
+    return chosen
 
 
 def run_training(spec: JobSpec, store: Store, attempt: Attempt) -> dict[str, Any]:
