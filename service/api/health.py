@@ -9,13 +9,12 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from service.api.http.routing import CheckedRoute
 from service.api.http.state import StoreDependency, load_model, state_of
 from service.errors import UnavailableError
 from service.store.aliases import DEFAULT_NAME
 from service.store.models import model_key, shipped_id
 
-router = APIRouter(tags=["health"], route_class=CheckedRoute)
+router = APIRouter(tags=["health"])
 
 State: TypeAlias = Literal["ok", "unavailable"]
 

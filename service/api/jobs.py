@@ -14,7 +14,7 @@ from rbm_engine.core.rbm import RBM
 from rbm_engine.drawing.mosaic import rbm_mosaic, weight_mosaic
 from rbm_engine.files.npy import unpack_arrays
 from service.api.http.guards import inference_only
-from service.api.http.openapi import ARRAY_REPLY, BINARY, CSV_REPLY, PREFER
+from service.api.http.openapi import ARRAY_REPLY, CSV_REPLY, PNG, PREFER
 from service.api.http.replies import JSONReply, Scale, form_wanted, result_reply
 from service.api.http.routing import CheckedRoute
 from service.api.http.state import StoreDependency, state_of
@@ -152,7 +152,7 @@ async def follow_job(
 @router.get(
     "/{id}/weights.png",
     response_class=Response,
-    responses={200: {"content": {"image/png": BINARY}}, 204: {"description": "There are no weights to show"}},
+    responses={200: PNG, 204: {"description": "There are no weights to show"}},
 )
 def draw_live_weights(store: StoreDependency, job_id: JobId, query: Scale) -> Response:
     """The first RBM's weights, as they stand now."""

@@ -35,8 +35,9 @@ ARRAY_REPLY: Replies = {200: {"content": {NPY_MEDIA_TYPE: BINARY, **CSV_REPLY[20
 JOB_REPLY: Replies = {
     202: {"model": Job, "description": "The work is long, so it runs as a job whose `result` is this reply"}
 }
+PNG = {"content": {"image/png": BINARY, BYTES_MEDIA_TYPE: BINARY}}
 PNG_REPLY: Replies = {
-    200: {"content": {"image/png": BINARY}},
+    200: PNG,
     304: {"description": "The picture still has the ETag sent in `If-None-Match`"},
 }
 MODEL_PARAMETER = {
@@ -82,9 +83,6 @@ def _complete(document: dict[str, Any]) -> None:
             replies.pop("422", None)
             replies["4XX"] = {"description": "Refused, with the cause", "content": content}
             replies["503"] = {"description": "Something needed is out of reach", "content": content}
-            for reply in replies.values():
-                if "image/png" in reply.get("content", {}):
-                    reply["content"][BYTES_MEDIA_TYPE] = BINARY
             if not is_public(path):
                 operation["security"] = [{}, {"key": []}]
             if is_inference(method.upper(), path):
