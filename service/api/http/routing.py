@@ -27,16 +27,6 @@ def validated(schema: type[Options], fields: dict[str, Any]) -> Options:
         raise with_members(refusal, options=list(names)) from error
 
 
-class _CheckedJsonRequest(Request):
-    async def body(self) -> bytes:
-        if not hasattr(self, "_body"):
-            self._body = await receive_bytes(self)
-        return self._body
-
-    async def json(self) -> dict[str, Any]:
-        return await offload(parse_json, await self.body(), store_of(self).settings)
-
-
 class CheckedRoute(APIRoute):
     """A route whose JSON body is held to the limits, and needs no `Content-Type`."""
 
@@ -50,7 +40,12 @@ class CheckedRoute(APIRoute):
                 raise InvalidInputError("This route takes its options in a JSON body, not in the query.")
             # `curl -d` calls its body a form.
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-            return await handler(_CheckedJsonRequest(request.scope, request.receive))
+            request = Request(request.scope, request.receive)
+            # FastAPI finds both where Starlette would have cached them.
+            request._body = await receive_bytes(request)
+            if request._body:
+                request._json = await offload(parse_json, request._body, store_of(request).settings)
+            return await handler(request)
 
         return handle_json
 
