@@ -93,8 +93,8 @@ def sheet(rows: Sequence[Tiles], columns: int, gap: int, background: int, scale:
     return Image.fromarray(pixels).resize((size[0] * scale, size[1] * scale), Image.Resampling.NEAREST)
 
 
-def wrapped_sheet(tiles: Tiles, columns: int | None, gap: int, background: int, scale: int) -> bytes:
-    """The tiles in reading order. By default the sheet is about square."""
+def wrapped_sheet(tiles: Tiles, gap: int, background: int, scale: int) -> bytes:
+    """The tiles in reading order, on a sheet that is about square."""
     count, height, width = tiles.shape
-    columns = columns or min(count, math.ceil(math.sqrt(count * height / width)))
+    columns = min(count, math.ceil(math.sqrt(count * height / width)))
     return png(sheet(np.split(tiles, range(columns, count, columns)), columns, gap, background, scale))

@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw, ImageFont
 from rbm_engine.core.arrays import Floats
 from rbm_engine.drawing import canvas
 from rbm_engine.drawing.canvas import ImageShape, Tiles
-from rbm_engine.errors import EngineError
 
 MAX_ROWS = 50
 
@@ -20,11 +19,9 @@ _BACKGROUND = 232
 _INK = 40
 
 
-def image_grid(images: Floats, image_shape: ImageShape, scale: int = 3, columns: int | None = None) -> bytes:
-    """`images` is cases × width. By default the grid is about square."""
-    if columns is not None and columns < 1:
-        raise EngineError(f"A grid cannot have {columns} columns; give 1 or more.")
-    return canvas.wrapped_sheet(_draw(images, image_shape), columns, _GAP, _BACKGROUND, scale)
+def image_grid(images: Floats, image_shape: ImageShape, scale: int = 3) -> bytes:
+    """`images` is cases × width. The grid is about square."""
+    return canvas.wrapped_sheet(_draw(images, image_shape), _GAP, _BACKGROUND, scale)
 
 
 def labelled_grid(rows: Mapping[Any, Floats], image_shape: ImageShape, scale: int = 3) -> bytes:

@@ -30,7 +30,7 @@ def _mosaic(stack: tuple[RBM, ...], inputs: int, image_shape: ImageShape, scale:
     room = MAX_PIXELS // (2 * _DEFAULT_SCALE**2 * (height + _GAP) * (width + _GAP))
     weights = canvas.symmetric(_project(stack, units=max(room, 1))[:, :inputs])
     drawn = canvas.shade(_brightness(weights), image_shape) if image_shape else canvas.bar_charts(weights)
-    return canvas.wrapped_sheet(drawn, None, _GAP, _BACKGROUND, scale)
+    return canvas.wrapped_sheet(drawn, _GAP, _BACKGROUND, scale)
 
 
 def _brightness(weights: Floats) -> Floats:

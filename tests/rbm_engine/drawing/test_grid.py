@@ -15,7 +15,7 @@ def pixels(png):
 
 
 def test_ink_is_dark_and_images_are_in_reading_order():
-    picture = pixels(image_grid(np.eye(3, 6), (2, 3), scale=1, columns=2))
+    picture = pixels(image_grid(np.eye(3, 6), (2, 3), scale=1))
     assert picture.shape == (10, 12)
     assert np.argwhere(picture == 0).tolist() == [[2, 2], [2, 8], [6, 4]]
 
