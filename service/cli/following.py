@@ -30,8 +30,7 @@ def run_to_end(client: Client, ask: Callable[[], Record]) -> Record:
 
 def run_for_result(client: Client, ask: Callable[[], Record]) -> Record:
     """What `ask` gives, whether at once or through a job."""
-    answer = run_to_end(client, ask)
-    return result_of(answer) if is_job(answer) else answer
+    return client.wait(run_to_end(client, ask))
 
 
 def follow(client: Client, job: Record) -> Record:
@@ -95,10 +94,13 @@ def print_ended_job(job: Record, as_json: bool) -> None:
     """JSON is the whole job, however it ended. One that did not succeed then raises."""
     if as_json:
         print_json(job)
-    result = result_of(job)
-    if not as_json:
-        _print_result(job, result)
-    for warning in result.get("metrics", {}).get("warnings", []):
+    elif job["kind"] == "training":
+        _print_training(result_of(job), job["request"]["name"])
+    elif job["kind"] == "log_z":
+        print_log_z(result_of(job))
+    else:
+        print_record(result_of(job), as_json=False)
+    for warning in result_of(job).get("metrics", {}).get("warnings", []):
         tell(f"Warning: {warning['message']}")
 
 
@@ -118,15 +120,6 @@ def print_log_z(result: Record) -> None:
 
 def format_metric(name: str, value: float) -> str:
     return f"{value:.2%}" if name.endswith(("error_rate", "coverage")) else f"{value:.6f}"
-
-
-def _print_result(job: Record, result: Record) -> None:
-    if job["kind"] == "training":
-        _print_training(result, job["request"]["name"])
-    elif job["kind"] == "log_z":
-        print_log_z(result)
-    else:
-        print_record(result, as_json=False)
 
 
 def _print_sweep(runs: list[Record]) -> None:

@@ -36,7 +36,7 @@ def list_jobs(
 @app.command
 def show(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Show a job's status, request and result."""
-    print_record(connect().call("GET", route("jobs", job)), as_json)
+    print_record(connect().job(job), as_json)
 
 
 @app.command
@@ -44,7 +44,7 @@ def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Show a job's progress, and then its result. Ctrl-C leaves it running."""
     client = connect()
     try:
-        following.print_ended_job(following.follow(client, client.call("GET", route("jobs", job))), as_json)
+        following.print_ended_job(following.follow(client, client.job(job)), as_json)
     except KeyboardInterrupt:
         raise InterruptedCommandError(f"The job goes on; `rbm jobs cancel {job}` stops it.") from None
 
@@ -52,7 +52,7 @@ def follow(job: JobArgument, /, *, as_json: AsJson = False) -> None:
 @app.command
 def cancel(job: JobArgument, /, *, as_json: AsJson = False) -> None:
     """Stop a queued or running job."""
-    print_outcome(connect().call("POST", route("jobs", job, "cancel")), f"Cancelled {job}.", as_json)
+    print_outcome(connect().cancel(job), f"Cancelled {job}.", as_json)
 
 
 @app.command
