@@ -26,11 +26,9 @@ _INPUT_WORDS = {"x", "data", "input", "image", "img", "feature", "fea", "pixel",
 _LABEL_WORDS = {"y", "label", "lbl", "target", "gnd", "class", "t"}
 
 
-def from_arrays(
-    arrays: Arrays, labels: NDArray[Any] | None, context: Context, *, matlab: bool
-) -> dict[str, Cases]:
+def from_arrays(arrays: Arrays, labels: NDArray[Any] | None, context: Context) -> dict[str, Cases]:
     """The file's splits. `labels` come from a labels file, and belong to the first."""
-    if not context.options.array and (by_class := _one_array_a_class(arrays, matlab)):
+    if not context.options.array and (by_class := _one_array_a_class(arrays, context.is_matlab)):
         return by_class
     arrays = _with_cells_stacked(arrays)
     inputs = _find_inputs(arrays, context)
@@ -38,7 +36,7 @@ def from_arrays(
     for split, name in inputs.items():
         label_name = None if labels is not None else _find_labels(arrays, name, len(inputs) == 1, context)
         own = arrays[label_name] if label_name else labels
-        cases = _from_array(arrays[name], name, own, context, matlab)
+        cases = _from_array(arrays[name], name, own, context)
         if label_name:
             cases = with_labels(cases, arrays[label_name], f"array {quoted(label_name)}")
             used.add(label_name)
@@ -108,25 +106,21 @@ def _find_labels(arrays: Arrays, inputs: str, only_split: bool, context: Context
     return only(names, arrays, "the labels", "labels_array") if names else None
 
 
-def _from_array(
-    array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context, matlab: bool
-) -> Cases:
-    """`labels` are those kept apart from the array. MATLAB users often put the cases on the last axis."""
+def _from_array(array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context) -> Cases:
+    """`labels` are those kept apart from the array."""
     if array.dtype.kind not in "biuf" or array.ndim < 2 or not array.size:
         raise InvalidInputError(
             f"The array {quoted(source)} is not a matrix of real numbers. Save a plain, dense array "
             "with one case in each row, or a cell array of pictures of one size."
         )
     if array.ndim > 2:
-        return _from_pictures(array, source, labels, context, matlab)
-    return from_sheet(Sheet(array), source, labels, context, matlab=matlab)
+        return _from_pictures(array, source, labels, context)
+    return from_sheet(Sheet(array), source, labels, context)
 
 
-def _from_pictures(
-    array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context, matlab: bool
-) -> Cases:
+def _from_pictures(array: NDArray[Any], source: str, labels: NDArray[Any] | None, context: Context) -> Cases:
     """Cases × height × width or height × width × cases, perhaps with an axis for one channel."""
-    orientation = context.options.orientation or _orient_pictures(array.shape, labels, matlab)
+    orientation = context.options.orientation or _orient_pictures(array.shape, labels, context.is_matlab)
     pictures = np.moveaxis(array, -1, 0) if orientation == "columns" else array
     sides = [length for length in pictures.shape[1:] if length > 1]
     if len(sides) > 2:

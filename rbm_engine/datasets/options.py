@@ -148,6 +148,7 @@ class Context:
     options: ReadOptions
     limits: Limits
     training: Cases | None = None
+    is_matlab: bool = False  # of the file being read; its users often put the cases on the last axis
     first_index: int | None = None
     notes: list[str] = field(default_factory=list)
 

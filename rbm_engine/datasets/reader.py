@@ -50,7 +50,7 @@ def read_dataset(
         context.note(f"The file has no training split, so its {first} split is used for training.")
         splits = {"train": splits.pop(first), **splits}
     shape, pixel_range = _find_pictures(list(splits.values()), context)
-    if opened.format == "mat" and shape and not (splits["train"].image_shape or options.pixel_order):
+    if context.is_matlab and shape and not (splits["train"].image_shape or options.pixel_order):
         context.note("If the pictures lie on their side, as after image(:), set pixel_order to column_major.")
     context.training = train = replace(splits["train"], image_shape=shape)
     if files.test:
@@ -112,6 +112,7 @@ def _test_split(splits: dict[str, Cases]) -> Cases:
 
 def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) -> dict[str, Cases]:
     """`labels` come from a labels file, and belong to the first split."""
+    context.is_matlab = opened.format == "mat"
     if opened.is_table:
         splits = {"train": from_table(opened, labels, context)}
     elif opened.format == "libsvm":
@@ -121,8 +122,7 @@ def _read_splits(opened: Opened, labels: NDArray[Any] | None, context: Context) 
             raise InvalidInputError("Pictures are labelled by their folders. Leave out the labels file.")
         splits = from_pictures(opened.archive, context)
     else:
-        arrays = read_arrays(opened, context.limits)
-        splits = from_arrays(arrays, labels, context, matlab=opened.format == "mat")
+        splits = from_arrays(read_arrays(opened, context.limits), labels, context)
     if labels is not None:
         first = next(iter(splits))
         splits[first] = labelling.with_labels(splits[first], labels, "the labels file")

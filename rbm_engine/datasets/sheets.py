@@ -48,13 +48,11 @@ def from_table(opened: Opened, labels: NDArray[Any] | None, context: Context) ->
     return from_sheet(sheet, "table", labels, context)
 
 
-def from_sheet(
-    sheet: Sheet, source: str, labels: NDArray[Any] | None, context: Context, *, matlab: bool = False
-) -> Cases:
+def from_sheet(sheet: Sheet, source: str, labels: NDArray[Any] | None, context: Context) -> Cases:
     """`labels` are those kept apart from the sheet."""
     columns = sheet.filled_columns
     may_turn = context.options.orientation or not (sheet.names or any(map(sheet.has_words, columns)))
-    orientation = _orient((len(sheet), len(columns)), labels, context, matlab) if may_turn else "rows"
+    orientation = _orient((len(sheet), len(columns)), labels, context) if may_turn else "rows"
     if orientation == "columns":
         if words := list(filter(sheet.has_words, columns)):
             raise InvalidInputError(
@@ -77,9 +75,7 @@ def from_sheet(
     )
 
 
-def _orient(
-    shape: tuple[int, ...], labels: NDArray[Any] | None, context: Context, matlab: bool
-) -> Orientation:
+def _orient(shape: tuple[int, ...], labels: NDArray[Any] | None, context: Context) -> Orientation:
     """Whether a matrix's cases are its rows or its columns."""
     rows, columns = shape
     if context.options.orientation:
@@ -94,9 +90,9 @@ def _orient(
     pictures_down, pictures_across = (
         n in sizes if known else square_shape(n) or square_shape(n - 1) for n in shape
     )
-    if down and not across and (matlab or known):
+    if down and not across and (context.is_matlab or known):
         return "columns"
-    if matlab:  # a square other than a digit's size is too weak a sign to turn the matrix on
+    if context.is_matlab:  # a square other than a digit's size is too weak a sign to turn the matrix on
         unclear = down or (pictures_down and not across and columns > _WIDEST_PLAIN_TABLE)
     else:
         unclear = down and not (across or pictures_across or columns <= _WIDEST_PLAIN_TABLE)
