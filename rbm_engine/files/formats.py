@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files import hdf5, libsvm, matlab, npy
+from rbm_engine.files import hdf5, matlab, npy
 from rbm_engine.files.archives import open_zip, unpack, visible_members
 from rbm_engine.files.failures import check_size, damage_reported, listed, pickled
 from rbm_engine.files.json_body import read_json
@@ -40,6 +40,7 @@ PICTURE_SUFFIXES = (
 JSON_LINES = rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{"
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_EARLY_LINE = rb"(?s:.{0,4096}?)(?<![^\r\n])(\xef\xbb\xbf)?"
 _SIGNATURES: dict[bytes, Kind] = {
     rb"\x1f\x8b": "gzip",
     rb"BZh[1-9]": "bzip2",
@@ -60,6 +61,7 @@ _TEXT_SIGNATURES: dict[bytes, Format] = {
     rb'\s*\{\s*"': "records",
     rb'(//|#|```)[^\r\n]*\s+(\[\s*)?\{\s*"': "records",  # which is refused for its first line
     rb"(?i)(%[^\r\n]*|\s)*+@relation\s": "arff",
+    _EARLY_LINE + rb"[ \t]*[-+.\deE,]++[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+(?![^\s#])": "libsvm",
 }
 # Text that is no JSON request, and has a delimiter before its last line.
 _TABLE_START = (
@@ -171,8 +173,7 @@ def _recognise_text(file: IO[bytes]) -> Format:
     file.seek(0)
     head = file.read(MEBIBYTE)  # comments can come first
     file.seek(0)
-    found = (kind for signature, kind in _TEXT_SIGNATURES.items() if re.match(signature, head))
-    return next(found, "libsvm" if libsvm.recognise(head[:4096]) else "table")
+    return next((kind for start, kind in _TEXT_SIGNATURES.items() if re.match(start, head)), "table")
 
 
 def _recognise_zip(archive: zipfile.ZipFile) -> Format | Compression:

@@ -1,7 +1,6 @@
 """LIBSVM's sparse text: a label, then index:value pairs."""
 
 import io
-import re
 from contextlib import suppress
 from typing import IO, Any
 
@@ -12,12 +11,6 @@ from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.failures import quoted
 from rbm_engine.files.limits import Limits
 from rbm_engine.files.text import Line, numbered_lines
-
-_ROW = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*[-+.\deE,]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+(?![^\s#])", re.M)
-
-
-def recognise(head: bytes) -> bool:
-    return _ROW.search(head.replace(b"\r", b"\n")) is not None
 
 
 def read(file: IO[bytes], limits: Limits) -> tuple[Floats, Floats, bool]:
