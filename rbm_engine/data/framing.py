@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers
 
@@ -89,19 +87,6 @@ def frame(characters: Sequence[Floats | Booleans], shape: tuple[int, int], frami
     return images
 
 
-def shear(images: NDArray[Any], slants: Floats) -> NDArray[Any]:
-    """Move each row of each image left by its slant times the row's number, widening the images to fit."""
-    count, height, width = images.shape
-    shifts = np.rint(slants[:, None] * np.arange(height)).astype(np.intp)
-    shifts -= shifts.min(axis=1, keepdims=True)
-    margin = int(shifts.max())
-    padded = np.zeros((count, height, width + 2 * margin), images.dtype)
-    padded[:, :, margin : margin + width] = images
-    rows = sliding_window_view(padded, width + margin, axis=2)
-    sheared: NDArray[Any] = rows[np.arange(count)[:, None], np.arange(height), shifts]
-    return sheared
-
-
 def _stacked(characters: Sequence[Floats | Booleans]) -> Floats:
     stack = np.zeros((len(characters), *np.max([ink.shape for ink in characters], axis=0)), np.float32)
     for place, ink in zip(stack, characters, strict=True):
@@ -110,14 +95,22 @@ def _stacked(characters: Sequence[Floats | Booleans]) -> Floats:
 
 
 def _deslant(ink: Floats) -> Floats:
-    """The slant is the regression of the ink's column on its row."""
-    rows, columns = (np.arange(length, dtype=np.float32) for length in ink.shape[1:])
+    """Undo each slant, the regression of the ink's column on its row, widening the images to fit."""
+    count, height, width = ink.shape
+    rows, columns = np.arange(height, dtype=np.float32), np.arange(width, dtype=np.float32)
     strokes = np.minimum(ink, 0.5)  # so that the pen's pressure hardly counts
     counts, column_sums = strokes @ np.ones_like(columns), strokes @ columns
     area = counts.sum(axis=1)
     offsets = rows - (counts @ rows / area)[:, None]
     slants = np.vecdot(offsets, column_sums) / (np.vecdot(offsets**2, counts) + area)
-    return shear(ink, slants.clip(-MAX_SLANT, MAX_SLANT))
+    shifts = np.rint(slants.clip(-MAX_SLANT, MAX_SLANT)[:, None] * np.arange(height)).astype(np.intp)
+    shifts -= shifts.min(axis=1, keepdims=True)
+    margin = int(shifts.max())
+    padded = np.zeros((count, height, width + 2 * margin), ink.dtype)
+    padded[:, :, margin : margin + width] = ink
+    windows = sliding_window_view(padded, width + margin, axis=2)
+    upright: Floats = windows[np.arange(count)[:, None], np.arange(height), shifts]
+    return upright
 
 
 def _resample(ink: Floats, shape: tuple[int, int], framing: Framing) -> Floats:

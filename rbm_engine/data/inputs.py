@@ -16,7 +16,7 @@ import numpy as np
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats
 from rbm_engine.core.units import Binary, Gaussian, Softmax, Units, UnitType, joined, units_of
-from rbm_engine.data.pixel_ranges import rescale, unscale
+from rbm_engine.data.pixel_ranges import rescale
 from rbm_engine.errors import EngineError
 from rbm_engine.tables.cells import Cell, Decimal, usual_spellings
 from rbm_engine.tables.columns import Column, ColumnKind, OneHot
@@ -74,11 +74,6 @@ class Table:
     label: str | None = field(default=None, compare=False)
     """The name of the training file's label column."""
 
-    @classmethod
-    def unnamed(cls, width: int, kind: ColumnKind) -> "Table":
-        """Columns with no names go by their numbers, from 1."""
-        return cls(tuple(Column(str(number + 1), kind) for number in range(width)))
-
     def __repr__(self) -> str:
         counts = {kind: len(places) for kind, places in self._places.items()} | {"one-hot": len(self.one_hot)}
         return f"Table({', '.join(f'{count} {kind}' for kind, count in counts.items() if count)})"
@@ -134,7 +129,12 @@ class Table:
         return rescale(numbers, self.pixel_range, names=self.names) if self.pixel_range else numbers
 
     def unscaled(self, cases: Floats) -> Floats:
-        return unscale(cases, self.pixel_range) if self.pixel_range else cases
+        """The inverse of `rescaled`, to the digits that a float32 keeps."""
+        if not self.pixel_range:
+            return cases
+        paper, ink = self.pixel_range
+        digits = 6 - math.ceil(math.log10(abs(ink - paper)))
+        return (paper + (ink - paper) * cases.astype(np.float64)).round(digits)
 
     def encode(self, cases: Floats) -> Floats:
         """Cases × visible units. A gap or an unknown category is NaN in each of its units."""
@@ -254,10 +254,10 @@ Description: TypeAlias = Pictures | Table
 
 
 def describe(width: int, image_shape: tuple[int, int] | None, real_valued: bool) -> Description:
-    """Cases of which only this much is known."""
+    """Cases of which only this much is known. Columns with no names go by their numbers, from 1."""
     if image_shape:
         return Pictures((image_shape[0], image_shape[1]), real_valued)
-    return Table.unnamed(width, "real" if real_valued else "binary")
+    return Table(tuple(Column(str(n + 1), "real" if real_valued else "binary") for n in range(width)))
 
 
 def translate(cases: Floats, source: Description, target: Description) -> Floats:

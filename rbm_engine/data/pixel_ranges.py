@@ -63,13 +63,6 @@ def rescale(
     return np.clip(scaled, 0, 1, out=scaled)
 
 
-def unscale(cases: Floats, pixel_range: tuple[float, float]) -> Floats:
-    """The inverse of `rescale`, to the digits that a float32 keeps."""
-    paper, ink = pixel_range
-    digits = 6 - math.ceil(math.log10(abs(ink - paper)))
-    return (paper + (ink - paper) * cases.astype(np.float64)).round(digits)
-
-
 def extent(values: NDArray[Any]) -> tuple[float, float]:
     """The least and the most, apart from NaN."""
     return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))

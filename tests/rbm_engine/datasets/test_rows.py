@@ -3,6 +3,7 @@ import pytest
 
 from rbm_engine import RBM, Column, Model, Table, read_rows
 from rbm_engine.data.dataset import pool
+from rbm_engine.data.inputs import describe
 from rbm_engine.errors import InvalidInputError
 
 TABLE = Table((Column("grade", "binary", ("Good", "Total")), Column("size", "real")))
@@ -35,7 +36,7 @@ def test_names_that_are_numbers_are_a_header(rows):
 
 
 def test_without_a_header_a_spare_end_is_dropped_only_if_it_holds_classes(rows):
-    table = Table.unnamed(2, "real")
+    table = describe(2, None, real_valued=True)
     assert rows("6,1.5,1\n1,2.5,0\n", table, (0, 1)).cases.tolist() == [[6, 1.5], [1, 2.5]]
     with pytest.raises(InvalidInputError, match="ignore_columns"):
         rows("0,1.5,1\n1,2.5,0\n", table, (0, 1))

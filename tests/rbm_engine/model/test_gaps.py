@@ -10,6 +10,7 @@ from rbm_engine import Column, EngineError, Model, Table, fill, inpaint, log_par
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, free_energy
 from rbm_engine.core.units import Binary, Correlated, Gaussian, Softmax, joined
+from rbm_engine.data.inputs import describe
 from rbm_engine.model.gaps import draw_gaps, map_distinct
 from rbm_engine.training.rbm.imputation import gain_gradient
 from tests import small_models as small
@@ -85,7 +86,7 @@ def test_correlated_units_have_the_conditionals_of_their_gaussian():
     rbm = RBM(np.zeros((1, 3)), np.array([1.0, 0, -1]), np.zeros(1), Correlated(whitening), Binary(1))
     covariance = np.linalg.inv(whitening @ whitening.T)
     mean, gain = covariance @ rbm.visible_bias, covariance[1:, 0] / covariance[0, 0]
-    model, row = Model((rbm,), Table.unnamed(3, "real")), np.array([[2, np.nan, np.nan]])
+    model, row = Model((rbm,), describe(3, None, real_valued=True)), np.array([[2, np.nan, np.nan]])
     drawn = draw_gaps(rbm, row.repeat(20_000, axis=0), mean, 1, Randomness(0))[:, 1:]
     assert np.cov(drawn.T) == pytest.approx(covariance[1:, 1:] - np.outer(gain, covariance[0, 1:]), abs=0.03)
     assert inpaint(model, row)[0, 1:] == pytest.approx(mean[1:] + gain * (2 - mean[0]), abs=0.01)
@@ -196,6 +197,6 @@ def test_predicting_agrees_with_its_parts_asked_for_alone():
 def test_a_likelihood_over_gaps_is_right_though_chains_keep_to_their_modes():
     # Two modes with no way between them, one with 95% of the mass. Half the chains fall into each.
     rbm = RBM.from_weights(np.full((1, 6), 12.0), np.full(6, -6.0), np.full(1, -33.0))
-    model = Model((rbm,), Table.unnamed(6, "binary"), input_mean=np.full(6, 0.46))
+    model = Model((rbm,), describe(6, None, real_valued=False), input_mean=np.full(6, 0.46))
     found = score(model, np.full((20, 6), np.nan), log_partition(rbm).log_z).log_likelihood
     assert found == pytest.approx(0, abs=0.1)

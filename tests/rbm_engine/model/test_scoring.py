@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax, logsumexp
 from scipy.stats import norm
 
-from rbm_engine.data.inputs import Table
+from rbm_engine.data.inputs import describe
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model.scoring import score, stack_bound
 from tests import small_models as small
@@ -80,7 +80,7 @@ def test_the_bound_is_tight_when_upper_rbms_only_mirror_the_first(make):
 
 
 def test_a_row_with_gaps_gets_a_bound_for_its_known_cells():
-    model = replace(small.network(), description=Table.unnamed(small.WIDTH, "binary"))
+    model = replace(small.network(), description=describe(small.WIDTH, None, real_valued=False))
     exact, _, log_z = stack_log_likelihoods(model)
     rows = np.tile([0, 0, 0, 0, 0, np.nan], (2000, 1))
     assert -10 < stack_bound(model, rows, log_z).mean() < logsumexp(exact[:2])
