@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files import hdf5, matlab, npy
+from rbm_engine.files import matlab, npy
 from rbm_engine.files.archives import open_zip, unpack, visible_members
 from rbm_engine.files.failures import check_size, damage_reported, listed, pickled
 from rbm_engine.files.json_body import read_json
@@ -146,6 +146,8 @@ def read_arrays(opened: Opened, limits: Limits) -> Arrays:
         case "mat":
             return matlab.read(opened.file, limits)
         case "hdf5":
+            from rbm_engine.files import hdf5  # h5py is slow to import
+
             return hdf5.read(opened.file, limits)
         case "json":
             return _read_json_arrays(opened.file, size, limits)

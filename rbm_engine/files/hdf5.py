@@ -1,8 +1,9 @@
 """HDF5, and with it MATLAB's -v7.3 files. Nothing outside the file is ever opened."""
 
 from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,16 +13,11 @@ from rbm_engine.files.failures import damage_reported, quoted
 from rbm_engine.files.limits import Budget, Limits, check_depth
 from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
 
-if TYPE_CHECKING:
-    import h5py
-
 # deflate, shuffle, fletcher32, szip, nbit, scale-offset and LZF. Any other makes HDF5 search for a plug-in.
 _BUILT_IN_FILTERS = {1, 2, 3, 4, 5, 6, 32000}
 
 
 def read(file: IO[bytes], limits: Limits, *, matlab: bool = False) -> Arrays:
-    import h5py
-
     budget = Budget(limits)
     size = file.seek(0, 2)
     with damage_reported("HDF5"), h5py.File(file, "r") as root:
@@ -39,11 +35,9 @@ def read(file: IO[bytes], limits: Limits, *, matlab: bool = False) -> Arrays:
 
 
 def _walk(
-    group: "h5py.Group", path: tuple[str, ...], seen: set[object], budget: Budget
+    group: h5py.Group, path: tuple[str, ...], seen: set[object], budget: Budget
 ) -> Iterator[tuple[str, Any]]:
     """Everything that is not a plain group, by path. Only hard links are followed."""
-    import h5py
-
     check_depth(len(path))
     budget.count(len(group))
     for key in group:
@@ -61,7 +55,7 @@ def _walk(
             yield from _walk(item, (*path, key), seen, budget)
 
 
-def _check_storage(name: str, dataset: "h5py.Dataset", budget: Budget) -> None:
+def _check_storage(name: str, dataset: h5py.Dataset, budget: Budget) -> None:
     # First, because asking a virtual data set for its shape can open its sources.
     if dataset.is_virtual or dataset.external:
         raise _refers_outside(name)
@@ -74,9 +68,7 @@ def _check_storage(name: str, dataset: "h5py.Dataset", budget: Budget) -> None:
     Budget(budget.limits).spend(dataset.chunks or (), dataset.dtype.itemsize)
 
 
-def _load(dataset: "h5py.Dataset") -> NDArray[Any]:
-    import h5py
-
+def _load(dataset: h5py.Dataset) -> NDArray[Any]:
     if dataset.shape is None:
         return UNREADABLE
     if h5py.check_string_dtype(dataset.dtype):
@@ -84,7 +76,7 @@ def _load(dataset: "h5py.Dataset") -> NDArray[Any]:
     return np.asarray(dataset[()]) if dataset.dtype.kind in "biuf" else UNREADABLE
 
 
-def _load_matlab(dataset: "h5py.Dataset") -> NDArray[Any]:
+def _load_matlab(dataset: h5py.Dataset) -> NDArray[Any]:
     """MATLAB writes column by column, so HDF5 sees the axes reversed."""
     kind = dataset.attrs.get("MATLAB_class")
     if "MATLAB_empty" in dataset.attrs or "MATLAB_object_decode" in dataset.attrs:

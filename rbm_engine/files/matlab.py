@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbm_engine.errors import InvalidInputError
-from rbm_engine.files import hdf5
 from rbm_engine.files.failures import damage_reported
 from rbm_engine.files.limits import Budget, Limits, check_depth
 from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
@@ -21,6 +20,8 @@ from rbm_engine.files.named_arrays import TEXT, UNREADABLE, Arrays
 def read(file: IO[bytes], limits: Limits) -> Arrays:
     """Arrays have the shapes that MATLAB shows. A struct's field is named "struct/field"."""
     if file.read(128)[124:] in (b"\x00\x02IM", b"\x02\x00MI"):
+        from rbm_engine.files import hdf5  # h5py is slow to import
+
         return hdf5.read(file, limits, matlab=True)
     from scipy.io import loadmat, whosmat
 

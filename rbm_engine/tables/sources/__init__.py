@@ -12,7 +12,6 @@ from rbm_engine.tables.sources.arff import read_arff
 from rbm_engine.tables.sources.delimited import read_delimited
 from rbm_engine.tables.sources.frames import read_parquet
 from rbm_engine.tables.sources.json_tables import read_json_table
-from rbm_engine.tables.sources.workbooks import read_workbook
 
 
 def read_sheet(opened: Opened, options: TableOptions, limits: Limits, expected: Expected) -> Sheet:
@@ -23,6 +22,8 @@ def read_sheet(opened: Opened, options: TableOptions, limits: Limits, expected: 
     else:
         with damage_reported(opened.format):
             if opened.format in ("xlsx", "xls"):
+                from rbm_engine.tables.sources.workbooks import read_workbook  # calamine is slow to import
+
                 sheet = read_workbook(opened, options, limits, expected)
             else:
                 readers = {"parquet": read_parquet, "arff": read_arff, "records": read_json_table}

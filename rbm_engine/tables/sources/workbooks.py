@@ -4,9 +4,10 @@ import io
 import re
 import zipfile
 from dataclasses import replace
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.files.archives import read_member
@@ -19,17 +20,12 @@ from rbm_engine.tables.sheet import Sheet
 from rbm_engine.tables.sources.frames import sheet_of_rows
 from rbm_engine.tables.sources.layout import SEPARATOR, Layout
 
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
-
 _FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]*+>(?!</)""")
 _CELL_BYTES = 32  # what calamine spends on each cell of a sheet's bounding box
 _FORMULA_WITHOUT_VALUE = re.compile(rb"<f[ >][^<]*+(?:</f>)?(?:<v>0?</v>|<v ?/>)?(?=</c>)")
 
 
 def read_workbook(opened: Opened, options: TableOptions, limits: Limits, expected: Expected) -> Sheet:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     file, formulas = _checked(opened.file, opened.archive, limits) if opened.archive else (opened.file, 0)
     file.seek(0)
     workbook = CalamineWorkbook.from_filelike(file)
@@ -63,10 +59,8 @@ def read_workbook(opened: Opened, options: TableOptions, limits: Limits, expecte
     )
 
 
-def _rows(sheet: "CalamineSheet") -> list[list[Any]]:
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
     """A cell that is merged down over several rows belongs to each of them."""
-    from python_calamine import CellError
-
     found: Any = sheet.iter_rows(preserve_errors=True)
     rows = [[c.value if type(c) is CellError else None if c == "" else c for c in row] for row in found]
     margin = sheet.start[1] if sheet.start else 0
