@@ -1,7 +1,7 @@
 """scikit-learn estimators. After `fit`, `model_` is the engine's own Model, which can be saved and served."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -57,6 +57,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return TrainingOptions(**merge(usual, fields, self.options or {}))
 
 
+@dataclass(eq=False, repr=False)
 class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
     """One RBM's hidden activities as features, with the parameters and attributes of `BernoulliRBM`.
 
@@ -65,31 +66,21 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
     `{"pretrain": {"gibbs_steps": 5}}`.
     """
 
-    components_: Floats
-    intercept_visible_: Floats
-    intercept_hidden_: Floats
-    _learner: OnlineLearner | None
-    _trained: Model | None = None
-    """Everything but the first RBM's parameters, which the attributes above hold."""
+    n_components: int = 256
+    _: KW_ONLY
+    learning_rate: float | None = None
+    batch_size: int = 10
+    n_iter: int = 10
+    verbose: int = 0
+    random_state: Any = None
+    options: Fields | None = None
 
-    def __init__(
-        self,
-        n_components: int = 256,
-        *,
-        learning_rate: float | None = None,
-        batch_size: int = 10,
-        n_iter: int = 10,
-        verbose: int = 0,
-        random_state: Any = None,
-        options: Fields | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.n_iter = n_iter
-        self.verbose = verbose
-        self.random_state = random_state
-        self.options = options
+    components_: Floats = field(init=False)
+    intercept_visible_: Floats = field(init=False)
+    intercept_hidden_: Floats = field(init=False)
+    _learner: OnlineLearner | None = field(init=False)
+    _trained: Model | None = field(default=None, init=False)
+    """Everything but the first RBM's parameters, which the attributes above hold."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -223,6 +214,7 @@ class RBMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
             self.model_ = Model((rbm,), dataset.description, standardisation=scaling)
 
 
+@dataclass(eq=False, repr=False)
 class _Predictor(_Estimator):
     """A stack of RBMs and a network on it. The preset and the data decide whatever is None.
 
@@ -230,20 +222,12 @@ class _Predictor(_Estimator):
     which training distorts. `options` holds further training options, such as `{"augment": False}`.
     """
 
-    def __init__(
-        self,
-        hidden_units: Any = None,
-        *,
-        preset: str = "default",
-        image_shape: tuple[int, int] | None = None,
-        random_state: Any = None,
-        options: Fields | None = None,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.preset = preset
-        self.image_shape = image_shape
-        self.random_state = random_state
-        self.options = options
+    hidden_units: Any = None
+    _: KW_ONLY
+    preset: str = "default"
+    image_shape: tuple[int, int] | None = None
+    random_state: Any = None
+    options: Fields | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
