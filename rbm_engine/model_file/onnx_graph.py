@@ -30,17 +30,12 @@ class _Graph:
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self.outputs: list[ValueInfoProto] = []
 
-    def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
-        name = f"{operator}_{len(self.nodes)}"
+    def __call__(self, operator: str, *arguments: Any, name: str = "", **attributes: Any) -> str:
+        name = name or f"{operator}_{len(self.nodes)}"
         inputs = [each if isinstance(each, str) else self._constant(each) for each in arguments]
         self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
-
-    def output(self, name: str, value: str, width: int) -> None:
-        self.nodes.append(helper.make_node("Identity", [value], [name]))
-        self.outputs.append(_rows(name, width))
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
@@ -70,11 +65,10 @@ def to_onnx(model: Model) -> bytes:
         outputs["values"] = _numbers(graph, number, totals, [0.0]), 1
         outputs["intervals"] = _numbers(graph, number, totals, [-INTERVAL_SPREADS, INTERVAL_SPREADS]), 2
     outputs["features"] = _features(graph, model, visible), model.rbms[-1].hidden_units
-    for name, (value, width) in outputs.items():
-        graph.output(name, graph("Add", value, marks) if marks else value, width)
-    body = helper.make_graph(
-        graph.nodes, "rbm", [_rows("images", model.width)], graph.outputs, graph.constants
-    )
+    for name, (value, _) in outputs.items():
+        graph("Identity", graph("Add", value, marks) if marks else value, name=name)
+    results = [_rows(name, width) for name, (_, width) in outputs.items()]
+    body = helper.make_graph(graph.nodes, "rbm", [_rows("images", model.width)], results, graph.constants)
     proto = helper.make_model_gen_version(
         body, producer_name="rbm-service", opset_imports=[helper.make_opsetid("", OPSET)]
     )
