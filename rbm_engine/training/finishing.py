@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from rbm_engine.core.arrays import Floats, map_chunks, spread_cases
+from rbm_engine.core.arrays import Floats, spread_cases
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.units import Gaussian, Units
 from rbm_engine.data.dataset import Dataset
@@ -53,7 +52,7 @@ def finish(
         if not all(map(math.isfinite, metrics.get(name, {}).values())):
             raise DivergedError(f"The model overflows on the {name} split; check it for extreme values.")
         if "log_z" in model.metrics:
-            found = map_chunks(partial(_log_likelihoods, model), split.inputs, reporter.pulse)
+            found = score(model, split.inputs, model.metrics["log_z"]["log_z"], reporter.pulse).log_likelihood
             metrics[name] = metrics.get(name, {}) | {"log_likelihood": float(found.mean())}
     warnings = model.metrics.get("warnings", []) + _diagnose(model, dataset.train.inputs, evaluations)
     metrics |= {"gaps": gaps} if (gaps := dataset.count_gaps()) else {}
@@ -92,10 +91,6 @@ def _reconstruction_errors(model: Model, inputs: Floats) -> Record:
         "reconstruction_l1": float(model.reconstruct(inputs, power=1).error.mean()),
         "reconstruction_squared": float(model.reconstruct(inputs).error.mean()),
     }
-
-
-def _log_likelihoods(model: Model, inputs: Floats) -> Floats:
-    return score(model, inputs, model.metrics["log_z"]["log_z"]).log_likelihood
 
 
 def _evaluations(model: Model, dataset: Dataset, reporter: Reporter) -> dict[str, Evaluation]:
