@@ -3,19 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
-from typing import Any, NamedTuple, ParamSpec, cast
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats, extremes, map_chunks
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.rbm import (
-    RBM,
-    label_log_probabilities,
-    mean_hidden_from_visible,
-    mean_visible_from_hidden,
-)
+from rbm_engine.core.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.core.units import Units, joined, log_softmax
 from rbm_engine.data.dataset import Classes, Dataset, Split
 from rbm_engine.data.framing import Framing, with_margin
@@ -24,7 +19,14 @@ from rbm_engine.data.normal_scores import Quantiles
 from rbm_engine.data.standardisation import Standardisation
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import gaps
-from rbm_engine.model.classifiers import BeliefNet, Classifier, Layer, Network, propagate
+from rbm_engine.model.classifiers import (
+    BeliefNet,
+    Classifier,
+    Layer,
+    Network,
+    propagate,
+    with_label_posterior,
+)
 from rbm_engine.model.familiarity import Familiarity, contrast, least_contrast
 from rbm_engine.model.outputs import InputOutput, NumberOutput
 
@@ -35,6 +37,7 @@ ROUNDING = 1e-4
 """How far outside 0..1 arithmetic may have left a binary unit's activity."""
 
 P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def refusing_overflow(compute: Callable[P, Floats]) -> Callable[P, Floats]:
@@ -253,10 +256,9 @@ class Model:
         self._require_classifier()
         return self.totals(inputs)
 
-    def totals(self, inputs: Any) -> Floats:
+    def totals(self, inputs: Any, on_progress: gaps.Progress = None) -> Floats:
         """What the output is made from: a regressor's two totals, or else the log-probabilities."""
-        totals: Floats = self._map(lambda cases: self._totals(cases)[:1], inputs)[0]
-        return totals
+        return self._map(lambda cases: self._totals(cases)[0], inputs, on_progress)
 
     def regress(self, inputs: Any) -> Regression:
         """The label of each case, where that is a number. A gap widens the interval."""
@@ -275,16 +277,14 @@ class Model:
     def unfamiliar(self, inputs: Any) -> Booleans:
         """Whether each case is unlike the training data, has a category that it lacked, or is all gaps."""
 
-        def check(cases: Floats) -> tuple[Booleans]:
-            return (self.is_unfamiliar(cases, self._average(cases, lambda _, states: states[..., :1])[1]),)
+        def check(cases: Floats) -> Booleans:
+            return self.is_unfamiliar(cases, self._average(cases, lambda _, states: states[..., :1])[1])
 
-        found: Booleans = self._map(check, inputs)[0]
-        return found
+        return self._map(check, inputs)
 
     def encode(self, inputs: Any, layer: int | None = None) -> Floats:
         """Mean hidden activities at `layer`."""
-        features: Floats = self._map(partial(self._encode_chunk, self.stack(layer)), inputs)[0]
-        return features
+        return self._map(partial(self._encode_chunk, self.stack(layer)), inputs)
 
     def network_totals(self, cases: Floats, states: Floats) -> Floats:
         """`totals` for each of several completions of each case: cases × copies × totals."""
@@ -312,10 +312,7 @@ class Model:
 
     @refusing_overflow
     def _round_trip(self, cases: Floats, stack: tuple[RBM, ...]) -> Floats:
-        again: Floats = self._map(
-            lambda chunk: (self._decode_chunk(stack, self._encode_chunk(stack, chunk)[0]),), cases
-        )[0]
-        return again
+        return self._map(lambda chunk: self._decode_chunk(stack, self._encode_chunk(stack, chunk)), cases)
 
     @refusing_overflow
     def _error(self, visible: Floats, again: Floats, power: int) -> Floats:
@@ -326,8 +323,8 @@ class Model:
         error: Floats = (np.abs(errors, out=errors) ** power).sum(axis=1) / np.maximum(columns, 1)
         return error
 
-    def _map(self, compute: Callable[[Floats], tuple[Any, ...]], inputs: Any) -> tuple[Any, ...]:
-        return gaps.map_distinct(compute, self.description.cases(inputs), self.rbms[0])
+    def _map(self, compute: Callable[[Floats], R], inputs: Any, on_progress: gaps.Progress = None) -> R:
+        return gaps.map_distinct(compute, self.description.cases(inputs), self.rbms[0], on_progress)
 
     def _average(
         self,
@@ -349,10 +346,10 @@ class Model:
         output = (self.regressor or self._require_classifier()).output
         return self._average(cases, self.network_totals, output.mixture)
 
-    def _encode_chunk(self, stack: tuple[RBM, ...], cases: Floats) -> tuple[Floats]:
+    def _encode_chunk(self, stack: tuple[RBM, ...], cases: Floats) -> Floats:
         encoder, _ = self._halves(stack)
         encode = partial(propagate, encoder) if encoder else partial(pass_up, stack)
-        return self._average(cases, lambda _, states: gaps.for_each_copy(encode, states))[:1]
+        return self._average(cases, lambda _, states: gaps.for_each_copy(encode, states))[0]
 
     def _decode_chunk(self, stack: tuple[RBM, ...], features: Floats) -> Floats:
         _, decoder = self._halves(stack)
@@ -401,11 +398,9 @@ class Model:
 
 
 def pass_up(stack: tuple[RBM, ...], activity: Floats) -> Floats:
-    """Mean activities, from the bottom of `stack` to its top. Label units take their posterior."""
+    """Mean activities, from the bottom of `stack` to its top."""
     for rbm in stack:
-        if activity.shape[1] < rbm.visible_units:
-            activity = np.hstack([activity, np.exp(label_log_probabilities(rbm, activity))])
-        activity = mean_hidden_from_visible(rbm, activity)
+        activity = mean_hidden_from_visible(rbm, with_label_posterior(rbm, activity))
     return activity
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
+import numpy as np
+
 from rbm_engine.core.arrays import Floats
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, label_log_probabilities
@@ -88,6 +90,12 @@ class BeliefNet:
 
 
 Classifier: TypeAlias = Network | BeliefNet
+
+
+def with_label_posterior(rbm: RBM, inputs: Floats) -> Floats:
+    """The RBM's visible units, given its inputs. Any label units take their posterior."""
+    has_labels = inputs.shape[1] < rbm.visible_units
+    return np.hstack([inputs, np.exp(label_log_probabilities(rbm, inputs))]) if has_labels else inputs
 
 
 def upward_layer(rbm: RBM) -> Layer:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import accumulate, islice
 from statistics import NormalDist
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -38,6 +38,7 @@ CHUNK_WORK = 2**26
 
 Progress = Callable[[float], object] | None
 """Hears the fraction done, and may raise to cancel."""
+Arrays = TypeVar("Arrays")
 
 
 class Completions(NamedTuple):
@@ -194,9 +195,9 @@ class Gaps:
 
 
 def map_distinct(
-    compute: Callable[[Floats], tuple[Any, ...]], cases: Floats, rbm: RBM, on_progress: Progress = None
-) -> tuple[Any, ...]:
-    """The arrays that `compute` gives, a chunk at a time. If there are gaps, equal cases are done once."""
+    compute: Callable[[Floats], Arrays], cases: Floats, rbm: RBM, on_progress: Progress = None
+) -> Arrays:
+    """The array or tuple that `compute` gives, a chunk at a time. With gaps, equal cases are done once."""
     size, copies = CHUNK_ROWS, cast(Any, slice(None))
     if len(cases) > 1 and np.isnan(cases.min()):
         size = chunk_size(rbm)
@@ -205,8 +206,10 @@ def map_distinct(
         cases = cases[firsts]
     elif len(cases) <= size:
         return compute(cases)
-    parts = [compute(cases[rows]) for rows in chunks(len(cases), on_progress, size)]
-    return tuple(np.concatenate(each)[copies] for each in zip(*parts, strict=True))
+    parts: list[Any] = [compute(cases[rows]) for rows in chunks(len(cases), on_progress, size)]
+    if isinstance(parts[0], tuple):
+        return cast(Arrays, tuple(np.concatenate(each)[copies] for each in zip(*parts, strict=True)))
+    return cast(Arrays, np.concatenate(parts)[copies])
 
 
 def chunk_size(rbm: RBM) -> int:

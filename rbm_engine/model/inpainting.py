@@ -48,7 +48,7 @@ def fill(
 
 def fill_labels(model: Model, cases: Floats, on_progress: gaps.Progress = None) -> tuple[Floats, Floats]:
     """Each case's label, as a number or a position in `classes`, and the probabilities of any classes."""
-    (totals,) = gaps.map_distinct(lambda chunk: (model.totals(chunk),), cases, model.rbms[0], on_progress)
+    totals = model.totals(cases, on_progress)
     if model.regressor and isinstance(output := model.regressor.output, NumberOutput):
         values = output.values(totals)
         return model.label_quantiles.nearest_possible(values) if model.label_quantiles else values, totals[:0]
@@ -111,10 +111,8 @@ def _mean_cells(model: Model, found: gaps.Completions, weights: Floats, unknown:
 
 def _log_evidence(model: Model, cases: Floats, labels: Floats, states: Floats) -> Floats:
     """log p(label | completion), or 0 for a case that has no label."""
-    evidence, known = (
-        np.zeros(states.shape[:2], states.dtype),
-        ~np.isnan(labels) & (bool(model.regressor) | (labels >= 0)),
-    )
+    evidence = np.zeros(states.shape[:2], states.dtype)
+    known = ~np.isnan(labels) & (bool(model.regressor) | (labels >= 0))
     if (network := model.regressor or model.classifier) and known.any():
         totals = model.network_totals(cases[known], states[known]).reshape(known.sum() * states.shape[1], -1)
         targets = labels[known].repeat(states.shape[1]).astype(float if model.regressor else int)

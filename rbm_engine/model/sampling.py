@@ -9,7 +9,7 @@ the data's spread, so they always come down as sampled states, and their label g
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,18 +18,19 @@ from rbm_engine.core.arrays import Floats, chunks
 from rbm_engine.core.effort import CALL_WORK, UNIT_WORK
 from rbm_engine.core.gibbs import gibbs_chain
 from rbm_engine.core.randomness import Randomness
-from rbm_engine.core.rbm import (
-    RBM,
-    label_log_probabilities,
-    mean_hidden_from_visible,
-    mean_visible_from_hidden,
-    split_labels,
-)
-from rbm_engine.core.units import Units, log_softmax
+from rbm_engine.core.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden, split_labels
+from rbm_engine.core.units import log_softmax
 from rbm_engine.data.inputs import Table
 from rbm_engine.errors import EngineError, UnsupportedError
 from rbm_engine.model import Model, refusing_overflow
-from rbm_engine.model.classifiers import BeliefNet, Layer, Network, propagate, sample_through, untied
+from rbm_engine.model.classifiers import (
+    BeliefNet,
+    Network,
+    propagate,
+    sample_through,
+    untied,
+    with_label_posterior,
+)
 from rbm_engine.model.outputs import CLASS_OUTPUT
 
 # Longer chains of a briefly trained RBM drift into its one or two favourite classes.
@@ -37,33 +38,6 @@ DEFAULT_STEPS = 50
 
 _STEERING = 4
 _EMPHASIS = 0.5
-
-
-@dataclass(frozen=True)
-class _Generator:
-    """An undirected top, with the directed layers that lead up to it and down from it, in those orders."""
-
-    inputs: Units
-    up: tuple[Layer, ...]
-    top: RBM
-    down: tuple[Layer, ...]
-    is_table: bool
-    gives_states: bool
-
-    def start(self, visible: Floats) -> Floats:
-        """The top's visible units above these inputs. Any label units take their posterior."""
-        states = propagate(self.up, visible)
-        if states.shape[1] == self.top.visible_units:
-            return states
-        return np.hstack([states, np.exp(label_log_probabilities(self.top, states))])
-
-    def images(self, states: Floats, randomness: Randomness) -> Floats:
-        """The inputs under these states of the top's visible units."""
-        width = (self.up[-1].units if self.up else self.inputs).size
-        if self.gives_states:
-            return sample_through(self.down, states[:, :width], randomness)[1][-1]
-        means = mean_visible_from_hidden(self.top, mean_hidden_from_visible(self.top, states))
-        return propagate(self.down, means[:, :width])
 
 
 @refusing_overflow
@@ -88,9 +62,9 @@ def sample(
     if seed is not None and seed < 0:
         raise EngineError(f"The seed is {seed}; give one of 0 or more.")
     index = None if label is None else class_index(model, label)
-    generator, randomness = _generator(model, states), Randomness(seed)
+    net, randomness, is_table = _belief_net(model), Randomness(seed), _is_table(model)
     if index is not None and isinstance(model.classifier, BeliefNet):
-        generator = replace(generator, top=_clamp_label(generator, index))
+        net = replace(net, top=_clamp_label(net.top, index, 0 if is_table else _EMPHASIS))
     given = None if starts is None else model.complete(starts, randomness)
     total = count if given is None else count * len(given)
     images = np.empty((total, model.input_units.size), model.dtype)
@@ -100,8 +74,9 @@ def sample(
             visible = model.input_units.sample(_starting_means(model, index, chains, randomness), randomness)
         else:
             visible = given[np.arange(rows.start, rows.stop) // count]
+        top_states = with_label_posterior(net.top, propagate(net.recognition, visible))
         sweeps = _reporting(steps, rows, total, on_progress)
-        images[rows] = _run_chains(model, generator, generator.start(visible), sweeps, index, randomness)
+        images[rows] = _run_chains(model, net, top_states, sweeps, index, is_table or states, randomness)
     return model.from_visible(images)
 
 
@@ -114,23 +89,22 @@ def draw_labels(model: Model, cases: Floats, seed: int | None = None) -> Floats:
 
 def cost(model: Model, count: int, steps: int = DEFAULT_STEPS, label: int | str | None = None) -> float:
     """Roughly the multiply-adds that `sample` takes."""
-    generator = _generator(model, states=False)
-    sweep = 2 * generator.top.weights.size
+    net = _belief_net(model)
+    sweep = 2 * net.top.weights.size
     if label is not None and isinstance(model.classifier, Network):
-        sweep += sweep + sum(layer.weights.size for layer in (*generator.down, *model.classifier.layers))
-    units = generator.top.visible_units + generator.top.hidden_units
+        sweep += sweep + sum(layer.weights.size for layer in (*net.generative, *model.classifier.layers))
+    units = net.top.visible_units + net.top.hidden_units
     return steps * (CALL_WORK + count * (sweep + UNIT_WORK * units))
 
 
-def _generator(model: Model, states: bool) -> _Generator:
-    net = model.classifier if isinstance(model.classifier, BeliefNet) else untied(model.rbms)
-    # Columns in 0..1 with no values of their own may be grey, like pixels.
-    is_table = isinstance(model.description, Table) and any(
-        c.values or c.kind == "real" for c in model.description.columns
-    )
-    return _Generator(
-        model.input_units, net.recognition, net.top, net.generative[::-1], is_table, is_table or states
-    )
+def _belief_net(model: Model) -> BeliefNet:
+    return model.classifier if isinstance(model.classifier, BeliefNet) else untied(model.rbms)
+
+
+def _is_table(model: Model) -> bool:
+    """Columns in 0..1 with no values of their own may be grey, like pixels."""
+    table = model.description
+    return isinstance(table, Table) and any(c.values or c.kind == "real" for c in table.columns)
 
 
 def class_index(model: Model, label: int | str) -> int:
@@ -159,15 +133,15 @@ def _log_probabilities(model: Model, visible: Floats) -> Floats:
     return model.network_totals(cases, visible[:, None])[:, 0]
 
 
-def _clamp_label(generator: _Generator, index: int) -> RBM:
+def _clamp_label(top: RBM, index: int, emphasis: float) -> RBM:
     """The RBM over the inputs alone, given the label, whose weights become a bias.
 
     A plain clamp lets about one chain in ten stray to another class, so whatever sets the label's weights
     apart from the average label's is exaggerated.
     """
-    rest, label_weights, _ = split_labels(generator.top)
-    emphasis = (0 if generator.is_table else _EMPHASIS) * (label_weights[index] - label_weights.mean(axis=0))
-    return replace(rest, hidden_bias=rest.hidden_bias + label_weights[index] + emphasis)
+    rest, label_weights, _ = split_labels(top)
+    extra = emphasis * (label_weights[index] - label_weights.mean(axis=0))
+    return replace(rest, hidden_bias=rest.hidden_bias + label_weights[index] + extra)
 
 
 def _reporting(
@@ -181,27 +155,35 @@ def _reporting(
 
 def _run_chains(
     model: Model,
-    generator: _Generator,
+    net: BeliefNet,
     states: Floats,
     sweeps: Iterable[None],
     index: int | None,
+    gives_states: bool,
     randomness: Randomness,
 ) -> Floats:
+    down = net.generative[::-1]
+    width = (net.recognition[-1].units if net.recognition else model.input_units).size
+
+    def images_under(top_states: Floats) -> Floats:
+        if gives_states:
+            return sample_through(down, top_states[:, :width], randomness)[1][-1]
+        means = mean_visible_from_hidden(net.top, mean_hidden_from_visible(net.top, top_states))
+        return propagate(down, means[:, :width])
+
     if index is None or isinstance(model.classifier, BeliefNet):
         for _ in sweeps:
-            states = gibbs_chain(generator.top, states, 1, randomness)
-        return generator.images(states, randomness)
+            states = gibbs_chain(net.top, states, 1, randomness)
+        return images_under(states)
     # A Gibbs sweep is reversible, so only the classifier's factor enters the Metropolis ratio.
-    power, fit = 1 if generator.is_table else _STEERING, np.full(len(states), -np.inf)
-    images = np.full((len(states), generator.inputs.size), np.nan, states.dtype)
+    power, fit = 1 if _is_table(model) else _STEERING, np.full(len(states), -np.inf)
+    images = np.full((len(states), model.input_units.size), np.nan, states.dtype)
     for _ in sweeps:
-        proposed = gibbs_chain(generator.top, states, 1, randomness)
-        drawn = generator.images(proposed, randomness)
+        proposed = gibbs_chain(net.top, states, 1, randomness)
+        drawn = images_under(proposed)
         proposed_fit = power * _log_probabilities(model, drawn)[:, index]
         accepted = proposed_fit + randomness.generator.exponential(size=len(states)) > fit
-        states[accepted], images[accepted], fit[accepted] = (
-            proposed[accepted],
-            drawn[accepted],
-            proposed_fit[accepted],
-        )
+        states[accepted] = proposed[accepted]
+        images[accepted] = drawn[accepted]
+        fit[accepted] = proposed_fit[accepted]
     return images
