@@ -70,6 +70,7 @@ def test_it_can_be_mounted_in_another_app(api):
         assert ok(client.get("/openapi.json"))["servers"] == [{"url": "/tools/rbm"}]
         assert client.get("/static/js/main.js").is_success
         refused(client.get("/v1/nothing"), 404, "/v1/nothing")
+        refused(client.post(PREDICT, files=[("file", b"x")] * 1001), 413, "RBM_MAX_BATCH_PICTURES")
         queued = client.post("/v1/jobs", json=QUICK)
         assert queued.headers["location"] == f"/tools/rbm/v1/jobs/{queued.json()['id']}"
         assert ok(client.get(f"/v1/jobs/{queued.json()['id']}", headers={"Prefer": "wait=120"}))["result"]

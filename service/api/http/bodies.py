@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect
 
@@ -101,8 +102,8 @@ async def receive_body(request: Request, limits: Limits) -> Body:
             if not files or len(files) < len(parts):
                 raise InvalidInputError("Send each file as a part named `file`: curl -F file=@digit.png")
             fields = _joined(item for item in form.multi_items() if item[0] != "file")
-    except MultiPartException as error:
-        if error.message.startswith("Too many files"):
+    except (MultiPartException, HTTPException) as error:  # Starlette raises the second in a mounted app
+        if "Too many files" in str(error):
             limits.check("max_batch_pictures", limits.max_batch_pictures + 1, "The number of pictures so far")
         raise
     return Body(b"", kind, files, query | fields)

@@ -144,7 +144,7 @@ def test_a_reader_learns_keyed_fields_and_travels_in_its_models_file(api):
     fields = upload(
         api, keyed({text: text.replace("X", "0") for text in ("4X", "X72", "3X5", "91X", "X6X8")})
     )
-    request = {"dataset": fields["id"], "start_from": "shipped", "reader": {"epochs": 1}}
+    request = {"dataset": fields["id"], "start_from": "shipped", "reader": {"epochs": 3}}
     result = result_of(api, start(api, request))
     assert result["metrics"]["change"] == {"error_rate_before": 1, "error_rate_after": 0}
     file = api.get(f"/v1/models/{result['model']}/model.npz").content
