@@ -84,12 +84,11 @@ def vote(looks: Sequence[Look]) -> dict[str, float]:
 def _has_seen(look: Look, line: Box) -> bool:
     """Whether a line is what a look was aimed at, or lies within the writing that it had in focus."""
     band, middle = look.band, (line.top + line.bottom) / 2
-    if line.left < band.left or line.right > band.right:
+    if line.left < band.left or line.right > band.right or line.top < band.top or line.bottom > band.bottom:
         return False
     if _misfit(line, band) < SAME_VIEW:
         return True
-    is_among = bool(look.line and look.line.top < middle < look.line.bottom)
-    return look.focus > IN_FOCUS and is_among and line.height < band.height
+    return bool(look.focus > IN_FOCUS and look.line and look.line.top < middle < look.line.bottom)
 
 
 def _misfit(line: Box, band: Box) -> float:

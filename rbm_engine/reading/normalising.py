@@ -70,7 +70,9 @@ def written_ink(picture: Picture, look: Look) -> Floats:
     grey, bare = np.where(inside, grey, median(grey[inside])), inside * (writing < 0.3) + np.float32(1e-4)
     mean = ndimage.uniform_filter(grey * bare, len(grey)) / ndimage.uniform_filter(bare, len(grey))
     ink = darkness(grey, np.minimum(mean, paper_behind(grey, DETAIL * WIDEST_STROKE)))
-    written: Floats = ink.clip(1e-4) * np.interp(writing, (0.5, 0.9), (1e-3, 1)).astype(np.float32)
+    # Whether there is writing at all has been settled, so each pixel is judged against the surest.
+    shares = ndimage.uniform_filter(writing, 3) / writing.max()
+    written: Floats = ink.clip(1e-4) * np.interp(shares, (0.25, 0.55), (1e-3, 1)).astype(np.float32)
     return written
 
 

@@ -15,10 +15,19 @@ LEAST_HEIGHT = 7
 
 
 def propose(picture: Picture) -> list[Box]:
+    """Rules join the marks that they touch, but in a tight crop a stroke passes for one. So both are tried."""
+    view, scale = picture.view, picture.grey.height / len(picture.view)
+    ink = darkness(view, paper_behind(view, min(view.shape) // 2 + 3))
+    unruled = ink - np.sort(ink[::4], axis=0)[len(ink) // 12]
+    unruled -= np.sort(unruled[:, ::4], axis=1)[:, ink.shape[1] // 12, None]
+    return _lines(unruled, scale) + _lines(ink - median(ink), scale)[:1]
+
+
+def _lines(darkness: Floats, scale: float) -> list[Box]:
     """The lines that grow from the largest marks."""
-    edges, ink = _marks(picture.view)
+    edges, ink = _marks(darkness)
     tops, bottoms = edges[:, 1], edges[:, 3]
-    heights, scale = bottoms - tops, picture.grey.height / len(picture.view)
+    heights = bottoms - tops
     boxes: list[Box] = []
     unused = (heights * scale >= LEAST_HEIGHT) & (ink >= LEAST_SHARE * ink.max(initial=0))
     while unused.any() and len(boxes) < MOST_PROPOSALS:
@@ -32,14 +41,8 @@ def propose(picture: Picture) -> list[Box]:
     return boxes
 
 
-def _marks(view: Floats) -> tuple[Floats, Floats]:
-    """The left, top, right and bottom of each connected patch of ink, and how much ink it has.
-
-    Lines across most of the view are left out here, since they would join the patches that they touch.
-    """
-    ink = darkness(view, paper_behind(view, min(view.shape) // 2 + 3))
-    ink -= np.sort(ink[::4], axis=0)[len(ink) // 12]
-    ink -= np.sort(ink[:, ::4], axis=1)[:, ink.shape[1] // 12, None]
+def _marks(ink: Floats) -> tuple[Floats, Floats]:
+    """The left, top, right and bottom of each connected patch of ink, and how much ink it has."""
     noise = 5 * median(np.abs(ink[::2, ::2]))
     labels, count = ndimage.label(
         ink > max(min(0.3 * ink.max(), 0.15), noise, FAINTEST_INK / 2), np.ones((3, 3))

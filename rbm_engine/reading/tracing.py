@@ -19,7 +19,7 @@ FULL_INK = 0.85
 
 def trace_character(darkness: Floats, traced_size: int = CHARACTER_SIZE) -> Floats:
     """The ink in 0..1, of one character on bare paper, scaled so that its longer side is `traced_size`."""
-    character = darkness[bounds(darkness > 0.05 * darkness.max())]
+    character = darkness[bounds(darkness > FAINT_STROKE * darkness.max())]
     size = max(character.shape)
     ink = rescale(character, traced_size / size)
     if size > 1.2 * traced_size:  # a hairline would come out one pixel wide here and two there
