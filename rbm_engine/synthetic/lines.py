@@ -58,7 +58,7 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
     cells = shift[0] + pitch * height * np.arange(len(glyphs) + 1) if pitch else None
     low, high = (discs[:, :2] - discs[:, 2:3]).min(axis=0), (discs[:, :2] + discs[:, 2:3]).max(axis=0)
     lines, low, high = ruling(shape, low, high, cells, rng)
-    if rng.random() < (0.25 if is_boxed and len(text) == 1 else 0.04):
+    if rng.random() < (0.25 if is_boxed else 0.04):
         text, discs = "", discs[:0]
     pressure = 1 - (not is_printed) * rng.uniform(0, 0.3) * (1 + np.sin(_waves(len(discs), rng)))
     ink, owners = stamp(shape, discs, pressure)

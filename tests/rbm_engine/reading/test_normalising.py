@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageFilter
@@ -91,6 +91,8 @@ def test_any_pen_on_any_ground(studio, paper, pen):
 
 
 @given(height=st.integers(40, 200), pen=st.floats(0.01, 0.1), margins=st.tuples(*[st.integers(0, 150)] * 4))
+@example(height=69, pen=0.01, margins=(146, 0, 0, 0))  # the bar and the stem span the picture, as rules do
+@example(height=141, pen=0.094, margins=(0, 123, 0, 0))  # a band that fits the diagonal cuts the stem off
 def test_size_margins_and_pen_width_do_not_matter(studio, height, pen, margins):
     ink = studio.ink((300, 300), height, pen=pen)
     assert studio.likeness(1 - np.pad(ink[bounds(ink > 0)], np.reshape(margins, (2, 2)))) > 0.85
