@@ -15,7 +15,7 @@ LEAST_HEIGHT = 7
 
 
 def propose(picture: Picture) -> list[Box]:
-    """Rules join the marks that they touch, but in a tight crop a stroke passes for one. So both are tried."""
+    """Long lines are taken out, as they join marks. They may be strokes, so one proposal keeps them."""
     view, scale = picture.view, picture.grey.height / len(picture.view)
     ink = darkness(view, paper_behind(view, min(view.shape) // 2 + 3))
     unruled = ink - np.sort(ink[::4], axis=0)[len(ink) // 12]
