@@ -156,8 +156,9 @@ def _flatten(colours: Floats, alpha: Floats) -> Floats:
 
 
 def _has_light_ink(grey: Floats) -> bool:
-    """Strokes skew the detail of a picture their own way, and edges do not. Paper is usually the lighter."""
+    """Strokes skew the detail of a picture their own way, and edges do not. A border is usually paper."""
     detail = grey - ndimage.uniform_filter(grey, max(grey.shape) // 4 + 2)
     squares = detail * detail
     skewness = (squares * detail).mean() / (squares.mean() ** 1.5 + 1e-12)
-    return bool(skewness > 3 * (grey.mean() - 0.4))
+    border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+    return bool(skewness > 3 * (border.mean() - 0.3))

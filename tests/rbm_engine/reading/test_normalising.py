@@ -111,6 +111,11 @@ def test_a_bold_nought_is_not_a_sheet_with_a_dot_on_it(studio, hole):
     assert image[7:9, 7:9].max() < 0.1 < image[7:9, 1].min()
 
 
+def test_a_bold_nought_that_fills_its_picture_is_read_in_either_polarity(studio):
+    ring = 1.0 * (disc(100, 100, 97) & ~disc(100, 100, 40))
+    assert studio.likeness(ring, 1 - ring) > 0.99
+
+
 def test_a_detached_stroke_is_kept(studio):
     body = [(0.2, 0), (0.15, 0.45), (0.7, 0.5), (0.7, 0.9), (0.1, 1)]
     without_cap = studio.read(studio.ink(strokes=[body]))
