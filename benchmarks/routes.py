@@ -118,7 +118,8 @@ def command_cases(server: Server, digits: Split, folder: Path) -> Iterator[Case]
     rbm = server.command
     files = [folder / f"{number}.png" for number in range(200)]
     for file, image in zip(files, digits.inputs, strict=False):
-        Image.fromarray((255 * image).astype(np.uint8).reshape(16, 16)).resize((64, 64)).save(file)
+        pixels = np.pad((255 * image).astype(np.uint8).reshape(16, 16), 3)
+        Image.fromarray(pixels).resize((64, 64)).save(file)
     yield "`rbm --help` and `rbm models`", rbm("--help"), rbm("models")
     yield "`rbm predict`: 1 and 200 pictures", rbm("predict", files[0]), rbm("predict", *files)
 

@@ -65,7 +65,7 @@ def install(peer: str) -> Path:
     """The peer's own environment, with the NumPy that the service has."""
     home, uv = PEERS.parent / ".peers" / peer, [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, home], check=True)
-    wanted = [*REQUIREMENTS[peer], "lazy-loader", f"numpy=={np.__version__}"]
+    wanted = [*REQUIREMENTS[peer], "lazy-loader", "pydantic", "pysimdjson", f"numpy=={np.__version__}"]
     subprocess.run([*uv, "pip", "install", "--python", home / "bin" / "python", *wanted], check=True)
     return home / "bin"
 
