@@ -160,5 +160,8 @@ def _has_light_ink(grey: Floats) -> bool:
     detail = grey - ndimage.uniform_filter(grey, max(grey.shape) // 4 + 2)
     squares = detail * detail
     skewness = (squares * detail).mean() / (squares.mean() ** 1.5 + 1e-12)
-    border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
-    return bool(skewness > 3 * (border.mean() - 0.3))
+    return bool(skewness > 3 * (border_brightness(grey) - 0.3))
+
+
+def border_brightness(grey: Floats) -> float:
+    return float(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]).mean())

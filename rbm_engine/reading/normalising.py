@@ -9,7 +9,7 @@ from rbm_engine.core.arrays import Floats
 from rbm_engine.data.framing import Framing, frame
 from rbm_engine.errors import NoDigitError
 from rbm_engine.files.limits import Limits
-from rbm_engine.reading.decoding import Picture, Source, open_picture
+from rbm_engine.reading.decoding import Picture, Source, border_brightness, open_picture
 from rbm_engine.reading.looking import Look, look_over, vote
 from rbm_engine.reading.network import ROWS, weights_of
 from rbm_engine.reading.strips import WIDEST_STROKE, bounds, darkness, median, paper_behind, sample
@@ -45,8 +45,7 @@ def find_character(
     picture, framing = open_picture(source, limits), framing or Framing()
     if picture.size[::-1] == shape == picture.view.shape:
         # A data set's digit may cover most of its image, but not most of the border.
-        border = np.concatenate([picture.view[[0, -1]], picture.view[:, [0, -1]].T], axis=1)
-        ink = 1 - picture.view if border.mean() > 0.5 else picture.view
+        ink = 1 - picture.view if border_brightness(picture.view) > 0.5 else picture.view
         if _is_framed(ink, framing):
             return Character(ink, is_digit=True)
     looks = look_over(weights_of(None), picture)

@@ -23,9 +23,9 @@ def propose(picture: Picture) -> list[Box]:
     return _lines(unruled, scale) + _lines(ink - median(ink), scale)[:1]
 
 
-def _lines(darkness: Floats, scale: float) -> list[Box]:
+def _lines(view: Floats, scale: float) -> list[Box]:
     """The lines that grow from the largest marks."""
-    edges, ink = _marks(darkness)
+    edges, ink = _marks(view)
     tops, bottoms = edges[:, 1], edges[:, 3]
     heights = bottoms - tops
     boxes: list[Box] = []

@@ -33,6 +33,10 @@ class Hands(NamedTuple):
     """Handwriting. The first has every character, and the others may have the digits alone."""
     fonts: Sequence[Hand]
 
+    def glyph(self, hand: Hand, character: str, rng: Generator) -> Floats:
+        """From this hand, or from the first pen if it lacks the character."""
+        return one_of(hand.get(character) or self.pens[0][character], rng)
+
 
 def built_in_hands(rng: Generator, count: int = 150) -> Hands:
     """`count` glyphs of each digit from the templates, and the font that comes with Pillow."""

@@ -62,7 +62,7 @@ def made_up_line(hands: Hands, rng: Generator) -> Line:
         text, discs = "", discs[:0]
     pressure = 1 - (not is_printed) * rng.uniform(0, 0.3) * (1 + np.sin(_waves(len(discs), rng)))
     ink, owners = stamp(shape, discs, pressure)
-    owners[lines > 2 * ink + 0.1] = -1
+    owners[lines > 2 * ink + 0.1] = -1  # a rule that crosses a stroke is not writing
     if rng.random() < 0.15:
         ink = np.maximum(ink, _strays(shape, low, high, height, hands, rng))
     grey = photographed(ink, lines, min(height, 24) * (0.115 if is_printed else 0.055), rng)
@@ -101,7 +101,7 @@ def _neat(hands: Hands, rng: Generator) -> Line:
         text = text[:-2] + "/" + text[-2:]
     pen, breadth, glyphs = rng.uniform(0.06, 0.32) ** 2, rng.uniform(0.5, 0.9), []
     for digit in text:
-        glyph = one_of(one_of(hands.pens, rng).get(digit) or hands.pens[0][digit], rng)
+        glyph = hands.glyph(one_of(hands.pens, rng), digit, rng)
         if (forms := TEMPLATES["straight"].get(digit)) and rng.random() < 0.7:
             glyph = straight(rng.choice(forms), rng.choice([0, 0.2]), rng) * (breadth, 1, 0)
         glyphs.append(np.column_stack([glyph[:, :2], np.full(len(glyph), pen)]))
@@ -187,8 +187,7 @@ def _any_text(rng: Generator) -> str:
 def _print(text: str, hands: Hands, rng: Generator) -> list[Floats]:
     font, breadth = one_of(hands.fonts, rng), rng.uniform(0.8, 1.2)
     weight = rng.uniform(-0.01, 0.025)
-    choices = [font.get(character) or hands.pens[0][character] for character in text]
-    glyphs = [one_of(each, rng) * (breadth, 1, 1) for each in choices]
+    glyphs = [hands.glyph(font, character, rng) * (breadth, 1, 1) for character in text]
     return [np.column_stack([glyph[:, :2], np.maximum(glyph[:, 2] + weight, 0.02)]) for glyph in glyphs]
 
 
@@ -202,8 +201,7 @@ def _handwrite(text: str, hands: Hands, rng: Generator) -> list[Floats]:
         hand = one_of(hands.pens, rng)
         if rng.random() < (0.35 if character == OTHER else 0.04):
             hand = one_of(hands.fonts, rng)
-        choices = hand.get(character) or hands.pens[0][character]
-        glyph = one_of(choices, rng)
+        glyph = hands.glyph(hand, character, rng)
         if character == OTHER and (kind := rng.random()) < 0.6:
             # A stroke through a 0, a 1 or a 7 may leave a digit.
             digits = one_of(hands.pens, rng)[rng.choice(list("22345689"))]
