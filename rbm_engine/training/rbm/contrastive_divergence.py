@@ -22,7 +22,7 @@ from rbm_engine.training.rbm.tempering import Ladder
 from rbm_engine.training.recipe.options import PretrainOptions
 
 # Below this many multiply-adds, handing the data's phase to another thread takes longer than doing it.
-WORTH_A_THREAD = 4e6
+WORTH_A_THREAD = 1.5e7
 
 
 class ContrastiveDivergence:
