@@ -56,9 +56,9 @@ def fill_labels(model: Model, cases: Floats, on_progress: gaps.Progress = None) 
 
 
 def cost(model: Model, cases: Floats) -> int:
-    """Roughly the multiply-adds that `fill` takes, beyond one pass through the model."""
+    """Roughly the multiply-adds that `fill` takes beyond `Model.cost_of`, which counts a table's gaps."""
     if not model.image_shape:
-        return model.cost_of(cases)
+        return 0
     rbm, incomplete = model.rbms[0], int(np.isnan(cases).any(axis=1).sum())
     return (
         incomplete

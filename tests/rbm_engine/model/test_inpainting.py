@@ -4,7 +4,7 @@ import pytest
 from rbm_engine.core.arrays import CHUNK_ROWS
 from rbm_engine.core.rbm import RBM
 from rbm_engine.errors import EngineError
-from rbm_engine.model.inpainting import inpaint
+from rbm_engine.model.inpainting import cost, inpaint
 from tests import small_models as small
 
 
@@ -42,3 +42,10 @@ def test_chains_start_from_the_class_that_the_known_pixels_suggest():
 def test_bad_images_are_refused(images):
     with pytest.raises(EngineError):
         inpaint(small.bare(), images)
+
+
+def test_the_gaps_of_a_table_are_costed_once():
+    model = small.mixed_table()
+    rows = np.full((50, model.description.width), np.nan)
+    assert model.cost_of(rows) > 50 * model.cost
+    assert cost(model, rows) == 0
