@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from service.errors import ConflictError
@@ -20,6 +21,7 @@ _COLUMNS = {"labels": "label", "values": "value", "low": "low", "high": "high"} 
 }
 _BY_CASE = ("ids", "rows", "images", "probabilities", "features", "intervals", *_COLUMNS)
 _LINES = 500
+_CELLS_REMEMBERED = 4096
 
 
 def to_csv(reply: Mapping[str, Any]) -> bytes:
@@ -27,13 +29,13 @@ def to_csv(reply: Mapping[str, Any]) -> bytes:
     fields = {name: reply[name] for name in _BY_CASE if hasattr(reply.get(name), "__len__")}
     if not fields:
         raise ConflictError("This result has no line for each case, so it has no CSV. Ask for JSON.")
-    table = io.BytesIO()
+    table, spell = io.BytesIO(), lru_cache(_CELLS_REMEMBERED, typed=True)(_spell)
     for start in range(0, max(map(len, fields.values())), _LINES):
         part = {name: _as_list(cases[start : start + _LINES]) for name, cases in fields.items()}
         names, columns = zip(*_columns({**reply, **part}), strict=True)
         writer = csv.writer(text := io.StringIO())
-        writer.writerows([] if start else [map(_spell, names)])
-        writer.writerows(zip(*(map(_spell, cells) for cells in columns), strict=True))
+        writer.writerows([] if start else [map(spell, names)])
+        writer.writerows(zip(*(map(spell, cells) for cells in columns), strict=True))
         table.write(text.getvalue().encode())
     return table.getvalue()
 

@@ -379,14 +379,16 @@ def softplus(x: Floats) -> Floats:
 
 def log_softmax(logits: Floats) -> Floats:
     """Each row of cases × classes, normalised to log-probabilities."""
-    shifted: Floats = logits - logits.max(axis=1, keepdims=True)
+    shifted: Floats = np.array(logits, order="F")  # NumPy is slow to reduce short rows one at a time
+    shifted -= shifted.max(axis=1, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    return shifted
+    return np.ascontiguousarray(shifted)
 
 
 def log_mean_exp(log_values: Floats, axis: int) -> Floats:
-    peaks = log_values.max(axis=axis, keepdims=True)
-    mean: Floats = peaks.squeeze(axis) + np.log(np.exp(log_values - peaks).mean(axis=axis))
+    log_values = np.ascontiguousarray(np.moveaxis(log_values, axis, 0))  # as in `log_softmax`
+    peaks = log_values.max(axis=0)
+    mean: Floats = peaks + np.log(np.exp(log_values - peaks).mean(axis=0))
     return mean
 
 

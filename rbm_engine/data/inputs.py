@@ -143,9 +143,9 @@ class Table:
             return cases
         parts = [self._encode_binary(cases[:, binary]), cases[:, real]]
         for place in categorical:
-            is_on = cases[:, [place]] == self.columns[place].codes.astype(cases.dtype)
-            parts.append(np.where(is_on.any(axis=1, keepdims=True), is_on, np.nan).astype(cases.dtype))
-        return np.hstack([*parts, *(run.encode(cases) for run in self.one_hot)])
+            is_on = self.columns[place].codes.astype(cases.dtype)[:, None] == cases[:, place]
+            parts.append(np.where(is_on.any(axis=0), is_on, np.float32(np.nan)).T)
+        return np.ascontiguousarray(np.hstack([*parts, *(run.encode(cases) for run in self.one_hot)]))
 
     def decode(self, visible: Floats, known: Floats | None = None) -> Floats:
         """The cases that visible units stand for. A column that has `values` takes its likeliest.

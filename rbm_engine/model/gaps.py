@@ -299,6 +299,7 @@ def for_each_copy(compute: Callable[[Floats], Floats], copies: Floats) -> Floats
     return results.reshape(*copies.shape[:2], *results.shape[1:])
 
 
+@lru_cache(maxsize=16)
 def _uniform_points(count: int, width: int) -> Floats:
     """A Latin hypercube in mirrored pairs. Each column stays the same however many follow it."""
     noise = np.random.default_rng(0).random((width, count))
@@ -307,6 +308,7 @@ def _uniform_points(count: int, width: int) -> Floats:
     return (np.stack([ranks, count - 1 - ranks], axis=2).reshape(width, count).T + 0.5) / count
 
 
+@lru_cache(maxsize=16)
 def _normal_points(count: int, width: int) -> Floats:
     levels = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
     points: Floats = levels[(_uniform_points(count, width) * count).astype(int)] / levels.std()

@@ -51,7 +51,7 @@ class Column:
         values = tuple(sorted(set(texts)))
         return cls(name, "binary" if len(values) == 2 else "categorical", values)
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         return bool(self.values) and isinstance(self.values[0], str)
 
