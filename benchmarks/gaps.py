@@ -1,6 +1,7 @@
 """20,000 rows with gaps, from CSV to CSV: the service over HTTP, beside pandas and scikit-learn in-process.
 
-Each figure is the least CPU time of three runs, and the service's counts its workers.
+Each figure is the least CPU time of three runs, and the service's counts its workers. The last row has the
+same table with its gaps filled, which shows what is spent on everything else.
 """
 
 import time
@@ -34,6 +35,13 @@ def server_clock(server: Server) -> float:
     )
 
 
+def ask(server: Server, route: str, file: bytes) -> bytes:
+    """Without the wait, work that becomes a job would be answered in JSON."""
+    headers = {"Accept": "text/csv", "Prefer": "wait=600"}
+    reply = server.api.post(f"/v1/models/table/{route}", files={"file": file}, headers=headers)
+    return reply.raise_for_status().content
+
+
 def numbers(file: bytes) -> Any:
     frame = pd.read_csv(BytesIO(file)).drop(columns="label")
     words = frame.columns[12:]
@@ -52,15 +60,15 @@ def main() -> None:
     with service() as server:
         dataset = post(server, "/v1/datasets", file, data={"label_column": "label"}).json()["id"]
         train(server.api, {"dataset": dataset, "name": "table"})
-        for route in ("predict", "inpaint", "score"):
-            ask = partial(post, server, f"/v1/models/table/{route}", file, headers={"Accept": "text/csv"})
-            seconds = [least_seconds(ask, partial(server_clock, server))]
+        calls = [(route, route, file) for route in ("predict", "inpaint", "score")]
+        for name, route, sent in [*calls, ("predict, no gaps", "predict", ask(server, "inpaint", file))]:
+            seconds = [least_seconds(partial(ask, server, route, sent), partial(server_clock, server))]
             if route in peers:
                 fit, method = peers[route]
                 answer = getattr(fit(), method)
-                seconds.append(least_seconds(partial(csv_to_csv, answer, file)))
+                seconds.append(least_seconds(partial(csv_to_csv, answer, sent)))
                 seconds.append(seconds[1] + least_seconds(fit))
-            figures.append([route, *(f"{each:.2f}" for each in seconds), *["", ""] * (route not in peers)])
+            figures.append([name, *(f"{each:.2f}" for each in seconds), *["", ""] * (route not in peers)])
     print_table(["CPU seconds", "rbm-service", "Peer, already fitted", "Peer, with its fit"], figures)
 
 
