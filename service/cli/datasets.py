@@ -99,8 +99,8 @@ def describe_upload(file: Path, dataset: Record) -> str:
     counts = ", ".join(f"{count:,} {split}" for split, count in dataset["counts"].items() if count)
     if dataset["label_kind"] == "text":
         return f"Stored {file} as {dataset['id']}: {counts}; keyed fields."
-    is_number = dataset["reading"]["label_kind"] == "number"
-    labels = "a number to predict" if is_number else f"{len(dataset['classes'])} classes"
+    is_number, count = dataset["reading"]["label_kind"] == "number", len(dataset["classes"])
+    labels = "a number to predict" if is_number else "1 class" if count == 1 else f"{count} classes"
     return f"Stored {file} as {dataset['id']}: {counts}; {labels}; {_shape(dataset)}."
 
 
