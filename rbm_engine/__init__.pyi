@@ -23,7 +23,6 @@ from .drawing.mosaic import weight_mosaic as weight_mosaic
 from .errors import EngineError as EngineError
 from .files.limits import Limits as Limits
 from .model import Model as Model
-from .model.evaluation import error_against_coverage as error_against_coverage
 from .model.evaluation import evaluate as evaluate
 from .model.inpainting import fill as fill
 from .model.inpainting import inpaint as inpaint

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbm_engine.core.arrays import Booleans, Floats, Integers, as_floats, extremes, map_chunks
+from rbm_engine.core.arrays import CHUNK_ROWS, Booleans, Floats, Integers, as_floats, extremes, map_chunks
 from rbm_engine.core.randomness import Randomness
 from rbm_engine.core.rbm import RBM, mean_hidden_from_visible, mean_visible_from_hidden
 from rbm_engine.core.units import Units, joined, log_softmax
@@ -171,6 +171,11 @@ class Model:
         return max(sum(rbm.weights.size for rbm in self.rbms), self.network.cost() if self.network else 0)
 
     @property
+    def chunk_size(self) -> int:
+        """How many cases to take between reports of progress."""
+        return CHUNK_ROWS if self.image_shape else gaps.chunk_size(self.rbms[0])
+
+    @property
     def mean_visible(self) -> Floats:
         """`input_mean`; failing that, what the first RBM's biases alone would give."""
         if self.input_mean is not None:
@@ -260,17 +265,21 @@ class Model:
         """What the output is made from: a regressor's two totals, or else the log-probabilities."""
         return self._map(lambda cases: self._totals(cases)[0], inputs, on_progress)
 
+    def answer(self, inputs: Any) -> tuple[Floats, Booleans]:
+        """`totals` and `unfamiliar`, from one pass."""
+        return self._map(self._answer, inputs)
+
     def regress(self, inputs: Any) -> Regression:
         """The label of each case, where that is a number. A gap widens the interval."""
         if not (self.regressor and isinstance(output := self.regressor.output, NumberOutput)):
             raise UnsupportedError("This model predicts no number; train one on a label that is a number.")
-        totals, unfamiliar = self._map(self._answer, inputs)
+        totals, unfamiliar = self.answer(inputs)
         return Regression(output.values(totals), output.intervals(totals), unfamiliar)
 
     def predict(self, inputs: Any) -> Prediction:
         """The likeliest class of each case, and whether the case is like the training data at all."""
         self._require_classifier()
-        log_probabilities, unfamiliar = self._map(self._answer, inputs)
+        log_probabilities, unfamiliar = self.answer(inputs)
         probabilities = np.exp(log_probabilities)
         return Prediction(probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities, unfamiliar)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbm_engine.core.arrays import Booleans, Floats, Integers, map_chunks
+from rbm_engine.core.arrays import Booleans, Floats, Integers, chunks
 from rbm_engine.core.units import log_softmax
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import EngineError
@@ -36,6 +36,8 @@ class Evaluation:
     """How many standard errors the answers are better than chance. None if the labels are all the same."""
     confusion_matrix: Integers
     """Counts of cases: true class × predicted class. It is empty for a number."""
+    coverage: list[Coverage]
+    """For choosing the confidence below which a person reviews the answer. It is empty for a number."""
 
     @property
     def loss(self) -> float:
@@ -69,12 +71,14 @@ def evaluate(
         )
     if not len(split := split.labelled()):
         raise EngineError("The split has no labelled cases; evaluate on one that has.")
-    totals = map_chunks(model.totals, split.inputs, on_chunk)
+    parts = [model.answer(split.inputs[rows]) for rows in chunks(len(split), on_chunk, model.chunk_size)]
+    totals, unfamiliar = map(np.concatenate, zip(*parts, strict=True))
     if model.classes and (split.labels.dtype.kind == "f" or split.labels.max() >= len(model.classes)):
         raise EngineError(
             f"The data has more classes than the model's {len(model.classes)}; use the same labels."
         )
-    return evaluation_of(model.regressor.output if model.regressor else CLASS_OUTPUT, totals, split)
+    output = model.regressor.output if model.regressor else CLASS_OUTPUT
+    return evaluation_of(output, totals, split, unfamiliar)
 
 
 def with_labels_of(model: Model, dataset: Dataset) -> Dataset:
@@ -84,7 +88,9 @@ def with_labels_of(model: Model, dataset: Dataset) -> Dataset:
     return dataset.with_classes(model.classes) if model.classifier else dataset
 
 
-def evaluation_of(output: Output, totals: Floats, cases: Split) -> Evaluation:
+def evaluation_of(
+    output: Output, totals: Floats, cases: Split, unfamiliar: Booleans | bool = False
+) -> Evaluation:
     """From what a network's last layer gave for labelled cases."""
     errors = output.errors(totals, cases)
     scores = {
@@ -92,7 +98,7 @@ def evaluation_of(output: Output, totals: Floats, cases: Split) -> Evaluation:
         output.error_name: float(errors.mean()),
     }
     if not isinstance(output, NumberOutput):
-        return _of_classes(scores, log_softmax(totals), cases.labels)
+        return _of_classes(scores, log_softmax(totals), cases.labels, unfamiliar)
     labels, squared, z_score = cases.labels, float(np.square(errors).mean()), None
     low, high = output.intervals(totals).T
     scores["root_mean_squared_error"] = math.sqrt(squared)
@@ -101,14 +107,7 @@ def evaluation_of(output: Output, totals: Floats, cases: Split) -> Evaluation:
         scores["r_squared"] = 1 - squared / float(labels.var())
         # The correlation of a random guess with the labels has a standard error of 1 / √cases.
         z_score = math.sqrt(max(scores["r_squared"], 0) * len(cases))
-    return Evaluation(len(cases), scores, z_score, np.zeros((0, 0), np.int64))
-
-
-def error_against_coverage(model: Model, split: Split) -> list[Coverage]:
-    """For choosing the confidence below which a person reviews the answer. `split` is as for `evaluate`."""
-    split = split.labelled()
-    indices, confidence, _, unfamiliar = model.predict(split.inputs)
-    return coverage_curve(indices != split.labels, np.where(unfamiliar, -1, confidence))
+    return Evaluation(len(cases), scores, z_score, np.zeros((0, 0), np.int64), [])
 
 
 def coverage_curve(is_wrong: Booleans, confidence: Floats) -> list[Coverage]:
@@ -119,10 +118,12 @@ def coverage_curve(is_wrong: Booleans, confidence: Floats) -> list[Coverage]:
     ]
 
 
-def _of_classes(scores: dict[str, float], log_probabilities: Floats, labels: Integers) -> Evaluation:
+def _of_classes(
+    scores: dict[str, float], log_probabilities: Floats, labels: Integers, unfamiliar: Booleans | bool
+) -> Evaluation:
     (cases, classes), z_score = log_probabilities.shape, None
-    confusion = np.zeros((classes, classes), np.int64)
-    np.add.at(confusion, (labels, log_probabilities.argmax(axis=1)), 1)
+    guesses, confusion = log_probabilities.argmax(axis=1), np.zeros((classes, classes), np.int64)
+    np.add.at(confusion, (labels, guesses), 1)
     present, sizes = np.unique(labels, return_counts=True)
     scores["balanced_error_rate"] = float((1 - confusion[present, present] / sizes).mean())
     if len(present) > 1:
@@ -132,7 +133,8 @@ def _of_classes(scores: dict[str, float], log_probabilities: Floats, labels: Int
         precisions = 12 * sizes * (cases - sizes) / (cases + 1)
         noise = math.sqrt(precisions.sum() * len(present) / (len(present) - 1))
         z_score = float(precisions @ (aucs - 0.5)) / noise
-    return Evaluation(cases, scores, z_score, confusion)
+    confidence = np.where(unfamiliar, -1, np.exp(log_probabilities.max(axis=1)))
+    return Evaluation(cases, scores, z_score, confusion, coverage_curve(guesses != labels, confidence))
 
 
 def _auc(scores: Floats, is_member: Booleans) -> float:

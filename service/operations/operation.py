@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from rbm_engine.core.arrays import CHUNK_ROWS, Floats, chunks
+from rbm_engine.core.arrays import Floats, chunks
 from rbm_engine.data.inputs import Table
 from rbm_engine.data.pixel_ranges import PixelRange
 from rbm_engine.errors import InvalidInputError
 from rbm_engine.model import Model
-from rbm_engine.model.gaps import chunk_size
 from service.memory import reserve
 from service.operations.arrays import as_rows, on_model_scale
 from service.operations.cases import Cases
@@ -177,8 +176,7 @@ class RowByRow(Operation):
         count, loaded = len(work.cases), work.loaded
         reserve(loaded.memory_for(count, self.reply_size(work)))
         inputs, report = self.inputs(work), partial(work.report, self.kind)
-        size = CHUNK_ROWS if work.model.image_shape else chunk_size(work.model.rbms[0])
-        parts = [self.compute(loaded, inputs[rows]) for rows in chunks(count, report, size)]
+        parts = [self.compute(loaded, inputs[rows]) for rows in chunks(count, report, work.model.chunk_size)]
         return self.finish(
             loaded, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         )

@@ -10,12 +10,7 @@ from rbm_engine.core.partition import choose_method
 from rbm_engine.data.dataset import Dataset, Split
 from rbm_engine.errors import InvalidInputError, UnsupportedError
 from rbm_engine.model import Model, scoring
-from rbm_engine.model.evaluation import (
-    Coverage,
-    error_against_coverage,
-    evaluate,
-    with_labels_of,
-)
+from rbm_engine.model.evaluation import Coverage, evaluate, with_labels_of
 from service.memory import reserve
 from service.operations.operation import Fields, OnCases, Operation, Work
 from service.operations.partition import LogZOfModel, LogZReply
@@ -159,9 +154,7 @@ class Evaluate(Operation, Likelihood):
         incomplete = min(count, sum(dataset.gaps.values()))
         loading: float = VALUE_COST * dataset.width * sum(size for _, size in dataset.counts)
         passing = (count + GAP_PASSES * incomplete) * model.cost
-        return (
-            loading + 2 * passing + (self.likelihood_cost(work, count, passing) if self.log_likelihood else 0)
-        )
+        return loading + passing + (self.likelihood_cost(work, count, passing) if self.log_likelihood else 0)
 
     def check(self, work: Work) -> None:
         if work.store.datasets.describe(self.dataset).label_kind == "text":
@@ -204,5 +197,5 @@ def _errors(work: Work, split: Split) -> Fields:
         **found.scores,
         "confusion_matrix": found.confusion_matrix.tolist(),
         "class_error_rates": found.class_error_rates,
-        "coverage": error_against_coverage(model, split),
+        "coverage": found.coverage,
     }

@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix, r2_score,
 from rbm_engine.core.units import log_softmax
 from rbm_engine.data.dataset import UNLABELLED, Split
 from rbm_engine.errors import EngineError, UnsupportedError
-from rbm_engine.model.evaluation import error_against_coverage, evaluate, evaluation_of
+from rbm_engine.model.evaluation import evaluate, evaluation_of
 from rbm_engine.model.outputs import CLASS_OUTPUT, NumberOutput
 from tests.small_models import bare, inputs, network
 
@@ -44,7 +44,7 @@ def test_a_model_without_a_classifier_is_refused():
 
 def test_coverage_counts_the_cases_that_reach_each_threshold():
     model, cases, labels = network(), inputs(300), np.resize([0, 1, 2], 300)
-    prediction, curve = model.predict(cases), error_against_coverage(model, Split(cases, labels))
+    prediction, curve = model.predict(cases), evaluate(model, Split(cases, labels)).coverage
     for point in curve:
         accepted = [
             i
