@@ -1,4 +1,4 @@
-"""Reading numbers, tables with gaps and `density`, small and large, through HTTP and the command line."""
+"""Reading numbers, tables and codes, small and large, through HTTP, the client and the command line."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from benchmarks.harness import Case, Server, completed, print_cases, seconds, service, train, upload
+from benchmarks.harness import Case, Server, completed, print_cases, seconds, service, train, upload, usps
 from benchmarks.pictures import saved, zipped
+from service.client import Client
 
 SMALL, LARGE = 200, 20_000
 WRITERS: dict[str, Callable[[pl.DataFrame, BytesIO], object]] = {
@@ -42,6 +43,13 @@ def post(server: Server, path: str, *files: bytes, **request: Any) -> Any:
     return completed(server.api, server.api.post(path, files=parts, **request))
 
 
+def ask_for_csv(server: Server, route: str, file: bytes) -> bytes:
+    """Ask the model named `table`. Without the wait, work that becomes a job would be answered in JSON."""
+    headers = {"Accept": "text/csv", "Prefer": "wait=600"}
+    reply = server.api.post(f"/v1/models/table/{route}", files={"file": file}, headers=headers)
+    return reply.raise_for_status().content
+
+
 def reading_cases(server: Server, folder: Path) -> Iterator[Case]:
     amounts = [picture for _, picture in zipped("amounts")]
     read = partial(post, server, "/v1/models/default/read")
@@ -66,7 +74,7 @@ def table_cases(server: Server, folder: Path) -> Iterator[Case]:
         return partial(train, server.api, {"dataset": uploading("CSV", rows)().json()["id"], "name": "table"})
 
     def asking(route: str, rows: int) -> Callable[[], object]:
-        return partial(post, server, f"/v1/models/table/{route}", table(rows), headers={"Accept": "text/csv"})
+        return partial(ask_for_csv, server, route, table(rows))
 
     def commanding(command: str, rows: int) -> Callable[[], object]:
         (file := folder / f"{rows}.csv").write_bytes(table(rows))
@@ -81,6 +89,33 @@ def table_cases(server: Server, folder: Path) -> Iterator[Case]:
         yield for_each_size(f"`rbm {command}`", partial(commanding, command), small=1)
 
 
+def client_cases(server: Server) -> Iterator[Case]:
+    client = Client(server.url("/"))
+
+    def one_and_all(name: str, call: Callable[..., object], cases: Any, model: str) -> Case:
+        small, large = partial(call, cases[:1], model), partial(call, cases, model)
+        return f"client, {name}: 1 and {len(cases):,}", small, large
+
+    yield one_and_all("read", client.read, [picture for _, picture in zipped("amounts")], "default")
+    client.train("usps", preset="autoencoder", name="codes", pretrain={"epochs": 1}, classifier={"epochs": 1})
+    images = usps().train.inputs[:5000]
+    codes = np.array(client.encode(images, "codes")["features"])
+    yield one_and_all("predict images", client.predict, images, "default")
+    yield one_and_all("encode", client.encode, images, "codes")
+    yield one_and_all("decode", client.decode, codes, "codes")
+
+    rows = pl.read_csv(file := table(LARGE))
+    for name, label in (("classes", "label"), ("number", "c0")):
+        client.train(dataset := client.upload_dataset(file, label_column=label)["id"], name=name)
+        few = client.upload_dataset(table(SMALL), label_column=label)["id"]
+        yield one_and_all(f"predict {name}", client.predict, rows.drop(label), name)
+        small, large = (partial(client.evaluate, each, name, split="train") for each in (few, dataset))
+        yield f"client, evaluate {name}: {SMALL} and {LARGE:,}", small, large
+    yield one_and_all("inpaint rows", client.inpaint, rows, "classes")
+    small, large = (partial(client.sample, "classes", count=count) for count in (1, LARGE))
+    yield f"client, sample rows: 1 and {LARGE:,}", small, large
+
+
 def density_seconds(server: Server, rows: int, width: int) -> float:
     rng = np.random.default_rng(0)
     bits = rng.normal(size=(rows, 5)) @ rng.normal(size=(5, width)) + rng.normal(size=(rows, width)) > 1
@@ -91,6 +126,7 @@ def density_seconds(server: Server, rows: int, width: int) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, service() as server:
         print_cases([*reading_cases(server, Path(folder)), *table_cases(server, Path(folder))])
+        print_cases(list(client_cases(server)))
         first_use = seconds(lambda: server.api.get("/v1/datasets/drawn/preview.png").raise_for_status())
         print(f"The first use of `drawn`: {first_use:.1f} s", flush=True)
         for rows, width in ((500, 12), (LARGE, 90)):

@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
-from benchmarks.features import LARGE, post, table
+from benchmarks.features import LARGE, ask_for_csv, post, table
 from benchmarks.harness import Server, print_table, service, train
 
 
@@ -33,13 +33,6 @@ def server_clock(server: Server) -> float:
     return sum(
         sum(each.cpu_times()[:4]) for each in (server.process, *server.process.children(recursive=True))
     )
-
-
-def ask(server: Server, route: str, file: bytes) -> bytes:
-    """Without the wait, work that becomes a job would be answered in JSON."""
-    headers = {"Accept": "text/csv", "Prefer": "wait=600"}
-    reply = server.api.post(f"/v1/models/table/{route}", files={"file": file}, headers=headers)
-    return reply.raise_for_status().content
 
 
 def numbers(file: bytes) -> Any:
@@ -61,8 +54,10 @@ def main() -> None:
         dataset = post(server, "/v1/datasets", file, data={"label_column": "label"}).json()["id"]
         train(server.api, {"dataset": dataset, "name": "table"})
         calls = [(route, route, file) for route in ("predict", "inpaint", "score")]
-        for name, route, sent in [*calls, ("predict, no gaps", "predict", ask(server, "inpaint", file))]:
-            seconds = [least_seconds(partial(ask, server, route, sent), partial(server_clock, server))]
+        calls.append(("predict, no gaps", "predict", ask_for_csv(server, "inpaint", file)))
+        for name, route, sent in calls:
+            ask = partial(ask_for_csv, server, route, sent)
+            seconds = [least_seconds(ask, partial(server_clock, server))]
             if route in peers:
                 fit, method = peers[route]
                 answer = getattr(fit(), method)
