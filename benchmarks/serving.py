@@ -40,7 +40,7 @@ REQUIREMENTS = {
     "mosec": ["mosec~=0.9.0", "orjson"],
 }
 JSON = {"Content-Type": "application/json"}
-ROUNDS, SECONDS = 3, 2
+ROUNDS, SECONDS = 9, 2
 
 
 class Contender(NamedTuple):
