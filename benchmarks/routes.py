@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from PIL import Image
 
 from benchmarks.harness import (
@@ -158,23 +157,26 @@ def growth_rows(digits: Split) -> Iterator[list[str]]:
                 server.api,
                 request | {"dataset": upload(server.api, x=images, y=digits.labels[chosen])},
             )
-            worker = next(
-                child for child in server.process.children() if "service.worker.process" in child.cmdline()
-            )
-            yield [f"{name}, 2 + 2 + 2 epochs: {rows:,} × {side**2}", *_cost(job, worker, images.nbytes)]
+            yield [f"{name}, 2 + 2 + 2 epochs: {rows:,} × {side**2}", *_cost(job, server, images.nbytes)]
     for rows in (10_000, 100_000):
         body = npy(digits.inputs[np.arange(rows) % len(digits)])
-        with service(workers=0) as server:
+        with service() as server:
             predict = partial(_call, server, "POST", f"{MODEL}/predict", content=body)
-            yield [f"Predict: {rows:,} × 256", *_cost(predict, server.process, len(body))]
+            yield [f"Predict: {rows:,} × 256", *_cost(predict, server, len(body))]
 
 
-def _cost(call: Callable[[], object], process: psutil.Process, input_bytes: int) -> list[str]:
-    sizes, done = [process.memory_info().rss], threading.Event()
+def _cost(call: Callable[[], object], server: Server, input_bytes: int) -> list[str]:
+    """The memory is that of the API and its worker together, since a large call becomes a job."""
+    processes = [server.process, *server.process.children()]
+
+    def size() -> int:
+        return sum(process.memory_info().rss for process in processes)
+
+    sizes, done = [size()], threading.Event()
 
     def watch() -> None:
         while not done.wait(0.005):
-            sizes.append(process.memory_info().rss)
+            sizes.append(size())
 
     threading.Thread(target=watch, daemon=True).start()
     took = seconds(call)
